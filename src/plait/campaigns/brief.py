@@ -6,8 +6,8 @@ from typing import Any
 
 from plait.campaigns import series
 from plait.campaigns.data import Source
-from plait.campaigns.language.periods import last_days
 from plait.campaigns.language.routing import AUDIENCE, BUDGET, CREATIVE, PERFORMANCE
+from plait.campaigns.plan.days import last_days
 from plait.campaigns.request import Request, Scope, account_of, iso, parse_day, read_request
 from plait.campaigns.specialists import SPECIALISTS
 from plait.campaigns.specialists.pipeline import rank

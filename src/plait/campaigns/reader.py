@@ -8,7 +8,7 @@ from typing import Any
 
 from plait.campaigns.analysis.metrics import MEASURES, add_up
 from plait.campaigns.data import LEVELS, Entity, Goal, Query, Report, Result, Source
-from plait.campaigns.language.periods import Period
+from plait.campaigns.plan.days import Period
 from plait.campaigns.request import Request, Scope, account_of, covers, last_complete_day, period_of
 from plait.campaigns.wording.voice import LONG_NAME, no_column, one_line, short_names
 

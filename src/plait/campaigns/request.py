@@ -9,7 +9,8 @@ from typing import Any, TypedDict
 from plait.campaigns.data import LEVELS, PLATFORMS, Account, Entity, Report, Source
 from plait.campaigns.language import vocabulary
 from plait.campaigns.language.names import ITEM_LEVELS, Mention, Names
-from plait.campaigns.language.periods import ANY_DAY, Period, find_periods
+from plait.campaigns.language.periods import ANY_DAY, find_periods
+from plait.campaigns.plan.days import Period
 from plait.campaigns.wording.voice import listing, noun, one_line
 from plait.errors import PlaitError
 

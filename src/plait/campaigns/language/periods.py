@@ -7,38 +7,14 @@ Everything is counted back from the as-of date, the last complete day of data, s
 import calendar
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
 from datetime import date, timedelta
 
 from plait.campaigns.language.vocabulary import NUMBER_WORDS
+from plait.campaigns.plan.days import Period, last_days
 from plait.errors import PlaitError
-
-
-@dataclass(frozen=True, slots=True, order=True)
-class Period:
-    """A run of days, both ends included."""
-
-    start: date
-    end: date
-
-    @property
-    def days(self) -> int:
-        return (self.end - self.start).days + 1
-
-    def shifted(self, days: int) -> "Period":
-        return Period(self.start + timedelta(days), self.end + timedelta(days))
-
-    def previous(self) -> "Period":
-        """The equal period before this one. Under a week, it is the same weekdays a week earlier."""
-        return self.shifted(-max(self.days, 7))
-
 
 ANY_DAY = date(2024, 12, 31)
 """An as-of date for learning only whether a text has a period. It ends a leap year, so any day exists."""
-
-
-def last_days(count: int, as_of: date) -> Period:
-    return Period(as_of - timedelta(count - 1), as_of)
 
 
 _MONTHS = [

@@ -7,8 +7,8 @@ from datetime import date, timedelta
 from plait.campaigns.analysis.metrics import add_up, group_by
 from plait.campaigns.analysis.pacing import Status, against_plan, pace
 from plait.campaigns.data import Budget
-from plait.campaigns.language.periods import Period
 from plait.campaigns.language.routing import BUDGET
+from plait.campaigns.plan.days import Period
 from plait.campaigns.reader import Reader, Rows
 from plait.campaigns.request import iso, period_of
 from plait.campaigns.specialists.spec import CannotAnswerError, Specialist, confidence, issue

@@ -6,7 +6,7 @@ from datetime import timedelta
 
 from plait.campaigns.analysis.comparison import MIN_GAP
 from plait.campaigns.analysis.metrics import METRICS, Row, add_up, group_by, weight
-from plait.campaigns.language.periods import Period, last_days
+from plait.campaigns.plan.days import Period, last_days
 from plait.campaigns.reader import Reader
 from plait.campaigns.specialists.spec import CannotAnswerError
 from plait.campaigns.state import Record

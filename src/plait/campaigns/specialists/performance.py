@@ -12,8 +12,8 @@ from plait.campaigns.analysis.metrics import MEASURES, METRICS, Row, add_up, gro
 from plait.campaigns.analysis.significance import critical_t, discovery_threshold, dispersion
 from plait.campaigns.data import Budget
 from plait.campaigns.language import vocabulary
-from plait.campaigns.language.periods import Period, last_days
 from plait.campaigns.language.routing import PERFORMANCE
+from plait.campaigns.plan.days import Period, last_days
 from plait.campaigns.reader import Reader, Rows
 from plait.campaigns.request import iso, period_of
 from plait.campaigns.specialists import trends

@@ -7,7 +7,7 @@ from plait.campaigns.analysis.anomalies import MIN_WEEKS, find_anomalies, traili
 from plait.campaigns.analysis.comparison import Item, compare
 from plait.campaigns.analysis.drivers import funnel, mix_and_rate
 from plait.campaigns.analysis.metrics import METRICS, Metric, Row, add_up, change, group_by, with_ratios
-from plait.campaigns.language.periods import Period
+from plait.campaigns.plan.days import Period
 from plait.campaigns.state import Record
 
 _MOST_DRIVERS = 3

@@ -1,0 +1,88 @@
+"""What running a step gives, for one account or for several that add up."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from plait.campaigns.plan.answer import Block
+from plait.campaigns.plan.days import Period
+from plait.campaigns.plan.steps import Analysis, Query, Step
+
+Unit = Literal["money", "count", "percent", "ratio", "days", "change"]
+"""A `percent` and a `change` are fractions, and a change has a sign."""
+
+
+@dataclass(frozen=True, slots=True)
+class Basis:
+    """What a result rests on."""
+
+    account: str
+    currency: str | None
+    period: Period | None
+    sources: tuple[str, ...] = ()
+    caveats: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Field:
+    """A column of figures."""
+
+    key: str
+    label: str
+    unit: Unit
+    signed: bool = False
+    """It is a difference, shown with its sign."""
+
+
+@dataclass(frozen=True, slots=True)
+class Row:
+    labels: tuple[str, ...]
+    """One for each of the grid's `by`."""
+    values: dict[str, float | None]
+    """By `Field.key`. None is not defined, or not known."""
+    note: str = ""
+    """Such as "too little data"."""
+
+
+@dataclass(frozen=True, slots=True)
+class Grid:
+    """The figures of a step. Without `by` there is one row."""
+
+    step: Query
+    basis: Basis
+    by: tuple[str, ...]
+    fields: tuple[Field, ...]
+    rows: tuple[Row, ...]
+    confidence: float
+    total: Row | None = None
+    """All of `rows` together."""
+    matched: int = 0
+    """How many groups passed the step's conditions, before its limit."""
+    groups: int = 0
+    """How many there were in all."""
+    baseline: Period | None = None
+    notes: tuple[str, ...] = ()
+    """What must be read with the figures: an assumption, a part that cannot be given, a doubt on the data."""
+
+
+@dataclass(frozen=True, slots=True)
+class Findings:
+    """A specialist's verdicts, in words."""
+
+    step: Analysis
+    basis: Basis
+    blocks: tuple[Block, ...]
+    confidence: float
+
+
+@dataclass(frozen=True, slots=True)
+class Refusal:
+    """The data cannot answer the step."""
+
+    step: Step
+    basis: Basis
+    reason: str
+    """Completes "Cannot answer: ..."."""
+    confidence: float = 0.0
+
+
+Result = Grid | Findings | Refusal

@@ -1,0 +1,247 @@
+"""The plan: everything that a question asks for, and the words of it that could not be read.
+
+Nothing after the parser sees the question's text. A model writes the same steps as tool calls.
+
+A *column* is a dimension of the data, `platform`, `client`, or in `by` one of `TIME_COLUMNS`.
+A *metric* is a measure (`spend`), a ratio (`cpa`), a budget figure (`budget_left`), or two measures joined by
+" / " or " - " (`spend / leads`).
+"""
+
+from dataclasses import dataclass
+from datetime import date
+from typing import Literal, get_args
+
+from plait.campaigns.plan.days import When
+
+TIME_COLUMNS = ("date", "week", "month", "weekday", "day_type")
+"""`day_type` is weekday or weekend."""
+ALL_DAYS = When()
+
+End = Literal["best", "worst", "highest", "lowest"]
+Operator = Literal[">", ">=", "<", "<=", "=", "!=", "better", "worse"]
+
+
+@dataclass(frozen=True, slots=True)
+class Filter:
+    """Keeps the rows whose `column` is one of `values`, or has one of `contains` in its name."""
+
+    column: str
+    values: tuple[str, ...] = ()
+    contains: tuple[str, ...] = ()
+    """Each is matched word by word, whatever the case: "image 83" is in "FB Image 83 - V18"."""
+    exclude: bool = False
+    """Keep all the other rows instead."""
+
+
+@dataclass(frozen=True, slots=True)
+class Threshold:
+    """Keeps the groups whose `metric` compares so with `value`. Rates are fractions: 2% is 0.02."""
+
+    metric: str
+    operator: Operator
+    value: float = 1.0
+    of: str | None = None
+    """Makes `value` a multiple: of the group's `goal`, of the `average` of all groups, or of another metric."""
+
+
+@dataclass(frozen=True, slots=True)
+class Order:
+    metric: str
+    end: End = "highest"
+    """The end to start from. The best cost is the lowest."""
+
+
+@dataclass(frozen=True, slots=True)
+class Figures:
+    """Metrics in total, or for each group of `by`, which `having`, `order` and `limit` then narrow."""
+
+    metrics: tuple[str, ...] = ()
+    by: tuple[str, ...] = ()
+    filters: tuple[Filter, ...] = ()
+    when: When = ALL_DAYS
+    having: tuple[Threshold, ...] = ()
+    order: Order | None = None
+    limit: int | None = None
+    show: Literal["figures", "count", "total", "share"] = "figures"
+    """Of the groups kept: each one's figures, how many they are, their sum, or their share of the whole."""
+    within: tuple[Filter, ...] = ()
+    """For a share, what the whole is. The part is narrowed by these and by `filters`."""
+    average_per: str | None = None
+    """Divides amounts by the number of days, weeks, months, or values of another column."""
+    limit_within: str | None = None
+    """A column of `by`. `limit` then counts for each of its values: the best ad of each campaign."""
+    kind: Literal["figures"] = "figures"
+
+
+@dataclass(frozen=True, slots=True)
+class Side:
+    label: str
+    filters: tuple[Filter, ...] = ()
+    when: When = ALL_DAYS
+
+
+@dataclass(frozen=True, slots=True)
+class Compare:
+    """The same metrics for each side. A side's own filters add to the shared ones, and its days replace them."""
+
+    metrics: tuple[str, ...] = ()
+    sides: tuple[Side, ...] = ()
+    by: tuple[str, ...] = ()
+    filters: tuple[Filter, ...] = ()
+    when: When = ALL_DAYS
+    end: End | None = None
+    """Which side is asked for, if one is."""
+    average_per: str | None = None
+    kind: Literal["compare"] = "compare"
+
+
+@dataclass(frozen=True, slots=True)
+class Change:
+    """Metrics in `when` against `baseline`. By default, the last 7 days against the equal period before."""
+
+    metrics: tuple[str, ...] = ()
+    by: tuple[str, ...] = ()
+    filters: tuple[Filter, ...] = ()
+    when: When = ALL_DAYS
+    baseline: When = ALL_DAYS
+    direction: Literal["up", "down", "better", "worse", "any"] | None = None
+    """Keeps the groups whose first metric moved this way, the largest move first."""
+    relative: bool = False
+    """Moves are sized in percent, not in the metric's own unit."""
+    at_least: float | None = None
+    """The smallest move to keep: a fraction if `relative`."""
+    having: tuple[Threshold, ...] = ()
+    limit: int | None = None
+    average_per: str | None = None
+    kind: Literal["change"] = "change"
+
+
+@dataclass(frozen=True, slots=True)
+class WhatIf:
+    """Changed budgets, flights or daily rates, and what each budget then needs or reaches."""
+
+    filters: tuple[Filter, ...] = ()
+    add: float | None = None
+    """Added to the budget; negative for a cut. With `move_to`, the amount moved."""
+    scale: float | None = None
+    """Multiplies the budget: 1.2 is a fifth more. With `move_to`, the share moved."""
+    budget: float | None = None
+    move_to: tuple[Filter, ...] = ()
+    extend_days: int | None = None
+    end: date | None = None
+    daily_rate: float | None = None
+    rate_scale: float | None = None
+    """Multiplies the recent daily rate."""
+    kind: Literal["what_if"] = "what_if"
+
+
+@dataclass(frozen=True, slots=True)
+class Forecast:
+    """What `metrics` come to if the rates of the days in `when` hold: for an amount, or over days to come."""
+
+    metrics: tuple[str, ...] = ()
+    filters: tuple[Filter, ...] = ()
+    when: When = ALL_DAYS
+    amount: float | None = None
+    amount_of: str = "spend"
+    """The measure that `amount` and `scale` are of: 500 conversions asks what they would cost."""
+    scale: float | None = None
+    """In place of `amount`, a share of that measure so far: 0.2 is a fifth more."""
+    move_to: tuple[Filter, ...] = ()
+    """The amount is taken from `filters` and spent here."""
+    assume: Threshold | None = None
+    """A ratio to use in place of the measured one, such as a CPA of 20."""
+    days: int | None = None
+    until: date | None = None
+    daily_rate: float | None = None
+    since: date | None = None
+    """Also gives the total with what was delivered from this day on."""
+    kind: Literal["forecast"] = "forecast"
+
+
+@dataclass(frozen=True, slots=True)
+class Pace:
+    """Each budget against its plan."""
+
+    filters: tuple[Filter, ...] = ()
+    when: When = ALL_DAYS
+    """Picks the budget segments."""
+    looks_back: bool = False
+    """Pace as of the end of `when`, not as of the last day of data."""
+    statuses: tuple[str, ...] = ()
+    """The statuses asked for, such as `under_pacing`."""
+    kind: Literal["pace"] = "pace"
+
+
+@dataclass(frozen=True, slots=True)
+class Diagnose:
+    """How performance stands: in all, against goals, as a trend, why a metric moved, or its unusual days."""
+
+    focus: Literal["overview", "goals", "trend", "why", "anomalies"] = "overview"
+    metrics: tuple[str, ...] = ()
+    filters: tuple[Filter, ...] = ()
+    when: When = ALL_DAYS
+    baseline: When = ALL_DAYS
+    kind: Literal["diagnose"] = "diagnose"
+
+
+@dataclass(frozen=True, slots=True)
+class Peers:
+    """Which audiences or creatives do better or worse than their peers, by a statistical test."""
+
+    of: Literal["audiences", "creatives"] = "audiences"
+    columns: tuple[str, ...] = ()
+    """Among `audience`, `age`, `gender` and `line_item`, or `creative` and `size`. By default, all there are."""
+    metrics: tuple[str, ...] = ()
+    filters: tuple[Filter, ...] = ()
+    when: When = ALL_DAYS
+    end: Literal["best", "worst"] | None = None
+    kind: Literal["peers"] = "peers"
+
+
+@dataclass(frozen=True, slots=True)
+class Fatigue:
+    """Which creatives are wearing out."""
+
+    filters: tuple[Filter, ...] = ()
+    when: When = ALL_DAYS
+    kind: Literal["fatigue"] = "fatigue"
+
+
+@dataclass(frozen=True, slots=True)
+class Remember:
+    """A message about memory or alerts. `text` is the user's own words, which are what is kept."""
+
+    text: str = ""
+    kind: Literal["remember"] = "remember"
+
+
+Query = Figures | Compare | Change | WhatIf | Forecast
+"""The steps that give a table of figures."""
+Analysis = Pace | Diagnose | Peers | Fatigue
+"""The steps that give a specialist's verdicts."""
+Step = Query | Analysis | Remember
+STEP_TYPES: dict[str, type[Step]] = {step().kind: step for step in get_args(Step)}
+
+
+@dataclass(frozen=True, slots=True)
+class Unread:
+    """Words that could change the answer, and that were not understood or name nothing in the data."""
+
+    words: str
+    message: str
+    """The question back, or the refusal, as whole sentences."""
+    options: tuple[str, ...] = ()
+    """What the words may mean. A reply picks one, and the question is read again with it in their place."""
+
+
+@dataclass(frozen=True, slots=True)
+class Plan:
+    """With anything `unread`, no step is run."""
+
+    steps: tuple[Step, ...] = ()
+    unread: tuple[Unread, ...] = ()
+    as_of: date | None = None
+    """The last day to count. By default, the last complete day of data."""
+    assumptions: tuple[str, ...] = ()
+    """Readings that the user should know of, such as a misspelling that was put right."""
