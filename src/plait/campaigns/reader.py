@@ -9,20 +9,28 @@ from typing import Any
 from plait.campaigns.analysis.metrics import MEASURES, add_up
 from plait.campaigns.data import LEVELS, Entity, Goal, Query, Report, Result, Source
 from plait.campaigns.plan.days import Period
+from plait.campaigns.plan.steps import Analysis, Diagnose
 from plait.campaigns.request import Request, Scope, account_of, covers, last_complete_day, period_of
 from plait.campaigns.wording.voice import LONG_NAME, no_column, one_line, short_names
 
 Rows = list[dict[str, Any]]
 Where = Mapping[str, Sequence[str]]
+_OVERVIEW = Diagnose()
 
 
 class Reader:
     """The tools of a specialist read through one of these, so none can leave the question's account."""
 
     def __init__(
-        self, source: Source, request: Request, scope: Scope, remembered: Sequence[Goal] = ()
+        self,
+        source: Source,
+        request: Request,
+        scope: Scope,
+        remembered: Sequence[Goal] = (),
+        step: Analysis = _OVERVIEW,
     ) -> None:
         self.source, self.request, self.scope, self.remembered = source, request, scope, remembered
+        self.step = step
         self.account = account_of(scope)
         self.where = scope["where"]
         self.reports = [report for report in source.reports() if report.account == self.account]

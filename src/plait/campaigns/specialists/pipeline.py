@@ -7,8 +7,10 @@ from plait import END, START, Runtime, StateGraph
 from plait.campaigns.analysis.metrics import weight
 from plait.campaigns.data import Source
 from plait.campaigns.memory import Memory, goals_from, new_learnings
+from plait.campaigns.plan.plain import to_plain
 from plait.campaigns.reader import Reader
 from plait.campaigns.request import Request, account_of, iso, read_request
+from plait.campaigns.specialists.bridge import step_for
 from plait.campaigns.specialists.spec import CannotAnswerError, Specialist
 from plait.campaigns.state import DEFAULT_USER, Record, blank
 from plait.campaigns.wording.answer import compose, scope_label
@@ -88,8 +90,10 @@ class _Nodes:
     def query_data(self, state: Record) -> Record:
         request, goals = state["request"], list(goals_from(state["relevant_learnings"], self.source))
         update: Record = {"tools_used": [], "model_notes": []}
+        asked = step_for(self.specialist.name, request)
         accounts = [
-            self._fetch(Reader(self.source, request, s, goals), state, update) for s in request["scopes"]
+            self._fetch(Reader(self.source, request, s, goals, asked), state, update)
+            for s in request["scopes"]
         ]
         step = self._step(f"ran {', '.join(dict.fromkeys(update['tools_used'])) or 'no tool'}")
         return {self.specialist.data_field: {"accounts": accounts}} | update | step
@@ -119,6 +123,7 @@ class _Nodes:
             "currency": reader.account.currency,
             "title": self.specialist.title,
             "scope": scope_label(reader.where, reader.account),
+            "step": to_plain(reader.step),
             "question": reader.request["text"],
             "asked_metrics": reader.request["metrics"],
             "asked_period": reader.asked is not None,
@@ -154,7 +159,9 @@ class _Nodes:
         return update | {"accounts": accounts} | self._step(found)
 
     def _analyze_account(self, data: Record) -> Record:
-        result = basis_of(data) | {key: data[key] for key in ("question", "shortfalls", "short_names")}
+        result = basis_of(data) | {
+            key: data[key] for key in ("step", "question", "shortfalls", "short_names")
+        }
         if data["problem"]:
             return result | {"confidence": 0.0, "issues": []}
         result |= self.specialist.analyze(data)
