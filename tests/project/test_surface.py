@@ -9,8 +9,8 @@ import typer.main
 PINNED = Path(__file__).with_name("public_surface.txt")
 MODULES = """
     plait plait.agents plait.cache plait.callbacks plait.campaigns plait.campaigns.data plait.checkpoint plait.compat
-    plait.errors plait.middleware plait.reducers plait.server plait.store plait.telemetry plait.temporal plait.testing
-    plait.types
+    plait.errors plait.extras plait.middleware plait.reducers plait.server plait.server.pages plait.store
+    plait.telemetry plait.temporal plait.testing plait.types
 """
 # Public classes inherit the engine's own members from these.
 INTERNAL_BASES = {"Blueprint", "Program", "Storage"}

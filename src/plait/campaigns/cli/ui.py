@@ -1,12 +1,14 @@
 """`plait campaigns ui`: the analyst in a browser."""
 
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from plait.campaigns.cli.opening import BaseUrl, Model, Semantic, User, Warehouse, open_analyst
-from plait.errors import PlaitError
 from plait.extras import require_extra
+
+if TYPE_CHECKING:
+    from starlette.types import ASGIApp
 
 
 def ui(
@@ -21,13 +23,10 @@ def ui(
     require_extra("campaigns,server", "duckdb", "sqlglot", "jinja2", "starlette", "uvicorn")
     from plait.campaigns.data import plait_home
     from plait.campaigns.ui.app import create_app
-    from plait.server.listening import listen, serve_until_stopped
+    from plait.server.pages import serve_page
 
-    try:
-        listener = listen("127.0.0.1", port)
-    except PlaitError as error:
-        raise PlaitError(str(error).replace("--host or ", "")) from None  # This command has no such flag.
-    with listener:
+    def make_app() -> "ASGIApp":
         analyst = open_analyst(None, warehouse, model, base_url, semantic)
-        app = create_app(analyst, user, sample_home=plait_home() / "demo")
-        serve_until_stopped(app, listener, announce="The campaign analyst is at")
+        return create_app(analyst, user, sample_home=plait_home() / "demo")
+
+    serve_page(make_app, port=port, announce="The campaign analyst is at")

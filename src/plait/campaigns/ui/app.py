@@ -10,7 +10,7 @@ from collections.abc import AsyncIterator, Iterator
 from dataclasses import dataclass, replace
 from datetime import date
 from pathlib import Path
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Literal
 
 import msgspec
 from starlette.applications import Starlette
@@ -28,16 +28,15 @@ from plait.campaigns.brief import Brief
 from plait.campaigns.render.page import brief_page, style_sheet
 from plait.campaigns.render.tables import write_csv
 from plait.campaigns.ui.desk import Desk, Desks, Selection
+from plait.campaigns.ui.requests import UNEXPECTED, body_of, refuse, selection_of
 from plait.campaigns.ui.uploads import UPLOAD_BYTES, import_upload
 from plait.campaigns.ui.views import render, render_views
 from plait.errors import PlaitError
-from plait.server.guards import Guards, read_json, refusal
+from plait.server.pages import guarded
 
 JSON_BYTES = 64_000
 QUESTIONS_AT_ONCE = 8
-_UNEXPECTED = "Something went wrong. The terminal that runs `plait campaigns ui` has the details."
 _log = logging.getLogger(__name__)
-T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -61,13 +60,13 @@ class _Routes:
         self.answering = threading.BoundedSemaphore(QUESTIONS_AT_ONCE)
 
     def desk(self, request: Request) -> Desk:
-        return self.desks.of(_selection(request))
+        return self.desks.of(selection_of(request))
 
     def page(self, request: Request) -> Response:
         return HTMLResponse(render("page", desk=self.desks.own))
 
     def views(self, request: Request) -> Response:
-        return HTMLResponse(render_views(self.desk(request), _selection(request)))
+        return HTMLResponse(render_views(self.desk(request), selection_of(request)))
 
     def revision(self, request: Request) -> Response:
         return JSONResponse(self.desk(request).revision())
@@ -89,7 +88,7 @@ class _Routes:
         return Response(status_code=204)
 
     async def set_budget(self, request: Request) -> Response:
-        new = _checked(await read_json(request), _NewBudget)
+        new = await body_of(request, _NewBudget)
         unit: Literal["spend", "impressions"] = "impressions" if new.kind == "impressions" else "spend"
         await run_in_threadpool(
             lambda: self.desk(request).workspace.set_budget(
@@ -113,7 +112,7 @@ class _Routes:
         return _download("brief-tables.zip", "application/zip", archive.getvalue())
 
     def _brief(self, request: Request) -> Brief:
-        selection = _selection(request)
+        selection = selection_of(request)
         if brief := self.desks.of(selection).brief(selection):
             # A download leaves the page's banner behind, so it has to say this itself.
             label = " (synthetic sample)" if selection.sample else ""
@@ -122,7 +121,7 @@ class _Routes:
 
     async def ask(self, request: Request) -> Response:
         """One line of JSON for each step, and then the answer or an error."""
-        question, selection = _checked(await read_json(request), _Question), _selection(request)
+        question, selection = await body_of(request, _Question), selection_of(request)
         if not self.answering.acquire(blocking=False):
             raise HTTPException(429, f"{QUESTIONS_AT_ONCE} questions are being answered. Ask again shortly.")
         loop, events = asyncio.get_running_loop(), asyncio.Queue[dict[str, str]]()
@@ -157,28 +156,11 @@ class _Routes:
             yield {"error": str(error)}
         except Exception:
             _log.exception("A question could not be answered")
-            yield {"error": _UNEXPECTED}
-
-
-def _checked(value: Any, kind: type[T]) -> T:
-    try:
-        return msgspec.convert(value, kind, strict=False)
-    except msgspec.ValidationError as error:
-        raise PlaitError(f"The request cannot be used: {error}.") from None
-
-
-def _selection(request: Request) -> Selection:
-    return _checked({name: value for name, value in request.query_params.items() if value}, Selection)
+            yield {"error": UNEXPECTED}
 
 
 def _download(name: str, media_type: str, content: bytes) -> Response:
     return Response(content, 200, {"Content-Disposition": f'attachment; filename="{name}"'}, media_type)
-
-
-def _refuse(request: Request, error: Exception) -> Response:
-    if isinstance(error, HTTPException):
-        return refusal(error.status_code, error.detail, error.headers)
-    return refusal(422, str(error)) if isinstance(error, PlaitError) else refusal(500, _UNEXPECTED)
 
 
 def create_app(
@@ -186,7 +168,7 @@ def create_app(
 ) -> ASGIApp:
     """The page for `user`. The sample account is generated in `sample_home` when it is first asked for."""
     serve = _Routes(Desks(Desk(analyst, user), sample_home))
-    small = [Middleware(Guards, body_bytes=JSON_BYTES)]
+    small = [Middleware(guarded, body_bytes=JSON_BYTES)]
     routes = [
         Route("/", serve.page),
         Route("/views", serve.views),
@@ -203,5 +185,5 @@ def create_app(
         Mount("/static", StaticFiles(packages=[("plait.campaigns.ui", "static")])),
         Mount("/shared", StaticFiles(packages=[("plait.server", "static")])),
     ]
-    handlers = dict.fromkeys((HTTPException, PlaitError, Exception), _refuse)
-    return Guards(Starlette(routes=routes, exception_handlers=handlers), body_bytes=upload_bytes)
+    handlers = dict.fromkeys((HTTPException, PlaitError, Exception), refuse)
+    return guarded(Starlette(routes=routes, exception_handlers=handlers), body_bytes=upload_bytes)

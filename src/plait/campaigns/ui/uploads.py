@@ -15,9 +15,9 @@ from starlette.requests import ClientDisconnect, Request
 from plait.campaigns.data import PLATFORMS, Imported, ImportOptions
 from plait.campaigns.data.workspace import Workspace
 from plait.errors import PlaitError
-from plait.server.guards import UPLOAD_SECONDS
 
 UPLOAD_BYTES = 1_000_000_000
+UPLOAD_SECONDS = 120
 _LONGEST_NAME = 240
 _OPTIONS = {
     "columns": "the columns",
