@@ -31,7 +31,7 @@ def reopen(location):
 def saver(request):
     memory = request.param == "memory"
     with InMemorySaver() if memory else open_saver(request.getfixturevalue(request.param)) as saver:
-        saver.recent.MOST = 0  # so that every read comes from the stored bytes
+        saver.recent.MAX_STATES = 0  # so that every read comes from the stored bytes
         yield saver
 
 

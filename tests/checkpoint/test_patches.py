@@ -5,11 +5,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage
+from msgspec.msgpack import decode
 
 from plait.checkpoint.changes import Change, describe
-from plait.checkpoint.patches import APPEND, apply, apply_to_keys, diff
+from plait.checkpoint.patches import Append, Patch, apply, apply_to_keys, diff
 from plait.checkpoint.shadow import Shadow
-from plait.codec import decode, encode, pack, unpack
+from plait.codec import encode, pack, unpack
 from plait.codec.readable import readable
 from plait.errors import SerializationError
 from tests.codec.samples import Box, seeded
@@ -66,7 +67,7 @@ def test_a_patch_leads_exactly_to_the_new_tree(value, data):
         value = edited(value, data.draw)
     new, before = pack(value), encode(old)
     patch = diff(old, new)
-    assert encode(apply(old, decode(encode(patch))) if patch else old) == encode(new)
+    assert encode(apply(old, decode(encode(patch), type=Patch)) if patch else old) == encode(new)
     assert encode(old) == before
     if patch:
         assert list(describe(("f",), old, patch))
@@ -77,11 +78,13 @@ def test_a_patch_leads_exactly_to_the_new_tree(value, data):
 def test_the_shadow_misses_no_edit(value, data):
     shadow, replayed = Shadow({}), {}
     for _ in range(5):
-        replayed = apply_to_keys(replayed, decode(encode(shadow.update({"f": value}, ["f"]))))
+        replayed = apply_to_keys(
+            replayed, decode(encode(shadow.update({"f": value}, ["f"])), type=dict[str, Patch])
+        )
         assert encode(replayed) == encode(shadow.trees) == encode({"f": pack(value)})
         if data.draw(st.booleans()):  # as the next run does
             imprint, shadow = shadow.imprints().get("f"), Shadow(shadow.trees)
-            value = shadow.revive("f", imprint) if imprint else unpack(shadow.trees["f"])
+            value = shadow.restore("f", imprint) if imprint else unpack(shadow.trees["f"])
             assert pack(value) == shadow.trees["f"]
         value = edited(value, data.draw)
 
@@ -95,12 +98,26 @@ def test_an_equal_value_of_another_type_is_a_change(old, new):
     assert repr(unpack(shadow.trees["f"])) == repr([{"n": new}])
 
 
+@pytest.mark.parametrize(
+    ("old", "new", "stored"),
+    [
+        (1, 2, [0, 2]),
+        (LONG, LONG + "!", [2, "!"]),
+        ({"a": LONG, "b": 1}, {"a": LONG}, [3, {"b": [1]}]),
+        ([LONG * 2, LONG], [LONG * 2, LONG + "!", 7], [4, [[0, 0, 1], [2, 1, [2, "!"]], [1, [7]]]]),
+        ({"a": LONG, "b": 1}, {"b": 1, "a": LONG}, [5, [4, [[0, 1, 2], [0, 0, 1]]]]),
+    ],
+)
+def test_patches_are_stored_as_format_1_says(old, new, stored):
+    assert encode(diff(old, new)) == encode(stored)
+
+
 def test_only_the_new_items_of_a_grown_list_are_packed(monkeypatch):
     shadow, history, packed = Shadow({}), [AIMessage(str(n)) for n in range(50)], []
     shadow.update({"f": history}, ["f"])
     monkeypatch.setattr("plait.checkpoint.shadow.pack", lambda value, _: packed.append(value) or pack(value))
     new = [HumanMessage("new")]
-    assert shadow.update({"f": history + new}, ["f"]) == {"f": [APPEND, pack(new)]}
+    assert shadow.update({"f": history + new}, ["f"]) == {"f": Append(pack(new))}
     assert packed == [new]
 
 
@@ -120,7 +137,7 @@ def test_only_the_new_items_of_a_grown_list_are_packed(monkeypatch):
 def test_an_edit_inside_an_earlier_message_is_stored(edit):
     shadow, history = Shadow({}), [AIMessage("hi", tool_calls=[{"name": "f", "args": {"n": 1}, "id": "c"}])]
     shadow.update({"f": history}, ["f"])
-    history = shadow.revive("f", shadow.imprints()["f"])
+    history = shadow.restore("f", shadow.imprints()["f"])
     edit(history[0])
     history.append(HumanMessage("more"))
     shadow.update({"f": history}, ["f"])
@@ -147,7 +164,7 @@ def test_a_refused_update_changes_no_field():
     shadow.update({"log": log}, ["log"])
     with pytest.raises(SerializationError):
         shadow.update({"log": [*log, 2], "bad": object()}, ["log", "bad"])
-    assert shadow.update({"log": [*log, 3]}, ["log"]) == {"log": [APPEND, [3]]}
+    assert shadow.update({"log": [*log, 3]}, ["log"]) == {"log": Append([3])}
 
 
 @pytest.mark.parametrize(

@@ -91,7 +91,7 @@ def story(saver, shape, detour, durability, *, prune):
 )
 def test_pruning_changes_nothing_that_happens_next(shape, detour, durability):
     pruned, whole = InMemorySaver(), InMemorySaver()
-    pruned.recent.MOST = 0
+    pruned.recent.MAX_STATES = 0
     expected = story(whole, shape, detour, durability, prune=False)
     assert story(pruned, shape, detour, durability, prune=True) == expected
     assert len(rows(pruned, "t")) == 1 + shape.startswith("keeping")

@@ -64,7 +64,7 @@ def build(plan, before_work, saver=None, prefix="n"):
 
 def forgetful():
     saver = InMemorySaver()
-    saver.recent.MOST = 0
+    saver.recent.MAX_STATES = 0
     return saver
 
 

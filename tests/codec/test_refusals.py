@@ -3,15 +3,16 @@ import sys
 import threading
 import types
 
+import msgspec
 import numpy
 import pydantic
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from plait.checkpoint.patches import apply, diff
+from plait.checkpoint.patches import Patch, apply, diff
 from plait.checkpoint.shadow import Shadow
-from plait.codec import MAX_DEPTH, decode, encode, pack, unpack
+from plait.codec import MAX_DEPTH, encode, pack, unpack
 from plait.codec.standard import BY_TAG
 from plait.errors import SerializationError
 from tests.codec.samples import Box, seeded
@@ -34,7 +35,7 @@ def test_an_unknown_type_is_named_with_its_field():
 def test_whatever_is_shallow_enough_to_store_can_be_patched_and_read(kind):
     levels = MAX_DEPTH if kind in ("list", "dict") else MAX_DEPTH // 2
     old, new = (pack(nested(WRAPPERS[kind], levels, "x" * 5000 + end)) for end in "ab")
-    patched = apply(old, decode(encode(diff(old, new))))
+    patched = apply(old, msgspec.msgpack.decode(encode(diff(old, new)), type=Patch))
     assert encode(pack(unpack(patched))) == encode(new)
     with pytest.raises(SerializationError, match="200 levels"):
         pack(nested(WRAPPERS[kind], levels + 2))

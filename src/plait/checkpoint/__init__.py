@@ -1,4 +1,15 @@
-"""Checkpointers: where a graph keeps its threads. The stored format is in docs/persistence.md."""
+"""Checkpointers: where a graph keeps its threads. The stored format is in docs/persistence.md.
+
+From the bottom up:
+
+    patches, records    what is stored: a checkpoint is a record of patches to the one before it
+    storage, turns      what a back end provides: rows of bytes, and one writer at a time
+    log, states         reading: from records back to states
+    shadow, imprints    writing: from live values to patches
+    journal             writing: from rows to transactions
+    base, memory, sql   the checkpointers that users hold
+    inspection, changes, pruning    looking into threads and cutting them down, without their graph
+"""
 
 from __future__ import annotations
 
@@ -27,4 +38,6 @@ __all__ = [
 
 def open_saver(location: str | PathLike[str], *, lock_timeout: float = DEFAULT_LOCK_TIMEOUT) -> SqlSaver:
     """A checkpointer for a `postgresql://` URL or the path of a SQLite file. Close it when done."""
-    return (PostgresSaver if is_postgres_url(location) else SqliteSaver)(location, lock_timeout=lock_timeout)
+    if is_postgres_url(location):
+        return PostgresSaver(location, lock_timeout=lock_timeout)
+    return SqliteSaver(location, lock_timeout=lock_timeout)

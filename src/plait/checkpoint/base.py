@@ -6,10 +6,10 @@ import builtins
 import warnings
 from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Mapping
 from itertools import islice
-from typing import Any, Literal, NamedTuple, TypeVar
+from typing import Any, Literal, NamedTuple, ParamSpec, TypedDict, TypeVar, Unpack
 
 from plait.checkpoint.log import Log
-from plait.checkpoint.pruning import pruning
+from plait.checkpoint.pruning import pruning_batch
 from plait.checkpoint.records import Record, seq_of
 from plait.checkpoint.storage import DEFAULT_LOCK_TIMEOUT, Batch, Storage
 from plait.checkpoint.turns import Turn
@@ -20,21 +20,39 @@ from plait.errors import PlaitError, PlaitWarning
 from plait.types import Config
 
 T = TypeVar("T")
+P = ParamSpec("P")
+PruneStrategy = Literal["keep_latest", "delete"]
+
+
+class Checkpoint(TypedDict):
+    id: str
+    ts: str  # ISO 8601
+    channel_values: dict[str, Any]
+
+
+class _PruneOptions(TypedDict, total=False):
+    strategy: PruneStrategy
+
+
+class _ListOptions(TypedDict, total=False):
+    filter: Mapping[str, object] | None
+    before: Config | None
+    limit: int | None
 
 
 class CheckpointTuple(NamedTuple):
     """A checkpoint read without its graph. The state is in `checkpoint["channel_values"]`."""
 
     config: dict[str, Any]
-    checkpoint: dict[str, Any]
+    checkpoint: Checkpoint
     metadata: dict[str, Any]
     parent_config: dict[str, Any] | None
-    pending_writes: builtins.list[tuple[str, str, Any]]
+    pending_writes: builtins.list[tuple[str, str, Any]]  # task, field and value
 
 
 def config_of(thread: str, namespace: str, checkpoint_id: str, parents: Mapping[str, str]) -> Any:
     """The config that leads back to one checkpoint."""
-    address: dict[str, Any] = {
+    address: dict[str, object] = {
         "thread_id": thread,
         "checkpoint_ns": namespace,
         "checkpoint_id": checkpoint_id,
@@ -46,7 +64,7 @@ def config_of(thread: str, namespace: str, checkpoint_id: str, parents: Mapping[
 
 def matching(
     records: Iterable[Record],
-    wanted: Mapping[str, Any] | None,
+    wanted: Mapping[str, object] | None,
     before: Config | None,
     *,
     same_log: bool = True,
@@ -55,13 +73,24 @@ def matching(
 
     Ids follow the clocks of their writers, so within one log it is the position that counts.
     """
-    cutoff = (before or {}).get("configurable", {}).get("checkpoint_id")
-    position = seq_of(cutoff) if cutoff and same_log else -1
+    before_id = _address(before).get("checkpoint_id")
+    before_seq = seq_of(before_id) if before_id and same_log else -1
     for record in records:
-        if cutoff is None or (record.seq < position if position >= 0 else record.id < cutoff):
-            described = record.describe()
-            if all(described.get(key) == value for key, value in (wanted or {}).items()):
-                yield record
+        if before_seq >= 0:
+            is_older = record.seq < before_seq
+        else:
+            is_older = before_id is None or record.id < before_id
+        if is_older and (not wanted or _has_metadata(record, wanted)):
+            yield record
+
+
+def _has_metadata(record: Record, wanted: Mapping[str, object]) -> bool:
+    metadata = record.describe()
+    return all(metadata.get(key) == value for key, value in wanted.items())
+
+
+def _address(config: Config | None) -> Mapping[str, Any]:
+    return config.get("configurable", {}) if config else {}
 
 
 class BaseCheckpointSaver(Storage, Closable):
@@ -86,18 +115,18 @@ class BaseCheckpointSaver(Storage, Closable):
                 self.write(thread, Batch(dropped=namespaces), durable=True)
             self.recent.forget(thread)
 
-    def prune(
-        self, thread_ids: Iterable[object], *, strategy: Literal["keep_latest", "delete"] = "keep_latest"
-    ) -> None:
+    def prune(self, thread_ids: Iterable[object], *, strategy: PruneStrategy = "keep_latest") -> None:
         """Delete the threads' history, and keep what they need to go on, a pause included."""
         if strategy not in ("keep_latest", "delete"):
             raise ValueError(f"Unknown strategy {strategy!r}. Use 'keep_latest' or 'delete'.")
-        for thread in [thread_ids] if isinstance(thread_ids, str) else map(str, thread_ids):
+        if isinstance(thread_ids, str):
+            thread_ids = [thread_ids]
+        for thread in map(str, thread_ids):
             if strategy == "delete":
                 self.delete_thread(thread)
             else:
                 with Turn(self, thread):
-                    self.write(thread, pruning(Log(self, thread)), durable=True)
+                    self.write(thread, pruning_batch(Log(self, thread)), durable=True)
 
     def get_tuple(self, config: Config) -> CheckpointTuple | None:
         address = config["configurable"]
@@ -105,7 +134,7 @@ class BaseCheckpointSaver(Storage, Closable):
         record = log.find(namespace, address.get("checkpoint_id"))
         return _as_tuple(log, namespace, record) if record else None
 
-    def get(self, config: Config) -> dict[str, Any] | None:
+    def get(self, config: Config) -> Checkpoint | None:
         found = self.get_tuple(config)
         return found.checkpoint if found else None
 
@@ -113,45 +142,49 @@ class BaseCheckpointSaver(Storage, Closable):
         self,
         config: Config | None,
         *,
-        filter: Mapping[str, Any] | None = None,
+        filter: Mapping[str, object] | None = None,
         before: Config | None = None,
         limit: int | None = None,
     ) -> Iterator[CheckpointTuple]:
         """Checkpoints, newest first within each namespace. Without a config, those of every thread."""
-        address = (config or {}).get("configurable", {})
+        address = _address(config)
         threads = [str(address["thread_id"])] if "thread_id" in address else self.thread_ids()
-        marker = (before or {}).get("configurable", {})
-        home = str(marker.get("thread_id")), marker.get("checkpoint_ns") or ""
-        found = (
-            _as_tuple(log, namespace, record)
-            for log in (Log(self, thread) for thread in threads)
-            for namespace in self.namespaces(log.thread)
-            if address.get("checkpoint_ns") in (None, namespace)
-            for record in matching(
-                log.newest_first(namespace), filter, before, same_log=home == (log.thread, namespace)
-            )
-            if address.get("checkpoint_id") in (None, record.id)
-        )
-        return islice(found, limit)
+        marker = _address(before)
+        log_of_before = str(marker.get("thread_id")), marker.get("checkpoint_ns") or ""
 
-    async def _off_loop(self, function: Callable[..., T], *args: Any, **kwargs: Any) -> T:
+        def checkpoints() -> Iterator[CheckpointTuple]:
+            for thread in threads:
+                log = Log(self, thread)
+                for namespace in self.namespaces(thread):
+                    if address.get("checkpoint_ns") not in (None, namespace):
+                        continue
+                    same_log = log_of_before == (thread, namespace)
+                    for record in matching(log.newest_first(namespace), filter, before, same_log=same_log):
+                        if address.get("checkpoint_id") in (None, record.id):
+                            yield _as_tuple(log, namespace, record)
+
+        return islice(checkpoints(), limit)
+
+    async def _off_loop(self, function: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
         return await loop_driver().call(lambda: function(*args, **kwargs))
 
     async def adelete_thread(self, thread_id: object) -> None:
         await self._off_loop(self.delete_thread, thread_id)
 
-    async def aprune(self, thread_ids: Iterable[object], **options: Any) -> None:
+    async def aprune(self, thread_ids: Iterable[object], **options: Unpack[_PruneOptions]) -> None:
         await self._off_loop(self.prune, thread_ids, **options)
 
     async def aget_tuple(self, config: Config) -> CheckpointTuple | None:
         return await self._off_loop(self.get_tuple, config)
 
-    async def aget(self, config: Config) -> dict[str, Any] | None:
+    async def aget(self, config: Config) -> Checkpoint | None:
         return await self._off_loop(self.get, config)
 
-    async def alist(self, config: Config | None, **options: Any) -> AsyncIterator[CheckpointTuple]:
+    async def alist(
+        self, config: Config | None, **options: Unpack[_ListOptions]
+    ) -> AsyncIterator[CheckpointTuple]:
         found = await self._off_loop(self.list, config, **options)
-        while item := await self._off_loop(next, found, None):
+        while item := await self._off_loop(lambda: next(found, None)):
             yield item
 
 

@@ -1,22 +1,37 @@
 """Imprints of lists: they tell whether a list's items have been edited in place, and give fresh copies.
 
-Both jobs come up for every item on every turn of a thread, so they are left to C where possible.
-`marshal` only ever loads what this process has dumped, never stored bytes.
+An imprint is a private record of a list's exact contents at one moment. It answers two questions
+more cheaply than packing or unpacking the list would:
+
+- Does this list still begin with those contents? Then only its new items have to be stored.
+- What was the list? The next run on the thread gets a copy that shares nothing mutable.
+
+Both come up for every item on every turn of a thread, so the work is left to C where possible.
+Plain data is imprinted with `marshal`, which only ever loads what this process has dumped, never
+stored bytes. Messages get a template each. A list of anything else has no imprint, and is packed
+in full whenever it is written.
 """
 
 from __future__ import annotations
 
 import marshal
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from operator import attrgetter
-from typing import Any, NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, NamedTuple, TypeAlias, cast
 
 from plait.codec.classes import new_model
 from plait.reducers import is_message
 
-_VERSION = 2  # later ones mark shared objects, so equal values could differ in bytes
-_LIST_HEADER = 5
-_CONTENTS = attrgetter("__dict__", "__pydantic_extra__", "__pydantic_private__")
+if TYPE_CHECKING:
+    from langchain_core.messages import BaseMessage
+
+_MARSHAL_VERSION = 2  # later ones mark shared objects, so equal values could differ in bytes
+_LIST_HEADER = 5  # bytes: a type code and the length
+
+_Contents: TypeAlias = tuple[dict[str, object], object, object]
+_contents_of: Callable[[object], _Contents] = attrgetter(
+    "__dict__", "__pydantic_extra__", "__pydantic_private__"
+)
 
 
 class _Dump:
@@ -24,83 +39,104 @@ class _Dump:
 
     __slots__ = ("dumped",)
 
-    def __init__(self, value: Any) -> None:
-        self.dumped = marshal.dumps(value, _VERSION)
+    def __init__(self, value: object) -> None:
+        self.dumped = _dumps(value, _MARSHAL_VERSION)
 
-    def __eq__(self, value: Any) -> bool:
-        return marshal.dumps(value, _VERSION) == self.dumped
+    def __eq__(self, value: object) -> bool:
+        return _dumps(value, _MARSHAL_VERSION) == self.dumped
 
-    def fresh_copy(self) -> Any:
+    def fresh_copy(self) -> object:
         return marshal.loads(self.dumped)
 
 
-class _PlainImprint(_Dump):
-    def grown_to(self, items: list[Any]) -> Imprint | None:
-        grown = _PlainImprint(items)
-        return (
-            grown if grown.dumped.startswith(memoryview(self.dumped)[_LIST_HEADER:], _LIST_HEADER) else None
-        )
+# Anything may be tried: what is not plain data raises ValueError.
+_dumps = cast("Callable[[object, int], bytes]", marshal.dumps)
 
 
-class _Mould(NamedTuple):
-    """How to make one message. Its texts are shared, since they cannot be edited."""
+class _PlainImprint(NamedTuple):
+    dumped: bytes
+
+    def grown_to(self, items: Sequence[object]) -> _PlainImprint | None:
+        dumped = _dumps(items, _MARSHAL_VERSION)
+        old_items = memoryview(self.dumped)[_LIST_HEADER:]
+        return _PlainImprint(dumped) if dumped.startswith(old_items, _LIST_HEADER) else None
+
+    def fresh_copy(self) -> list[object]:
+        items: list[object] = marshal.loads(self.dumped)
+        return items
+
+
+class _MessageTemplate(NamedTuple):
+    """How to make copies of one message. They share its strings, which cannot be edited."""
 
     cls: type
-    given: set[str]
-    fields: dict[str, Any]
-    containers: list[tuple[str, Callable[[], Any]]]
-    extra: Callable[[], Any]
-    private: Callable[[], Any]
+    fields_set: set[str]
+    fields: dict[str, object]
+    copiers: list[tuple[str, Callable[[], object]]]  # for each field that is neither a string nor None
+    copy_extra: Callable[[], object]
+    copy_private: Callable[[], object]
 
 
 class _MessagesImprint(NamedTuple):
-    likenesses: list[tuple[Any, Any, Any]]  # each equals the contents of its message while that is unedited
-    moulds: list[_Mould]
+    # Each equals the contents of its message for as long as that is unedited. They are kept apart
+    # from the templates so that one comparison of lists checks a whole history.
+    contents: list[_Contents]
+    templates: list[_MessageTemplate]
 
-    def grown_to(self, items: list[Any]) -> Imprint | None:
-        known = len(self.moulds)
-        if self.likenesses != list(map(_CONTENTS, items[:known])):
+    def grown_to(self, items: Sequence[object]) -> _MessagesImprint | None:
+        known = len(self.templates)
+        if self.contents != list(map(_contents_of, items[:known])):
             return None
-        likenesses, moulds = self.likenesses.copy(), self.moulds.copy()
+        grown = _MessagesImprint(self.contents.copy(), self.templates.copy())
         for message in items[known:]:
-            fields, extra, private = _CONTENTS(message)
-            fields, containers = fields.copy(), []
-            for name, value in fields.items():
-                if value is not None and type(value) is not str:
-                    fields[name], make = _stand_in(value)
-                    containers.append((name, make))
-            (extra, make_extra), (private, make_private) = _stand_in(extra), _stand_in(private)
-            given = message.__pydantic_fields_set__.copy()
-            likenesses.append((fields, extra, private))
-            moulds.append(_Mould(type(message), given, fields, containers, make_extra, make_private))
-        return _MessagesImprint(likenesses, moulds)
+            grown._add(cast("BaseMessage", message))  # anything else raises AttributeError
+        return grown
 
-    def fresh_copy(self) -> list[Any]:
+    def _add(self, message: BaseMessage) -> None:
+        fields, extra, private = _contents_of(message)
+        fields = fields.copy()
+        copiers = []
+        for name, value in fields.items():
+            if value is not None and type(value) is not str:
+                fields[name], copier = _freeze(value)
+                copiers.append((name, copier))
+        extra, copy_extra = _freeze(extra)
+        private, copy_private = _freeze(private)
+        fields_set = message.__pydantic_fields_set__.copy()
+        self.contents.append((fields, extra, private))
+        self.templates.append(
+            _MessageTemplate(type(message), fields_set, fields, copiers, copy_extra, copy_private)
+        )
+
+    def fresh_copy(self) -> list[object]:
         messages = []
-        for cls, given, fields, containers, extra, private in self.moulds:
-            own = fields.copy()
-            for name, make in containers:
-                own[name] = make()
-            messages.append(new_model(cls, own, given.copy(), extra(), private()))
+        for cls, fields_set, fields, copiers, copy_extra, copy_private in self.templates:
+            own_fields = fields.copy()
+            for name, copier in copiers:
+                own_fields[name] = copier()
+            messages.append(new_model(cls, own_fields, fields_set.copy(), copy_extra(), copy_private()))
         return messages
 
 
 Imprint: TypeAlias = _PlainImprint | _MessagesImprint
 
 
-def _stand_in(value: Any) -> tuple[Any, Callable[[], Any]]:
-    """Something private that equals `value` as it is now, and a maker of copies."""
-    if value is None or (type(value) in (dict, list) and not value):
-        return type(value)(), type(value)
+def _freeze(value: object) -> tuple[object, Callable[[], object]]:
+    """Something private that equals `value` as it is now, and a function that makes copies of it."""
+    cls = type(value)
+    if value is None or (cls in (dict, list) and not value):  # as most fields are, and this is quicker
+        return cls(), cls
     dump = _Dump(value)
     return dump, dump.fresh_copy
 
 
-def imprint_of(items: list[Any], before: Imprint | None = None) -> Imprint | None:
+def imprint_of(items: Sequence[object], before: Imprint | None = None) -> Imprint | None:
     """None if `items` is not plain data or messages, or does not start as it did `before`."""
     try:
-        if before is None and not (items and is_message(items[0])):
-            return _PlainImprint(items)
-        return (before or _MessagesImprint([], [])).grown_to(items)
+        if before is not None:
+            return before.grown_to(items)
+        if items and is_message(items[0]):
+            return _MessagesImprint([], []).grown_to(items)
+        return _PlainImprint(_dumps(items, _MARSHAL_VERSION))
     except (AttributeError, TypeError, ValueError):
         return None

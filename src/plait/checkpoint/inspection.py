@@ -9,13 +9,14 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import islice
-from typing import Any, Literal
+from typing import Literal, cast
 
 from plait.checkpoint.changes import Change, describe
 from plait.checkpoint.log import Log
 from plait.checkpoint.patches import diff_keys
 from plait.checkpoint.records import Record
 from plait.checkpoint.storage import Storage
+from plait.codec import Tree
 from plait.codec.readable import readable
 from plait.errors import PlaitError, StorageError, suggest
 
@@ -36,7 +37,7 @@ class Summary:
     step: int | None = None
     updated_at: str | None = None
     next: list[str] = field(default_factory=list)
-    interrupts: list[dict[str, Any]] = field(default_factory=list)
+    interrupts: list[dict[str, Tree]] = field(default_factory=list)
     errors: list[str] = field(default_factory=list)
 
 
@@ -61,7 +62,7 @@ class Write:
     """What a node gave a field, before any reducer."""
 
     node: str
-    value: Any
+    value: Tree
 
 
 @dataclass(frozen=True, slots=True)
@@ -117,15 +118,26 @@ class ThreadView:
         tip = self._tip
         progress = self._log.progress(self._namespace, tip) if tip.next else {}
         waiting = {key: saved for key, saved in sorted(progress.items()) if not saved.routed}
-        asked = {item["id"]: item for saved in waiting.values() for item in readable(saved.interrupts)}
-        interrupts = [{"id": key, "value": item["value"]} for key, item in asked.items()]
+        questions: dict[Tree, dict[str, Tree]] = {}  # by id, since several tasks may report the same one
+        for saved in waiting.values():
+            for item in cast("list[dict[str, Tree]]", readable(saved.interrupts)):
+                questions[item["id"]] = {"id": item["id"], "value": item["value"]}
+        interrupts = list(questions.values())
         errors = [saved.error for saved in waiting.values() if saved.error]
         done = progress.keys() - waiting.keys()
-        due = [name for index, name in enumerate(_next(tip)) if str(index) not in done] or _next(tip)
-        status: Status = "failed" if errors else "paused" if asked else "unfinished" if due else "finished"
+        due = [name for index, name in enumerate(tip.next_nodes) if str(index) not in done] or tip.next_nodes
+        status: Status
+        if errors:
+            status = "failed"
+        elif interrupts:
+            status = "paused"
+        elif due:
+            status = "unfinished"
+        else:
+            status = "finished"
         return Summary(self._log.thread, status, tip.id, tip.step, tip.created_at, due, interrupts, errors)
 
-    def values(self) -> dict[str, Any]:
+    def values(self) -> dict[str, Tree]:
         trees = self._log.state(self._namespace, self._tip).trees
         return {name: readable(tree) for name, tree in trees.items()}
 
@@ -142,7 +154,7 @@ class ThreadView:
                 record.took / 1e6,
                 [task.node for task in record.finished],
                 changes,
-                _next(record),
+                record.next_nodes,
                 subgraphs.get(record.id, []),
             )
             for record, changes in self._history(limit)
@@ -172,13 +184,16 @@ class ThreadView:
     ) -> Iterator[tuple[Record, list[Change]]]:
         log, namespace = self._log, self._namespace
         records = list(islice(log.lineage(namespace, self._tip), limit))[::-1]
-        earlier = log.find(namespace, records[0].parent) if records and records[0].parent else None
+        earlier = log.parent(namespace, records[0]) if records else None
         before = log.state(namespace, earlier).trees if earlier else {}
         for record in records:
             after = log.state(namespace, record).trees
             patches = diff_keys(before, after) if record.snapshot or record.base else record.patches
-            names = [name for name in patches if only in (None, name)]
-            yield record, [c for name in names for c in describe((name,), before.get(name), patches[name])]
+            changes: list[Change] = []
+            for name, patch in patches.items():
+                if only is None or name == only:
+                    changes += describe((name,), before.get(name), patch)
+            yield record, changes
             before = after
 
     def _subgraphs(self) -> dict[str, list[str]]:
@@ -192,7 +207,3 @@ class ThreadView:
             for checkpoint_id in filter(None, starts):
                 found.setdefault(checkpoint_id, []).append(namespace)
         return found
-
-
-def _next(record: Record) -> list[str]:
-    return [target if isinstance(target, str) else target[0] for target in record.next]

@@ -1,4 +1,10 @@
-"""Writing a thread: one run's turn at it, and the rows that are waiting for the next transaction."""
+"""Writing a thread: one run's turn at it, and the rows that are waiting for the next transaction.
+
+There is no background writer. Tasks add rows from any thread, which is quick, and the run calls
+`flush` where it can afford to wait. One flush writes at a time, and goes on until nothing is left,
+so rows that arrive meanwhile share its next transaction. What is on disk is always a prefix of what
+was added. Only the last flush waits for the disk, unless the durability is "sync".
+"""
 
 from __future__ import annotations
 
@@ -19,8 +25,8 @@ class Journal:
         self.log = Log(storage, thread)
         self.turn = Turn(storage, thread)
         self.due = False  # whether anything is waiting that should not wait for the next step
-        self.flushing = False
-        self.open_namespaces: set[str] = set()
+        self.flushing = False  # whether a flush under way will take a row that is added now
+        self.open_namespaces: set[str] = set()  # of the subgraphs that are running
         self._batch = Batch()
         self._unsynced = self._closed = False
         self._failure: BaseException | None = None
@@ -30,20 +36,21 @@ class Journal:
     def add(self, row: Row, *, due: bool = True) -> None:
         with self._adding:
             if row.task:
-                self._batch.progress[row[:3]] = row
+                self._batch.progress[row.namespace, row.seq, row.task] = row
             else:
                 self._batch.records.append(row)
             self.due = self.due or due
 
-    def settle(self, namespace: str, seq: int) -> None:
-        """Drop the progress of the step after a checkpoint."""
+    def drop_progress(self, namespace: str, seq: int) -> None:
+        """Delete the progress of the step after a checkpoint, whether it is stored or still waiting."""
         with self._adding:
             self._batch.progress = {
                 key: row for key, row in self._batch.progress.items() if key[:2] != (namespace, seq)
             }
-            self._batch.settled.append((namespace, seq))
+            self._batch.dropped_progress.append((namespace, seq))
 
     def flush(self, *, last: bool = False) -> None:
+        """Write everything that is waiting. After the `last` flush, others do nothing."""
         with self._writing:
             if self._closed:  # a late write from a thread that outlived its run
                 return
@@ -62,7 +69,7 @@ class Journal:
                 raise
 
     def _take(self, durable: bool) -> Batch | None:
-        # One step with `add`: whoever adds a row and then sees `flushing` knows that it will be taken.
+        # Under the lock of `add`, so whoever adds a row and then sees `flushing` knows that it will be taken.
         with self._adding:
             self.flushing = bool(self._batch) or (durable and self._unsynced)
             if not self.flushing:

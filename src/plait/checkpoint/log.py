@@ -1,110 +1,83 @@
-"""Reading a thread: its records, and the state at any of them. Needs no graph and runs no reducer."""
+"""Reading a thread: its records, and the state at any of them. Needs no graph and runs no reducer.
+
+Each namespace of a thread is a log of records, numbered by `seq` in the order they were written.
+Records name their parents, so the log is also a tree: going back in time appends a record whose
+parent is not the one before it, and that starts a branch.
+
+The state at a record is found by walking back to one whose state is known (a snapshot, the first
+record, or one in a cache) and applying the patches from there. The walk can cross namespaces,
+because a subgraph's first record is a patch on its parent graph's.
+
+Readers take no lock. Records never change, with one exception: pruning rewrites the ones that it
+keeps as snapshots. So a reader that misses a record looks again before it reports damage.
+"""
 
 from __future__ import annotations
 
-import threading
-from collections import OrderedDict
-from collections.abc import Iterator, Mapping
-from types import MappingProxyType
-from typing import TYPE_CHECKING, Any, NamedTuple
+from collections.abc import Iterator
+from typing import NamedTuple
 
 from plait.checkpoint.patches import apply_to_keys
-from plait.checkpoint.records import (
-    LITERAL,
-    OVERWRITE,
-    SLICE,
-    Finished,
-    Progress,
-    Record,
-    damaged,
-    seq_of,
-    unseal,
-)
-from plait.codec import Tree, pack
+from plait.checkpoint.records import Finished, Progress, Record, damaged, seq_of, unseal
+from plait.checkpoint.states import State
+from plait.checkpoint.storage import Storage
+from plait.codec import Tree
 from plait.errors import StorageError
-from plait.types import Overwrite
-
-if TYPE_CHECKING:
-    from plait.checkpoint.imprints import Imprint
-    from plait.checkpoint.storage import Storage
 
 LATEST = 2**31 - 1
-_LARGEST_PAGE = 2048
-_MILESTONE = 32
-_PASSING = 8
+"""A seq that no record exceeds."""
+
+_LARGEST_PAGE = 2048  # records
+# History is read newest first, against the direction of the patches. Keeping every state would take
+# quadratic memory and keeping none quadratic time, so a log keeps the last few and one in every 32.
+_MILESTONE_EVERY = 32
+_MOST_LAST_STATES = 8
 
 
-class State(NamedTuple):
-    """The fields at one checkpoint, and how many stored bytes it takes to rebuild them."""
-
-    trees: dict[str, Tree]
-    weight: int = 0
-    imprints: Mapping[str, Imprint] = MappingProxyType({})
-    weigh_at: int = 0  # see Cursor
-
-
-class RecentStates:
-    """The states at which the latest runs ended. An id never changes its meaning, so none goes stale."""
-
-    MOST, HEAVIEST = 256, 64 * 2**20
-
-    def __init__(self) -> None:
-        self._states: OrderedDict[tuple[str, str], tuple[str, State]] = OrderedDict()
-        self._weight = 0
-        self._mutex = threading.Lock()
-
-    def get(self, thread: str, namespace: str, checkpoint_id: str) -> State | None:
-        known_id, state = self._states.get((thread, namespace), ("", None))
-        return state if known_id == checkpoint_id else None
-
-    def put(self, thread: str, namespace: str, checkpoint_id: str, state: State) -> None:
-        with self._mutex:
-            if replaced := self._states.pop((thread, namespace), None):
-                self._weight -= replaced[1].weight
-            self._states[thread, namespace] = checkpoint_id, state
-            self._weight += state.weight
-            while len(self._states) > self.MOST or self._weight > self.HEAVIEST:
-                self._weight -= self._states.popitem(last=False)[1][1].weight
-
-    def forget(self, thread: str) -> None:
-        with self._mutex:
-            for key in [key for key in self._states if key[0] == thread]:
-                self._weight -= self._states.pop(key)[1].weight
+class _Loaded(NamedTuple):
+    record: Record
+    size: int  # as stored, in bytes
 
 
 class Log:
-    """One thread, for one piece of work: what it has read it keeps."""
+    """One thread, for one piece of work: it keeps the records that it has read."""
 
     def __init__(self, storage: Storage, thread: str) -> None:
         self.storage, self.thread = storage, thread
-        self._records: dict[tuple[str, int], tuple[Record, int]] = {}
-        self._milestones: dict[str, State] = {}
-        self._passing: dict[str, State] = {}  # only a few, or reading a long history would keep all of it
-        self._page = 1
+        self._loaded: dict[tuple[str, int], _Loaded] = {}  # by namespace and seq
+        self._milestones: dict[str, State] = {}  # by checkpoint id
+        self._last_states: dict[str, State] = {}
+        self._page_size = 1
 
-    def _read(self, namespace: str, upto: int, count: int) -> list[Record]:
-        records: list[Record] = []
+    def _load(self, namespace: str, upto: int, count: int) -> Record | None:
+        """Read the last `count` records up to a seq from storage, and return the newest."""
+        newest = None
         for row in self.storage.read_records(self.thread, namespace, upto, count):
             try:
-                records.append(unseal(Record, self.thread, row))
+                record = unseal(Record, self.thread, row)
             except StorageError:
-                if records:  # read ahead too far: it is reported if it is ever needed
-                    break
-                raise
-            self._records[namespace, row.seq] = records[-1], len(row.body)
-        return records
+                if newest is None:
+                    raise
+                break  # this one was only read ahead, so it is reported if it is ever needed
+            self._loaded[namespace, row.seq] = _Loaded(record, len(row.body))
+            newest = newest or record
+        return newest
 
-    def _older(self, namespace: str, upto: int) -> Record | None:
-        if known := self._records.get((namespace, upto)):
-            return known[0]
-        self._page = min(self._page * 4, _LARGEST_PAGE)
-        return next(iter(self._read(namespace, upto, self._page)), None)
+    def _newest_upto(self, namespace: str, upto: int) -> Record | None:
+        if loaded := self._loaded.get((namespace, upto)):
+            return loaded.record
+        # Pages grow, so that a short walk reads little and a long one needs few queries.
+        self._page_size = min(self._page_size * 4, _LARGEST_PAGE)
+        return self._load(namespace, upto, self._page_size)
 
     def head(self, namespace: str) -> Record | None:
-        return next(iter(self._read(namespace, LATEST, 1)), None)
+        """The latest record, always read afresh."""
+        return self._load(namespace, LATEST, 1)
 
     def at(self, namespace: str, seq: int) -> Record | None:
-        record = self._older(namespace, seq) if 0 <= seq <= LATEST else None
+        if not 0 <= seq <= LATEST:
+            return None
+        record = self._newest_upto(namespace, seq)
         return record if record and record.seq == seq else None
 
     def find(self, namespace: str, checkpoint_id: str | None) -> Record | None:
@@ -114,8 +87,14 @@ class Log:
         record = self.at(namespace, seq_of(checkpoint_id))
         return record if record and record.id == checkpoint_id else None
 
+    def parent(self, namespace: str, record: Record) -> Record | None:
+        if record.parent is None:
+            return None
+        return self.find(namespace, record.parent)
+
     def newest_first(self, namespace: str, upto: int = LATEST) -> Iterator[Record]:
-        while upto >= 0 and (record := self._older(namespace, upto)):
+        """The records of every branch."""
+        while upto >= 0 and (record := self._newest_upto(namespace, upto)):
             yield record
             upto = record.seq - 1
 
@@ -123,7 +102,7 @@ class Log:
         """`record` and its ancestors, as far as they have not been pruned."""
         while record:
             yield record
-            record = self.find(namespace, record.parent) if record.parent else None
+            record = self.parent(namespace, record)
 
     def successor(self, namespace: str, record: Record) -> Record | None:
         """The checkpoint that the step after `record` first led to."""
@@ -131,58 +110,61 @@ class Log:
         return following if following and following.parent == record.id else None
 
     def state(self, namespace: str, record: Record) -> State:
-        chain: list[tuple[str, Record]] = []
-        while not (
-            state := self._passing.get(record.id)
-            or self._milestones.get(record.id)
-            or self.storage.recent.get(self.thread, namespace, record.id)
-        ):
+        chain: list[tuple[str, Record]] = []  # the records to apply, newest first
+        while (state := self._known_state(namespace, record)) is None:
             chain.append((namespace, record))
-            base = record.base or (record.parent and (namespace, record.parent))
-            if record.snapshot or not base:
+            base = record.patched_from(namespace)
+            if base is None:
                 state = State({})
                 break
-            if not (found := self.find(*base)) or len(chain) > len(self._records):
-                if pruned := self._rewritten(*chain[0]):
-                    return self.state(chain[0][0], pruned)
-                raise damaged(
-                    self.thread, namespace, record.seq, f"the checkpoint before it, {base[1]}, is missing"
-                )
-            namespace, record = base[0], found
+            base_namespace, base_id = base
+            earlier = self.find(base_namespace, base_id)
+            goes_in_circles = len(chain) > len(self._loaded)
+            if earlier is None or goes_in_circles:
+                first_namespace, first = chain[0]
+                if snapshot := self._rewritten_by_pruning(first_namespace, first):
+                    return self.state(first_namespace, snapshot)
+                reason = f"the checkpoint before it, {base_id}, is missing"
+                raise damaged(self.thread, namespace, record.seq, reason)
+            namespace, record = base_namespace, earlier
         for namespace, record in reversed(chain):
-            try:
-                trees = apply_to_keys(state.trees, record.patches)
-            except (AttributeError, LookupError, TypeError, ValueError) as error:
-                raise damaged(
-                    self.thread, namespace, record.seq, f"its patch does not fit ({error!r})"
-                ) from None
-            state = State(trees, state.weight + self._records[namespace, record.seq][1])
-            if record.seq % _MILESTONE == 0:
-                self._milestones[record.id] = state
-        if len(self._passing) >= _PASSING:
-            self._passing = {}
-        self._passing[record.id] = state
+            state = self._patched(state, namespace, record)
+        if len(self._last_states) >= _MOST_LAST_STATES:
+            self._last_states = {}
+        self._last_states[record.id] = state
         return state
 
-    def _rewritten(self, namespace: str, record: Record) -> Record | None:
-        """Readers take no turn, so what looks like damage may be a prune that came between two reads."""
-        fresh = next(iter(self._read(namespace, record.seq, 1)), None)
+    def _known_state(self, namespace: str, record: Record) -> State | None:
+        return (
+            self._last_states.get(record.id)
+            or self._milestones.get(record.id)
+            or self.storage.recent.get(self.thread, namespace, record.id)
+        )
+
+    def _patched(self, before: State, namespace: str, record: Record) -> State:
+        seq = record.seq
+        try:
+            trees = apply_to_keys(before.trees, record.patches)
+        except (LookupError, TypeError, ValueError) as error:
+            raise damaged(self.thread, namespace, seq, f"its patch does not fit ({error!r})") from None
+        state = State(trees, before.weight + self._loaded[namespace, seq].size)
+        if seq % _MILESTONE_EVERY == 0:
+            self._milestones[record.id] = state
+        return state
+
+    def _rewritten_by_pruning(self, namespace: str, record: Record) -> Record | None:
+        """The snapshot that has replaced `record` since it was read, if there is one."""
+        fresh = self._load(namespace, record.seq, 1)
         if fresh is None or fresh.id != record.id:
             raise StorageError(f"Thread {self.thread!r} was pruned or deleted while it was being read.")
         return fresh if fresh.snapshot and not record.snapshot else None
 
     def writes(self, namespace: str, record: Record, task: Finished) -> list[tuple[str, Tree]]:
         """What one of the tasks in `record.finished` wrote."""
-        trees = self.state(namespace, record).trees if task.writes else {}
-
-        def written(name: str, how: int, detail: Any) -> Tree:
-            if how == LITERAL:
-                return detail
-            if how == OVERWRITE:
-                return {**pack(Overwrite(None)), "v": [trees[name]]}
-            return trees[name][detail[0] : detail[1]] if how == SLICE else trees[name]
-
-        return [(write[0], written(*write)) for write in task.writes]
+        if not task.writes:
+            return []
+        trees = self.state(namespace, record).trees
+        return [(write.field, write.resolve(trees)) for write in task.writes]
 
     def progress(self, namespace: str, record: Record) -> dict[str, Progress]:
         """What is known of the tasks after `record`, by task key, if their step has not committed."""
@@ -196,16 +178,29 @@ class Log:
                 return record
         return None
 
-    def _led_to(self, start: str, record: Record) -> bool:
-        """Whether the step that ran from root checkpoint `start` is part of the history of `record`."""
-        seq, limit = seq_of(start), record.seq + 1
-        while seq < record.line:
-            branch = self.at("", record.line)
-            # A copy has the parent of its original, but the history of the original itself.
-            source = branch and (branch.base[1] if branch.base else branch.parent)
-            trunk = self.find("", source) if source else None
-            if trunk is None:
+    def _led_to(self, start_id: str, record: Record) -> bool:
+        """Whether the step that ran from root checkpoint `start_id` is part of the history of `record`.
+
+        The records from `record.line` to `record` are an unbroken run of parents and children. So
+        this jumps from branch to branch, and does not have to visit each ancestor.
+        """
+        start_seq, end_seq = seq_of(start_id), record.seq + 1
+        while start_seq < record.line:
+            branch_point = self._branch_point(record)
+            if branch_point is None:
                 return False
-            # Under durability="exit", the steps that led to a checkpoint have its seq and other ids.
-            record, limit = trunk, trunk.seq + (start != trunk.id)
-        return seq < limit
+            record, end_seq = branch_point, branch_point.seq
+            # The step that first ran from the branch point is on the other branch. But under
+            # durability="exit", the steps that led up to it have its seq too, with other ids.
+            if start_id != branch_point.id:
+                end_seq += 1
+        return start_seq < end_seq
+
+    def _branch_point(self, record: Record) -> Record | None:
+        """The root checkpoint from which the branch that `record` is on set out."""
+        first = self.at("", record.line)
+        if first is None:
+            return None
+        if first.base:  # a copy has the parent of its original, but the history of the original itself
+            return self.find(*first.base)
+        return self.parent("", first)

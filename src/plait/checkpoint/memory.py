@@ -35,6 +35,7 @@ class InMemorySaver(BaseCheckpointSaver):
         self._mutex = threading.Lock()
 
     def _find(self, thread: str, namespace: str) -> _Namespace:
+        """An empty one, which is not kept, if there is none."""
         return self._threads.get(thread, {}).get(namespace) or _Namespace()
 
     def write(self, thread: str, batch: Batch, *, durable: bool) -> None:
@@ -46,7 +47,7 @@ class InMemorySaver(BaseCheckpointSaver):
             spaces = self._threads.setdefault(thread, {})
             for namespace in batch.dropped:
                 spaces.pop(namespace, None)
-            for namespace, seq in batch.settled:
+            for namespace, seq in batch.dropped_progress:
                 self._find(thread, namespace).progress.pop(seq, None)
             for row in (*batch.records, *batch.progress.values()):
                 space = spaces[row.namespace] = self._find(thread, row.namespace)

@@ -1,135 +1,230 @@
 """The difference between two trees, as data. `apply(old, diff(old, new))` equals `new` exactly.
 
+A checkpoint stores a patch for each field that its step changed, so a thread takes room in
+proportion to what happened in it, whatever its reducers do. A patch mirrors the tree that it
+changes: `EditKeys` and `Splice` hold patches for the parts below them. `Set` is always right, so
+`diff` falls back on it whenever a cleverer patch would not be shorter.
+
 Trees are compared by their bytes, since `==` confuses 1, 1.0 and True and ignores key order.
 Neither function changes a tree, so trees may share their parts.
+
+Each class is stored as an array of its tag and then its fields. Tags and field order are part of
+the stored format.
 """
 
 from __future__ import annotations
 
 from bisect import bisect_left
-from typing import Any, Final, TypeAlias
+from collections.abc import Mapping
+from typing import AnyStr, TypeAlias, cast
+
+from msgspec import Struct
 
 from plait.codec import Tree, encode
 
-Patch: TypeAlias = list[Any]
 
-SET: Final = 0  # [SET, tree]
-DELETE: Final = 1  # [DELETE], for a key of a dict
-APPEND: Final = 2  # [APPEND, tail], for a list, a string or bytes
-KEYS: Final = 3  # [KEYS, {key: patch}]
-SPLICE: Final = 4  # [SPLICE, pieces]: a list, a string or bytes, strung together from the three kinds below
-PAIRS: Final = 5  # [PAIRS, patch], for a dict whose keys moved: a patch to the list of its [key, value] pairs
+class _Stored(Struct, array_like=True, frozen=True, gc=False):
+    pass
 
-KEEP: Final = 0  # [KEEP, start, stop]
-ADD: Final = 1  # [ADD, items]
-EDIT: Final = 2  # [EDIT, index, patch]
 
-_TOO_SMALL_TO_PATCH = 24
+class Set(_Stored, frozen=True, tag=0):
+    """Replace the tree."""
+
+    tree: Tree
+
+
+class Delete(_Stored, frozen=True, tag=1):
+    """Remove a key from the dict that holds it."""
+
+
+class Append(_Stored, frozen=True, tag=2):
+    """Extend a list, a string or bytes by another of the same type."""
+
+    tail: Tree
+
+
+class EditKeys(_Stored, frozen=True, tag=3):
+    """Patch some keys of a dict. New keys go at the end."""
+
+    patches: dict[str, Patch]
+
+
+class Splice(_Stored, frozen=True, tag=4):
+    """String a new list, string or bytes together from pieces."""
+
+    pieces: list[Piece]
+
+
+class EditPairs(_Stored, frozen=True, tag=5):
+    """Patch a dict whose keys have moved, by way of the list of its [key, value] pairs."""
+
+    patch: Patch
+
+
+class Keep(_Stored, frozen=True, tag=0):
+    """A piece that is `old[start:stop]`."""
+
+    start: int
+    stop: int
+
+
+class Add(_Stored, frozen=True, tag=1):
+    """A piece that is new: a list, a string or bytes, like the old value."""
+
+    items: Tree
+
+
+class EditItem(_Stored, frozen=True, tag=2):
+    """A piece that is one item of the old list, patched."""
+
+    index: int
+    patch: Patch
+
+
+Patch: TypeAlias = Set | Delete | Append | EditKeys | Splice | EditPairs
+Piece: TypeAlias = Keep | Add | EditItem
+
+_TOO_SMALL_TO_PATCH = 24  # bytes
 _DEEPEST = 32  # a patch nests three times as deep as its tree, and must still be readable
+
+
+def set_all(trees: Mapping[str, Tree]) -> dict[str, Patch]:
+    """The patches that build these fields from nothing."""
+    return {name: Set(tree) for name, tree in trees.items()}
 
 
 def diff(old: Tree, new: Tree, depth: int = _DEEPEST) -> Patch | None:
     """The patch from `old` to `new`, or None if they are the same."""
-    if old is new or (encoded := encode(new)) == encode(old):
+    if old is new:
         return None
-    patch = None
-    if type(old) is type(new) and len(encoded) > _TOO_SMALL_TO_PATCH and depth:
-        if isinstance(new, dict):
-            patch = _diff_dict(old, new, depth - 1)
-        elif isinstance(new, list | str | bytes) and encode(new[: len(old)]) == encode(old):
-            return [APPEND, new[len(old) :]]
-        elif isinstance(new, list):
-            patch = _diff_list(old, new, depth - 1)
-        elif isinstance(new, str | bytes):
-            patch = _diff_text(old, new)
-    return patch if patch and len(encode(patch)) < len(encoded) else [SET, new]
+    encoded = encode(new)
+    if encoded == encode(old):
+        return None
+    if len(encoded) <= _TOO_SMALL_TO_PATCH or depth == 0:
+        return Set(new)
+    patch: Patch
+    if isinstance(old, dict) and isinstance(new, dict):
+        patch = _diff_dict(old, new, depth - 1)
+    elif isinstance(old, list) and isinstance(new, list):
+        patch = _diff_list(old, new, depth - 1)
+    elif isinstance(old, str) and isinstance(new, str):  # noqa: SIM114 (mypy needs the two kinds of text apart)
+        patch = _diff_text(old, new)
+    elif isinstance(old, bytes) and isinstance(new, bytes):
+        patch = _diff_text(old, new)
+    else:
+        return Set(new)
+    if isinstance(patch, Append) or len(encode(patch)) < len(encoded):
+        return patch
+    return Set(new)
 
 
 def diff_keys(old: dict[str, Tree], new: dict[str, Tree], depth: int = _DEEPEST) -> dict[str, Patch]:
-    changes: dict[str, Patch] = {key: [DELETE] for key in old if key not in new}
+    """A patch for each key that differs. The order of the keys is not compared."""
+    patches: dict[str, Patch] = {key: Delete() for key in old if key not in new}
     for key, tree in new.items():
-        if patch := diff(old[key], tree, depth) if key in old else [SET, tree]:
-            changes[key] = patch
-    return changes
+        if key not in old:
+            patches[key] = Set(tree)
+        elif patch := diff(old[key], tree, depth):
+            patches[key] = patch
+    return patches
 
 
 def _diff_dict(old: dict[str, Tree], new: dict[str, Tree], depth: int) -> Patch:
-    if list(new) == [key for key in {**old, **new} if key in new]:
-        return [KEYS, diff_keys(old, new, depth)]
-    return [PAIRS, _diff_list(_pairs(old), _pairs(new), depth)]
+    order_after_editing = [key for key in old | new if key in new]
+    if order_after_editing == list(new):
+        return EditKeys(diff_keys(old, new, depth))
+    return EditPairs(_splice(_pairs(old), _pairs(new), depth))
 
 
 def _pairs(tree: dict[str, Tree]) -> list[Tree]:
     return [[key, item] for key, item in tree.items()]
 
 
-def _diff_text(old: Any, new: Any) -> Patch:
+def _diff_text(old: AnyStr, new: AnyStr) -> Patch:
     """Keeps the start and the end that both have."""
+    if new.startswith(old):
+        return Append(new[len(old) :])
     lengths = range(1, min(len(old), len(new)) + 1)
     head = bisect_left(lengths, True, key=lambda n: old[:n] != new[:n])
     tail = bisect_left(lengths, True, hi=len(lengths) - head, key=lambda n: old[-n:] != new[-n:])
-    return [SPLICE, [[KEEP, 0, head], [ADD, new[head : len(new) - tail]], [KEEP, len(old) - tail, len(old)]]]
+    return Splice([Keep(0, head), Add(new[head : len(new) - tail]), Keep(len(old) - tail, len(old))])
 
 
 def _diff_list(old: list[Tree], new: list[Tree], depth: int) -> Patch:
-    before, after = list(map(encode, old)), list(map(encode, new))
-    places = {item: index for index, item in reversed(list(enumerate(before)))}
-    surviving = set(after)
-    pieces: list[list[Any]] = []
+    if encode(new[: len(old)]) == encode(old):
+        return Append(new[len(old) :])
+    return _splice(old, new, depth)
+
+
+def _splice(old: list[Tree], new: list[Tree], depth: int) -> Splice:
+    """One pass over `new`, with `expected` at the old item that would come next if nothing had changed.
+
+    A new item is kept from wherever the old list has it. Failing that, it is taken for an edit of
+    the expected item, if that item appears nowhere in the new list. Failing that too, it is added.
+    """
+    old_bytes, new_bytes = list(map(encode, old)), list(map(encode, new))
+    first_index = {item: index for index, item in reversed(list(enumerate(old_bytes)))}
+    surviving = set(new_bytes)
+    pieces: list[Piece] = []
     expected = 0
-    for position, (tree, item) in enumerate(zip(new, after, strict=True)):
-        last: list[Any] = pieces[-1] if pieces else [None]
-        in_line = before[expected] if expected < len(old) else None
-        index = expected if item == in_line else places.get(item)
-        gone = in_line is not None and in_line not in surviving
+    for position, (tree, item) in enumerate(zip(new, new_bytes, strict=True)):
+        last = pieces[-1] if pieces else None
+        expected_item = old_bytes[expected] if expected < len(old) else None
+        index = expected if item == expected_item else first_index.get(item)
         if index is not None:
-            if last[0] == KEEP and last[2] == index:
-                last[2] += 1
+            if isinstance(last, Keep) and last.stop == index:
+                pieces[-1] = Keep(last.start, index + 1)
             else:
-                pieces.append([KEEP, index, index + 1])
+                pieces.append(Keep(index, index + 1))
             expected = index + 1
-        elif gone and (edit := diff(old[expected], tree, depth)) and edit[0] != SET:
-            pieces.append([EDIT, expected, edit])
-            expected += 1
+            continue
+        if expected_item is not None and expected_item not in surviving:
+            edit = diff(old[expected], tree, depth)
+            if edit and not isinstance(edit, Set):
+                pieces.append(EditItem(expected, edit))
+                expected += 1
+                continue
+        if isinstance(last, Add) and isinstance(last.items, list):
+            last.items.append(tree)
         else:
-            if last[0] == ADD:
-                last[1].append(tree)
-            else:
-                pieces.append([ADD, [tree]])
-            if in_line and len(new) - position <= len(old) - expected:
-                expected += 1  # it took that item's place, so the next may be an edit of the next
-    return [SPLICE, pieces]
+            pieces.append(Add([tree]))
+        if expected_item is not None and len(new) - position <= len(old) - expected:
+            expected += 1  # it took that item's place, so the next may be an edit of the next
+    return Splice(pieces)
 
 
 def apply(old: Tree, patch: Patch) -> Tree:
-    kind, detail = patch
-    if kind == SET:
-        return detail
-    if kind == APPEND:
-        return old + detail
-    if kind == KEYS:
-        return apply_to_keys(old, detail)
-    if kind == PAIRS:
-        return dict(apply(_pairs(old), detail))
-    if kind != SPLICE:
-        raise ValueError(f"unknown kind of patch: {kind!r}")
-    new = old[:0]
-    for piece in detail:
-        if piece[0] == KEEP:
-            new += old[piece[1] : piece[2]]
-        elif piece[0] == ADD:
-            new += piece[1]
-        else:
-            new.append(apply(old[piece[1]], piece[2]))
-    return new
+    """The new tree. A patch that was made for another tree raises LookupError, TypeError or ValueError."""
+    if type(patch) is Set:
+        return patch.tree
+    if type(patch) is Append and isinstance(old, (list, str, bytes)):
+        return old + patch.tail  # type: ignore[operator]  # a tail of another type raises TypeError
+    if type(patch) is EditKeys and isinstance(old, dict):
+        return apply_to_keys(old, patch.patches)
+    if type(patch) is EditPairs and isinstance(old, dict):
+        return dict(cast("list[tuple[str, Tree]]", apply(_pairs(old), patch.patch)))
+    if type(patch) is Splice and isinstance(old, (list, str, bytes)):
+        new = old[:0]
+        for piece in patch.pieces:
+            new += _items_of(piece, old)  # type: ignore[operator]  # as for a tail
+        return new
+    raise TypeError(f"{type(patch).__name__} cannot be applied to {type(old).__name__}")
 
 
-def apply_to_keys(old: dict[str, Tree], patches: dict[str, Patch]) -> dict[str, Tree]:
+def _items_of(piece: Piece, old: list[Tree] | str | bytes) -> Tree:
+    if isinstance(piece, Keep):
+        return old[piece.start : piece.stop]
+    if isinstance(piece, Add):
+        return piece.items
+    return [apply(old[piece.index], piece.patch)]
+
+
+def apply_to_keys(old: dict[str, Tree], patches: Mapping[str, Patch]) -> dict[str, Tree]:
     if not patches:
         return old
     new = old.copy()
     for key, patch in patches.items():
-        if patch[0] == DELETE:
+        if type(patch) is Delete:
             del new[key]
         else:
             new[key] = apply(old.get(key), patch)

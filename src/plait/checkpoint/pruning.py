@@ -9,36 +9,41 @@ from __future__ import annotations
 from msgspec.structs import replace
 
 from plait.checkpoint.log import Log
-from plait.checkpoint.patches import SET
+from plait.checkpoint.patches import set_all
 from plait.checkpoint.records import Record, Row, seal
 from plait.checkpoint.storage import Batch
 
 
-def pruning(log: Log) -> Batch:
+def pruning_batch(log: Log) -> Batch:
     """The changes that prune the thread. It must not be written to meanwhile."""
-    batch = Batch(dropped=log.storage.namespaces(log.thread))
-    if not (root := log.head("")):
+    root = log.head("")
+    if root is None:
         return Batch()
-    needed = {namespace: _needed(log, namespace, root) for namespace in batch.dropped if namespace}
+    batch = Batch(dropped=log.storage.namespaces(log.thread))
     kept = {("", root.id): root}
-    kept |= {(namespace, record.id): record for namespace, records in needed.items() for record in records}
+    for namespace in filter(None, batch.dropped):
+        kept |= {(namespace, record.id): record for record in _needed(log, namespace, root)}
     for (namespace, _), record in kept.items():
-        if record.base not in kept and (record.base or (namespace, record.parent) not in kept):
-            patches = {name: [SET, tree] for name, tree in log.state(namespace, record).trees.items()}
+        if record.patched_from(namespace) not in kept:
+            patches = set_all(log.state(namespace, record).trees)
             record = replace(record, patches=patches, base=None, snapshot=True)
-        parent = record.parent if (namespace, record.parent) in kept else None
-        batch.records.append(Row(namespace, record.seq, "", seal(replace(record, parent=parent, line=0))))
+        if (namespace, record.parent) not in kept:
+            record = replace(record, parent=None)
+        batch.records.append(Row(namespace, record.seq, "", seal(replace(record, line=0))))
         for key, progress in log.progress(namespace, record).items():
             batch.progress[namespace, record.seq, key] = Row(namespace, record.seq, key, seal(progress))
     return batch
 
 
 def _needed(log: Log, namespace: str, root: Record) -> list[Record]:
-    if not (latest := log.latest_on_branch(namespace, root)):
+    """The records of a subgraph that a run from `root` could read."""
+    latest = log.latest_on_branch(namespace, root)
+    if latest is None:
         return []
     if latest.parents[""] != root.id:
-        return [] if ":" in namespace else [latest]  # only a subgraph without a task id outlives its step
-    # It has yet to hand its parent the writes since its input.
+        keeps_state = ":" not in namespace  # other subgraphs have a task id there, and end with their step
+        return [latest] if keeps_state else []
+    # It is part of the unfinished step, and has yet to hand its parent the writes since its input.
     records = []
     for record in log.lineage(namespace, latest):
         records.append(record)

@@ -1,29 +1,76 @@
-"""Format 1: what a thread is made of. Fields are stored by position, so only ever add at the end."""
+"""Format 1: what a thread is made of. Fields are stored by position, so only ever add at the end.
+
+A `Record` is a checkpoint: the end of one step, and what is due in the next. It holds patches and
+not values. While the next step is under way, each of its tasks that finishes, pauses or fails may
+leave a `Progress`, so that a resumed run does not repeat its work. The step's own record then
+takes the place of them all. Back ends see both only as a `Row` of bytes with a checksum.
+"""
 
 from __future__ import annotations
 
 import os
 import time
+from collections.abc import Mapping
 from datetime import UTC, datetime, timedelta
-from typing import Any, Final, Literal, NamedTuple, TypeVar
+from enum import IntEnum
+from typing import Final, Literal, NamedTuple, TypeAlias, TypeVar, cast
 from zlib import crc32
 
 import msgspec
 from msgspec import Struct
 
 from plait.checkpoint.patches import Patch
-from plait.codec import MAX_BYTES, Tree, encode
+from plait.codec import MAX_BYTES, TAG, Tree, encode
 from plait.errors import SerializationError, StorageError
 
 FORMAT_VERSION: Final = 1
 
 Source = Literal["input", "loop", "update", "fork"]
 
-# A finished task's write is mostly a pointer into the value it led to, so it is not stored twice.
-WHOLE: Final = 0  # the write is the field's new value
-SLICE: Final = 1  # the write is value[start:stop]
-LITERAL: Final = 2  # neither, so here it is
-OVERWRITE: Final = 3  # like WHOLE, but it bypassed the reducer
+_ID_LENGTH, _STEM_LENGTH = 36, 28
+_CHECKSUM_BYTES = 4
+
+
+class Kept(IntEnum):
+    """Where a finished task's write is to be found."""
+
+    WHOLE = 0  # it is the field's new value
+    SLICE = 1  # it is a part of that list, and the detail is [start, stop]
+    LITERAL = 2  # it is the detail
+    OVERWRITE = 3  # it is an `Overwrite` of the field's new value
+
+
+class StoredWrite(Struct, array_like=True, frozen=True, gc=False):
+    """A write is mostly a pointer into the value that it led to, so that it is not stored twice."""
+
+    field: str
+    kept: Kept
+    detail: Tree
+
+    def resolve(self, trees: Mapping[str, Tree]) -> Tree:
+        """What was written, given the state at the checkpoint that holds this."""
+        match self.kept:
+            case Kept.WHOLE:
+                return trees[self.field]
+            case Kept.SLICE:
+                start, stop = cast("list[int]", self.detail)
+                return cast("list[Tree]", trees[self.field])[start:stop]
+            case Kept.LITERAL:
+                return self.detail
+            case Kept.OVERWRITE:
+                return {TAG: "Overwrite", "v": [trees[self.field]]}
+
+
+class PackedSend(Struct, array_like=True, frozen=True, gc=False):
+    """A `Send`. It often carries the whole state, so fields that are the state's own are only named."""
+
+    node: str
+    argument: Tree
+    shared: list[str]  # keys of the argument that hold None here, and get the state's value
+    timeout: Tree
+
+
+PackedTarget: TypeAlias = str | PackedSend
 
 
 class Finished(Struct, array_like=True, omit_defaults=True, gc=False):
@@ -31,7 +78,7 @@ class Finished(Struct, array_like=True, omit_defaults=True, gc=False):
 
     node: str
     index: int
-    writes: list[tuple[str, int, Any]] = []
+    writes: list[StoredWrite] = []
     interrupts: list[Tree] = []
 
 
@@ -44,15 +91,15 @@ class Record(Struct, array_like=True, omit_defaults=True, gc=False):
     step: int
     created: int  # microseconds since 1970
     took: int = 0  # microseconds that the step ran for
-    next: list[Any] = []  # node names, and [node, argument, fields shared with the state, timeout] for a Send
+    next: list[PackedTarget] = []
     finished: list[Finished] = []
     patches: dict[str, Patch] = {}
-    metadata: dict[str, Any] = {}
+    metadata: dict[str, object] = {}
     line: int = 0  # seq of the latest checkpoint, this or an ancestor, that branched off
     parents: dict[str, str] = {}  # in a subgraph: the checkpoint of each enclosing namespace
     caller: str = ""  # in a subgraph: which call in the parent's step started it
-    joins: dict[str, list[str]] = {}
-    deferred: list[str] = []
+    joins: dict[str, list[str]] = {}  # for each join that is waiting, the sources that have finished
+    deferred: list[str] = []  # nodes that are due once nothing else is
     snapshot: bool = False  # the patches start from nothing
     base: tuple[str, str] | None = None  # the patches start from this (namespace, id), not from `parent`
     origin: str | None = None  # in a fork: the checkpoint whose task ids it keeps
@@ -62,11 +109,23 @@ class Record(Struct, array_like=True, omit_defaults=True, gc=False):
         return seq_of(self.id)
 
     @property
+    def next_nodes(self) -> list[str]:
+        return [target if isinstance(target, str) else target.node for target in self.next]
+
+    def patched_from(self, namespace: str) -> tuple[str, str] | None:
+        """The namespace and id of the checkpoint that the patches apply to. None if they start from nothing."""
+        if self.snapshot:
+            return None
+        if self.base is None and self.parent is not None:
+            return namespace, self.parent
+        return self.base
+
+    @property
     def created_at(self) -> str:
         moment = datetime(1970, 1, 1, tzinfo=UTC) + timedelta(microseconds=self.created)
         return moment.isoformat(timespec="microseconds")
 
-    def describe(self) -> dict[str, Any]:
+    def describe(self) -> dict[str, object]:
         """The metadata that callers see and filter by."""
         return {**self.metadata, "source": self.source, "step": self.step, "parents": dict(self.parents)}
 
@@ -74,12 +133,12 @@ class Record(Struct, array_like=True, omit_defaults=True, gc=False):
 class Progress(Struct, array_like=True, omit_defaults=True, gc=False):
     """How far one task of an unfinished step has got. Deleted when the step commits."""
 
-    writes: list[tuple[str, Tree]] | None = None
-    goto: list[Any] = []
-    routed: bool = False
-    shown: Tree = None
+    writes: list[tuple[str, Tree]] | None = None  # None until its node has returned
+    goto: list[PackedTarget] = []
+    routed: bool = False  # its routers have run too, so `goto` is complete and the task is done
+    shown: list[Tree] | None = None  # one item, if streams show a result other than the writes
     interrupts: list[Tree] = []
-    answers: dict[str, Tree] = {}
+    answers: dict[str, Tree] = {}  # by the id of the interrupt
     error: str | None = None
     raised: Tree = None  # the exception that its error handler is dealing with, or commands for the parent
 
@@ -101,13 +160,16 @@ def new_stem() -> str:
 
 def seq_of(checkpoint_id: str) -> int:
     """The position that an id names in its namespace's log, or -1 if it is not one of Plait's."""
+    if len(checkpoint_id) != _ID_LENGTH:
+        return -1
     try:
-        return int(checkpoint_id[28:], 16) if len(checkpoint_id) == 36 else -1
+        return int(checkpoint_id[_STEM_LENGTH:], 16)
     except ValueError:
         return -1
 
 
 def seal(item: Record | Progress) -> bytes:
+    """The body of a row: the item as msgpack, and then its checksum."""
     try:
         body = encode(item)
     except (OverflowError, UnicodeEncodeError) as error:  # trees are safe, but names and metadata are not
@@ -116,28 +178,28 @@ def seal(item: Record | Progress) -> bytes:
             "Use valid Unicode, and integers of at most 64 bits."
         ) from None
     if len(body) > MAX_BYTES:
-        parts = dict(item.patches if isinstance(item, Record) else item.writes or ())
-        largest = max(parts, key=lambda name: len(encode(parts[name])), default="a task's input")
         raise SerializationError(
-            f"One step cannot store more than {MAX_BYTES >> 20} MiB, and {largest!r} is too large. "
+            f"One step cannot store more than {MAX_BYTES >> 20} MiB, and {_largest_field(item)!r} is too large. "
             "Keep the data elsewhere and put a reference to it in the state."
         )
-    return body + crc32(body).to_bytes(4)
+    return body + crc32(body).to_bytes(_CHECKSUM_BYTES)
+
+
+def _largest_field(item: Record | Progress) -> str:
+    parts: Mapping[str, object] = item.patches if isinstance(item, Record) else dict(item.writes or ())
+    return max(parts, key=lambda name: len(encode(parts[name])), default="a task's input")
 
 
 T = TypeVar("T", Record, Progress)
 
-_DECODERS: dict[type, msgspec.msgpack.Decoder[Any]] = {
-    cls: msgspec.msgpack.Decoder(cls) for cls in (Record, Progress)
-}
-
 
 def unseal(cls: type[T], thread: str, row: Row) -> T:
+    """The item in a row. Whatever is wrong with the row, the error is a `StorageError` that names it."""
     try:
-        body = memoryview(row.body)[:-4]
-        if crc32(body).to_bytes(4) != row.body[-4:]:
+        body = memoryview(row.body)[:-_CHECKSUM_BYTES]
+        if crc32(body).to_bytes(_CHECKSUM_BYTES) != row.body[-_CHECKSUM_BYTES:]:
             raise ValueError("its checksum is wrong")
-        item: T = _DECODERS[cls].decode(body)
+        item = msgspec.msgpack.decode(body, type=cls)
         if isinstance(item, Record) and item.seq != row.seq:
             raise ValueError(f"its row holds checkpoint {item.seq}")
         return item

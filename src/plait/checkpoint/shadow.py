@@ -1,81 +1,95 @@
 """A private copy of the stored state, to work out what a step changed.
 
-Live values can be edited in place, so comparing with them would miss such edits. Packing a long
-list on every step would be slow, so a list that still has its old items, true to their imprint, is
-known to have only grown, and just its new items are packed.
+Live values can be edited in place, so comparing a field with its previous live value would miss
+such edits. The shadow therefore holds each field as it was last stored, as a tree, and a step's
+patch is the difference between that tree and the field packed anew.
+
+Packing a long list on every step would be slow. So for a list the shadow also holds the items
+themselves and their imprint. A list that still begins with those very items, and is true to the
+imprint, has only grown, and just its new items are packed.
 """
 
 from __future__ import annotations
 
+from collections.abc import Iterable, Mapping
 from operator import is_
-from typing import Any, NamedTuple
+from typing import NamedTuple, cast
 
 from plait.checkpoint.imprints import Imprint, imprint_of
-from plait.checkpoint.patches import APPEND, DELETE, SET, Patch, diff
+from plait.checkpoint.patches import Append, Delete, Patch, Set, diff
 from plait.codec import Tree, pack
 
 
-class _Seen(NamedTuple):
-    items: list[Any]
+class _KnownList(NamedTuple):
+    items: list[object]
     imprint: Imprint
 
 
 class Shadow:
     def __init__(self, trees: dict[str, Tree]) -> None:
         self.trees = trees
-        self._seen: dict[str, _Seen] = {}
+        self._lists: dict[str, _KnownList] = {}
 
-    def revive(self, name: str, imprint: Imprint) -> list[Any]:
+    def restore(self, name: str, imprint: Imprint) -> list[object]:
         """The value of a field, from its imprint at this state. That is quicker than unpacking it."""
-        value: list[Any] = imprint.fresh_copy()
-        self._seen[name] = _Seen(value.copy(), imprint)
+        value = imprint.fresh_copy()
+        self._lists[name] = _KnownList(value.copy(), imprint)
         return value
 
     def imprints(self) -> dict[str, Imprint]:
-        return {name: seen.imprint for name, seen in self._seen.items()}
+        return {name: known.imprint for name, known in self._lists.items()}
 
     def copy(self) -> Shadow:
         twin = Shadow(self.trees)
-        twin._seen = self._seen  # replaced by each update, never changed
+        twin._lists = self._lists  # `update` replaces both dicts, and changes neither
         return twin
 
-    def update(self, values: dict[str, Any], names: list[str]) -> dict[str, Patch]:
-        """Take over the named fields, all or none, and return the patches that this takes."""
-        trees, seen, patches = self.trees.copy(), self._seen.copy(), {}
+    def update(self, values: Mapping[str, object], names: Iterable[str]) -> dict[str, Patch]:
+        """Take over the named fields, and return the patches that this takes.
+
+        If one of them cannot be stored, the shadow stays as it was.
+        """
+        trees, lists = self.trees.copy(), self._lists.copy()
+        patches: dict[str, Patch] = {}
         for name in names:
-            patch: Patch | None
-            before = seen.pop(name, None)
+            known = lists.pop(name, None)
             if name not in values:
-                patch = [DELETE] if name in trees else None
-                trees.pop(name, None)
+                if name in trees:
+                    del trees[name]
+                    patches[name] = Delete()
+                continue
+            value, what = values[name], f"Field {name!r}"
+            packed: Tree
+            imprint: Imprint | None
+            if known and type(value) is list and (growth := _growth(known, value, what)):
+                packed, imprint = growth
+                trees[name] = cast("list[Tree]", trees[name]) + packed
+                if packed:
+                    patches[name] = Append(packed)
             else:
-                value, what = values[name], f"Field {name!r}"
-                grown = _growth(before, value, what) if before and type(value) is list else None
-                now: Imprint | None
-                if grown:
-                    packed, now = grown
-                    patch = [APPEND, packed] if packed else None
-                    trees[name] = trees[name] + packed
-                else:
-                    packed = pack(value, what)
-                    now = imprint_of(value) if type(value) is list else None
-                    patch = diff(trees[name], packed) if name in trees else [SET, packed]
-                    trees[name] = packed
-                if now is not None and not _holds_bytes(packed):
-                    seen[name] = _Seen(value.copy(), now)
-            if patch:
-                patches[name] = patch
-        self.trees, self._seen = trees, seen
+                packed = pack(value, what)
+                imprint = imprint_of(value) if type(value) is list else None
+                if name not in trees:
+                    patches[name] = Set(packed)
+                elif patch := diff(trees[name], packed):
+                    patches[name] = patch
+                trees[name] = packed
+            if type(value) is list and imprint is not None and not _holds_bytes(packed):
+                lists[name] = _KnownList(value.copy(), imprint)
+        self.trees, self._lists = trees, lists
         return patches
 
 
-def _growth(before: _Seen, value: list[Any], what: str) -> tuple[Tree, Imprint] | None:
+def _growth(known: _KnownList, value: list[object], what: str) -> tuple[list[Tree], Imprint] | None:
     """If the list has only grown: its new items, packed, and its imprint."""
-    if len(value) < len(before.items) or not all(map(is_, before.items, value)):
+    if len(value) < len(known.items) or not all(map(is_, known.items, value)):
         return None
-    packed = pack(value[len(before.items) :], what)  # first, because imprints know no limits
-    now = imprint_of(value, before.imprint)
-    return None if now is None else (packed, now)
+    # Packing comes first because it refuses what is too large or too deep, and imprinting does not.
+    new_items = cast("list[Tree]", pack(value[len(known.items) :], what))
+    imprint = imprint_of(value, known.imprint)
+    if imprint is None:
+        return None
+    return new_items, imprint
 
 
 def _holds_bytes(tree: Tree) -> bool:

@@ -52,17 +52,21 @@ class SqlSaver(BaseCheckpointSaver):
             self.database.prepare(SCHEMA)
             self._ready = True
 
-    def _query(self, sql: str, parameters: Sequence[Any] = ()) -> builtins.list[Any]:
+    def _query(self, sql: str, parameters: Sequence[object] = ()) -> builtins.list[Any]:
+        """No rows if the tables are not there yet, so that reading never creates them."""
         self._ready = self._ready or self.database.stored_version(SCHEMA) is not None
         return self.database.query(sql, parameters) if self._ready else []
 
     def write(self, thread: str, batch: Batch, *, durable: bool) -> None:
         self._prepare()
         dropped = [(thread, namespace) for namespace in batch.dropped]
-        statements: tuple[tuple[str, Sequence[Sequence[Any]]], ...] = (
+        statements: tuple[tuple[str, Sequence[Sequence[object]]], ...] = (
             (f"delete from plait_checkpoints {_WHERE}", dropped),
             (f"delete from plait_progress {_WHERE}", dropped),
-            (f"delete from plait_progress {_WHERE} and seq = ?", [(thread, *key) for key in batch.settled]),
+            (
+                f"delete from plait_progress {_WHERE} and seq = ?",
+                [(thread, *key) for key in batch.dropped_progress],
+            ),
             (
                 "insert into plait_checkpoints values (?, ?, ?, ?)",
                 [(thread, namespace, seq, body) for namespace, seq, _, body in batch.records],
@@ -78,8 +82,10 @@ class SqlSaver(BaseCheckpointSaver):
                 for sql, rows in statements:
                     if rows:
                         transaction.executemany(sql, rows)
-                if not batch:  # only a transaction that changes something is synced
-                    mark = (f"sync {thread}",)  # one each, or threads would queue for the row
+                if not batch:
+                    # The caller wants earlier writes on disk, but only a transaction that changes something
+                    # is synced. So add a row and delete it: one for each thread, or they would queue for it.
+                    mark = (f"sync {thread}",)
                     transaction.execute(
                         "insert into plait_formats values (?, 0) on conflict do nothing", mark
                     )

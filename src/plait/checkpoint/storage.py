@@ -1,4 +1,9 @@
-"""The interface that a back end implements: rows of bytes, written atomically, and a lock."""
+"""The interface that a back end implements: rows of bytes, written atomically, and a lock.
+
+A back end knows nothing of states, patches or graphs, so all of them behave alike. Two things keep
+writers apart. The lock makes a second run wait. Should a lock be lost, as with a broken
+connection, two writers would claim the same seq, and `write` refuses the later one.
+"""
 
 from __future__ import annotations
 
@@ -6,8 +11,8 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
 from typing import ClassVar
 
-from plait.checkpoint.log import RecentStates
 from plait.checkpoint.records import Row
+from plait.checkpoint.states import RecentStates
 from plait.checkpoint.turns import Queues
 from plait.errors import ThreadBusyError
 
@@ -19,12 +24,12 @@ class Batch:
     """Changes to one thread, in the order in which they apply."""
 
     dropped: list[str] = field(default_factory=list)  # whole namespaces
-    settled: list[tuple[str, int]] = field(default_factory=list)  # checkpoints whose progress is deleted
+    dropped_progress: list[tuple[str, int]] = field(default_factory=list)  # by namespace and seq
     records: list[Row] = field(default_factory=list)
-    progress: dict[tuple[str, int, str], Row] = field(default_factory=dict)
+    progress: dict[tuple[str, int, str], Row] = field(default_factory=dict)  # by namespace, seq and task
 
     def __bool__(self) -> bool:
-        return bool(self.records or self.progress or self.settled or self.dropped)
+        return bool(self.records or self.progress or self.dropped_progress or self.dropped)
 
 
 class Storage(ABC):
@@ -50,20 +55,23 @@ class Storage(ABC):
         """The last `count` records whose seq is at most `upto`, newest first."""
 
     @abstractmethod
-    def read_progress(self, thread: str, namespace: str, seq: int) -> list[Row]: ...
+    def read_progress(self, thread: str, namespace: str, seq: int) -> list[Row]:
+        """The progress of the step after one checkpoint, in any order."""
 
     @abstractmethod
-    def thread_ids(self) -> list[str]: ...
+    def thread_ids(self) -> list[str]:
+        """Sorted."""
 
     @abstractmethod
-    def namespaces(self, thread: str) -> list[str]: ...
+    def namespaces(self, thread: str) -> list[str]:
+        """Sorted. The root graph's is the empty string."""
 
     def try_lock(self, key: int) -> bool:
         """Keep other processes off the thread with this key, until `unlock` or the end of this one."""
         return True
 
     def unlock(self, key: int) -> None:  # noqa: B027
-        pass
+        """Release what `try_lock` took. A back end within one process needs neither."""
 
 
 def overtaken(thread: str) -> ThreadBusyError:

@@ -46,7 +46,7 @@ def flow(summary: Summary, steps: Sequence[Step]) -> Iterator[str]:
         yield from _changes(step.changes)
         yield from (f"    subgraph: --namespace {namespace!r}" for namespace in step.subgraphs)
     yield summary.status.capitalize() + (f". Next: {_names(summary.next)}" if summary.next else ".")
-    yield from (f"    asks {_brief(asked['value'])}  [{asked['id']}]" for asked in summary.interrupts)
+    yield from (f"    asks {_brief(asked['value'])}  [{asked['id']!s}]" for asked in summary.interrupts)
     yield from (f"    {_cut(error)}" for error in summary.errors)
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from base64 import b64encode
 from math import isfinite
-from typing import Any
+from typing import Any, cast
 
 from plait.codec import messages
 from plait.codec.trees import TAG, Tree, unpack
@@ -18,18 +18,27 @@ _FIELDS = {
 }
 
 
-def readable(tree: Tree) -> Any:
+def readable(tree: Tree) -> Tree:
     """Instances become dicts whose "$" is their class. Pydantic's secrets are masked."""
     if type(tree) is list:
         return [readable(item) for item in tree]
     if type(tree) is dict:
-        return _tagged(tree) if TAG in tree else {key: readable(item) for key, item in tree.items()}
+        return _tagged(tree) if TAG in tree else _readable_dict(tree)
     if type(tree) is bytes:
         return {TAG: "bytes", "base64": b64encode(tree).decode()}
     return str(tree) if type(tree) is float and not isfinite(tree) else tree
 
 
-def _tagged(tree: dict[str, Tree]) -> Any:
+def _readable_dict(tree: dict[str, Tree]) -> dict[str, Tree]:
+    """A dict of any keys. One whose keys are not all plain strings is stored as a tagged list of pairs."""
+    if TAG in tree:
+        pairs = cast("list[list[Tree]]", tree["v"])
+        return {str(readable(key)): readable(item) for key, item in pairs}
+    return {key: readable(item) for key, item in tree.items()}
+
+
+def _tagged(tree: dict[str, Any]) -> Tree:
+    """What is under "v" has another shape for each tag: see `plait.codec.standard`."""
     tag, data = tree[TAG], tree.get("v", ())
     if tag in messages.TAGS:
         return {"type": tag, **{key: readable(item) for key, item in tree.items() if key != TAG}}
@@ -38,36 +47,36 @@ def _tagged(tree: dict[str, Tree]) -> Any:
     if tag in _SHOWN_AS_TEXT:
         return str(unpack(tree))
     if tag in _FIELDS:
-        return {TAG: tag, **dict(zip(_FIELDS[tag], readable(data), strict=False))}
+        return {TAG: tag, **dict(zip(_FIELDS[tag], map(readable, data), strict=False))}
     match tag:
         case "dict":
-            return {str(readable(key)): readable(item) for key, item in data}
+            return _readable_dict(tree)
         case "datetime" | "time":
-            return unpack(tree).isoformat()
+            return str(unpack(tree).isoformat())
         case "int":
             return int(data, 16) if len(data) < 500 else data  # Python refuses to print a huge one
         case "str":
-            return data.decode(errors="replace")
+            return str(data, errors="replace")
         case "deque" | "Pattern":
             return readable(data[0])
         case "defaultdict":
             return readable(data[1])
         case "pydantic":
-            return "**********" if data[0].startswith("Secret") else data[1]
+            return "**********" if data[0].startswith("Secret") else str(data[1])
         case "numpy":
             return {TAG: "numpy", "dtype": data[0], "shape": data[1], "data": readable(data[2])}
     return readable(data)
 
 
-def _instance(kind: str, name: str, data: Tree) -> Any:
+def _instance(kind: str, name: str, data: Any) -> Tree:
     match kind:
         case "enum":
             return f"{name}.{data}"
         case "dataclass":
-            return {TAG: name, **readable(data)}
+            return {TAG: name, **_readable_dict(data)}
         case "model" | "model1":
             extra = data[2] if kind == "model" else None
-            return {TAG: name, **readable(data[0]), **readable(extra or {})}
+            return {TAG: name, **_readable_dict(data[0]), **_readable_dict(extra or {})}
         case "error":
             return {TAG: name, "args": readable(data[0])}
     return {TAG: name, "items": readable(data)}

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import lru_cache
-from typing import Any, Final, TypeAlias
+from typing import TYPE_CHECKING, Any, Final, TypeAlias, cast
 
 import msgspec
 
@@ -13,14 +13,17 @@ from plait.codec.limits import ITEM_BYTES, MAX_BYTES, MAX_DEPTH, too_large
 from plait.codec.standard import BY_TAG, FORMS, Form, library_form
 from plait.errors import SerializationError
 
-Tree: TypeAlias = Any
+if TYPE_CHECKING:
+    Tree: TypeAlias = bool | int | float | str | bytes | list["Tree"] | dict[str, "Tree"] | None
+else:
+    Tree = object  # msgspec reads the annotations of stored types, and cannot follow a recursive alias
 
 TAG: Final = "$"
 
-encode: Callable[[Any], bytes] = msgspec.msgpack.Encoder().encode
+encode: Callable[[object], bytes] = msgspec.msgpack.Encoder().encode
 decode: Callable[[bytes], Tree] = msgspec.msgpack.Decoder().decode
 
-_LEAVES = frozenset({type(None), bool, float})
+_LEAST_INT, _MOST_INT = -(2**63), 2**64 - 1  # what msgpack can hold
 _REMEMBER_FROM = 2**20
 _KEEP_OUT_OF_STATE = "pass it as context, or in a field annotated with UntrackedValue"
 _BRANCHES = frozenset({list, dict})
@@ -39,12 +42,14 @@ class _UnknownTypeError(SerializationError):
     pass
 
 
-def pack(value: Any, what: str = "The value", *, otherwise: str = _KEEP_OUT_OF_STATE) -> Tree:
+def pack(value: object, what: str = "The value", *, otherwise: str = _KEEP_OUT_OF_STATE) -> Tree:
     """A tree for `value` that shares nothing mutable with it.
 
     `what` names it in errors, and `otherwise` is the way out if it holds a type that cannot be stored.
     """
-    if type(value) in _LEAVES or (type(value) is int and -(2**63) <= value < 2**64):
+    if value is None or type(value) is bool or type(value) is float:
+        return value
+    if type(value) is int and _LEAST_INT <= value <= _MOST_INT:
         return value
     try:
         walk = _Walk()
@@ -89,22 +94,26 @@ class _Walk:
     def __init__(self) -> None:
         self.size = 0
         # Only in a large value: each part, kept alive so that its id is not reused, its tree and its size.
-        self.seen: dict[tuple[int, int], tuple[Any, Tree, int]] = {}
+        self.seen: dict[tuple[int, int], tuple[object, Tree, int]] = {}
 
-    def pack(self, value: Any, depth: int) -> Tree:
-        cls: type = type(value)
-        if cls is str:
+    def pack(self, value: object, depth: int) -> Tree:
+        if type(value) is str:
             self.size += len(value)
             if value.isascii() or (self.size <= MAX_BYTES and _is_text(value)):
                 return value
-        elif cls in _LEAVES or (cls is int and -(2**63) <= value < 2**64):
+        elif value is None or type(value) is bool or type(value) is float:
             return value
-        elif cls is bytes:
+        elif type(value) is int:
+            if _LEAST_INT <= value <= _MOST_INT:
+                return value
+        elif type(value) is bytes:
             self.size += len(value)
             return value
         if depth < 0:
             raise RecursionError
-        start = self.size + (ITEM_BYTES * len(value) if cls in _BRANCHES else 0)
+        start = self.size
+        if type(value) is list or type(value) is dict:
+            start += ITEM_BYTES * len(value)
         if start > MAX_BYTES:
             raise too_large()
         if start > _REMEMBER_FROM and (known := self.seen.get((id(value), depth))):
@@ -112,22 +121,27 @@ class _Walk:
             return known[1]
         self.size = start
         tree: Tree
-        if cls is list:
+        if type(value) is list:
             tree = [self.pack(item, depth - 1) for item in value]
-        elif cls is dict and self._has_plain_keys(value):
+        elif type(value) is dict and self._has_plain_keys(value):
             tree = {key: self.pack(item, depth - 1) for key, item in value.items()}
         else:
+            cls: type = type(value)
             tree = _packer(cls)(self, value, depth)
         if self.size > _REMEMBER_FROM and self.size - start > 1024:
             self.seen[id(value), depth] = value, tree, self.size - start
         return tree
 
     def tagged(self, form: Form, plain: Tree) -> Tree:
-        if form.tag in ("set", "frozenset") and self.size <= MAX_BYTES:
+        if form.tag in ("set", "frozenset") and isinstance(plain, list) and self.size <= MAX_BYTES:
             plain.sort(key=encode)  # the same set must give the same tree in every process
         return {TAG: form.tag, "v": plain}
 
-    def _has_plain_keys(self, value: dict[Any, Any]) -> bool:
+    def message(self, tag: str, message: object, depth: int) -> Tree:
+        fields = cast("dict[str, Tree]", self.pack(messages.take_apart(tag, message), depth))
+        return {TAG: tag, **fields}
+
+    def _has_plain_keys(self, value: dict[object, object]) -> bool:
         size = self.size
         for key in value:
             if type(key) is not str or not (key.isascii() or _is_text(key)):
@@ -138,11 +152,11 @@ class _Walk:
 
 
 @lru_cache(maxsize=512)
-def _packer(cls: type) -> Callable[[_Walk, Any, int], Tree]:
+def _packer(cls: type) -> Callable[[_Walk, object, int], Tree]:
     if form := FORMS.get(cls) or library_form(cls):
         return lambda walk, value, depth: walk.tagged(form, walk.pack(form.to_plain(value), depth - 1))
     if tag := messages.tag_of(cls):
-        return lambda walk, value, depth: {TAG: tag, **walk.pack(messages.take_apart(tag, value), depth)}
+        return lambda walk, value, depth: walk.message(tag, value, depth)
     if kind := classes.kind_of(cls):
         name = classes.name_of(cls)
         return lambda walk, value, depth: {

@@ -8,7 +8,7 @@ from datetime import datetime
 from typing import Any, Literal
 
 from plait.checkpoint.log import Log
-from plait.checkpoint.patches import SET
+from plait.checkpoint.patches import Set
 from plait.checkpoint.records import Record, Row, new_stem, seal
 from plait.checkpoint.sql import SqlSaver
 from plait.checkpoint.storage import Batch
@@ -74,7 +74,7 @@ def _rows(checkpoints: dict[str, OldCheckpoint]) -> list[Row]:
             "update",
             old.metadata.get("step", 0),
             round(datetime.fromisoformat(old.created_at).timestamp() * 1e6),
-            patches={name: [SET, pack(value, f"Field {name!r}")] for name, value in old.values.items()},
+            patches={name: Set(pack(value, f"Field {name!r}")) for name, value in old.values.items()},
             metadata={**_plain(old.metadata), ORIGIN: old.id},
             parents={"": ids[""]} if namespace else {},
             snapshot=True,

@@ -3,21 +3,17 @@
 The engine and the built-in middleware are coroutines that await only a `Driver`. Under `ainvoke`
 they run on the caller's loop. Under `invoke` the driver blocks instead of suspending, so a single
 `send` takes the coroutine to its end and no loop is needed.
+
+User code may be of the other kind than the run. `loop.LoopDriver.call` takes a blocking function
+from a loop to a thread, and `bridge` takes a coroutine from a thread to a loop. The two nest to any
+depth, and `waiters` carries cancellation down through them.
 """
 
 from collections.abc import Awaitable
 from functools import cache
 from typing import TypeVar
 
-from plait.drivers.base import (
-    Driver,
-    Job,
-    both_modes,
-    current_driver,
-    in_own_context,
-    runs_in_both_modes,
-    use_driver,
-)
+from plait.drivers.base import Driver, Job, active_driver, both_modes, in_own_context, runs_in_both_modes
 from plait.drivers.blocking import BLOCKING, block_on, finish, iterate, run_blocking
 
 __all__ = [
@@ -39,13 +35,18 @@ __all__ = [
 T = TypeVar("T")
 
 
+def current_driver() -> Driver:
+    """The driver that a `both_modes` coroutine should await."""
+    return active_driver.get() or loop_driver()
+
+
 async def on_loop(steps: Awaitable[T]) -> T:
     """Await a `both_modes` coroutine as part of async code, whichever mode encloses that code."""
-    token = use_driver.set(loop_driver())
+    token = active_driver.set(loop_driver())
     try:
         return await steps
     finally:
-        use_driver.reset(token)
+        active_driver.reset(token)
 
 
 @cache

@@ -1,4 +1,4 @@
-"""The driver interface, and which driver is in charge here."""
+"""The driver interface, and what both drivers share."""
 
 from __future__ import annotations
 
@@ -6,13 +6,32 @@ from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable, Coroutine, Generator, Sequence
 from contextvars import ContextVar, copy_context
 from types import coroutine
-from typing import Any, ClassVar, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, Protocol, TypeAlias, TypeVar, TypeVarTuple
+
+if TYPE_CHECKING:
+    import asyncio
+    import concurrent.futures
 
 T = TypeVar("T")
-F = TypeVar("F", bound=Callable[..., Awaitable[Any]])
-Job: TypeAlias = Callable[[], Coroutine[Any, Any, T]]
+T_co = TypeVar("T_co", covariant=True)
+Args = TypeVarTuple("Args")
+F = TypeVar("F", bound=Callable[..., Awaitable[object]])
 
-use_driver: ContextVar[Driver | None] = ContextVar("plait_driver", default=None)
+Steps: TypeAlias = Coroutine[object, None, T]
+"""A coroutine that awaits only a driver, and so can run in either mode."""
+Job: TypeAlias = Callable[[], Steps[T]]
+Started: TypeAlias = "concurrent.futures.Future[T] | asyncio.Future[T]"
+
+active_driver: ContextVar[Driver | None] = ContextVar("plait_driver", default=None)
+"""None means code on an event loop, since blocking code is only ever entered through a driver."""
+
+
+class Invocable(Protocol[T_co]):
+    """A model, a tool or any other of langchain-core's runnables."""
+
+    def invoke(self, *args: Any, **kwargs: Any) -> T_co: ...
+
+    def ainvoke(self, *args: Any, **kwargs: Any) -> Awaitable[T_co]: ...
 
 
 class Driver(ABC):
@@ -21,7 +40,7 @@ class Driver(ABC):
     is_async: ClassVar[bool]
 
     @abstractmethod
-    async def call(self, function: Callable[..., T], /, *args: Any) -> T:
+    async def call(self, function: Callable[[*Args], T], /, *args: *Args) -> T:
         """Call a function that may block."""
 
     @abstractmethod
@@ -43,16 +62,16 @@ class Driver(ABC):
         """
 
     @abstractmethod
-    def starter(self, limit: int | None) -> Callable[[Job[Any]], Any]:
+    def starter(self, limit: int | None) -> Callable[[Job[T]], Started[T]]:
         """A function that starts a job and returns a future. At most `limit` of its jobs run at once."""
 
-    async def invoke(self, runnable: Any, /, *args: Any, **kwargs: Any) -> Any:
+    async def invoke(self, runnable: Invocable[T], /, *args: object, **kwargs: object) -> T:
         """Call `runnable.invoke` or `runnable.ainvoke`, whichever fits."""
         if self.is_async:
             return await runnable.ainvoke(*args, **kwargs)
         return runnable.invoke(*args, **kwargs)
 
-    def emit(self, item: Any) -> None:
+    def emit(self, item: object) -> None:
         """Hand `item` to whoever iterates over this run. Safe from any thread."""
         raise NotImplementedError
 
@@ -60,17 +79,21 @@ class Driver(ABC):
         """Wait until that reader has taken everything emitted so far."""
 
 
-def current_driver() -> Driver:
-    """The driver that a `both_modes` coroutine should await."""
-    if driver := use_driver.get():
-        return driver
-    from plait.drivers.loop import ON_LOOP
+class Raised:
+    """An exception on its way to another thread or task, in the place of a result."""
 
-    return ON_LOOP
+    def __init__(self, error: BaseException) -> None:
+        self.error = error
+
+
+def unwrap(outcome: T | Raised) -> T:
+    if isinstance(outcome, Raised):
+        raise outcome.error
+    return outcome
 
 
 @coroutine
-def in_own_context(awaitable: Awaitable[T]) -> Generator[Any, Any, T]:
+def in_own_context(awaitable: Awaitable[T]) -> Generator[object, object, T]:
     """Await without letting context variables leak out, as a task would, but without a trip to the loop."""
     run, steps = copy_context().run, awaitable.__await__()
     try:
@@ -83,7 +106,8 @@ def in_own_context(awaitable: Awaitable[T]) -> Generator[Any, Any, T]:
             else:
                 signal = run(steps.send, reply)
     except StopIteration as stop:
-        return stop.value  # type: ignore[no-any-return]
+        result: T = stop.value
+        return result
 
 
 def both_modes(function: F) -> F:

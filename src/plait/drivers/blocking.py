@@ -1,122 +1,114 @@
-"""The driver behind `invoke` and `stream`: it blocks, and uses threads for parallel work."""
+"""The driver behind `invoke` and `stream`: it blocks, and uses threads for parallel work.
+
+None of this driver's coroutines suspends, so `finish` takes a whole run to its end with one `send`,
+on the caller's own thread. Streaming is the exception. There the run suspends whenever it has items
+for its reader, and `iterate` yields them and resumes it. So a stream needs no thread of its own,
+and a run gets no further than its reader has asked for.
+"""
 
 from __future__ import annotations
 
 import sys
 import time
 from collections import deque
-from collections.abc import Awaitable, Callable, Coroutine, Generator, Sequence
-from contextvars import Context, ContextVar, copy_context
+from collections.abc import Awaitable, Callable, Generator, Sequence
+from contextvars import Context, copy_context
 from queue import Empty, SimpleQueue
 from types import coroutine
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, TypeVar, cast
 
-from plait.drivers.base import Driver, Job, use_driver
+from plait.drivers.base import Args, Driver, Job, Started, Steps, active_driver
 from plait.drivers.threads import submit
+from plait.drivers.waiters import Waiter, blocked_loops, current_waiter
 
 T = TypeVar("T")
 
 DEFAULT_THREAD_LIMIT = 256
 
-blocked_loops: ContextVar[tuple[object, ...]] = ContextVar("plait_blocked_loops", default=())
-"""Event loops whose own thread is waiting for this code, so work sent to them would never run."""
 
-
-class Tether:
-    """Ties a thread to whoever waits for it, so that what it sends to an event loop can be cancelled."""
-
-    loop: Any = None  # the loop that is waiting, if it is one
-
-    def __init__(self, outer: Tether | None = None) -> None:
-        self.outer: tuple[Tether, ...] = (outer, *outer.outer) if outer else ()
-        self.sent: set[Any] = set()
-        self.is_cut = False
-
-    def cut(self) -> None:
-        self.is_cut = True
-        for future in list(self.sent):
-            future.cancel()
-
-
-TETHER: ContextVar[Tether | None] = ContextVar("plait_tether", default=None)
-
-
-def finish(steps: Coroutine[Any, Any, T]) -> T:
+def finish(steps: Steps[T]) -> T:
     """Take a coroutine that never suspends to its end."""
     try:
         steps.send(None)
     except StopIteration as stop:
-        return stop.value  # type: ignore[no-any-return]
+        result: T = stop.value
+        return result
     steps.close()
     raise RuntimeError(
         f"{steps!r} needs an event loop. Await `current_driver().wait(...)` or drop @both_modes."
     )
 
 
-def run_blocking(steps: Coroutine[Any, Any, T]) -> T:
+def run_blocking(steps: Steps[T]) -> T:
     """`finish`, from anywhere: also inside a running event loop."""
     return _blocking_context().run(finish, steps)
 
 
 def block_on(awaitable: Awaitable[T]) -> T:
     """Wait, in blocking code, for something that needs an event loop."""
-    from plait.drivers.loop import run_on_a_loop
+    from plait.drivers.bridge import run_on_a_loop  # asyncio is slow to load
 
     return run_on_a_loop(awaitable)
 
 
 def _blocking_context() -> Context:
     context = copy_context()
-    context.run(use_driver.set, BLOCKING)
+    context.run(active_driver.set, BLOCKING)
+    # If asyncio has not been imported, no loop can be running.
     if (asyncio := sys.modules.get("asyncio")) and (loop := asyncio._get_running_loop()):
         context.run(blocked_loops.set, (*blocked_loops.get(), loop))
     return context
 
 
-class _Crew(Generic[T]):
-    """Threads working through a list of jobs. Each recruits one more, so quick jobs need few."""
+class _Workers(Generic[T]):
+    """Threads working through a list of jobs. Each starts one more, so quick jobs need few.
 
-    def __init__(self, jobs: Sequence[Job[T]], limit: int, wake: Callable[[None], None]) -> None:
+    There is no lock. Workers start one another in a chain, so `started` has one writer at a time,
+    and everything else that they share is changed by single, atomic operations.
+    """
+
+    def __init__(self, jobs: Sequence[Job[T]], limit: int, wakeups: SimpleQueue[None]) -> None:
         self.queue = deque(enumerate(jobs))
-        self.results: list[Any] = [None] * len(jobs)
+        self.results: list[T | None] = [None] * len(jobs)
         self.errors: list[BaseException] = []
-        self.context, self.tether = copy_context(), Tether(TETHER.get())
-        self.context.run(TETHER.set, self.tether)
-        self.wake = wake
+        self.waiter = Waiter(outer=current_waiter.get())
+        self.context = copy_context()
+        self.context.run(current_waiter.set, self.waiter)
+        self.wakeups = wakeups
         self.limit = limit
-        self.hired = 0
-        self.retired: list[None] = []
-        self.hire()
+        self.started = 0
+        self.ended: list[None] = []  # an item for each worker, because `+= 1` is not atomic
+        self.start_worker()
 
-    def hire(self) -> None:
-        self.hired += 1
+    def start_worker(self) -> None:
+        self.started += 1
         submit(self.work)
 
     def work(self) -> None:
-        if len(self.queue) > 1 and self.hired < self.limit:
-            self.hire()
+        if len(self.queue) > 1 and self.started < self.limit:
+            self.start_worker()
         while self.queue and not self.errors:
             try:
                 index, job = self.queue.popleft()
-            except IndexError:
+            except IndexError:  # another worker took the last one
                 break
             try:
                 self.results[index] = self.context.copy().run(finish, job())
             except BaseException as error:
                 self.errors.append(error)
-                self.tether.cut()
-        self.retired.append(None)
-        self.wake(None)
+                self.waiter.cancel()
+        self.ended.append(None)
+        self.wakeups.put(None)
 
     @property
     def busy(self) -> bool:
-        return len(self.retired) < self.hired
+        return len(self.ended) < self.started
 
 
 class BlockingDriver(Driver):
     is_async = False
 
-    async def call(self, function: Callable[..., T], /, *args: Any) -> T:
+    async def call(self, function: Callable[[*Args], T], /, *args: *Args) -> T:
         return function(*args)
 
     async def wait(self, awaitable: Awaitable[T]) -> T:
@@ -128,31 +120,32 @@ class BlockingDriver(Driver):
     async def gather(
         self, jobs: Sequence[Job[T]], limit: int | None = None, time_left: Callable[[], float] | None = None
     ) -> list[T]:
-        alarm = self._alarm()
-        crew = _Crew(jobs, limit or DEFAULT_THREAD_LIMIT, alarm.put)
+        wakeups = self._wakeups()
+        workers = _Workers(jobs, limit or DEFAULT_THREAD_LIMIT, wakeups)
         try:
-            while crew.busy:
+            while workers.busy:
                 try:
-                    alarm.get(timeout=time_left() if time_left else None)
+                    wakeups.get(timeout=time_left() if time_left else None)
                 except Empty:
                     continue
-                if crew.busy:
+                if workers.busy:
                     await self.catch_up()
         finally:
-            if crew.busy:
-                crew.queue.clear()
-                crew.tether.cut()
-        if crew.errors:
-            raise crew.errors[0]
-        return crew.results
+            if workers.busy:
+                workers.queue.clear()
+                workers.waiter.cancel()
+        if workers.errors:
+            raise workers.errors[0]
+        return cast("list[T]", workers.results)
 
-    def starter(self, limit: int | None) -> Callable[[Job[Any]], Any]:
+    def starter(self, limit: int | None) -> Callable[[Job[T]], Started[T]]:
         from concurrent.futures import ThreadPoolExecutor
 
         pool = ThreadPoolExecutor(limit or DEFAULT_THREAD_LIMIT, "plait-task")  # its threads end with it
         return lambda job: pool.submit(copy_context().run, lambda: finish(job()))
 
-    def _alarm(self) -> SimpleQueue[None]:
+    def _wakeups(self) -> SimpleQueue[None]:
+        """The queue that `gather` sleeps on. Any item in it makes `gather` look around."""
         return SimpleQueue()
 
 
@@ -168,23 +161,23 @@ class _IteratingDriver(BlockingDriver):
     """Suspends its coroutine whenever there are items for `iterate` to yield."""
 
     def __init__(self) -> None:
-        self.items: deque[Any] = deque()
-        self.alarm: SimpleQueue[None] = SimpleQueue()
+        self.items: deque[object] = deque()
+        self.wakeups: SimpleQueue[None] = SimpleQueue()
 
-    def emit(self, item: Any) -> None:
+    def emit(self, item: object) -> None:
         self.items.append(item)
-        if self.alarm.empty():
-            self.alarm.put(None)
+        if self.wakeups.empty():
+            self.wakeups.put(None)
 
     async def catch_up(self) -> None:
         if self.items:
             await _suspend()
 
-    def _alarm(self) -> SimpleQueue[None]:
-        return self.alarm
+    def _wakeups(self) -> SimpleQueue[None]:
+        return self.wakeups
 
 
-def iterate(main: Callable[[Driver], Coroutine[Any, Any, object]]) -> Generator[Any, None, None]:
+def iterate(main: Callable[[Driver], Steps[object]]) -> Generator[Any, None, None]:
     """Run `main` on this thread, yielding what it emits. Closing the generator cancels it."""
     driver = _IteratingDriver()
     context, steps = _blocking_context(), main(driver)

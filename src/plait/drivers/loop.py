@@ -1,91 +1,98 @@
-"""The driver behind `ainvoke` and `astream`, and the crossings between threads and event loops."""
+"""The driver behind `ainvoke` and `astream`: tasks for parallel work, and threads for blocking calls.
+
+Cancellation comes in two kinds. When the caller gives up or time runs out, everything stops at
+once, and a thread that is still busy is left behind. When a parallel task fails, its siblings are
+cancelled too, but one that is in a blocking call is let finish: the call will have its effects
+anyway, and keeping its result means that a resumed run does not repeat them. The message of the
+`CancelledError` tells the two apart.
+"""
 
 from __future__ import annotations
 
 import asyncio
-import os
 import threading
 from collections import deque
-from collections.abc import AsyncGenerator, Awaitable, Callable, Coroutine, Sequence
-from concurrent.futures import CancelledError as FutureCancelled
+from collections.abc import AsyncGenerator, Awaitable, Callable, Sequence
 from contextlib import nullcontext, suppress
 from contextvars import copy_context
-from functools import cache, partial
-from typing import Any, TypeVar
+from functools import partial
+from typing import Any, TypeVar, cast
 from weakref import WeakKeyDictionary
 
-from plait.drivers.base import Driver, Job, use_driver
-from plait.drivers.blocking import BLOCKING, TETHER, Tether, blocked_loops
+from plait.drivers.base import Args, Driver, Job, Raised, Started, Steps, active_driver, unwrap
+from plait.drivers.blocking import BLOCKING
+from plait.drivers.bridge import catching_exits
 from plait.drivers.threads import submit
+from plait.drivers.waiters import Waiter, current_waiter
 
 T = TypeVar("T")
 
 _SIBLING_FAILED = "a parallel task failed"
 
 
-def _settle(future: asyncio.Future[Any], result: object = None) -> None:
+def _set_done(future: asyncio.Future[None]) -> None:
     if not future.done():
-        future.set_result(result)
+        future.set_result(None)
 
 
-class _Doorbell:
+class _Completions:
     """Wakes a loop once for all the threads that finish before it looks: each wake is a system call."""
 
     def __init__(self) -> None:
-        self.finished: deque[asyncio.Future[None]] = deque()
-        self.rung = False
+        self.futures: deque[asyncio.Future[None]] = deque()
+        self.delivery_due = False
 
-    def ring(self, loop: asyncio.AbstractEventLoop, done: asyncio.Future[None]) -> None:
-        self.finished.append(done)
+    def add(self, loop: asyncio.AbstractEventLoop, future: asyncio.Future[None]) -> None:
+        """Have `future` marked as done. Called from other threads."""
+        self.futures.append(future)
         try:
-            if not self.rung or loop.is_closed():
-                self.rung = True
-                loop.call_soon_threadsafe(self._answer)
-        except RuntimeError:  # the loop has closed
-            self.finished.clear()
+            if not self.delivery_due or loop.is_closed():
+                self.delivery_due = True
+                loop.call_soon_threadsafe(self._deliver)
+        except RuntimeError:  # the loop has closed, and its futures would keep it alive
+            self.futures.clear()
 
-    def _answer(self) -> None:
-        self.rung = False
-        while self.finished:
-            _settle(self.finished.popleft())
+    def _deliver(self) -> None:
+        self.delivery_due = False
+        while self.futures:
+            _set_done(self.futures.popleft())
 
 
-_doorbells: WeakKeyDictionary[asyncio.AbstractEventLoop, _Doorbell] = WeakKeyDictionary()
+_completions: WeakKeyDictionary[asyncio.AbstractEventLoop, _Completions] = WeakKeyDictionary()
 
 
 class LoopDriver(Driver):
     is_async = True
 
-    async def call(self, function: Callable[..., T], /, *args: Any) -> T:
+    async def call(self, function: Callable[[*Args], T], /, *args: *Args) -> T:
         loop = asyncio.get_running_loop()
-        doorbell = _doorbells.get(loop) or _doorbells.setdefault(loop, _Doorbell())
-        tether, context, waiting = Tether(), copy_context(), [loop.create_future()]
-        tether.loop = loop
-        outcome: list[tuple[Any, BaseException | None]] = []
+        completions = _completions.get(loop) or _completions.setdefault(loop, _Completions())
+        waiter, context = Waiter(loop=loop), copy_context()
+        done: asyncio.Future[None] = loop.create_future()
+        outcome: list[T | Raised] = []
 
         def work() -> None:
-            use_driver.set(BLOCKING)
-            TETHER.set(tether)
+            active_driver.set(BLOCKING)
+            current_waiter.set(waiter)
             try:
-                outcome.append((function(*args), None))
+                outcome.append(function(*args))
             except BaseException as error:
-                outcome.append((None, error))
-            doorbell.ring(loop, waiting[-1])
+                outcome.append(Raised(error))
+            completions.add(loop, done)
 
         submit(lambda: context.run(work))
         while not outcome:
             try:
-                await waiting[-1]
+                await done
             except asyncio.CancelledError as cancel:
                 task = asyncio.current_task()
                 if cancel.args == (_SIBLING_FAILED,) and task and not task.uncancel():
-                    # A thread cannot be stopped, so keep its result: otherwise it would run twice.
-                    waiting.append(loop.create_future())
+                    done = loop.create_future()  # the first was cancelled with the task
                     continue
-                tether.cut()
+                waiter.cancel()
                 raise
-        tether.loop = None
-        return _outcome(outcome.pop())  # type: ignore[no-any-return]
+        waiter.loop = None  # a thread that the function has left running must not count on this loop
+        return unwrap(outcome.pop())
 
     async def wait(self, awaitable: Awaitable[T]) -> T:
         return await awaitable
@@ -97,9 +104,10 @@ class LoopDriver(Driver):
         self, jobs: Sequence[Job[T]], limit: int | None = None, time_left: Callable[[], float] | None = None
     ) -> list[T]:
         loop = asyncio.get_running_loop()
-        results: list[Any] = [None] * len(jobs)
+        results: list[T | None] = [None] * len(jobs)
         errors: list[BaseException] = []
-        queue, over = deque(enumerate(jobs)), loop.create_future()
+        queue = deque(enumerate(jobs))
+        over: asyncio.Future[None] = loop.create_future()
         unfinished = len(jobs)
         workers: list[asyncio.Task[None]] = []
 
@@ -111,8 +119,8 @@ class LoopDriver(Driver):
                 errors.append(error)
             unfinished -= 1
             if errors or not unfinished:
-                _settle(over)
-            elif queue:
+                _set_done(over)
+            elif queue:  # in a new task, so that the next job does not see this one's context variables
                 workers.append(loop.create_task(work(*queue.popleft()), context=context.copy()))
 
         context = copy_context()
@@ -121,17 +129,20 @@ class LoopDriver(Driver):
         ]
         try:
             while unfinished and not errors:
-                await (asyncio.wait([over], timeout=time_left()) if time_left else over)
+                if time_left:
+                    await asyncio.wait([over], timeout=time_left())
+                else:
+                    await over
         except BaseException:
             queue.clear()
-            await _stop(workers)
+            await _cancel_and_wait(workers)
             raise
         if errors:
-            await _stop(workers, _SIBLING_FAILED)
+            await _cancel_and_wait(workers, _SIBLING_FAILED)
             raise errors[0]
-        return results
+        return cast("list[T]", results)
 
-    def starter(self, limit: int | None) -> Callable[[Job[Any]], Any]:
+    def starter(self, limit: int | None) -> Callable[[Job[T]], Started[T]]:
         gate = asyncio.Semaphore(limit) if limit else nullcontext()
 
         async def in_turn(job: Job[T]) -> T:
@@ -141,7 +152,7 @@ class LoopDriver(Driver):
         return lambda job: asyncio.create_task(in_turn(job))
 
 
-async def _stop(tasks: Sequence[asyncio.Task[Any]], reason: str | None = None) -> None:
+async def _cancel_and_wait(tasks: Sequence[asyncio.Task[None]], reason: str | None = None) -> None:
     if running := [task for task in tasks if task.cancel(reason)]:
         await asyncio.gather(*running, return_exceptions=True)
 
@@ -150,17 +161,19 @@ ON_LOOP = LoopDriver()
 
 
 class _IteratingDriver(LoopDriver):
+    """Holds the items of a run, which is a task of its own, until `aiterate` yields them."""
+
     def __init__(self) -> None:
         self.loop = asyncio.get_running_loop()
-        self.home = threading.get_ident()
-        self.items: deque[Any] = deque()
+        self.loop_thread = threading.get_ident()
+        self.items: deque[object] = deque()
         self.arrived = asyncio.Event()
         self.taken = asyncio.Event()
         self.closed = False
 
-    def emit(self, item: Any) -> None:
+    def emit(self, item: object) -> None:
         self.items.append(item)
-        if threading.get_ident() == self.home:
+        if threading.get_ident() == self.loop_thread:
             self.arrived.set()
         else:
             with suppress(RuntimeError):  # the loop has closed
@@ -174,25 +187,10 @@ class _IteratingDriver(LoopDriver):
             await self.taken.wait()
 
 
-async def _containing_exit(job: Callable[[], Awaitable[Any]]) -> tuple[Any, BaseException | None]:
-    """Raised in a task, these two would stop the whole loop. They belong to whoever waits for the task."""
-    try:
-        return await job(), None
-    except (SystemExit, KeyboardInterrupt) as error:
-        return None, error
-
-
-def _outcome(outcome: tuple[Any, BaseException | None]) -> Any:
-    result, error = outcome
-    if error is not None:
-        raise error
-    return result
-
-
-async def aiterate(main: Callable[[Driver], Coroutine[Any, Any, object]]) -> AsyncGenerator[Any, None]:
+async def aiterate(main: Callable[[Driver], Steps[object]]) -> AsyncGenerator[Any, None]:
     """Run `main` as a task, yielding what it emits. Closing the generator cancels it."""
     driver = _IteratingDriver()
-    task = asyncio.create_task(_containing_exit(partial(main, driver)))
+    task = asyncio.create_task(catching_exits(partial(main, driver)))
     task.add_done_callback(lambda _: driver.arrived.set())
     try:
         while not task.done() or driver.items:
@@ -206,58 +204,4 @@ async def aiterate(main: Callable[[Driver], Coroutine[Any, Any, object]]) -> Asy
         driver.closed = True
         task.cancel()
         await asyncio.gather(task, return_exceptions=True)
-    _outcome(task.result())
-
-
-_starting = threading.Lock()
-
-
-@cache
-def _background_loop(depth: int) -> asyncio.AbstractEventLoop:
-    """One loop serves everything; a further one starts only for code that is blocking the first."""
-    loop = asyncio.new_event_loop()
-    threading.Thread(target=loop.run_forever, name="plait-loop", daemon=True).start()
-    return loop
-
-
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_background_loop.cache_clear)
-
-
-def _free_loop(home: Any) -> asyncio.AbstractEventLoop:
-    blocked = (*blocked_loops.get(), asyncio._get_running_loop())
-    if home is not None and home not in blocked:
-        return home  # type: ignore[no-any-return]
-    with _starting:
-        return next(
-            loop for depth in range(len(blocked) + 1) if (loop := _background_loop(depth)) not in blocked
-        )
-
-
-def run_on_a_loop(awaitable: Awaitable[T]) -> T:
-    """Block until `awaitable` is done, on the loop that is waiting for this thread if there is one."""
-
-    def start() -> Awaitable[T]:
-        use_driver.set(ON_LOOP)
-        return awaitable
-
-    tethers = (nearest, *nearest.outer) if (nearest := TETHER.get()) else ()
-    if any(tether.is_cut for tether in tethers):
-        getattr(awaitable, "close", lambda: None)()
-        raise asyncio.CancelledError
-    future = asyncio.run_coroutine_threadsafe(
-        _containing_exit(start), _free_loop(tethers[-1].loop if tethers else None)
-    )
-    try:
-        for tether in tethers:
-            tether.sent.add(future)
-            if tether.is_cut:
-                future.cancel()
-        outcome = future.result()
-    except FutureCancelled:
-        raise asyncio.CancelledError from None
-    finally:
-        future.cancel()
-        for tether in tethers:
-            tether.sent.discard(future)
-    return _outcome(outcome)  # type: ignore[no-any-return]
+    unwrap(task.result())

@@ -16,14 +16,16 @@ from contextlib import suppress
 IDLE_SECONDS = 10.0
 
 
-class _Threads:
+class _ThreadCache:
     def __init__(self) -> None:
         self.reset()
 
     def reset(self) -> None:
         self.jobs: deque[Callable[[], object]] = deque()
+        # An ordered set of the locks that idle threads wait on. The last to sleep is the first to be woken,
+        # so the threads that are not needed time out.
         self.sleepers: dict[threading.Lock, None] = {}
-        self.waking = False
+        self.waking = False  # a thread is on its way to the queue
         self.mutex = threading.Lock()
 
     def submit(self, job: Callable[[], object]) -> None:
@@ -37,7 +39,8 @@ class _Threads:
                 return
             self.waking = True
             if self.sleepers:
-                self.sleepers.popitem()[0].release()
+                wake, _ = self.sleepers.popitem()
+                wake.release()
                 return
         try:
             threading.Thread(target=self._serve, name="plait-worker", daemon=True).start()
@@ -46,20 +49,20 @@ class _Threads:
             raise
 
     def _serve(self) -> None:
-        bell = threading.Lock()
-        bell.acquire()
+        wake = threading.Lock()
+        wake.acquire()
         while True:
             self.waking = False
             while self._do_a_job():
                 pass
             with self.mutex:
-                self.sleepers[bell] = None
-            if not bell.acquire(timeout=IDLE_SECONDS):
+                self.sleepers[wake] = None
+            if not wake.acquire(timeout=IDLE_SECONDS):
                 with self.mutex:
-                    if bell in self.sleepers:
-                        del self.sleepers[bell]
+                    if wake in self.sleepers:
+                        del self.sleepers[wake]
                         return
-                bell.acquire()
+                wake.acquire()  # it was woken just as it timed out
 
     def _do_a_job(self) -> bool:
         try:
@@ -73,7 +76,7 @@ class _Threads:
         return True
 
 
-_threads = _Threads()
+_threads = _ThreadCache()
 submit = _threads.submit
 
 if hasattr(os, "register_at_fork"):

@@ -7,10 +7,10 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from plait.checkpoint.journal import Journal
-from plait.checkpoint.log import State
-from plait.checkpoint.patches import SET
+from plait.checkpoint.patches import set_all
 from plait.checkpoint.records import Progress, Record, Row, Source, new_stem, seal
 from plait.checkpoint.shadow import Shadow
+from plait.checkpoint.states import State
 from plait.codec import encode, unpack
 from plait.engine import stored
 from plait.engine.fields import Update, Values
@@ -63,7 +63,7 @@ class Cursor:
         self._shadow, self._weight, self._weigh_at = Shadow(state.trees), state.weight, state.weigh_at
         self.record = self._saved = record
         return {
-            name: self._shadow.revive(name, state.imprints[name])
+            name: self._shadow.restore(name, state.imprints[name])
             if name in state.imprints
             else unpack(tree, f"Field {name!r}")
             for name, tree in state.trees.items()
@@ -142,11 +142,11 @@ class Cursor:
             budget = SNAPSHOT_RATIO * len(encode(shadow.trees))
             if weight > budget + SNAPSHOT_SLACK:
                 record.snapshot, record.base, weight = True, None, 0
-                record.patches = {name: [SET, tree] for name, tree in shadow.trees.items()}
+                record.patches = set_all(shadow.trees)
             self._weigh_at = max(budget, weight + weight // 4)
         body = seal(record)
         if saved and self._saved_has_progress and self._step_done:
-            self.journal.settle(self.namespace, saved.seq)
+            self.journal.drop_progress(self.namespace, saved.seq)
         self.journal.add(Row(self.namespace, self.seq, "", body), due=due)
         self._shadow, self._weight = shadow, weight + len(body)
         self._saved, self._saved_has_progress = record, False

@@ -7,7 +7,7 @@ from operator import is_
 from typing import Any, Final
 
 from plait.checkpoint.log import Log
-from plait.checkpoint.records import LITERAL, OVERWRITE, SLICE, WHOLE, Finished, Progress, Record
+from plait.checkpoint.records import Finished, Kept, PackedSend, PackedTarget, Progress, Record, StoredWrite
 from plait.codec import Tree, pack, unpack
 from plait.engine.fields import Update, Values, Write
 from plait.engine.layout import Layout
@@ -34,7 +34,7 @@ def unpack_writes(writes: Iterable[tuple[str, Tree]], layout: Layout) -> list[Wr
     return [(name, unpack(tree, f"Field {name!r}")) for name, tree in writes if name in layout.fields]
 
 
-def pack_target(target: Target, values: Values, layout: Layout) -> Any:
+def pack_target(target: Target, values: Values, layout: Layout) -> PackedTarget:
     """A `Send` often carries the whole state, so its fields that are the state's own are only named."""
     if isinstance(target, str):
         return target
@@ -43,17 +43,18 @@ def pack_target(target: Target, values: Values, layout: Layout) -> Any:
         arg = {key: item for key, item in arg.items() if key not in layout.untracked}
         shared = [key for key, item in arg.items() if key in values and item is values[key]]
         arg.update(dict.fromkeys(shared))
-    return [target.node, pack(arg, f"The argument sent to {target.node!r}"), shared, pack(target.timeout)]
+    return PackedSend(
+        target.node, pack(arg, f"The argument sent to {target.node!r}"), shared, pack(target.timeout)
+    )
 
 
-def unpack_target(stored: Any, values: Values) -> Target:
+def unpack_target(stored: PackedTarget, values: Values) -> Target:
     if isinstance(stored, str):
         return stored
-    node, tree, shared, timeout = stored
-    arg = unpack(tree, f"The argument sent to {node!r}")
-    if shared:
-        arg.update({key: values[key] for key in shared if key in values})
-    return Send(node, arg, timeout=unpack(timeout))
+    arg = unpack(stored.argument, f"The argument sent to {stored.node!r}")
+    if stored.shared:
+        arg.update({key: values[key] for key in stored.shared if key in values})
+    return Send(stored.node, arg, timeout=unpack(stored.timeout))
 
 
 def pack_interrupts(interrupts: Iterable[Interrupt]) -> list[Tree]:
@@ -101,13 +102,13 @@ def summarise(updates: Sequence[Update], values: Values, layout: Layout) -> list
     """Who wrote what, with each write stored as a pointer into the new value wherever it can be."""
     places: dict[str, dict[int, int]] = {}
 
-    def locate(name: str, write: Any) -> tuple[str, int, Any]:
+    def locate(name: str, write: Any) -> StoredWrite:
         value = values.get(name, UNSET)
         if type(write) is Overwrite:
             if _same(write.value, value):
-                return name, OVERWRITE, None
+                return StoredWrite(name, Kept.OVERWRITE, None)
         elif _same(write, value):
-            return name, WHOLE, None
+            return StoredWrite(name, Kept.WHOLE, None)
         elif type(write) is list and type(value) is list and write:
             start = len(value) - len(write)
             if start < 0 or value[start] is not write[0]:
@@ -115,8 +116,8 @@ def summarise(updates: Sequence[Update], values: Values, layout: Layout) -> list
                     places[name] = {id(item): index for index, item in enumerate(value)}
                 start = places[name].get(id(write[0]), len(value))
             if _same(write, value[start : start + len(write)]):
-                return name, SLICE, (start, start + len(write))
-        return name, LITERAL, pack(write, f"Field {name!r}")
+                return StoredWrite(name, Kept.SLICE, [start, start + len(write)])
+        return StoredWrite(name, Kept.LITERAL, pack(write, f"Field {name!r}"))
 
     return [
         Finished(

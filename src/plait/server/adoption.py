@@ -31,7 +31,7 @@ def _row(graphs: Graphs, thread_id: str) -> ThreadRow | None:
         fields = log.state("", head).trees.keys()
     except StorageError:  # one damaged thread must not keep the server from starting
         return None
-    nodes = {to if isinstance(to, str) else to[0] for to in head.next}
+    nodes = set(head.next_nodes)
     nodes |= {task.node for task in head.finished if not task.node.startswith("__")}
     fitting = [
         name

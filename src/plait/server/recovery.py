@@ -106,5 +106,6 @@ def _at_breakpoint(graph: Graph, spec: RunSpec, namespace: str, record: Record) 
     nodes, own = program.plan.nodes, not namespace
     before = breakpoints(nodes, (own and spec.interrupt_before) or program.interrupt_before_nodes)
     after = breakpoints(nodes, (own and spec.interrupt_after) or program.interrupt_after_nodes)
-    due = [target if isinstance(target, str) else target[0] for target in record.next]
-    return any(name in before for name in due) or any(task.node in after for task in record.finished)
+    return any(name in before for name in record.next_nodes) or any(
+        task.node in after for task in record.finished
+    )

@@ -116,7 +116,7 @@ class SpreadRun(Run):
             opening = Opening(
                 self.checkpoint.id,
                 self.step + (self.frontier[:1] == [START]),
-                answers and pack([answers.by_id, answers.unaddressed], "The answer to an interrupt"),
+                pack([answers.by_id, answers.unaddressed], "The answer to an interrupt") if answers else None,
                 self.checkpoint_map,
             )
             self.journal.add_note(self.key, Note(opening))

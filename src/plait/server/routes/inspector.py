@@ -45,7 +45,7 @@ async def timeline(call: Call, thread_id: str, query: TimelineQuery) -> list[Jso
                     "step": record.step,
                     "created_at": record.created_at,
                     "seconds": record.took / 1e6,
-                    "next": [to if isinstance(to, str) else to[0] for to in record.next],
+                    "next": record.next_nodes,
                     "tasks": [
                         {"node": task.node, "writes": written(record, task)} for task in record.finished
                     ],
