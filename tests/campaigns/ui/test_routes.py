@@ -13,7 +13,7 @@ import pytest
 from starlette.testclient import TestClient
 
 from plait.campaigns import Analyst
-from plait.campaigns.narrowing import OnlyAccounts
+from plait.campaigns.data import OnlyAccounts
 from plait.campaigns.ui.app import QUESTIONS_AT_ONCE, create_app
 from plait.campaigns.ui.uploads import Choice, with_choices
 from tests.campaigns.ui.reports import june

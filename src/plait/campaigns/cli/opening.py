@@ -21,6 +21,9 @@ AsOf = Annotated[
     str | None,
     typer.Option(metavar="YYYY-MM-DD", help="The last day to count; by default the last complete one."),
 ]
+Client = Annotated[
+    str | None, typer.Option(metavar="NAME", envvar="PLAIT_CLIENT", help="Look at this client only.")
+]
 User = Annotated[str, typer.Option(metavar="NAME", envvar="PLAIT_USER", help="Whose memory to use.")]
 Warehouse = Annotated[
     Path | None,
@@ -46,6 +49,7 @@ def open_analyst(
     model: str | None = None,
     base_url: str | None = None,
     semantic: bool = False,
+    client: str | None = None,
 ) -> "Analyst":
     if data and warehouse:
         raise PlaitError("--data imports files and --warehouse queries in place. Give one of them.")
@@ -53,26 +57,31 @@ def open_analyst(
         raise PlaitError("--base-url needs --model, with the name that the server knows the model by.")
     require_extra("campaigns", "rich")
     from plait.campaigns.analyst import Analyst
-    from plait.campaigns.data import open_warehouse
+    from plait.campaigns.data import for_client, open_warehouse, open_workspace
 
     chat_model = None
     if model:
         from plait.campaigns.model.loading import load_model
 
         chat_model = load_model(model, base_url)
-    source = open_warehouse(warehouse) if warehouse else _imported(data) if data else None
+    source: Source | None = None
+    if warehouse:
+        source = open_warehouse(warehouse)
+    elif data:
+        source = _imported(data, client)
+    if client:
+        source = for_client(source or open_workspace(), client)
     return Analyst.open(source=source, model=chat_model, semantic=semantic)
 
 
-def _imported(files: Sequence[Path]) -> "Source":
+def _imported(files: Sequence[Path], client: str | None) -> "Source":
     """The workspace with `files` in it, narrowed to the accounts that they belong to."""
-    from plait.campaigns.data import open_workspace
-    from plait.campaigns.narrowing import OnlyAccounts
+    from plait.campaigns.data import ImportOptions, OnlyAccounts, open_workspace
     from plait.campaigns.wording.voice import one_line
 
     workspace = open_workspace()
     with progress_bar() as progress:
-        imported = workspace.import_files(files, None, progress)
+        imported = workspace.import_files(files, ImportOptions(client=client), progress)
     for each in imported:
         for warning in each.warnings:
             typer.echo(one_line(f"warning: {each.file}: {warning}"), err=True)

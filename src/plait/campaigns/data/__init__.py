@@ -12,7 +12,9 @@ import os
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from plait.campaigns.data.combining import Combined, by_currency, combine
 from plait.campaigns.data.model import (
+    COSTED,
     DIMENSIONS,
     GOAL_METRICS,
     LEVELS,
@@ -20,16 +22,25 @@ from plait.campaigns.data.model import (
     PLATFORMS,
     Account,
     Budget,
+    Choice,
+    Column,
     DataError,
+    Doubt,
     Entity,
     Goal,
     Imported,
     ImportOptions,
+    ImportQuestion,
     Query,
+    Rename,
     Report,
     Result,
     Source,
+    beside_spend,
+    platform_name,
 )
+from plait.campaigns.data.narrowing import OnlyAccounts, clients, current_accounts, current_item, for_client
+from plait.campaigns.data.overview import ClientRow, portfolio
 from plait.campaigns.data.sample import Sample, write_sample
 from plait.extras import require_extra
 
@@ -37,6 +48,7 @@ if TYPE_CHECKING:
     from plait.campaigns.data.workspace import Workspace
 
 __all__ = [
+    "COSTED",
     "DIMENSIONS",
     "GOAL_METRICS",
     "LEVELS",
@@ -44,19 +56,36 @@ __all__ = [
     "PLATFORMS",
     "Account",
     "Budget",
+    "Choice",
+    "ClientRow",
+    "Column",
+    "Combined",
     "DataError",
+    "Doubt",
     "Entity",
     "Goal",
     "ImportOptions",
+    "ImportQuestion",
     "Imported",
+    "OnlyAccounts",
     "Query",
+    "Rename",
     "Report",
     "Result",
     "Sample",
     "Source",
+    "beside_spend",
+    "by_currency",
+    "clients",
+    "combine",
+    "current_accounts",
+    "current_item",
+    "for_client",
     "open_warehouse",
     "open_workspace",
     "plait_home",
+    "platform_name",
+    "portfolio",
     "write_sample",
 ]
 

@@ -5,7 +5,7 @@ can read the files, and an import becomes visible in one short SQLite transactio
 """
 
 import sqlite3
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, field, replace
 from datetime import date
@@ -13,7 +13,7 @@ from pathlib import Path
 
 import msgspec
 
-from plait.campaigns.data.model import Budget, DataError, Goal, Imported
+from plait.campaigns.data.model import Budget, Column, DataError, Goal, Imported
 
 FORMAT_VERSION = 1
 _WAIT_SECONDS = 30
@@ -30,6 +30,8 @@ class StoredTable:
     covered_from: date | None = None
     covered_until: date | None = None
     exported: date | None = None
+    extras: Mapping[str, Column] | None = None
+    """The columns that no field took, by their name in the Parquet file. Format 1 did not keep them."""
 
     def warned(self, warnings: Sequence[str]) -> "StoredTable":
         """The same table with `warnings` in front of its own."""

@@ -1,6 +1,7 @@
 """What the analyst sees of its data, wherever that data lives."""
 
-from collections.abc import Mapping, Sequence
+import shlex
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import date
 from typing import Any, Literal, Protocol
@@ -44,8 +45,36 @@ PLATFORMS = {
     "google_ads": "Google Ads",
     "meta": "Meta",
     "cm360": "Campaign Manager 360",
+    "microsoft": "Microsoft Ads",
+    "amazon": "Amazon Ads",
+    "linkedin": "LinkedIn",
+    "tiktok": "TikTok",
+    "snapchat": "Snapchat",
+    "pinterest": "Pinterest",
+    "reddit": "Reddit",
+    "ttd": "The Trade Desk",
     "table": "Plain table",
 }
+"""The platforms whose reports are recognised. An import may name any other."""
+
+COSTED = "costed_"
+"""Begins the key of a measure summed over only the rows whose cost is known. See `beside_spend`."""
+
+ColumnKind = Literal["text", "count", "money", "rate"]
+DoubtKind = Literal[
+    "part_of_account",
+    "stale",
+    "part_day",
+    "late_conversions",
+    "attribution",
+    "shared_conversions",
+    "blank_cells",
+    "unlike_results",
+    "missing_column",
+    "periods",
+    "disputed",
+    "recounted",
+]
 
 RATE_METRICS = ("ctr", "cvr", "viewability", "completion_rate")
 GOAL_METRICS = ("cpm", "cpc", "cpa", "cpv", "roas", *RATE_METRICS)
@@ -56,19 +85,95 @@ class DataError(PlaitError):
 
 
 @dataclass(frozen=True, slots=True)
-class Account:
-    """One platform in one currency. Figures of different accounts must never be added or ranked together:
+class Choice:
+    """One answer to an `ImportQuestion`."""
 
-    currencies differ, an ad server counts a buying platform's delivery again, and every platform claims the
-    same conversions.
-    """
+    label: str
+    options: Mapping[str, str] = field(default_factory=dict, hash=False)
+    """The fields of `ImportOptions` that it sets."""
+    needs: Literal["client", "platform", "period"] | None = None
+    """A further field, whose value only the user can give."""
 
-    platform: str
-    """A key of `PLATFORMS`."""
-    currency: str | None
+    @property
+    def flags(self) -> str:
+        flags = [f"--{name.replace('_', '-')} {shlex.quote(value)}" for name, value in self.options.items()]
+        if self.needs:
+            flags.append(f"--{self.needs} {'START..END' if self.needs == 'period' else 'NAME'}")
+        return " ".join(flags)
+
+
+class ImportQuestion(DataError):
+    """A file can be taken in more than one way. Nothing was imported; import it again with an answer."""
+
+    def __init__(self, file: str, question: str, choices: Sequence[Choice]) -> None:
+        super().__init__(file, question, choices)
+        self.file, self.question, self.choices = file, question, tuple(choices)
 
     def __str__(self) -> str:
-        return PLATFORMS[self.platform] + (f" ({self.currency})" if self.currency else "")
+        answers = "".join(f"\n  {choice.flags}: {choice.label}" for choice in self.choices)
+        return f"{self.file}: {self.question} Nothing was imported. Import it again with one of:{answers}"
+
+
+def platform_name(platform: str) -> str:
+    return PLATFORMS.get(platform, platform)
+
+
+def beside_spend(row: Mapping[str, Any], measure: str) -> float | None:
+    """The figure to divide by spend, or to divide spend by: it leaves out the rows whose cost is blank."""
+    value: float | None = row.get(COSTED + measure, row.get(measure))
+    return value
+
+
+@dataclass(frozen=True, slots=True)
+class Account:
+    """One client's delivery on one platform, in one currency. `combine` adds up several accounts."""
+
+    platform: str
+    """A key of `PLATFORMS`, or the name that an import gave."""
+    currency: str | None
+    client: str | None = None
+
+    def __str__(self) -> str:
+        client = f"{self.client}, " if self.client else ""
+        return client + platform_name(self.platform) + (f" ({self.currency})" if self.currency else "")
+
+
+@dataclass(frozen=True, slots=True)
+class Column:
+    """A column of a file that no field took. A `Query` uses its key as it would a dimension or a measure."""
+
+    key: str
+    header: str
+    kind: ColumnKind
+    """Counts and money add up. A rate, which may also be a bid, a score or a unique count, does not."""
+    means: str | None = None
+    """The field that it could have been: Leads beside Conversions means "conversions"."""
+
+
+@dataclass(frozen=True, slots=True)
+class Doubt:
+    """Something about the data that a reader must know to trust a figure."""
+
+    kind: DoubtKind
+    text: str
+    measures: tuple[str, ...] = ()
+    """Those that it bears on; all of them, if empty."""
+
+    def bears_on(self, measures: Iterable[str]) -> bool:
+        return not self.measures or not set(self.measures).isdisjoint(measures)
+
+
+@dataclass(frozen=True, slots=True)
+class Rename:
+    """An item that goes on under another name."""
+
+    account: Account
+    level: str
+    old: str
+    new: str
+    status: Literal["found", "confirmed", "suggested"]
+    """Found in the figures, or confirmed or made by hand. One that is only suggested has no effect."""
+    reason: str = ""
 
 
 @dataclass(frozen=True, slots=True)
@@ -89,6 +194,11 @@ class Report:
     partial_last_day: bool = False
     """The export was made on its last day, so that day is incomplete."""
     warnings: tuple[str, ...] = ()
+    extras: tuple[Column, ...] = ()
+    all_columns: bool = True
+    """False if it was imported before every column was kept. Importing its file again brings the rest."""
+    former_accounts: tuple[Account, ...] = ()
+    """Where it counted before it was given its client, or before that was renamed."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -145,12 +255,14 @@ class Query:
     account: Account
     by: Sequence[str] = ()
     """Dimensions, and "date" for one row a day."""
-    where: Mapping[str, Sequence[str]] = field(default_factory=dict)
-    """The values to keep, by dimension. Entities go by `Entity.name`."""
+    where: Mapping[str, Sequence[str | None]] = field(default_factory=dict)
+    """The values to keep, by dimension. Entities go by `Entity.name`, and None is a blank."""
     start: date | None = None
     end: date | None = None
     """Inclusive. With either bound, reports without dates are left out."""
     measures: Sequence[str] = MEASURES
+    without: Mapping[str, Sequence[str | None]] = field(default_factory=dict)
+    """The values to leave out, by dimension."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -168,7 +280,8 @@ class Result:
     missing: tuple[str, ...] = ()
     """What was asked for and no usable report has. With a dimension or "date" here, there are no rows."""
     notes: tuple[str, ...] = ()
-    """Caveats to pass on to the reader, as whole sentences."""
+    """The text of each doubt."""
+    doubts: tuple[Doubt, ...] = ()
 
 
 class Source(Protocol):
@@ -178,7 +291,7 @@ class Source(Protocol):
         """Every account with delivery."""
 
     def reports(self) -> list[Report]:
-        """Every report, oldest first."""
+        """Every report, those whose data ends first first."""
 
     def entities(self) -> list[Entity]:
         """Every entity that a report lists."""
@@ -208,6 +321,11 @@ class ImportOptions:
     period: tuple[date, date] | None = None
     sheet: str | None = None
     encoding: str | None = None
+    client: str | None = None
+    overlap: Literal["replace", "keep", "add"] | None = None
+    """Where its figures differ from an earlier import's: they replace those, give way, or add to them."""
+    replaces: str | None = None
+    """The id or file name of the import that it corrects, which is removed."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -232,3 +350,7 @@ class Imported:
     """Whether the rows add up to the file's own total row; None without one."""
     budgets: int
     """How many budget segments it gave."""
+    clients: tuple[str, ...] = ()
+    """Whose delivery it holds. Empty if no client is named."""
+    renames: tuple[Rename, ...] = ()
+    """Those that importing it brought to light."""

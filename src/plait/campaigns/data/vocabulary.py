@@ -85,6 +85,8 @@ def label_pattern() -> str:
 def _pattern(spellings: Iterable[str]) -> re.Pattern[str]:
     def wild(spelling: str) -> str:
         body = re.escape(plain(spelling))
+        if spelling.startswith("~"):
+            return rf".*\b{body}\b.*"
         before = ".+ " if spelling.startswith("* ") else ".*" if spelling.startswith("*") else ""
         return before + body + (" .+" if spelling.endswith(" *") else ".*" if spelling.endswith("*") else "")
 

@@ -169,7 +169,10 @@ class Workspace(SqlSource):
             name=stored.summary.file,
             database=self._database,
             relation=sqlglot.parse_one(parquet_scan(folder / stored.parquet), dialect="duckdb"),
-            fields={name: exp.column(name, quoted=True) for name in stored.fields},
+            fields={name: exp.column(name, quoted=True) for name in stored.fields}
+            | {column.key: exp.column(name) for name, column in (stored.extras or {}).items()},
+            extras=tuple((stored.extras or {}).values()),
+            all_columns=stored.extras is not None,
             columns=stored.summary.columns,
             condition=sqlglot.condition(wanted, "duckdb"),
             platform=stored.platform,

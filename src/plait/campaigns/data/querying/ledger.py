@@ -6,7 +6,17 @@ from typing import Any
 
 from sqlglot import exp
 
-from plait.campaigns.data.model import DIMENSIONS, LEVELS, MEASURES, Account, DataError, Query, Report, Result
+from plait.campaigns.data.model import (
+    DIMENSIONS,
+    LEVELS,
+    MEASURES,
+    Account,
+    DataError,
+    Doubt,
+    Query,
+    Report,
+    Result,
+)
 from plait.campaigns.data.querying.directory import Directory
 from plait.campaigns.data.querying.overlap import Cover, covers, intersection, ranked, wholly_covered
 from plait.campaigns.data.querying.tables import ALWAYS, Part, Select, Span
@@ -21,7 +31,6 @@ class Ledger:
         self.reports = {part: _report(account, part) for part in parts}
 
     def aggregate(self, query: Query) -> Result:
-        _check(query)
         period = (query.start or date.min, query.end or date.max)
         usable, missing = self._usable(query, period)
         if not usable:
@@ -42,19 +51,25 @@ class Ledger:
             if taken and not part.table.daily:
                 notes.append(f"Rows of {part.table.name} that overlap another report are left out.")
             if not wholly_covered(part, taken) and self._add(
-                part, self._select(part, usable[part], period, taken), sums
+                part, self._select(part, usable[part], period, taken, query.without), sums
             ):
                 used.append(part)
 
         sources = used or list(usable)
         for name in query.measures:
-            lacking = [part.table.name for part in used if name not in part.table.measures]
+            lacking = [part.table.name for part in used if name not in part.table.figures]
             if 0 < len(lacking) < len(used) and name != "reach":
                 notes.append(f"{', '.join(lacking)} has no {name.replace('_', ' ')}, so that is not summed.")
         if sums.unlike:
             notes.append(f"Results of different types ({', '.join(sorted(sums.unlike))}) are not added up.")
-        missing = tuple(name for name in query.measures if all(name not in p.table.measures for p in sources))
-        return Result(sums.rows(), tuple(self.reports[part] for part in used), missing, tuple(notes))
+        missing = tuple(name for name in query.measures if all(name not in p.table.figures for p in sources))
+        return Result(
+            sums.rows(),
+            tuple(self.reports[part] for part in used),
+            missing,
+            tuple(notes),
+            tuple(Doubt("periods", note) for note in notes),
+        )
 
     def _usable(self, query: Query, period: Span) -> tuple[dict[Part, Filters], tuple[str, ...]]:
         """The parts that can answer, with their filters; or else what the nearest one lacks."""
@@ -63,6 +78,7 @@ class Ledger:
             filters, lacking = self._filters(part, query.where)
             if not all(filters.values()) or not intersection(part.spans, [period]):
                 continue
+            lacking += [name for name in query.without if not part.table.has(name)]
             lacking += [name for name in query.by if name != "date" and not part.table.has(name)]
             if ("date" in query.by and not part.table.daily) or (period != ALWAYS and not part.dated):
                 lacking.append("date")
@@ -72,7 +88,7 @@ class Ledger:
                 usable[part] = filters
         return usable, min(shortfalls, key=len, default=())
 
-    def _filters(self, part: Part, where: Mapping[str, Sequence[str]]) -> tuple[Filters, list[str]]:
+    def _filters(self, part: Part, where: Mapping[str, Sequence[str | None]]) -> tuple[Filters, list[str]]:
         filters: Filters = {}
         lacking = []
         for name, values in where.items():
@@ -101,7 +117,14 @@ class Ledger:
                 return finer, frozenset(name for name, (owner,) in owners.items() if owner in wanted)
         return None
 
-    def _select(self, part: Part, filters: Filters, period: Span, taken: Sequence[Cover]) -> Select:
+    def _select(
+        self,
+        part: Part,
+        filters: Filters,
+        period: Span,
+        taken: Sequence[Cover],
+        without: Mapping[str, Sequence[str | None]] | None = None,
+    ) -> Select:
         select = part.select()
 
         def among(name: str, values: frozenset[str | None]) -> exp.Expr:
@@ -113,6 +136,9 @@ class Ledger:
             return select.among(naming.columns, naming.keys(values))
 
         select.conditions += [among(name, values) for name, values in filters.items()]
+        select.conditions += [
+            exp.not_(among(name, frozenset(values))) for name, values in (without or {}).items()
+        ]
         if period != ALWAYS:
             select.conditions.append(select.inside(period))
         for cover in taken:
@@ -122,17 +148,24 @@ class Ledger:
         return select
 
     def _add(self, part: Part, select: Select, sums: "_Sums") -> bool:
-        by, measures = sums.query.by, part.table.measures.intersection(sums.query.measures)
+        by, measures = sums.query.by, part.table.figures.intersection(sums.query.measures)
         columns = [
             column
             for name in (*by, *(["result_type"] if "conversions" in measures else []))
             for column in (self.directory.naming(part, name).columns if name in LEVELS else [name])
         ]
         totals = {name: exp.Sum(this=select.column(name)) for name in sorted(measures)}
+        for name in measures & part.table.rates:
+            low, high = exp.Min(this=select.column(name)), exp.Max(this=select.column(name))
+            totals[name] = exp.case().when(low.eq(high), low)
         rows = select.rows(dict.fromkeys(columns), totals)
         label = self.directory.name
         for row in rows:
-            sums.add(tuple([label(part, name, row) if name in LEVELS else row[name] for name in by]), row)
+            sums.add(
+                tuple([label(part, name, row) if name in LEVELS else row[name] for name in by]),
+                row,
+                part.table.rates,
+            )
         return bool(rows)
 
 
@@ -145,9 +178,11 @@ class _Sums:
         self._rows: dict[tuple[Any, ...], dict[str, Any]] = {}
         self._result_types: dict[tuple[Any, ...], str] = {}
 
-    def add(self, key: tuple[Any, ...], found: Mapping[str, Any]) -> None:
+    def add(self, key: tuple[Any, ...], found: Mapping[str, Any], rates: frozenset[str]) -> None:
         new = {name: round(found[name] or 0.0, 6) if name in found else None for name in self.query.measures}
         old = self._rows.get(key)
+        for name in rates.intersection(new):
+            new[name] = None if old else found[name]
         if "reach" in new and (old or found["row_count"] > 1):
             new["reach"] = None
         kind = new.get("conversions") and found.get("result_type")
@@ -172,14 +207,14 @@ class _Sums:
         return [self._rows[key] for key in keys]
 
 
-def _check(query: Query) -> None:
+def check_query(query: Query, extras: set[str]) -> None:
     for names, known in (
         (query.by, ("date", *DIMENSIONS)),
         (query.where, DIMENSIONS),
         (query.measures, MEASURES),
     ):
         for name in names:
-            if name not in known:
+            if name not in known and name not in extras:
                 raise DataError(f"A query cannot use {name!r} there. Choose from: {', '.join(known)}.")
 
 
@@ -197,4 +232,6 @@ def _report(account: Account, part: Part) -> Report:
         columns=table.columns,
         partial_last_day=bool(last and table.exported and table.exported <= last),
         warnings=table.warnings,
+        extras=table.extras,
+        all_columns=table.all_columns,
     )

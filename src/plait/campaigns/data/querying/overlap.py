@@ -8,12 +8,12 @@ from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
-from plait.campaigns.data.model import DIMENSIONS, LEVELS
+from plait.campaigns.data.model import DIMENSIONS, LEVELS, MEASURES
 from plait.campaigns.data.querying.directory import Directory
 from plait.campaigns.data.querying.tables import ALWAYS, Part, Span, merged
 
 BUDGET_HOLDERS = ("order", "campaign", "line_item", "creative", "advertiser")
-_CORE_MEASURES = frozenset({"spend", "impressions", "clicks", "conversions"})
+_MINOR_MEASURES = frozenset(MEASURES) - {"spend", "impressions", "clicks", "conversions"}
 _BREAKDOWNS = frozenset(DIMENSIONS) - {*LEVELS, "channel", "result_type", "size"}
 _SPLITS = ("network", "channel", "device", "region", "gender", "age", "audience")
 
@@ -36,7 +36,7 @@ def ranked(parts: Sequence[Part], measures: Collection[str]) -> list[Part]:
     def rank(part: Part) -> tuple[object, ...]:
         table = part.table
         depth = max((LEVELS.index(level) for level in table.levels), default=0)
-        lacking = len(_CORE_MEASURES.intersection(measures) - table.measures)
+        lacking = len((set(measures) - _MINOR_MEASURES) - table.figures)
         return lacking, not table.daily, not part.dated, depth + len(_BREAKDOWNS.intersection(table.fields))
 
     newest_first = parts[::-1]

@@ -8,7 +8,7 @@ from functools import cached_property
 
 from plait.campaigns.data.model import Account, Budget, Entity, Goal, Query, Report, Result
 from plait.campaigns.data.querying.directory import spelling
-from plait.campaigns.data.querying.ledger import Ledger
+from plait.campaigns.data.querying.ledger import Ledger, check_query
 from plait.campaigns.data.querying.overlap import BUDGET_HOLDERS, intersection
 from plait.campaigns.data.querying.plans import Stated, in_force, stated_in
 from plait.campaigns.data.querying.tables import Part, Table
@@ -98,7 +98,9 @@ class SqlSource(ABC):
         return list(self._snapshot().goals)
 
     def aggregate(self, query: Query) -> Result:
-        ledger = self._snapshot().ledgers.get(query.account)
+        snapshot = self._snapshot()
+        check_query(query, {column.key for part in snapshot.accounts for column in part.table.extras})
+        ledger = snapshot.ledgers.get(query.account)
         return ledger.aggregate(query) if ledger else Result([])
 
 

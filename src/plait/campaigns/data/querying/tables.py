@@ -8,7 +8,7 @@ from typing import Any
 
 from sqlglot import exp
 
-from plait.campaigns.data.model import DIMENSIONS, LEVELS, MEASURES
+from plait.campaigns.data.model import DIMENSIONS, LEVELS, MEASURES, Column
 
 Span = tuple[date, date]
 ALWAYS: Span = (date.min, date.max)
@@ -50,6 +50,8 @@ class Table:
     """Days from here to the first row are known to have had no delivery."""
     exported: date | None = None
     warnings: tuple[str, ...] = ()
+    extras: tuple[Column, ...] = ()
+    all_columns: bool = True
 
     def has(self, dimension: str) -> bool:
         return dimension in self.fields or f"{dimension}_id" in self.fields
@@ -65,6 +67,15 @@ class Table:
     @cached_property
     def measures(self) -> frozenset[str]:
         return frozenset(MEASURES).intersection(self.fields)
+
+    @cached_property
+    def figures(self) -> frozenset[str]:
+        """Its measures, and the other columns that hold numbers."""
+        return self.measures | {column.key for column in self.extras if column.kind != "text"}
+
+    @cached_property
+    def rates(self) -> frozenset[str]:
+        return frozenset(column.key for column in self.extras if column.kind == "rate")
 
     @cached_property
     def parts(self) -> list["Part"]:

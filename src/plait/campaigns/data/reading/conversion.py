@@ -35,7 +35,8 @@ class Conversion:
         values = ", ".join(f"{sql} AS {name}_value" for name, sql in self._survey.numbers.items())
         typed = f"(SELECT *, {values} FROM cells) AS cells {' '.join(self._joins)}"
         role = self._role(self._subtotals(typed))
-        stored = ", ".join(f'{sql} AS "{name}"' for name, sql in self.fields.items())
+        columns = self.fields | {extra.stored_as: extra.sql for extra in self._survey.extras}
+        stored = ", ".join(f'{sql} AS "{name}"' for name, sql in columns.items())
         self._connection.execute(
             f"COPY (SELECT {role} AS role, {stored}, {self._problem()} AS problem, "
             f"CASE WHEN role = 'total' THEN {self._caption()} END AS caption FROM {typed}) "

@@ -46,6 +46,7 @@ class Layout:
     """In a pivot table, the columns whose names are written once for all the rows below."""
     period: Span | None = None
     exported: date | None = None
+    money_in_micros: bool = False
     warnings: list[str] = field(default_factory=list)
 
     @property

@@ -4,6 +4,8 @@ import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
+import duckdb
+
 from plait.campaigns.data.model import DataError
 from plait.campaigns.data.reading.files import sql_text
 from plait.campaigns.data.vocabulary import CURRENCY_CODES, CURRENCY_SYMBOLS
@@ -18,6 +20,7 @@ _SIGNS = sorted(
     {*CURRENCY_SYMBOLS, *CURRENCY_CODES, "$", "¥", "kr", "kr.", "Rs", "Rs."}, key=len, reverse=True
 )
 _SIGN = re.compile("|".join(map(re.escape, _SIGNS)))
+_VOID = re.compile(r"\s*(-*|[\u2013\u2014]|n/?a|n\.a\.|null|none|nan|#[a-z].*|[<>\u2264\u2265].*)\s*", re.I)
 _OTHER = {".": ",", ",": "."}
 
 
@@ -33,13 +36,40 @@ class Evidence:
     """The currency signs and codes beside the numbers."""
 
 
+def sample_shapes(
+    connection: duckdb.DuckDBPyConnection, indexes: Collection[int], rows: int
+) -> dict[int, dict[str, int]]:
+    """By column, one text of each shape in the first `rows` rows, and how many cells have that shape."""
+    shapes: dict[int, dict[str, int]] = {index: {} for index in indexes}
+    if not indexes:
+        return shapes
+    cells = ", ".join(f"c{index}" for index in shapes)
+    # A zero in front is part of the shape.
+    for cell, text, count in connection.execute(
+        f"WITH sample AS (SELECT {cells} FROM cells LIMIT {rows}) SELECT name, min(text), count(*) "
+        "FROM (UNPIVOT sample ON COLUMNS(*) INTO NAME name VALUE text) "
+        "GROUP BY name, regexp_replace(text, '[1-9]', '1', 'g')"
+    ).fetchall():
+        shapes[int(cell[1:])][text] = count
+    return shapes
+
+
+def is_number(text: str) -> bool:
+    return bool(_possible_marks(_digits(_bare(text))))
+
+
+def is_void(text: str) -> bool:
+    """Whether a cell is blank, or stands for a figure that is not given."""
+    return bool(_VOID.fullmatch(text))
+
+
 def examine(values: Collection[str]) -> Evidence:
     decimal: dict[str, str] = {}
     either, signs = [], set()
     for value in values:
-        bare = _SIGN.sub("", value).strip().strip("%()+-\u2212").strip()
-        digits = re.sub(f"[{_PADDING}]", "", bare)
-        marks = [mark for mark in _OTHER if re.search(r"\d", digits) and re.fullmatch(_grammar(mark), digits)]
+        bare = _bare(value)
+        digits = _digits(bare)
+        marks = _possible_marks(digits)
         if marks:
             signs.update(_SIGN.findall(value))
         if len(marks) == 1:
@@ -113,6 +143,18 @@ def currency_of(text: str) -> str | None:
     """The ISO code for a code or an unambiguous sign."""
     letters = text.strip(" .").upper()
     return CURRENCY_SYMBOLS.get(text.strip()) or (letters if re.fullmatch("[A-Z]{3}", letters) else None)
+
+
+def _bare(text: str) -> str:
+    return _SIGN.sub("", text).strip().strip("%()+-\u2212").strip()
+
+
+def _digits(bare: str) -> str:
+    return re.sub(f"[{_PADDING}]", "", bare)
+
+
+def _possible_marks(digits: str) -> list[str]:
+    return [mark for mark in _OTHER if re.search(r"\d", digits) and re.fullmatch(_grammar(mark), digits)]
 
 
 def _grammar(mark: str) -> str:

@@ -148,6 +148,6 @@ def _convert(
     if conversion.subtotal_labels:
         marks = ", ".join(map(repr, dict.fromkeys(conversion.subtotal_labels)))
         warnings.append(f"Rows marked {marks} are subtotals of the others and were left out.")
-    return summarise(connection, grid, layout, options, list(conversion.fields), survey.signs, target).warned(
+    return summarise(connection, grid, layout, options, list(conversion.fields), survey, target).warned(
         warnings
     )

@@ -16,6 +16,7 @@ from plait.campaigns.data.reading.checks import reconcile
 from plait.campaigns.data.reading.files import Grid, NotAReportError
 from plait.campaigns.data.reading.layout import CONVERSION_PARTS, Layout
 from plait.campaigns.data.reading.numbers import currency_of
+from plait.campaigns.data.reading.survey import Survey
 from plait.campaigns.data.vocabulary import header_currency, plain
 
 
@@ -25,10 +26,10 @@ def summarise(
     layout: Layout,
     options: ImportOptions,
     written: Sequence[str],
-    signs: Collection[str],
+    survey: Survey,
     parquet: Path,
 ) -> StoredTable:
-    facts = _facts(connection, written)
+    facts = _facts(connection, [*written, *(extra.stored_as for extra in survey.extras)])
     if not facts["rows"]:
         raise NotAReportError(
             f"{grid.name} has a header but no rows of data. Check the report's dates and filters."
@@ -47,7 +48,7 @@ def summarise(
         layout.exported = date.today()
     warnings += _gaps(facts, fields, layout)
 
-    currencies = _currencies(facts.get("currencies") or [], layout, options, signs, fields, warnings)
+    currencies = _currencies(facts.get("currencies") or [], layout, options, survey.signs, fields, warnings)
     if len(currencies) > 1:
         sums.pop("spend", None)
     if len(kinds := facts.get("result types") or []) > 1:
@@ -87,6 +88,9 @@ def summarise(
         covered_from=stated[0] if stated and stated[0] < facts["first"] else None,
         covered_until=until,
         exported=layout.exported,
+        extras={
+            extra.stored_as: extra.column for extra in survey.extras if facts[f"filled {extra.stored_as}"]
+        },
     )
 
 

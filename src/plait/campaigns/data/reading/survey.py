@@ -20,8 +20,9 @@ from plait.campaigns.data.querying.tables import (
     Span,
 )
 from plait.campaigns.data.reading import dates, numbers
+from plait.campaigns.data.reading.extras import Extra, find_extras
 from plait.campaigns.data.reading.files import Grid, sql_text
-from plait.campaigns.data.reading.layout import FIGURES, SIZE, Layout, is_note
+from plait.campaigns.data.reading.layout import CONVERSION_PARTS, FIGURES, SIZE, Layout, is_note
 from plait.campaigns.data.vocabulary import label_pattern, word_meaning
 
 TEXT_FIELDS = tuple(dict.fromkeys((*NAME_FIELDS, *DIMENSIONS, "currency", *PLAN_WORDS)))
@@ -55,6 +56,8 @@ class Survey:
     """By field, the SQL for its value."""
     signs: frozenset[str] = frozenset()
     """The currency signs in the spend column."""
+    decimal: str = "."
+    extras: list[Extra] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
 
 
@@ -88,6 +91,10 @@ def take_survey(
         if grid.parquet_types and grid.parquet_types[column.index] == "TIMESTAMP WITH TIME ZONE"
     ]
     _survey_numbers(survey, connection, grid, layout, options)
+    # Dates that cannot be used, and the two halves of a sum, can still be asked about as they are.
+    unread = {*CONVERSION_PARTS, *(() if "date" in survey.dates else ("date", "week", "month", "year"))}
+    read = {column.index for name, column in columns.items() if name not in unread}
+    survey.extras = find_extras(connection, layout, read, survey.decimal, _SAMPLED_ROWS)
     return survey
 
 
@@ -210,17 +217,11 @@ def _survey_numbers(
     if not written:
         return
 
-    # One value of each shape is enough, and a zero in front is part of the shape.
-    shapes = ", ".join(f"c{column.index}" for column in written.values())
-    sampled = connection.execute(
-        f"WITH sample AS (SELECT {shapes} FROM cells LIMIT {_SAMPLED_ROWS}) SELECT name, min(text) "
-        "FROM (UNPIVOT sample ON COLUMNS(*) INTO NAME name VALUE text) "
-        "GROUP BY name, regexp_replace(text, '[1-9]', '1', 'g')"
-    ).fetchall()
+    sampled = numbers.sample_shapes(connection, {column.index for column in written.values()}, _SAMPLED_ROWS)
     evidence = {}
     for name, column in written.items():
         ending = [row[column.index] for row in grid.tail if len(row) == len(layout.headers)]
-        values = sorted(text for cell, text in sampled if cell == f"c{column.index}")
+        values = sorted(sampled[column.index])
         evidence[name] = numbers.examine([*values, *ending])
 
     marks: dict[str, str] = dict.fromkeys(
@@ -242,4 +243,5 @@ def _survey_numbers(
         cell = f"c{column.index}"
         text = f"replace({cell}, '%', '')" if name in GOAL_VALUES else cell
         survey.numbers[name] = numbers.number_sql(text, marks[column.header], evidence[name].signs)
+    survey.decimal = marks[written.get("spend", next(iter(written.values()))).header]
     survey.signs = evidence["spend"].signs if "spend" in evidence else frozenset()
