@@ -154,7 +154,7 @@ class Ledger:
             for name in (*by, *(["result_type"] if "conversions" in measures else []))
             for column in (self.directory.naming(part, name).columns if name in LEVELS else [name])
         ]
-        totals = {name: exp.Sum(this=select.column(name)) for name in sorted(measures)}
+        totals: dict[str, exp.Expr] = {name: exp.Sum(this=select.column(name)) for name in sorted(measures)}
         for name in measures & part.table.rates:
             low, high = exp.Min(this=select.column(name)), exp.Max(this=select.column(name))
             totals[name] = exp.case().when(low.eq(high), low)
