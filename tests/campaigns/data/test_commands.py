@@ -3,10 +3,9 @@ import subprocess
 import sys
 
 import pytest
-import typer
 from typer.testing import CliRunner
 
-from plait.campaigns.cli.data import register
+from plait.campaigns.cli import app
 from plait.errors import PlaitError
 from tests.campaigns.data.samples import EXPORTS
 
@@ -15,8 +14,6 @@ from tests.campaigns.data.samples import EXPORTS
 def run(tmp_path, monkeypatch):
     monkeypatch.setenv("PLAIT_HOME", str(tmp_path))
     monkeypatch.chdir(EXPORTS)
-    app = typer.Typer()
-    register(app)
 
     def run(*arguments):
         result = CliRunner().invoke(app, arguments, catch_exceptions=False)

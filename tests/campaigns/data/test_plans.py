@@ -104,7 +104,7 @@ def test_what_is_set_by_hand_outlasts_imports_until_it_is_unset(workspace, load)
     [
         (("Sprong A", 5), "Did you mean .*'Spring A'"),
         (("Spring", 5), "matches 2 names"),
-        (("Spring A", 5), "--start and --end"),
+        (("Spring A", 5), "needs a start date"),
         (("Spring A", float("nan")), "more than zero"),
         (("Spring A", 5, date(2025, 2, 1), date(2025, 1, 1)), "before it starts"),
     ],

@@ -1,4 +1,4 @@
-"""The commands that put data into the workspace: `import`, `imports`, `remove` and `budget`."""
+"""The commands that put data into the workspace: `import`, `imports` and `remove`."""
 
 import json
 import re
@@ -13,14 +13,11 @@ import typer
 from plait.errors import PlaitError
 
 if TYPE_CHECKING:
-    from plait.campaigns.data import Budget, Goal, Imported
+    from plait.campaigns.data import Imported
     from plait.campaigns.data.reading.reader import Progress
     from plait.campaigns.data.workspace import Workspace
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
-Name = Annotated[
-    str, typer.Argument(help="A campaign, order or line item: its id, its name or part of its name.")
-]
 Platform = Literal["dv360", "google_ads", "meta", "cm360", "table"]
 
 
@@ -29,11 +26,6 @@ def register(app: typer.Typer) -> None:
     app.command("import")(import_files)
     app.command("imports")(list_imports)
     app.command("remove")(remove_import)
-    budget = typer.Typer(help="See and set budgets and goals.", no_args_is_help=True)
-    budget.command("set")(set_budget)
-    budget.command("list")(list_budgets)
-    budget.command("unset")(unset_budget)
-    app.add_typer(budget, name="budget")
 
 
 def import_files(
@@ -99,48 +91,6 @@ def remove_import(
     _say(f"Removed {removed.file} ({removed.rows:,} rows).")
 
 
-def set_budget(
-    name: Name,
-    amount: Annotated[str | None, typer.Argument(help="In the account's currency, such as 12000.50.")] = None,
-    start: Annotated[str | None, typer.Option(metavar="YYYY-MM-DD", help="The segment's first day.")] = None,
-    end: Annotated[str | None, typer.Option(metavar="YYYY-MM-DD", help="The segment's last day.")] = None,
-    impressions: Annotated[bool, typer.Option("--impressions", help="The amount is in impressions.")] = False,
-    daily: Annotated[bool, typer.Option("--daily", help="The amount is for each day.")] = False,
-    goal: Annotated[
-        str | None, typer.Option(metavar="METRIC=VALUE", help="Such as cpa=12 or ctr=0.4%.")
-    ] = None,
-) -> None:
-    """Set a budget segment, a goal or both. They take precedence over those in files."""
-    if not amount and not goal:
-        raise PlaitError("Give an amount, a --goal or both.")
-    workspace = _workspace()
-    target = _goal(goal) if goal else None
-    if amount:
-        dates = (_day(start) if start else None, _day(end) if end else None)
-        unit: Literal["spend", "impressions"] = "impressions" if impressions else "spend"
-        _say(_budget_line(workspace.set_budget(name, _number(amount), *dates, unit=unit, per_day=daily)))
-    if target:
-        _say(_goal_line(workspace.set_goal(name, *target)))
-
-
-def list_budgets(as_json: AsJson = False) -> None:
-    """List the budgets and goals in force, and where each came from."""
-    workspace = _workspace()
-    budgets, goals = workspace.budgets(), workspace.goals()
-    if as_json:
-        _print_json({"budgets": budgets, "goals": goals})
-        return
-    for line in [*map(_budget_line, budgets), *map(_goal_line, goals)] or [
-        "There are no budgets or goals yet."
-    ]:
-        _say(line)
-
-
-def unset_budget(name: Name) -> None:
-    """Forget the budgets and goals that were set by hand. Those in files apply again."""
-    _say(f"Forgot {_workspace().unset(name)} budgets and goals that were set by hand.")
-
-
 @contextmanager
 def progress_bar() -> Iterator["Progress | None"]:
     """A callback for `import_files` that draws a passing bar, if standard error is a terminal."""
@@ -196,20 +146,6 @@ def _show_imports(imported: Sequence["Imported"], as_json: bool, in_full: bool) 
                 _say(f"  warning: {warning}")
 
 
-def _budget_line(budget: "Budget") -> str:
-    unit = "impressions" if budget.unit == "impressions" else budget.account.currency
-    amount = " ".join(filter(None, [_figure(budget.amount), unit, "a day" if budget.per_day else None]))
-    days = (f" from {budget.start}" if budget.start else "") + (f" to {budget.end}" if budget.end else "")
-    return f"{budget.name}: budget {amount}{days} ({budget.source})"
-
-
-def _goal_line(goal: "Goal") -> str:
-    from plait.campaigns.data.model import RATE_METRICS
-
-    value = f"{100 * goal.value:g}%" if goal.metric in RATE_METRICS else f"{goal.value:,g}"
-    return f"{goal.name}: {goal.metric} goal {value} ({goal.source})"
-
-
 def _figure(value: float) -> str:
     return f"{value:,.2f}".removesuffix(".00")
 
@@ -234,23 +170,6 @@ def _pair(text: str, flag: str, example: str) -> tuple[str, str]:
     if not equals:
         raise PlaitError(f"{flag} takes a pair such as {example}, not {text!r}.")
     return re.sub(r"[ -]", "_", name.strip().lower()), value.strip()
-
-
-def _goal(text: str) -> tuple[str, float]:
-    from plait.campaigns.data.model import GOAL_METRICS, RATE_METRICS
-
-    metric, value = _pair(text, "--goal", "cpa=12")
-    if metric not in GOAL_METRICS:
-        raise PlaitError(f"--goal has no metric {metric!r}. Choose from: {', '.join(GOAL_METRICS)}.")
-    if metric in RATE_METRICS and not value.endswith("%"):
-        raise PlaitError(f"Give a {metric} goal in percent, as in --goal {metric}=0.4%.")
-    return metric, _number(value.removesuffix("%")) / (100 if value.endswith("%") else 1)
-
-
-def _number(text: str) -> float:
-    if not re.fullmatch(r"(\d{1,3}(,\d{3})+|\d+)(\.\d+)?", text) or not float(text.replace(",", "")):
-        raise PlaitError(f"{text!r} is not an amount above zero. Write it like 12000.50.")
-    return float(text.replace(",", ""))
 
 
 def _day(text: str) -> date:

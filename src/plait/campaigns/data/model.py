@@ -217,8 +217,17 @@ class Entity:
 
 
 @dataclass(frozen=True, slots=True)
+class Member:
+    """An item whose delivery counts against a shared budget. With no level and name, the whole account."""
+
+    account: Account
+    level: str = ""
+    name: str = ""
+
+
+@dataclass(frozen=True, slots=True)
 class Budget:
-    """One budget segment. An entity may have several, one after another."""
+    """One budget segment. An entity may have several, one after another. Without an `end` it is open-ended."""
 
     account: Account
     level: str
@@ -233,6 +242,10 @@ class Budget:
     pacing: str | None = None
     """"even", "ahead" or "asap", when the source says."""
     source: str = ""
+    members: tuple[Member, ...] = ()
+    """What shares it, if it is not one entity's. Its level is then "shared", and its name is a label."""
+    weekdays: tuple[float, ...] = ()
+    """How the plan weighs each day of the week, from Monday. Without them, all days weigh the same."""
 
 
 @dataclass(frozen=True, slots=True)

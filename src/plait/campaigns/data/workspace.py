@@ -1,17 +1,15 @@
 """The local workspace: imported reports, and the budgets and goals set by hand."""
 
-import difflib
-import math
 import shutil
 import tempfile
 import threading
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from datetime import date
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any
 
 import duckdb
 import sqlglot
@@ -19,23 +17,21 @@ from sqlglot import exp
 
 from plait.campaigns.data.catalogue import Catalogue, Contents, StoredTable
 from plait.campaigns.data.connections import connect, interruptible
-from plait.campaigns.data.model import GOAL_METRICS, Budget, DataError, Entity, Goal, Imported, ImportOptions
-from plait.campaigns.data.querying.directory import spelling
+from plait.campaigns.data.model import DataError, Imported, ImportOptions
+from plait.campaigns.data.planning import Planning
 from plait.campaigns.data.querying.notices import budget_count, notices
-from plait.campaigns.data.querying.overlap import BUDGET_HOLDERS
-from plait.campaigns.data.querying.plans import PlanT, Stated, clash
-from plait.campaigns.data.querying.source import Snapshot, SqlSource
+from plait.campaigns.data.querying.plans import Stated
+from plait.campaigns.data.querying.source import Snapshot
 from plait.campaigns.data.querying.tables import Database, Table
 from plait.campaigns.data.reading.files import parquet_scan
 
 if TYPE_CHECKING:
     from plait.campaigns.data.reading.reader import Progress
 
-BY_HAND = "set by hand"
 _ABANDONED_SECONDS = 24 * 3600
 
 
-class Workspace(SqlSource):
+class Workspace(Planning):
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self._catalogue = Catalogue(folder / "catalogue.sqlite")
@@ -94,59 +90,6 @@ class Workspace(SqlSource):
                 raise DataError(f"{len(found)} imports are called {which!r}. Give one of their ids: {ids}.")
             contents.tables.remove(found[0])
         return found[0].summary
-
-    def set_budget(
-        self,
-        name: str,
-        amount: float,
-        start: date | None = None,
-        end: date | None = None,
-        *,
-        unit: Literal["spend", "impressions"] = "spend",
-        per_day: bool = False,
-    ) -> Budget:
-        """Give the entity `name` a budget segment, in place of any that shares a day with it.
-
-        Without dates, it takes those of the entity's latest segment.
-        """
-        _check_positive(amount, "A budget")
-        entity = self._entity(name)
-        own = [
-            budget for budget in self.budgets() if _belongs(budget, entity) and budget.start and budget.end
-        ]
-        if own and not per_day and not (start and end):
-            start, end = start or own[-1].start, end or own[-1].end
-        if not per_day and not (start and end):
-            raise DataError(f"The budget of {entity.name!r} needs its dates. Give --start and --end.")
-        if start and end and start > end:
-            raise DataError(f"The budget would end ({end}) before it starts ({start}).")
-        pacing = own[-1].pacing if own else None
-        budget = Budget(
-            entity.account, entity.level, entity.name, amount, start, end, unit, per_day, pacing, BY_HAND
-        )
-        with self._editing() as contents:
-            contents.budgets = [*self._without(contents.budgets, entity, budget), (budget, entity.id)]
-        return budget
-
-    def set_goal(self, name: str, metric: str, value: float) -> Goal:
-        """Give the entity `name` a goal. Rates are fractions."""
-        if metric not in GOAL_METRICS:
-            raise DataError(f"There is no goal metric {metric!r}. Choose from: {', '.join(GOAL_METRICS)}.")
-        _check_positive(value, "A goal")
-        entity = self._entity(name)
-        goal = Goal(entity.account, entity.level, entity.name, metric, value, BY_HAND)
-        with self._editing() as contents:
-            contents.goals = [*self._without(contents.goals, entity, goal), (goal, entity.id)]
-        return goal
-
-    def unset(self, name: str) -> int:
-        """Forget the budgets and goals set by hand for `name`, and say how many there were."""
-        entity = self._entity(name)
-        with self._editing() as contents:
-            before = len(contents.budgets) + len(contents.goals)
-            contents.budgets = self._without(contents.budgets, entity)
-            contents.goals = self._without(contents.goals, entity)
-        return before - len(contents.budgets) - len(contents.goals)
 
     def _snapshot(self) -> Snapshot:
         with self._lock:
@@ -248,50 +191,3 @@ class Workspace(SqlSource):
             raise DataError(
                 f"Cannot create {self.folder}: {error.strerror}. Set PLAIT_HOME to another folder."
             ) from error
-
-    def _entity(self, name: str) -> Entity:
-        """The entity with this id, this name or this in its name. Budget holders come before their parts."""
-        wanted, entities = spelling(name), self.entities()
-        tests: tuple[Callable[[Entity], object], ...] = (
-            lambda entity: name in (entity.id, entity.name, f"{entity.account}: {entity.name}"),
-            lambda entity: any(wanted == spelling(known) for known in (entity.name, *entity.aliases)),
-            lambda entity: wanted and wanted in spelling(entity.name),
-        )
-        for matches in tests:
-            for level in BUDGET_HOLDERS:
-                found = [entity for entity in entities if entity.level == level and matches(entity)]
-                if len(found) == 1:
-                    return found[0]
-                if found:
-                    several = len({entity.account for entity in found}) > 1
-                    names = [
-                        f"{entity.account}: {entity.name}" if several else entity.name for entity in found
-                    ]
-                    raise DataError(
-                        f"{name!r} matches {len(found)} names. Give one: {', '.join(map(repr, names[:10]))}."
-                    )
-        near = difflib.get_close_matches(name, [entity.name for entity in entities], 3)
-        hint = (
-            f"Did you mean {' or '.join(map(repr, near))}?" if near else "Import a report that has it first."
-        )
-        raise DataError(f"Nothing imported is called {name!r}. {hint}")
-
-    def _without(
-        self, plans: list[tuple[PlanT, str | None]], entity: Entity, new: PlanT | None = None
-    ) -> list[tuple[PlanT, str | None]]:
-        """`plans` less those of `entity`, or only those that clash with `new`."""
-        snapshot = self._latest[1]
-        return [
-            (plan, id)
-            for plan, id in plans
-            if snapshot.owner(Stated(plan, id)) != entity or (new and not clash(plan, new))
-        ]
-
-
-def _belongs(budget: Budget, entity: Entity) -> bool:
-    return (budget.account, budget.level, budget.name) == (entity.account, entity.level, entity.name)
-
-
-def _check_positive(value: float, what: str) -> None:
-    if not (math.isfinite(value) and value > 0):
-        raise DataError(f"{what} must be more than zero, not {value:g}.")

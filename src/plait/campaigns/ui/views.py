@@ -7,8 +7,8 @@ from markupsafe import Markup
 
 from plait.campaigns.brief import Brief
 from plait.campaigns.data import PLATFORMS
+from plait.campaigns.data.querying.plans import BY_HAND
 from plait.campaigns.data.reading.layout import MAPPABLE
-from plait.campaigns.data.workspace import BY_HAND
 from plait.campaigns.memory import goals_from
 from plait.campaigns.render.charts import figure
 from plait.campaigns.render.tables import tables_of

@@ -39,7 +39,9 @@ def notices(snapshot: Snapshot, table: Table) -> Iterator[str]:
 
 
 def _about_budgets(snapshot: Snapshot, part: Part) -> Iterator[str]:
-    owners = {plan.name: entity for plan, entity in snapshot.owned(part) if isinstance(plan, Budget)}
+    owners = {
+        each.plan.name: owner for each, owner in snapshot.plans.owned(part) if isinstance(each.plan, Budget)
+    }
     if unmatched := sorted(name for name, entity in owners.items() if not entity):
         reason = (
             "several campaigns use the name. Export ids to tell them apart"

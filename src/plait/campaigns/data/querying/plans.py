@@ -1,9 +1,10 @@
-"""Budgets and goals, read off the rows that repeat them."""
+"""Budgets and goals, read off the rows that repeat them, and which of them replace which."""
 
+import hashlib
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from datetime import date
+from datetime import date, timedelta
 from operator import itemgetter
 from typing import Any, TypeVar
 
@@ -17,8 +18,17 @@ from plait.campaigns.data.querying.tables import (
     PLAN_FIELDS,
     TARGETS,
     Part,
+    Span,
 )
 from plait.campaigns.data.vocabulary import word_meaning
+
+BY_HAND = "set by hand"
+SHARED = "shared"
+"""The level of a budget that has members."""
+WHOLE_ACCOUNT = "Whole account"
+_NO_END = date(2037, 1, 1)
+"""Platforms write "no end date" as a day in 2037, 2099 or 9999."""
+_DAY = timedelta(1)
 
 PlanT = TypeVar("PlanT", Budget, Goal)
 
@@ -29,6 +39,10 @@ class Stated:
 
     plan: Budget | Goal
     id: str | None = None
+    pool: str | None = None
+    """The budget's own name. Campaigns that give the same one share it."""
+    seen: Span | None = None
+    """The first and last day of the rows that state it."""
 
 
 def stated_in(part: Part) -> Iterator[tuple[Stated, Mapping[str, Any]]]:
@@ -40,15 +54,37 @@ def stated_in(part: Part) -> Iterator[tuple[Stated, Mapping[str, Any]]]:
     ):
         if not (level := _level(part, [name for name in fields if name in table.fields], hint)):
             continue
-        # The plan is repeated for each of its holder's parts, of which there can be very many.
-        wanted = ("advertiser", level, f"{level}_id", *PLAN_FIELDS)
-        stating = itemgetter(*(name for name in wanted if name in table.fields))
-        latest = {stating(member): number for number, member in enumerate(part.members)}
-        for member in (part.members[number] for number in sorted(latest.values())):
+        for member, seen in _statements(part, level):
             id = member.get(f"{level}_id")
-            if name := member.get(level) or id:
-                for plan in read(member, account, level, name):
-                    yield Stated(replace(plan, source=table.name), id), member
+            if name := WHOLE_ACCOUNT if level == SHARED else member.get(level) or id:
+                pool = str(member.get("budget_name") or "").strip(" -") or None
+                for plan in read(member, account, level, name, table.name):
+                    yield Stated(plan, id, pool, seen), member
+
+
+def _statements(part: Part, level: str) -> Iterable[tuple[Mapping[str, Any], Span | None]]:
+    """One row for each plan of each holder. A plan is repeated for all of its holder's many parts."""
+    wanted = ("advertiser", level, f"{level}_id", *PLAN_FIELDS)
+    stating = itemgetter(*(name for name in wanted if name in part.table.fields))
+    found: dict[object, tuple[Mapping[str, Any], Span | None]] = {}
+    for member in part.members:
+        key, first = stating(member), member.get("first_seen")
+        _, before = found.pop(key, (None, None))
+        if first and part.table.daily:
+            found[key] = member, (min(first, before[0]) if before else first, member["last_seen"])
+        else:
+            found[key] = member, before
+    return found.values()
+
+
+def budget_key(budget: Budget) -> str:
+    """Tells a segment from all others in force, and stays the same when only its amount is changed."""
+    identity = (str(budget.account), budget.level, budget.name, budget.unit, budget.start, budget.end)
+    return hashlib.sha256(repr(identity).encode()).hexdigest()[:12]
+
+
+def open_ended(end: date | None) -> date | None:
+    return None if end is None or end >= _NO_END else end
 
 
 def in_force(plans: Iterable[PlanT]) -> list[PlanT]:
@@ -56,8 +92,9 @@ def in_force(plans: Iterable[PlanT]) -> list[PlanT]:
     kept: dict[tuple[Account, str, str], list[PlanT]] = defaultdict(list)
     for plan in plans:
         own = kept[plan.account, plan.level, plan.name]
-        own[:] = [earlier for earlier in own if not clash(earlier, plan)]
-        own.append(plan)
+        if not any(_outranks(earlier, plan) for earlier in own):
+            own[:] = [rest for earlier in own for rest in left_by(earlier, plan)]
+            own.append(plan)
     return sorted(
         (plan for group in kept.values() for plan in group),
         key=lambda plan: (plan.name, getattr(plan, "start", None) or date.min),
@@ -72,13 +109,36 @@ def clash(one: Budget | Goal, other: Budget | Goal) -> bool:
     return one.unit == other.unit and start <= min(one.end or date.max, other.end or date.max)
 
 
+def left_by(earlier: PlanT, later: PlanT) -> list[PlanT]:
+    """What still holds of `earlier`. A total cannot be cut, but a daily amount holds on the other days."""
+    if not clash(earlier, later):
+        return [earlier]
+    if not (isinstance(earlier, Budget) and isinstance(later, Budget) and earlier.per_day):
+        return []
+    rest = []
+    if later.start and later.start > (earlier.start or date.min):
+        rest.append(replace(earlier, end=later.start - _DAY))
+    if later.end and later.end < (earlier.end or date.max):
+        rest.append(replace(earlier, start=later.end + _DAY))
+    return rest
+
+
+def _outranks(earlier: Budget | Goal, later: Budget | Goal) -> bool:
+    """A total with no dates cannot be paced, so it does not push out a flight that can."""
+    if not (isinstance(earlier, Budget) and isinstance(later, Budget) and clash(earlier, later)):
+        return False
+    is_undated = not (later.per_day or later.start or later.end)
+    return is_undated and later.source != BY_HAND and bool(earlier.start)
+
+
 def _level(part: Part, fields: Sequence[str], hint: str | None) -> str | None:
     """Whose figures they are: the header's word, or else the widest holder that has one figure at a time."""
     if not fields or hint:
         return hint if fields and hint and part.table.has(hint) else None
-    return next(
-        (level for level in BUDGET_HOLDERS if part.table.has(level) and _one_each(part, fields, level)), None
-    )
+    holders = [level for level in BUDGET_HOLDERS if part.table.has(level)]
+    if not holders and part.table.measures and fields[0] in BUDGET_AMOUNTS:
+        holders = [SHARED]  # A report that names nothing can only be giving the account's budget.
+    return next((level for level in holders if _one_each(part, fields, level)), None)
 
 
 def _one_each(part: Part, fields: Sequence[str], level: str) -> bool:
@@ -94,7 +154,9 @@ def _one_each(part: Part, fields: Sequence[str], level: str) -> bool:
     return True
 
 
-def _budgets(row: Mapping[str, Any], account: Account, level: str, name: str) -> Iterator[Budget]:
+def _budgets(
+    row: Mapping[str, Any], account: Account, level: str, name: str, source: str
+) -> Iterator[Budget]:
     kind = word_meaning("budget_type", row.get("budget_type"))
     for column in BUDGET_AMOUNTS:
         if (row.get(column) or 0) > 0:
@@ -104,21 +166,22 @@ def _budgets(row: Mapping[str, Any], account: Account, level: str, name: str) ->
                 name,
                 float(row[column]),
                 row.get("budget_start"),
-                row.get("budget_end"),
+                open_ended(row.get("budget_end")),
                 unit="impressions" if "impression_budget" in (column, kind) else "spend",
                 per_day=column == "daily_budget" or (column, kind) == ("budget", "daily_budget"),
                 pacing=word_meaning("pacing", row.get("pacing")),
+                source=source,
             )
             return
 
 
-def _goals(row: Mapping[str, Any], account: Account, level: str, name: str) -> Iterator[Goal]:
+def _goals(row: Mapping[str, Any], account: Account, level: str, name: str, source: str) -> Iterator[Goal]:
     values = {column.removeprefix("target_"): row.get(column) for column in TARGETS}
     if metric := word_meaning("goal_type", row.get("goal_type")):
         values[metric] = row.get("goal_value") or values.get(metric)
     for metric, value in values.items():
         if value and (number := _goal_value(metric, str(value))) > 0:
-            yield Goal(account, level, name, metric, number)
+            yield Goal(account, level, name, metric, number, source)
 
 
 def _goal_value(metric: str, text: str) -> float:

@@ -2,15 +2,15 @@
 
 from abc import ABC, abstractmethod
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Sequence
 from functools import cached_property
 
 from plait.campaigns.data.model import Account, Budget, Entity, Goal, Query, Report, Result
 from plait.campaigns.data.querying.directory import spelling
 from plait.campaigns.data.querying.ledger import Ledger, check_query
 from plait.campaigns.data.querying.overlap import BUDGET_HOLDERS, intersection
-from plait.campaigns.data.querying.plans import Stated, in_force, stated_in
+from plait.campaigns.data.querying.plan_book import PlanBook
+from plait.campaigns.data.querying.plans import Stated
 from plait.campaigns.data.querying.tables import Part, Table
 
 
@@ -27,51 +27,8 @@ class Snapshot:
         self.ledgers = {account: Ledger(account, parts) for account, parts in grouped.items()}
 
     @cached_property
-    def budgets(self) -> list[Budget]:
-        return in_force(plan for plan in self._plans if isinstance(plan, Budget))
-
-    @cached_property
-    def goals(self) -> list[Goal]:
-        return in_force(plan for plan in self._plans if isinstance(plan, Goal))
-
-    def owner(self, stated: Stated) -> Entity | None:
-        """The one entity with delivery that a plan from elsewhere can mean."""
-        plan = stated.plan
-        ledgers = [ledger for account, ledger in self.ledgers.items() if _compatible(plan.account, account)]
-        # A media plan often says "campaign" for what the platform calls an order.
-        for level in (plan.level, "order", "campaign"):
-            id = stated.id if level == plan.level else None
-            found = [entity for ledger in ledgers if (entity := ledger.directory.find(level, id, plan.name))]
-            found = [entity for entity in found if entity.account == plan.account] or found
-            if found or plan.account.platform != "table":
-                return found[0] if len(found) == 1 else None
-        return None
-
-    @cached_property
-    def _plans(self) -> list[Budget | Goal]:
-        owned = [pair for part in self._parts for pair in self.owned(part)]
-        owned += [(stated.plan, self.owner(stated)) for stated in self._by_hand]
-        return [
-            replace(plan, account=entity.account, level=entity.level, name=entity.name)
-            for plan, entity in owned
-            if entity
-        ]
-
-    def owned(self, part: Part) -> Iterator[tuple[Budget | Goal, Entity | None]]:
-        """Each plan in `part`, with its entity if it has exactly one."""
-        if part not in self.accounts:
-            yield from ((stated.plan, self.owner(stated)) for stated, _ in stated_in(part))
-            return
-        directory = self.ledgers[self.accounts[part]].directory
-        entities = {(entity.level, entity.name): entity for entity in directory.entities}
-        for stated, row in stated_in(part):
-            level = stated.plan.level
-            entity = entities[level, str(directory.name(part, level, row))]
-            # Namesakes under several campaigns share one name, and no single budget is theirs.
-            pooled = (
-                level == "line_item" and not entity.id and any(len(n) > 1 for n in entity.parents.values())
-            )
-            yield stated.plan, None if pooled else entity
+    def plans(self) -> PlanBook:
+        return PlanBook(self._parts, self.accounts, self.ledgers, self._by_hand)
 
 
 class SqlSource(ABC):
@@ -92,10 +49,10 @@ class SqlSource(ABC):
         ]
 
     def budgets(self) -> list[Budget]:
-        return list(self._snapshot().budgets)
+        return list(self._snapshot().plans.budgets)
 
     def goals(self) -> list[Goal]:
-        return list(self._snapshot().goals)
+        return list(self._snapshot().plans.goals)
 
     def aggregate(self, query: Query) -> Result:
         snapshot = self._snapshot()

@@ -19,7 +19,7 @@ TARGETS = ("target_cpa", "target_cpc", "target_cpm", "target_ctr", "target_roas"
 GOAL_VALUES = ("goal_value", *TARGETS)
 PLAN_NUMBERS = (*BUDGET_AMOUNTS, *GOAL_VALUES)
 PLAN_DATES = ("budget_start", "budget_end")
-PLAN_WORDS = ("budget_type", "pacing", "goal_type")
+PLAN_WORDS = ("budget_type", "budget_name", "pacing", "goal_type")
 PLAN_FIELDS = (*PLAN_NUMBERS, *PLAN_DATES, *PLAN_WORDS)
 FIELDS = tuple(
     dict.fromkeys(("date", "date_end", "currency", *NAME_FIELDS, *DIMENSIONS, *MEASURES, *PLAN_FIELDS))

@@ -264,7 +264,7 @@ def _settle_companions(layout: Layout) -> None:
     if "conversions" not in columns or columns["conversions"].meaning.rank != results:
         unwanted.append("result_type")
     if not columns.keys() & BUDGET_AMOUNTS:
-        unwanted += [*PLAN_DATES, "budget_type", "pacing"]
+        unwanted += [*PLAN_DATES, "budget_type", "budget_name", "pacing"]
     if not {"goal_type", "goal_value"} <= columns.keys():
         unwanted += ["goal_type", "goal_value"]
     for name in unwanted:
