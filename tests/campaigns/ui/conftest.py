@@ -1,8 +1,10 @@
 import socket
 import threading
 
+import httpx
 import pytest
 import uvicorn
+from playwright.sync_api import expect
 
 from plait.campaigns import Analyst
 from plait.campaigns.ui.app import create_app
@@ -24,3 +26,17 @@ def url(own, tmp_path):
         yield f"http://127.0.0.1:{listener.getsockname()[1]}"
         server.should_exit = True
         thread.join()
+
+
+@pytest.fixture
+def client(url):
+    with httpx.Client(base_url=url, trust_env=False, timeout=60) as client:
+        yield client
+
+
+@pytest.fixture
+def page(page, url):
+    page.on("dialog", lambda question: question.accept())
+    page.goto(url)
+    expect(page.get_by_role("heading", name="See what needs attention")).to_be_visible()
+    return page

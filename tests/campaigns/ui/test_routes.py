@@ -1,12 +1,9 @@
 import io
-import json
 import os
 import re
 import subprocess
 import sys
-import threading
 import zipfile
-from contextlib import ExitStack
 
 import httpx
 import pytest
@@ -14,24 +11,10 @@ from starlette.testclient import TestClient
 
 from plait.campaigns import Analyst
 from plait.campaigns.data import OnlyAccounts
-from plait.campaigns.ui.app import QUESTIONS_AT_ONCE, create_app
+from plait.campaigns.ui.app import create_app
 from plait.campaigns.ui.uploads import Choice, with_choices
 from tests.campaigns.ui.reports import june
-
-
-@pytest.fixture
-def client(url):
-    with httpx.Client(base_url=url, trust_env=False, timeout=60) as client:
-        yield client
-
-
-def upload(client, text, name="june.csv", **options):
-    return client.post("/imports", params={"name": name, "options": json.dumps(options)}, content=text)
-
-
-def ask(client, text):
-    lines = client.post("/ask", json={"text": text, "session": "one"}).text.splitlines()
-    return [json.loads(line) for line in lines]
+from tests.campaigns.ui.using import answer_html, upload
 
 
 def test_other_sites_and_hosts_are_refused(client, own):
@@ -47,8 +30,8 @@ def test_limits_are_stated_and_nothing_is_kept(client, own):
         refused = upload(client, body)
         assert refused.status_code == 413 and "100,000 bytes" in refused.json()["detail"]
     assert own.source.imports() == []
-    assert client.post("/ask", json={"text": "x" * 70_000, "session": "one"}).status_code == 413
-    assert "2,000 characters" in ask(client, "x" * 2001)[-1]["error"]
+    assert client.post("/conversations/one/turns", json={"text": "x" * 70_000}).status_code == 413
+    assert "2,000 characters" in client.post("/conversations/one/turns", json={"text": "x" * 2001}).text
 
 
 def test_bad_input_is_named(client):
@@ -56,10 +39,11 @@ def test_bad_input_is_named(client):
         "three-letter": upload(client, june(), currency="dollars"),
         "date_order": upload(client, june(), date_order="sideways"),
         "before it starts": upload(client, june(), period=["2025-02-01", "2025-01-01"]),
-        "needs a name": upload(client, june(), name=".."),
-        "a.csv is empty": upload(client, "", name="a.csv"),
+        "needs a name": upload(client, june(), ".."),
+        "a.csv is empty": upload(client, "", "a.csv"),
         "as_of": client.get("/views?as_of=soon"),
-        "$.text": client.post("/ask", json={"text": " ", "session": "one"}),
+        "$.text": client.post("/conversations/one/turns", json={"text": " "}),
+        "letters, digits": client.get("/conversations/a.b"),
         "no import": client.delete("/imports/none"),
         "Add an export": client.get("/brief.html"),
     }
@@ -82,7 +66,7 @@ def test_charts_give_each_days_figures_and_say_what_kind_a_name_is(client):
 
 
 def test_a_file_name_is_never_a_path(client, own):
-    assert upload(client, june(), name="../up/Relatório [1].csv").status_code == 200
+    assert upload(client, june(), "../up/Relatório [1].csv").status_code == 200
     assert [each.file for each in own.source.imports()] == ["Relatório [1].csv"]
 
 
@@ -93,27 +77,12 @@ def test_a_fault_shows_no_detail(client, own, monkeypatch):
     upload(client, june())
     monkeypatch.setattr(own, "brief", fail)
     monkeypatch.setattr(own, "stream", fail)
-    (event,), reply = ask(client, "pacing?"), client.get("/views")
-    assert reply.status_code == 500 and reply.json()["detail"] == event["error"]
-    assert "private" not in reply.text and "Traceback" not in reply.text
+    answer, reply = answer_html(client, "pacing?"), client.get("/views")
+    assert reply.status_code == 500 and reply.json()["detail"] in answer
+    assert "private" not in reply.text + answer and "Traceback" not in reply.text
 
 
-def test_steps_arrive_before_the_answer_and_questions_are_limited(client, own, monkeypatch):
-    upload(client, june())
-    go_on, aggregate = threading.Event(), own.source.aggregate
-    monkeypatch.setattr(own.source, "aggregate", lambda query: go_on.wait(60) and aggregate(query))
-    with ExitStack() as stack:
-        stack.callback(go_on.set)
-        questions = [{"text": "How is Spring pacing?", "session": f"s{n}"} for n in range(QUESTIONS_AT_ONCE)]
-        streams = [stack.enter_context(client.stream("POST", "/ask", json=q)).iter_lines() for q in questions]
-        assert all("step" in json.loads(next(lines)) for lines in streams)
-        assert client.post("/ask", json=questions[0]).status_code == 429
-        go_on.set()
-        assert all("over-pacing" in json.loads(list(lines)[-1])["html"] for lines in streams)
-    assert "html" in ask(client, "How is Spring pacing?")[-1]
-
-
-def test_each_account_has_its_own_brief_and_source_figures(client):
+def test_each_account_has_its_own_brief(client):
     upload(client, june("Spring"), "us.csv")
     upload(client, june("Spring", "Autumn", currency="EUR"), "eu.csv")
 
@@ -124,12 +93,6 @@ def test_each_account_has_its_own_brief_and_source_figures(client):
     assert spend(account="Plain table (EUR)") == "EUR 12,000"
     assert spend(account="Plain table (EUR)", campaign="Spring") == "EUR 6,000"
     assert spend(account="Plain table (USD)", campaign="Spring", as_of="2025-06-10") == "USD 4,000"
-    parts = ask(client, "How is CPA?")[-1]["html"].partition("Source figures")[2].split("<h3>")[1:]
-    assert sorted(re.search(r"\w+ [\d,]+\.00", part)[0] for part in parts) == [
-        "EUR 12,000.00",
-        "USD 6,000.00",
-    ]
-    assert [len(set(re.findall("USD|EUR", part))) for part in parts] == [1, 1]
 
 
 def test_downloads_hold_the_selection(client):

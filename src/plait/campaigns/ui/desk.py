@@ -2,16 +2,20 @@
 
 import hashlib
 import threading
+from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import date
 from functools import lru_cache
 from pathlib import Path
 
-from plait.campaigns.analyst import Analyst
+from plait.campaigns.analyst import Analyst, Step
 from plait.campaigns.brief import Brief
 from plait.campaigns.data import Imported, open_workspace, write_sample
 from plait.campaigns.data.workspace import Workspace
 from plait.campaigns.memory import Memory
+from plait.campaigns.state import ConductorState
+from plait.campaigns.ui.chat import Chat
+from plait.campaigns.ui.conversations import Conversations
 from plait.errors import PlaitError
 
 
@@ -20,6 +24,7 @@ class Selection:
     """The page's filters."""
 
     sample: bool = False
+    client: str = ""
     account: str = ""
     campaign: str = ""
     as_of: date | None = None
@@ -29,12 +34,13 @@ class Desk:
     def __init__(self, analyst: Analyst, user: str) -> None:
         self.analyst, self.user = analyst, user
         self.has_workspace = isinstance(analyst.source, Workspace)
+        self.chat = Chat(Conversations(analyst.conductor.store, user))
         self._briefs = lru_cache(maxsize=8)(self._make_briefs)
 
     @property
     def workspace(self) -> Workspace:
         if not isinstance(self.analyst.source, Workspace):
-            raise PlaitError("This page reads a warehouse. To import or set budgets, leave out --warehouse.")
+            raise PlaitError("This page reads a warehouse. Its reports and budgets are changed there.")
         return self.analyst.source
 
     @property
@@ -43,6 +49,9 @@ class Desk:
 
     def imports(self) -> list[Imported]:
         return self.workspace.imports() if self.has_workspace else []
+
+    def answer(self, question: str, session: str, selection: Selection) -> Iterator[Step | ConductorState]:
+        return self.analyst.stream(question, session_id=session, user_id=self.user, as_of=selection.as_of)
 
     def revision(self) -> str:
         """Changes when anything on the page would, whichever process made the change."""

@@ -5,13 +5,16 @@ from typing import TypeVar
 
 import msgspec
 from starlette.exceptions import HTTPException
+from starlette.middleware import Middleware
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import JSONResponse, Response
 
-from plait.campaigns.ui.desk import Selection
+from plait.campaigns.ui.chat import UNEXPECTED, BusyError
+from plait.campaigns.ui.desk import Desk, Desks, Selection
 from plait.errors import PlaitError
+from plait.server.pages import guarded
 
-UNEXPECTED = "Something went wrong. The window in which the analyst was started has the details."
+SMALL_BODY = [Middleware(guarded, body_bytes=64_000)]
 _BODY_SECONDS = 30
 T = TypeVar("T")
 
@@ -34,9 +37,21 @@ def selection_of(request: Request) -> Selection:
         raise PlaitError(f"The request cannot be used: {error}.") from None
 
 
+def desk_of(request: Request) -> Desk:
+    desks: Desks = request.app.state.desks
+    return desks.of(selection_of(request))
+
+
+def own_desk(request: Request) -> Desk:
+    """The user's own data, even while the page shows the sample."""
+    desks: Desks = request.app.state.desks
+    return desks.own
+
+
 def refuse(request: Request, error: Exception) -> Response:
     if isinstance(error, HTTPException):
         return JSONResponse({"detail": error.detail}, error.status_code, error.headers)
     if isinstance(error, PlaitError):
-        return JSONResponse({"detail": str(error).encode(errors="replace").decode()}, 422)
+        status = 429 if isinstance(error, BusyError) else 422
+        return JSONResponse({"detail": str(error).encode(errors="replace").decode()}, status)
     return JSONResponse({"detail": UNEXPECTED}, 500)

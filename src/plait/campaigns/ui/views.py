@@ -1,51 +1,40 @@
-"""The page's HTML. Templates escape every value; only `figure`, which escapes its own, is trusted."""
-
-from typing import Any
-
-from jinja2 import Environment, PackageLoader, StrictUndefined
-from markupsafe import Markup
+"""The page's HTML."""
 
 from plait.campaigns.brief import Brief
 from plait.campaigns.data import PLATFORMS
 from plait.campaigns.data.querying.plans import BY_HAND
 from plait.campaigns.data.reading.layout import MAPPABLE
 from plait.campaigns.memory import goals_from
-from plait.campaigns.render.charts import figure
+from plait.campaigns.plan.plain import answer_from
+from plait.campaigns.render.answers import as_table, chart_of
+from plait.campaigns.render.html import environment
 from plait.campaigns.render.tables import tables_of
+from plait.campaigns.render.text import small_print
 from plait.campaigns.request import MAX_QUESTION_LENGTH
 from plait.campaigns.series import LineChart
-from plait.campaigns.specialists import SPECIALISTS
-from plait.campaigns.ui import answers
 from plait.campaigns.ui.desk import Desk, Selection
 from plait.campaigns.ui.uploads import UPLOAD_BYTES, with_choices
-from plait.campaigns.wording import brief as wording
-from plait.campaigns.wording.voice import Voice, capital, noun, plural, span
+from plait.campaigns.wording.voice import Voice
 from plait.errors import PlaitError
 
-_templates = Environment(
-    loader=PackageLoader(__package__),
-    autoescape=True,
-    undefined=StrictUndefined,
-    trim_blocks=True,
-    lstrip_blocks=True,
-)
+_templates = environment("plait.campaigns.ui")
 _templates.filters |= {
-    "figure": lambda chart: Markup(figure(chart)),
-    **{each.__name__: each for each in (capital, noun, plural, span, with_choices)},
-    **{each.__name__: each for each in (answers.passages, answers.evidence)},
+    "answer_from": answer_from,
+    "as_table": as_table,
+    "chart_of": chart_of,
+    "small_print": small_print,
+    "with_choices": with_choices,
 }
 _templates.globals |= {
     "MAPPABLE": MAPPABLE,
     "MAX_QUESTION_LENGTH": MAX_QUESTION_LENGTH,
     "PLATFORMS": PLATFORMS,
-    "SPECIALISTS": SPECIALISTS,
     "UPLOAD_BYTES": UPLOAD_BYTES,
     "Voice": Voice,
-    "wording": wording,
 }
 
 
-def render(template: str, **values: Any) -> str:
+def render(template: str, **values: object) -> str:
     return _templates.get_template(f"{template}.html").render(values)
 
 

@@ -86,11 +86,12 @@ addEventListener("popstate", () => location.search.slice(1) !== String(selection
 
 async function poll() {
   const isInUse = $("#views").ariaBusy === "true" || $("#views form:focus-within, .upload.working");
-  if (!document.hidden && !isInUse) await attempt(refreshIfChanged);
+  if (!document.hidden && !isInUse) await attempt(() => Promise.all([refreshIfChanged(), chat.catchUp()]));
   setTimeout(poll, POLL_MS);
 }
 
 imports.acceptFiles(attempt);
+chat.start(attempt);
 showTab();
 await attempt(refresh);
 setTimeout(poll, POLL_MS);

@@ -21,7 +21,7 @@ async function send(upload) {
   try {
     const limit = Number(picker.dataset.limit);
     if (file.size > limit) {
-      throw new Error(`It is over the limit of ${limit / 1e9} GB. Zip it, or use “plait campaigns import”.`);
+      throw new Error(`It is over the limit of ${limit / 1e9} GB. Zip it, or export it in parts.`);
     }
     await file.slice(0, 1).arrayBuffer().catch(() => {
       upload.file = null;

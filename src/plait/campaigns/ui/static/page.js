@@ -1,6 +1,7 @@
 // What every part of the page shares: the filters, requests, notices and the views.
 
 import { el } from "../shared/dom.js";
+import { prepareTables } from "./tables.js";
 
 export const $ = (selector, root = document) => root.querySelector(selector);
 export const $$ = (selector, root = document) => [...root.querySelectorAll(selector)];
@@ -11,7 +12,7 @@ export const rendered = (html) => Object.assign(el("template"), { innerHTML: htm
 /** The filters live in the address, so that a reload or a bookmark keeps them. */
 export const selection = new URLSearchParams(location.search);
 
-export const OFFLINE = "The analyst is not answering. Is “plait campaigns ui” still running?";
+export const OFFLINE = "The analyst is not answering. It may have been stopped; this page reconnects by itself.";
 
 export const withSelection = (path, more = {}) =>
   `${path}?${new URLSearchParams({ ...Object.fromEntries(selection), ...more })}`;
@@ -62,6 +63,8 @@ export async function refresh() {
     if (twin) replaceAround(focused, twin, views);
     else views.replaceChildren(fresh);
     showTab();
+    prepareTables(views);
+    document.dispatchEvent(new Event("refreshed"));
     for (const link of $$("[data-download]")) link.href = withSelection(link.pathname);
     const heading = $$("h1", views).find((each) => each.offsetParent);
     heading.tabIndex = -1;

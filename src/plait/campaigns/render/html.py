@@ -1,0 +1,22 @@
+"""The one way in which HTML is made: templates that escape every value."""
+
+from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
+
+from plait.campaigns.render import charts
+from plait.campaigns.wording import brief as wording
+from plait.campaigns.wording.voice import capital, noun, plural, span
+
+
+def environment(*packages: str) -> Environment:
+    """The templates that the report and the page share, and those of `packages`."""
+    templates = Environment(
+        loader=ChoiceLoader([PackageLoader(package) for package in (*packages, "plait.campaigns.render")]),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    templates.filters |= {each.__name__: each for each in (capital, noun, plural, span)}
+    templates.filters["share"] = "{:.1%}".format
+    templates.globals |= {"layout": charts, "wording": wording}
+    return templates
