@@ -112,7 +112,7 @@ def test_a_source_that_is_not_a_workspace_takes_no_uploads(client, own, tmp_path
     with TestClient(app, base_url="http://127.0.0.1") as warehouse:
         html = warehouse.get("/").text + warehouse.get("/views").text
         assert "over-pacing" in html and 'data-action="pick"' not in html and "Set a budget" not in html
-        assert "--warehouse" in upload(warehouse, june()).json()["detail"]
+        assert "reads a warehouse" in upload(warehouse, june()).json()["detail"]
 
 
 @pytest.mark.parametrize(

@@ -11,6 +11,7 @@ def environment(*packages: str) -> Environment:
     """The templates that the report and the page share, and those of `packages`."""
     templates = Environment(
         loader=ChoiceLoader([PackageLoader(package) for package in (*packages, "plait.campaigns.render")]),
+        extensions=["jinja2.ext.do"],
         autoescape=True,
         undefined=StrictUndefined,
         trim_blocks=True,

@@ -38,6 +38,12 @@ class Table:
     def is_numeric(self, column: str) -> bool:
         return not any(isinstance(row[column].value, str) for row in self.rows)
 
+    def currency(self, column: str) -> str:
+        """The code that every figure of a column begins with, which its heading can carry instead."""
+        figures = [row[column].text.split(" ") for row in self.rows if row[column].value is not None]
+        codes = {words[0] if len(words) == 2 and words[0].isalpha() else "" for words in figures}
+        return codes.pop() if len(codes) == 1 else ""
+
     @property
     def columns(self) -> list[str]:
         """The columns that have something in them."""
