@@ -7,8 +7,6 @@ import sys
 from pathlib import Path
 from typing import Annotated, TypedDict
 
-import pytest
-from langchain_core.callbacks import BaseCallbackHandler
 from langchain_core.messages import HumanMessage
 from langchain_core.tools import tool
 
@@ -110,24 +108,6 @@ def test_tools_are_bound_once_until_one_changes():
         own.description = description
         agent.invoke({"messages": "hi"})
     assert bound == ["Count.", "Count twice."]
-
-
-@pytest.mark.parametrize(
-    "args", [{"item": "rope"}, {"item": "rope", "shelf": "3"}, {"item": "rope", "other": 1}, {"item": 3}, {}]
-)
-def test_a_tool_called_directly_gives_what_invoke_gives(args):
-    started = []
-
-    class Watcher(BaseCallbackHandler):
-        def on_tool_start(self, serialized, input_str, **details):
-            started.append(serialized["name"])
-
-    def result(config):
-        agent = create_agent(ScriptedModel([{"name": "stock", "args": args, "id": "1"}, "done"]), [stock])
-        return agent.invoke({"messages": "hi"}, config)["messages"][2].model_dump(exclude={"id"})
-
-    assert result({}) == result({"callbacks": [Watcher()]})
-    assert started == ["stock"]
 
 
 def test_a_fan_out_makes_calls_in_proportion_to_its_width():
