@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal
 
 if TYPE_CHECKING:
-    from plait.types import Command, Interrupt
+    from plait.commands import Command, Interrupt
 
 __all__ = [
     "EmptyInputError",

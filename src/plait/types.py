@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import sys
-from collections.abc import Callable, Hashable, Sequence
-from dataclasses import dataclass, field
-from datetime import timedelta
-from typing import TYPE_CHECKING, Any, ClassVar, Final, Generic, Literal, NamedTuple, NotRequired, TypeAlias
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Final, Generic, Literal, NamedTuple, NotRequired, TypeAlias
 
 from typing_extensions import TypedDict, TypeVar
 
+from plait.commands import Command, Interrupt, Overwrite, Send, TimeoutPolicy
 from plait.errors import NodeTimeoutError, PlaitError, StorageError
 
 if TYPE_CHECKING:
@@ -50,64 +49,9 @@ StreamMode: TypeAlias = Literal[
 ]
 StreamWriter: TypeAlias = Callable[[Any], None]
 
-NodeName = TypeVar("NodeName", bound=Hashable, default=str, covariant=True)
 OutputT = TypeVar("OutputT", default=Any)
 StateT = TypeVar("StateT", default=Any)
 ContextT = TypeVar("ContextT", default=Any)
-
-
-@dataclass(slots=True, unsafe_hash=True)
-class Send:
-    """Run `node` in the next step with `arg` in place of the state."""
-
-    node: str
-    arg: Any
-    timeout: float | timedelta | TimeoutPolicy | None = field(default=None, kw_only=True)
-
-
-@dataclass(slots=True)
-class Overwrite:
-    """Set a field to `value` without going through its reducer."""
-
-    value: Any
-
-
-class _ToolOutput:
-    """Becomes langchain-core's `ToolOutputMixin` once that is loaded, so tools can return a Command."""
-
-    _adopted: ClassVar[bool] = False
-
-    def __post_init__(self) -> None:
-        if not self._adopted and (module := sys.modules.get("langchain_core.messages.tool")):
-            Command.__bases__ = (_ToolOutput, module.ToolOutputMixin, *Command.__bases__[-1:])
-            _ToolOutput._adopted = True
-
-
-@dataclass(frozen=True, kw_only=True)
-class Command(_ToolOutput, Generic[NodeName]):
-    """Update the state and choose the next nodes at once, or, as input, resume a paused run."""
-
-    PARENT: ClassVar[Literal["__parent__"]] = "__parent__"
-
-    graph: str | None = None
-    update: Any = None
-    resume: Any = None
-    goto: Send | NodeName | Sequence[Send | NodeName] = ()
-
-    def __repr__(self) -> str:
-        given = (
-            f"{name}={value!r}" for name, value in vars(self).items() if value is not None and value != ()
-        )
-        return f"Command({', '.join(given)})"
-
-
-@dataclass(frozen=True, slots=True)
-class Interrupt:
-    """A question that a paused run is waiting on."""
-
-    value: Any
-    id: str = "placeholder-id"
-    response_schema: dict[str, Any] | None = None
 
 
 _BUGS = (ArithmeticError, ImportError, LookupError, NameError, ReferenceError, RuntimeError, SyntaxError)
@@ -133,18 +77,6 @@ class RetryPolicy(NamedTuple):
     max_attempts: int = 3
     jitter: bool = True
     retry_on: type[Exception] | Sequence[type[Exception]] | Callable[[Exception], bool] = is_transient
-
-
-@dataclass(frozen=True, slots=True, kw_only=True)
-class TimeoutPolicy:
-    """Limit one attempt at a node: its whole length, its longest silence, or both.
-
-    `runtime.heartbeat()` breaks a silence. With `refresh_on="auto"`, so do tokens and custom events.
-    """
-
-    run_timeout: float | timedelta | None = None
-    idle_timeout: float | timedelta | None = None
-    refresh_on: Literal["auto", "heartbeat"] = "auto"
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

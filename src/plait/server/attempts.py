@@ -8,22 +8,24 @@ import time
 from collections.abc import Callable
 from copy import copy
 from functools import partial
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, Protocol, TypeVar
 
 from plait.checkpoint.log import Log
-from plait.databases import Transaction, is_postgres_url
+from plait.databases import Database, Transaction, is_postgres_url
 from plait.drivers import loop_driver
 from plait.errors import GraphDrained, InvalidResumeError, PlaitError, StorageError, is_invalid_resume
 from plait.server import run_table, thread_table
 from plait.server.encoding import describe_error, to_json
+from plait.server.executor import Executor
 from plait.server.feeds import Feed
 from plait.server.fence import FencedDatabase
+from plait.server.graphs import Graphs
+from plait.server.limits import Limits
+from plait.server.metrics import Metrics
 from plait.server.run_table import Claim, Event
 from plait.server.stream_format import StreamFormat
 from plait.server.tables import RunRow, from_text, timestamp, to_text
-
-if TYPE_CHECKING:
-    from plait.server.dispatcher import Dispatcher
+from plait.server.writer import Writer
 
 T = TypeVar("T")
 
@@ -33,10 +35,22 @@ _UNSTORED_BYTES = 256 << 10
 log = logging.getLogger("plait.server")
 
 
+class Dispatching(Protocol):
+    """What an attempt needs of the dispatcher that started it."""
+
+    graphs: Graphs
+    executor: Executor
+    limits: Limits
+    metrics: Metrics
+    database: Database
+    writer: Writer
+    draining: bool
+
+
 class RunAttempt:
     """The server's side of `executor.Attempt`."""
 
-    def __init__(self, dispatcher: Dispatcher, claim: Claim, feed: Feed) -> None:
+    def __init__(self, dispatcher: Dispatching, claim: Claim, feed: Feed) -> None:
         self.run, self.spec, self.note, self.mark = claim.run, claim.spec, claim.note, claim.mark
         self.number = claim.run.attempt
         self._dispatcher, self._feed, self._crashes = dispatcher, feed, claim.crashes
