@@ -83,6 +83,12 @@ def test_reads_like_the_clean_file(workspace, load, monkeypatch, form, as_a_big_
     assert sums(workspace, "campaign") == BY_CAMPAIGN
 
 
+def test_padded_quotes_late_in_a_big_file_change_no_name(workspace, load, monkeypatch):
+    monkeypatch.setattr(cells, "DIRECT_READ_BYTES", 0)
+    load("Cost,Campaign\n" + "1,Shoes\n" * 400 + '1,   "Shoes"\n')
+    assert sums(workspace, "campaign") == {"Shoes": 401}
+
+
 def test_a_big_report_with_a_title_and_a_footer_needs_no_tidying(workspace, monkeypatch):
     monkeypatch.setattr(cells, "DIRECT_READ_BYTES", 0)
     monkeypatch.delattr(cells, "read_tidied")
@@ -158,8 +164,11 @@ def test_an_archive_says_what_it_passed_over(load):
     ("content", "message"),
     [
         ("", "is empty"),
-        (b"%PDF-1.7", "is not a table"),
+        (b"%PDF-1.7", "is a PDF document, not a table"),
         (b"PK\x03\x04broken", "cannot be opened as a workbook"),
+        (b"\x89PNG\r\n\x1a\n" + bytes(40), "is a picture"),
+        (b"GIF89a" + bytes(40), "is a picture"),
+        (zipped({"[Content_Types].xml": "<x/>", "word/document.xml": "<x/>"}), "is a Word document"),
         (b"PAR1broken", "damaged Parquet"),
         (gzip.compress(PLAIN.encode())[:-20], "cannot be unpacked"),
         ("Name,Outlay\nA,5\n", "'Name', 'Outlay'.*--map spend=COLUMN"),

@@ -6,7 +6,7 @@ from datetime import date
 
 import pytest
 
-from plait.campaigns.data import DataError, Query
+from plait.campaigns.data import DataError, ImportQuestion, Query
 from plait.campaigns.data.reading import cells
 from tests.campaigns.data.samples import EXPORTS, sums, totals, warned
 
@@ -92,15 +92,93 @@ def test_reach_is_never_added_up(workspace):
 
 def test_unlike_results_are_never_added_up(workspace, load):
     imported = load(
-        "Campaign name,Result type,Results,Amount spent (USD)\nShop,Purchases,4,10\n"
-        "Tell,Reach,900,5\nIdle,,,1\n"
+        "Campaign name,Result type,Results,Amount spent (USD)\nShop,Purchases,4,10\nAsk,Leads,9,5\nIdle,,,1\n"
     )
     (account,) = workspace.accounts()
     assert imported.conversions is None
-    assert sums(workspace, "campaign", measure="conversions") == {"Idle": 0, "Shop": 4, "Tell": 900}
+    assert sums(workspace, "campaign", measure="conversions") == {"Idle": 0, "Shop": 4, "Ask": 9}
     result = workspace.aggregate(Query(account, measures=["spend", "conversions"]))
     assert result.rows == [{"spend": 16, "conversions": None}]
-    assert "Purchases, Reach" in result.notes[0]
+    assert "Leads, Purchases" in result.notes[0]
+
+
+@pytest.mark.parametrize(
+    "kind",
+    [
+        "Reach",
+        "actions:video_view",
+        "ThruPlay",
+        "Link clicks",
+        "Landing page views",
+        "Alcance",
+        "Videoaufrufe",
+    ],
+)
+def test_reach_and_views_are_not_conversions(workspace, load, kind):
+    imported = load(
+        f"Campaign name,Result type,Results,Amount spent (USD)\nShop,Purchases,4,10\nTell,{kind},900,5\n"
+    )
+    assert imported.conversions == 4
+    assert sums(workspace, "result_type", measure="results") == {"Purchases": 4, kind: 900}
+
+
+def test_results_that_repeat_reach_are_not_conversions(load):
+    assert load("Campaign name,Results,Reach,Amount spent (USD)\nTell,900,900,5\n").conversions is None
+
+
+OTHER_PLATFORMS = {
+    "amazon": "Date,Campaign Name,Impressions,Clicks,Spend,Last Year Spend,7 Day Total Orders (#),7 Day Total Sales\n"
+    "2025-04-14,A,1000,20,$80.00,$5.00,4,$320.00\n",
+    "microsoft": '"Report Name: Daily"\n"Report Time: 4/14/2025,4/15/2025"\n"Report Aggregation: Daily"\n\n'
+    "TimePeriod,CampaignName,Impressions,Clicks,Spend,Conversions\n2025-04-14,A,1000,20,80,4\n\n"
+    '"\u00a92025 Microsoft Corporation. All rights reserved. "\n',
+    "linkedin": "Start Date (in UTC),Campaign Name,Total Spent,Impressions,Clicks,Conversions\n4/14/2025,A,80,1000,20,4\n",
+    "tiktok": "Campaign name,By Day,Cost,Impressions,Clicks (destination),Conversions\nA,2025-04-14,80,1000,20,4\n"
+    "Total of 1 results,-,80,1000,20,4\n",
+    "snapchat": "campaign_id,date,impressions,swipes,spend,conversion_purchases\nc,2025-04-14,1000,20,80000000,4\n",
+    "pinterest": "Date,Campaign name,Spend in account currency,Paid impressions,Paid Pin clicks,"
+    "Total conversions (Checkout)\n2025-04-14,A,80,1000,20,4\n",
+    "reddit": "Date,Campaign Name,Ad Group Name,Amount Spent (USD),Impressions,Clicks,Conversions\n"
+    "2025-04-14,A,x,80,1000,20,4\n",
+    "ttd": "Date,Campaign,Impressions,Clicks,Media Cost (USD),Advertiser Cost (Adv Currency),"
+    "01 - Total Click + View Conversions\n2025-04-14,A,1000,20,60,80,4\n",
+}
+
+
+@pytest.mark.parametrize("platform", OTHER_PLATFORMS)
+def test_other_platforms_are_recognised(workspace, load, platform):
+    imported = load(OTHER_PLATFORMS[platform])
+    assert (imported.platform, totals(imported)) == (platform, (1, 1000, 20, 80, 4))
+    assert (imported.last_date, workspace.reports()[0].partial_last_day) == (date(2025, 4, 14), False)
+
+
+def test_amazons_budget_is_daily_and_its_sales_are_kept(workspace, load):
+    load("Date,Campaign Name,Budget,Spend,14 Day Total Sales (USD)\n2025-02-01,Oil,$100.00,$80.00,$320.00\n")
+    assert [(budget.amount, budget.per_day) for budget in workspace.budgets()] == [(100, True)]
+    assert sums(workspace, measure="conversion_value") == 320
+
+
+def test_linkedins_start_date_may_stand_for_the_whole_report(workspace, load):
+    load(
+        '"Report Start: December 6, 2025, 12:00 AM"\n"Report End: March 5, 2026, 11:59 PM"\n\n'
+        "Start Date (in UTC),Campaign Name,Total Spent\n12/6/2025,Leads,170.00\n"
+    )
+    (report,) = workspace.reports()
+    assert (report.daily, report.first_date, report.last_date) == (False, date(2025, 12, 6), date(2026, 3, 5))
+
+
+def test_costs_that_may_be_millionths_are_asked_about_once(load):
+    with pytest.raises(ImportQuestion, match=r"--money micros: Yes, that is 8\.00"):
+        load("date,campaign,impressions,spend\n2025-04-14,A,1000,8000000\n")
+    assert load("date,campaign,impressions,spend\n2025-04-14,A,1000,8000000\n", money="micros").spend == 8
+    assert load("date,campaign,impressions,spend\n2025-04-15,A,1000,9000000\n").spend == 9
+    assert load("Date,Campaign,Impressions,Cost (VND)\n2025-04-14,B,1000,150000\n").spend == 150000
+
+
+def test_a_cpv_goal_is_not_judged_by_completed_views(workspace, load):
+    imported = load("Insertion Order,Goal Type,Goal Value,Spend\nA,CPV,0.02,5\nB,CPCV,0.05,5\n")
+    assert [(goal.name, goal.metric) for goal in workspace.goals()] == [("B", "cpv")]
+    assert warned(imported, "'CPV' are not used")
 
 
 def test_a_total_that_does_not_match_is_reported(load):
@@ -120,6 +198,15 @@ def test_a_total_that_does_not_match_is_reported(load):
         ("Date,Campaign,Spend\n2025-01-01,Total,5\n2025-01-01,Other,2", 7),
         ("Date,Campaign,Spend\n2025-01-01,A,5\n2025-01-01,B,2\n2025-01-01,Total,7", 7),
         ("Reporting starts,Reporting ends,Spend\n2025-01-01,2025-01-02,3\n45658,45658,1\n45659,45659,2", 3),
+        ("Campaign,Spend\nA,1\nB,2\nC,3", 6),
+        ("Campaign,Clicks,Spend\nBrand,10,100\nGeneric,20,200\nVideo,30,300", 600),
+        ("Campaign,Spend\nA,1\nB,2\n\u5408\u8a08,3", 3),
+        ("Campaign,Spend\nA,1\nB,2\n\u0e23\u0e27\u0e21,3", 3),
+        ("Campaign,Clicks,Spend\nA,17,10.25\nB,22,21.5\nKokku,39,31.75", 31.75),
+        ("Campaign,Clicks,Spend\nKokku,39,31.75\nA,17,10.25\nB,22,21.5", 31.75),
+        ("Campaign,Status,Spend\nA,On,1\nB,On,2\nKokku: read,,3\nKokku: konto,,5", 3),
+        ("Date,Campaign,Spend\n2025-01-01,A,5\n2025-01-02,A,2\nKokku,,7", 7),
+        ("Campaign,Date,Spend\nA,2025-01-01,5\nA,2025-01-02,2\nKokku,-,7", 7),
         ("Campaign,Gender,Spend\nA,All,5\nB,Female,2\nB,Male,4", 11),
         ("Date,Campaign,Spend\n2025-01-01,A,5\nDate,Campaign,Spend\n2025-01-02,,2", 7),
     ],

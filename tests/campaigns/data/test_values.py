@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from plait.campaigns.data import DataError
+from plait.campaigns.data import DataError, ImportQuestion
 from plait.campaigns.data.reading.dates import parse_span
 from plait.campaigns.data.reading.numbers import number_sql
 from plait.campaigns.data.vocabulary import header_meanings
@@ -92,7 +92,7 @@ def test_consecutive_days_are_the_sensible_reading(load):
 
 def test_real_doubt_about_dates_names_the_flag(load):
     doubtful = report("Date", ["03/04/2025", "05/11/2025"])
-    with pytest.raises(DataError, match=r"03/04/2025.*--date-order"):
+    with pytest.raises(DataError, match=r"(?s)03/04/2025.*--date-order dmy: 3 April 2025"):
         load(doubtful)
     assert load(doubtful, date_order="mdy").last_date == date(2025, 5, 11)
     with pytest.raises(DataError, match="--date-order ymd"):
@@ -119,11 +119,29 @@ def test_today_is_incomplete(workspace, load):
     assert workspace.reports()[0].partial_last_day
 
 
-def test_dates_a_month_apart_may_be_months(workspace, load):
+def test_the_first_days_of_months_stand_for_the_months(workspace, load):
     text = report("Date", ["2025-01-01", "2025-02-01", "2025-03-01"])
-    assert warned(load(text), "--map month=")
-    load(text, columns={"month": "Date"})
+    assert warned(load(text), '--map "date=Date"')
     assert [(each.daily, each.last_date) for each in workspace.reports()] == [(False, date(2025, 3, 31))]
+    assert load(text, columns={"date": "Date"}).last_date == date(2025, 3, 1)
+
+
+def test_the_first_days_of_january_could_be_the_first_months(load):
+    with pytest.raises(ImportQuestion) as asked:
+        load(report("Date", ["01/01/2025", "02/01/2025", "03/01/2025"]))
+    assert [choice.label for choice in asked.value.choices] == ["2 January 2025", "1 February 2025"]
+
+
+def test_the_date_order_of_earlier_files_of_the_kind_settles_a_single_day(load):
+    load("Date,Campaign,Cost\n30/04/2025,Shoes,1\n")
+    assert load("Date,Campaign,Cost\n01/05/2025,Shoes,2\n").last_date == date(2025, 5, 1)
+    with pytest.raises(ImportQuestion):
+        load("Date,Campaign,Cost\n01/05/2025,Another client's,2\n")
+
+
+def test_a_column_that_was_mapped_once_stays_mapped(load):
+    load("Date,Campaign,Outlay\n2025-04-01,A,1\n", columns={"spend": "Outlay"})
+    assert load("Date,Campaign,Outlay\n2025-04-02,A,2\n").spend == 2
 
 
 def test_weeks_are_periods_within_the_report(workspace, load):
@@ -156,7 +174,7 @@ def test_counts_are_whole_and_settle_the_mark(load):
 
 
 def test_real_doubt_about_numbers_names_the_flag(load):
-    with pytest.raises(DataError, match=r"1\.500.*--decimal"):
+    with pytest.raises(DataError, match=r"(?s)1\.500.*--decimal"):
         load("Kampagne;Kosten\nA;1.500\n")
     assert load("Kampagne;Kosten\nA;1.500\n", decimal=",").spend == 1500
     english = load('Campaign,Cost\nA,"1,500"\n')

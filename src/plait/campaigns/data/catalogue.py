@@ -13,10 +13,32 @@ from pathlib import Path
 
 import msgspec
 
-from plait.campaigns.data.model import Budget, Column, DataError, Goal, Imported
+from plait.campaigns.data.model import (
+    Budget,
+    Column,
+    DataError,
+    DateOrder,
+    DecimalMark,
+    Goal,
+    Imported,
+    ImportOptions,
+)
 
 FORMAT_VERSION = 1
 _WAIT_SECONDS = 30
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """How a file was read, so that the next one of its kind can be read the same way."""
+
+    headers: tuple[str, ...]
+    names: tuple[str, ...]
+    """Some of its campaigns or orders."""
+    options: ImportOptions
+    """What the user said of it."""
+    date_order: DateOrder | None = None
+    decimal: DecimalMark | None = None
 
 
 @dataclass(frozen=True)
@@ -32,6 +54,9 @@ class StoredTable:
     exported: date | None = None
     extras: Mapping[str, Column] | None = None
     """The columns that no field took, by their name in the Parquet file. Format 1 did not keep them."""
+    whole: Mapping[str, float] | None = None
+    """The file's own total for the account, where its rows are only a part of that."""
+    recipe: Recipe | None = None
 
     def warned(self, warnings: Sequence[str]) -> "StoredTable":
         """The same table with `warnings` in front of its own."""

@@ -60,6 +60,8 @@ PLATFORMS = {
 COSTED = "costed_"
 """Begins the key of a measure summed over only the rows whose cost is known. See `beside_spend`."""
 
+DateOrder = Literal["dmy", "mdy", "ymd"]
+DecimalMark = Literal[".", ","]
 ColumnKind = Literal["text", "count", "money", "rate"]
 DoubtKind = Literal[
     "part_of_account",
@@ -325,8 +327,8 @@ class ImportOptions:
 
     columns: Mapping[str, str] = field(default_factory=dict)
     """Field to header, as in {"spend": "Media Cost"}. An empty header leaves the field out."""
-    date_order: Literal["dmy", "mdy", "ymd"] | None = None
-    decimal: Literal[".", ","] | None = None
+    date_order: DateOrder | None = None
+    decimal: DecimalMark | None = None
     currency: str | None = None
     platform: str | None = None
     advertiser: str | None = None
@@ -334,6 +336,7 @@ class ImportOptions:
     period: tuple[date, date] | None = None
     sheet: str | None = None
     encoding: str | None = None
+    money: Literal["units", "micros"] | None = None
     client: str | None = None
     overlap: Literal["replace", "keep", "add"] | None = None
     """Where its figures differ from an earlier import's: they replace those, give way, or add to them."""

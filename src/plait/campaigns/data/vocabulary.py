@@ -9,7 +9,7 @@ from functools import cache, lru_cache
 from importlib.resources import files
 
 _TABLE = tomllib.loads(files(__package__).joinpath("vocabulary.toml").read_text(encoding="utf-8"))
-_LANGUAGES = ("en", "pt", "es", "fr", "de")
+_LANGUAGES = ("en", "pt", "es", "fr", "de", "other")
 CURRENCY_CODES = frozenset(_TABLE["currencies"]["codes"].split())
 CURRENCY_SYMBOLS: dict[str, str] = _TABLE["currencies"]["symbols"]
 
@@ -46,17 +46,22 @@ def header_meanings(header: str) -> tuple[Meaning, ...]:
     """What a column with this header can be."""
     if len(header) > 120 or _RATIO.search(header):
         return ()
-    words = plain(re.sub(r"\b[A-Z]{1,2}\$", "", header))
-    without_currency = " ".join(
-        word
-        for word in re.sub(r" (in|em|en) (?=\w{3}$)", " ", words).split()
-        if word.upper() not in CURRENCY_CODES
-    )
+    without_currency = _without_currency(header)
     exact, wildcards = _headers()
     for spelt, penalty in ((without_currency, 0), (_DECORATION.sub("", without_currency), 0.5)):
         if found := exact.get(spelt.replace(" ", "")):
             return tuple(replace(meaning, rank=meaning.rank + penalty) for meaning in found)
-    return tuple(meaning for pattern, meaning in wildcards if pattern.fullmatch(words))
+    return tuple(meaning for pattern, meaning in wildcards if pattern.fullmatch(without_currency))
+
+
+def signatures_in(headers: Iterable[str]) -> list[str]:
+    """The platforms that write some combination of these headers."""
+    present = {_squeezed(header) for header in headers}
+    return [
+        platform
+        for platform, entry in _TABLE["signatures"].items()
+        if any(present.issuperset(map(_squeezed, each.split("+"))) for each in entry.split("|"))
+    ]
 
 
 def header_currency(header: str) -> str | None:
@@ -77,9 +82,19 @@ def label_pattern() -> str:
     """A quick DuckDB pattern that every label of a total or a note matches, and few names do."""
     entries = (*_TABLE["words"]["label"].values(), _TABLE["words"]["note"]["exported"])
     spellings = [spelling.strip() for entry in entries for spelling in entry.split("|")]
-    first = sorted({plain(spelling).split()[0] for spelling in spellings if not spelling.startswith("*")})
+    starts = [spelling.strip("*").split()[0] for spelling in spellings if not spelling.startswith("*")]
+    first = sorted({*map(plain, starts), *map(re.escape, starts)})
     last = sorted({plain(spelling) for spelling in spellings if spelling.startswith("*")})
-    return rf"(?i)^\W*({'|'.join(first)})s?\b|\b({'|'.join(last)})\W*$|:\s*$"
+    return rf"(?i)^[^\pL\pN]*({'|'.join(first)})s?(\PL|$)|\b({'|'.join(last)})\W*$|:\s*$"
+
+
+def _without_currency(header: str) -> str:
+    words = re.sub(r" (in|em|en) (?=\w{3}$)", " ", plain(re.sub(r"\b[A-Z]{1,2}\$", "", header)))
+    return " ".join(word for word in words.split() if word.upper() not in CURRENCY_CODES)
+
+
+def _squeezed(header: str) -> str:
+    return _without_currency(header).replace(" ", "")
 
 
 def _pattern(spellings: Iterable[str]) -> re.Pattern[str]:

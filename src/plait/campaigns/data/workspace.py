@@ -58,7 +58,9 @@ class Workspace(Planning):
             new = [
                 table
                 for path in paths
-                for table in read_file(Path(path), options or ImportOptions(), scratch, progress)
+                for table in read_file(
+                    Path(path), options or ImportOptions(), self._catalogue.read().tables, scratch, progress
+                )
             ]
             # Of two exports given together, the one that runs later is the newer.
             arriving = sorted(

@@ -1,6 +1,7 @@
 """Putting a grid's cells before DuckDB, as the view `cells`: columns c0, c1, ... and `overflow`."""
 
 import csv
+import re
 from collections.abc import Iterable, Sequence
 from itertools import islice
 from pathlib import Path
@@ -13,6 +14,7 @@ from plait.campaigns.data.reading.layout import Layout, left_blank
 
 DIRECT_READ_BYTES = 2**22
 """DuckDB reads bigger files itself. Python's reader is many times slower, and forgives more."""
+_BLOCK_BYTES = 2**20
 MAX_ROW_CHARACTERS = 400_000
 """At four bytes each, they fit DuckDB's longest line, which is 2 MB."""
 
@@ -32,11 +34,23 @@ def read_directly(connection: duckdb.DuckDBPyConnection, grid: Grid, layout: Lay
         return True
     if not grid.path or layout.outline or grid.path.stat().st_size < DIRECT_READ_BYTES:
         return False
+    if _has_padded_quotes(grid.path, grid.delimiter or ","):
+        return False
     _create_view(connection, grid.path, layout, grid.delimiter or ",", skip=layout.header_row + 1)
-    # The two readers must agree on where the data starts, and on quotes that have spaces before them.
+    # The two readers must agree on where the data starts.
     expected = _filled(layout.sample)
     found = connection.execute(f"SELECT * EXCLUDE overflow FROM cells LIMIT {len(layout.sample)}").fetchall()
     return bool(expected) and _filled(found)[: len(expected)] == expected
+
+
+def _has_padded_quotes(path: Path, delimiter: str) -> bool:
+    """DuckDB keeps a quote that has spaces before it as a part of the cell."""
+    padded = re.compile(rf'(?:^|[\r\n{re.escape(delimiter)}]) +"'.encode())
+    with path.open("rb") as file:
+        while block := file.read(_BLOCK_BYTES) + file.readline():
+            if b'"' in block and b' "' in block and padded.search(block):
+                return True
+    return False
 
 
 def _filled(rows: Iterable[Sequence[str | None]]) -> list[list[str]]:

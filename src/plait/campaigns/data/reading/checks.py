@@ -53,6 +53,26 @@ def _find_row(grid: Grid, layout: Layout, cells: slice, text: str) -> str:
     return "a row"
 
 
+def greater_total(
+    connection: duckdb.DuckDBPyConnection, sums: Mapping[str, float], rows: int
+) -> dict[str, float] | None:
+    """The file's own figures for the whole account, if they are more than its rows add up to."""
+    leading = next((name for name in ("spend", "impressions", "clicks", "conversions") if name in sums), None)
+    if not leading:
+        return None
+    # Google Ads may total each day, with or without a row for all of them.
+    dated = "coalesce(date = date_end, false)" if "date" in connection.table("converted").columns else "1 = 0"
+    figures = ", ".join(f"if({dated}, sum({name}), max({name}))" for name in sums)
+    totals = connection.execute(
+        f"SELECT {figures} FROM converted WHERE role = 'total' AND {leading} IS NOT NULL GROUP BY caption, {dated}"
+    ).fetchall()
+    stated = [
+        {name: value for name, value in zip(sums, row, strict=True) if value is not None} for row in totals
+    ]
+    greatest = max(stated, key=lambda total: total[leading], default=None)
+    return greatest if greatest and greatest[leading] > sums[leading] + 0.011 + 0.01 * rows**0.5 else None
+
+
 def reconcile(
     connection: duckdb.DuckDBPyConnection, sums: Mapping[str, float], rows: int
 ) -> tuple[bool | None, list[str]]:

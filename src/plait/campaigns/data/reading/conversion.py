@@ -15,6 +15,8 @@ from plait.campaigns.data.reading.layout import CONVERSION_PARTS, FIGURES, Layou
 from plait.campaigns.data.reading.numbers import BLANK, UNKNOWN
 from plait.campaigns.data.reading.survey import TEXT_FIELDS, Reading, Survey
 
+_TELLING_COUNT = 10
+
 
 class Conversion:
     def __init__(
@@ -87,7 +89,28 @@ class Conversion:
                 fields[name] += f" || CASE WHEN contains(c{column.index}, '%') THEN '%' ELSE '' END"
         if parts := [fields.pop(name) for name in CONVERSION_PARTS if name in fields]:
             fields["conversions"] = " + ".join(f"coalesce({part}, 0)" for part in parts)
+        if self._layout.counts_results:
+            fields["conversions"] = (
+                f"CASE WHEN NOT coalesce({self._no_conversion()}, false) THEN conversions_value END"
+            )
         return fields
+
+    def _no_conversion(self) -> str:
+        """A test for results that are reach, views or clicks."""
+        if "result_type" in self._layout.columns:
+            types = ", ".join(map(sql_text, self._survey.no_conversions))
+            return f"{self._cell('result_type')} IN ({types})" if types else "false"
+        # Without their type, they show by repeating another column. Small counts do that by chance.
+        others = [
+            f"{name}_value"
+            for name in ("reach", "impressions", "clicks", "video_starts")
+            if name in self._figures
+        ]
+        return (
+            f"conversions_value >= {_TELLING_COUNT} AND conversions_value IN ({', '.join(others)})"
+            if others
+            else "false"
+        )
 
     def _first(self, item: int) -> str:
         """The value (0) or label (1) of the first cell that says what the row is about."""

@@ -6,14 +6,14 @@ from collections.abc import Collection, Mapping, Sequence
 from datetime import date, timedelta
 from functools import lru_cache
 
-from plait.campaigns.data.model import DataError
+from plait.campaigns.data.model import Choice, DataError, DateOrder, ImportQuestion
 from plait.campaigns.data.querying.tables import Span
 from plait.campaigns.data.vocabulary import plain, word_meaning
 
 _TIME = re.compile(r"(?:[T\s,]+|(?<=\d)T)\d{1,2}:\d\d.*")
 _RANGE = re.compile(r"\s+(?:-|to|a|até|al|au|bis|through)\s+|\s*[\u2013\u2014]\s*", re.IGNORECASE)
 _SERIAL_ZERO = date(1899, 12, 30)
-_ORDERS = {"dmy": "day first", "mdy": "month first"}
+_ORDERS: dict[DateOrder, str] = {"dmy": "day first", "mdy": "month first"}
 
 
 @lru_cache(maxsize=8192)
@@ -44,18 +44,26 @@ def looks_like_date(text: str) -> bool:
 
 
 def choose_orders(
-    columns: Mapping[str, Collection[str]], year: int | None, english: bool, warnings: list[str]
-) -> dict[str, str]:
-    """The order of each column, by header: from its own values, else from its neighbours', else by sense."""
-    settled: dict[str, str] = {}
+    columns: Mapping[str, Collection[str]],
+    year: int | None,
+    english: bool,
+    usual: DateOrder | None,
+    warnings: list[str],
+) -> dict[str, DateOrder]:
+    """The order of each column, by header: from its own values, else from its neighbours', else by sense.
+
+    `usual` is the order of earlier files of this kind. A column that reads the same in any order is left out.
+    """
+    settled: dict[str, DateOrder] = {}
     open_to_both: dict[str, str] = {}
     for header, values in columns.items():
         short = [value for value in values if re.fullmatch(r"\s*\d\d([-/.])\d\d\1\d\d\s*", value)]
         if _consecutive(_days(short, "ymd", None)) and len({value.strip()[-2:] for value in short}) > 2:
-            raise DataError(
-                f"{min(short)} in column {header!r} seems to begin with its year. Give --date-order ymd."
-            )
-        only: dict[str, str] = {}
+            if usual == "ymd":
+                settled[header] = usual
+                continue
+            raise _question(min(short), header, "seems to begin with its year", year, ["ymd", *_ORDERS])
+        only: dict[DateOrder, str] = {}
         for value in sorted(values):
             readings = {order: span for order in _ORDERS if (span := parse_span(value, order, year))}
             if len(readings) == 1:
@@ -73,25 +81,45 @@ def choose_orders(
     agreed = set(settled.values())
     if doubtful and len(agreed) != 1:
         header = doubtful[0]
-        fallback = _by_sense(columns[header], year, english)
-        problem = f"{open_to_both[header]} in column {header!r} can be read day first or month first"
-        if not fallback:
-            raise DataError(f"{problem}. Give --date-order dmy or --date-order mdy.")
-        other = "mdy" if fallback == "dmy" else "dmy"
-        warnings.append(
-            f"{problem}. It was read {_ORDERS[fallback]}; if that is wrong, give --date-order {other}."
-        )
-        agreed = {fallback}
-    return {header: settled.get(header) or min(agreed, default="dmy") for header in columns}
+        sensible = _by_sense(columns[header], year, english, usual)
+        problem = "can be read day first or month first"
+        if not sensible:
+            raise _question(open_to_both[header], header, problem, year, list(_ORDERS))
+        if sensible != usual:
+            other = "mdy" if sensible == "dmy" else "dmy"
+            warnings.append(
+                f"{open_to_both[header]} in column {header!r} {problem}. "
+                f"It was read {_ORDERS[sensible]}; if that is wrong, give --date-order {other}."
+            )
+        agreed = {sensible}
+    return settled | {header: min(agreed) for header in doubtful}
 
 
-def _by_sense(values: Collection[str], year: int | None, english: bool) -> str | None:
-    """Reports run over consecutive days. Failing that, only American English puts the month first."""
-    monthly = all(day.day == 1 for day in _days(values, "dmy", year))
-    if (monthly and not english) or any(re.match(r"\s*\d+\.\d+\.", value) for value in values):
+def _question(
+    value: str, header: str, problem: str, year: int | None, orders: Sequence[str]
+) -> ImportQuestion:
+    readings = {order: span[0] for order in orders if (span := parse_span(value, order, year))}
+    choices = [Choice(f"{day.day} {day:%B %Y}", {"date_order": order}) for order, day in readings.items()]
+    return ImportQuestion("", f"{value} in column {header!r} {problem}. Which day is it?", choices)
+
+
+def _by_sense(
+    values: Collection[str], year: int | None, english: bool, usual: DateOrder | None
+) -> DateOrder | None:
+    """Reports run over consecutive days or months. Failing that, only American English puts the month first."""
+    monthly = [order for order in _ORDERS if all(day.day == 1 for day in _days(values, order, year))]
+    if ("dmy" in monthly and not english) or any(re.match(r"\s*\d+\.\d+\.", value) for value in values):
         return "dmy"
-    running = (order for order in _ORDERS if _consecutive(_days(values, order, year)))
-    return next(running, None if english else "dmy")
+    running = next((order for order in _ORDERS if _consecutive(_days(values, order, year))), None)
+    # The first days of January, read the other way, are the first days of the first months.
+    if running and not monthly:
+        return running
+    return usual if usual in _ORDERS else None if english else "dmy"
+
+
+def are_month_starts(days: Collection[date]) -> bool:
+    months = sorted({12 * day.year + day.month for day in days})
+    return len(months) > 1 and all(day.day == 1 for day in days) and months[-1] - months[0] < 2 * len(months)
 
 
 def _days(values: Collection[str], order: str, year: int | None) -> list[date]:

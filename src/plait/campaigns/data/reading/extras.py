@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 import duckdb
 
-from plait.campaigns.data.model import Column, ColumnKind
+from plait.campaigns.data.model import Column, ColumnKind, DecimalMark
 from plait.campaigns.data.querying.tables import FIELDS
 from plait.campaigns.data.reading import numbers
 from plait.campaigns.data.reading.layout import Layout
@@ -34,7 +34,11 @@ class Extra:
 
 
 def find_extras(
-    connection: duckdb.DuckDBPyConnection, layout: Layout, used: Collection[int], mark: str, sampled_rows: int
+    connection: duckdb.DuckDBPyConnection,
+    layout: Layout,
+    used: Collection[int],
+    mark: DecimalMark,
+    sampled_rows: int,
 ) -> list[Extra]:
     """Every column but those `used`. `mark` is the decimal mark of the rest of the file."""
     indexes = [index for index in range(len(layout.headers)) if _is_new(layout, index, used)]
@@ -47,6 +51,8 @@ def find_extras(
         evidence = numbers.examine(figures)
         cell, meanings = f"c{index}", header_meanings(header)
         means = next((meaning.field for meaning in meanings if meaning.field in FIELDS), None)
+        if layout.counts_results and index == layout.columns["conversions"].index:
+            means = None
         kind: ColumnKind = "text"
         sql = f"CASE WHEN trim({cell}) NOT IN ('', '-', '--', '---') THEN trim({cell}) END"
         if figures and len(evidence.decimal) < 2:

@@ -1,6 +1,5 @@
 """Opening whatever was saved (text in any encoding, workbooks, Parquet, archives) as grids of cells."""
 
-import codecs
 import csv
 import glob
 import gzip
@@ -18,6 +17,7 @@ from itertools import islice
 from pathlib import Path, PurePosixPath
 from typing import IO
 
+import chardet
 import duckdb
 
 from plait.campaigns.data.connections import connect
@@ -29,12 +29,23 @@ MAX_UNPACKED_BYTES = 20 * 2**30
 MAX_WORKBOOK_BYTES = 2**30
 MAX_MEMBERS = 500
 _BLOCK = 2**22
-_BYTE_ORDER_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
+_TEXT_SAMPLE_BYTES = 2**25
+# Left to choose from every encoding, the detector takes a short German file for a Hebrew one.
+_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
+_NOT_TABLES = {
+    "image/": "a picture",
+    "video/": "a video",
+    "audio/": "a recording",
+    "/pdf": "a PDF document",
+    "wordprocessing": "a Word document",
+    "opendocument.text": "a text document",
+    "presentation": "a presentation",
+    "7z": "a 7-Zip archive",
+    "rar": "a RAR archive",
+    "gzip": "an archive inside an archive",
+}
+_OLD_OFFICE = b"\xd0\xcf\x11\xe0"
+_OLD_WORD_STREAM = "WordDocument".encode("utf-16-le")
 
 
 class NotAReportError(DataError):
@@ -57,6 +68,10 @@ class Grid:
     source_rows: int | None = None
     """How many rows the file has, if each was unpacked into several."""
     warnings: list[str] = field(default_factory=list)
+
+    @property
+    def id(self) -> str:
+        return hashlib.sha256(self.digest.encode()).hexdigest()[:10]
 
     @cached_property
     def head(self) -> list[list[str]]:
@@ -104,11 +119,21 @@ def grids(name: str, path: Path, options: ImportOptions) -> list[Grid]:
         digest = hashlib.file_digest(file, "sha256").hexdigest()
     if start.startswith(b"PAR1"):
         return [_parquet(name, path, digest)]
-    if start.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+    sample = _start(path, _TEXT_SAMPLE_BYTES + 1)
+    detected = chardet.detect(sample, max_bytes=_TEXT_SAMPLE_BYTES, include_encodings=_ENCODINGS)
+    if other := _other_kind_of_file(detected["mime_type"] or "", sample):
+        raise NotAReportError(f"{name} is {other}, not a table. Export the report as CSV or Excel.")
+    if start.startswith((b"PK\x03\x04", _OLD_OFFICE)):
         return _sheets(name, path, digest, options.sheet)
-    if re.match(rb"\s*(%PDF|\x89PNG|\xff\xd8|\x1f\x8b|<\?xml|<!doctype|<html)", start, re.IGNORECASE):
-        raise NotAReportError(f"{name} is not a table. Export the report as CSV or Excel.")
-    return [_text(name, path, digest, options.encoding or _encoding(path, start))]
+    return [_text(name, path, digest, options.encoding or detected["encoding"] or "utf-8")]
+
+
+def _other_kind_of_file(mime_type: str, sample: bytes) -> str | None:
+    if re.match(rb"\s*(<\?xml|<!doctype|<html|<svg)", sample, re.IGNORECASE):
+        return "a web page or an XML file"
+    if sample.startswith(b"{\\rtf") or (sample.startswith(_OLD_OFFICE) and _OLD_WORD_STREAM in sample):
+        return "a Word document"
+    return next((kind for part, kind in _NOT_TABLES.items() if part in mime_type), None)
 
 
 def _start(path: Path, size: int) -> bytes:
@@ -164,23 +189,6 @@ def _too_big(name: str) -> DataError:
     return DataError(f"{name} unpacks to more than {limit}. Unpack it and import the files you need.")
 
 
-def _encoding(path: Path, start: bytes) -> str:
-    for mark, encoding in _BYTE_ORDER_MARKS:
-        if start.startswith(mark):
-            return encoding
-    if start.count(0) > len(start) / 4:
-        return "utf-16-le" if start[1::2].count(0) > start[::2].count(0) else "utf-16-be"
-    decoder = codecs.getincrementaldecoder("utf-8")()
-    try:
-        with path.open("rb") as file:
-            while block := file.read(_BLOCK):
-                if not block.isascii() or decoder.getstate()[0]:
-                    decoder.decode(block)
-    except UnicodeDecodeError:
-        return "cp1252"
-    return "utf-8"
-
-
 def _text(name: str, path: Path, digest: str, encoding: str) -> Grid:
     def lines() -> Iterator[str]:
         try:
@@ -222,9 +230,9 @@ def _text(name: str, path: Path, digest: str, encoding: str) -> Grid:
         lambda: split(lines(), delimiter),
         tail,
         delimiter,
-        path if encoding == "utf-8" else None,
+        path if encoding.lower() in ("utf-8", "utf-8-sig") else None,
     )
-    if encoding == "cp1252":
+    if encoding == "Windows-1252" and not all(line.isascii() for line in lines()):
         grid.warnings.append("Read as Windows-1252 text. If names look garbled, give --encoding.")
     return grid
 

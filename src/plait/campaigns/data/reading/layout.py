@@ -1,9 +1,8 @@
 """Where a grid's header is, which platform wrote it, and which column is what."""
 
 import re
-from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import date
 
 from plait.campaigns.data.model import DIMENSIONS, MEASURES, DataError, ImportOptions
@@ -17,7 +16,8 @@ from plait.campaigns.data.querying.tables import (
 )
 from plait.campaigns.data.reading.dates import looks_like_date, parse_span
 from plait.campaigns.data.reading.files import Grid, NotAReportError
-from plait.campaigns.data.vocabulary import Meaning, header_meanings, plain, word_meaning
+from plait.campaigns.data.reading.platforms import is_in_micros, recognise
+from plait.campaigns.data.vocabulary import Meaning, header_currency, header_meanings, plain, word_meaning
 
 CONVERSION_PARTS = ("click_conversions", "view_conversions")
 FIGURES = (*MEASURES, *CONVERSION_PARTS)
@@ -53,6 +53,12 @@ class Layout:
     def english(self) -> bool:
         return all(column.meaning.english for column in self.columns.values())
 
+    @property
+    def counts_results(self) -> bool:
+        """Whether the conversions come from a column of results, which counts whatever each campaign is for."""
+        column = self.columns.get("conversions")
+        return column is not None and int(column.meaning.rank) == header_meanings("Results")[0].rank
+
     def values(self, index: int) -> list[str]:
         return [text for row in self.sample if (text := row[index].strip())]
 
@@ -66,13 +72,14 @@ def find_layout(grid: Grid, options: ImportOptions) -> Layout:
     footer = [cells for cells in grid.tail if 0 < sum(bool(cell.strip()) for cell in cells) <= 3]
     notes = [[cell.strip() for cell in cells if cell.strip()] for cells in (*grid.head[:row], *footer)]
     notes = [note for n, note in enumerate(notes) if note and (n < row or is_note(note[0]))]
-    layout.platform = options.platform or _platform(headers, notes)
+    layout.platform = options.platform or recognise(headers, notes)
     _read_notes(layout, notes)
     _choose_columns(layout, options.columns)
     _settle_dates(layout, options)
     _settle_companions(layout)
     if not _SUBSTANCE.intersection(layout.columns):
         raise _unrecognised(grid.name, headers)
+    _settle_micros(layout, options)
     _find_outline(layout)
     return layout
 
@@ -111,22 +118,16 @@ def _unrecognised(name: str, headers: Sequence[str]) -> NotAReportError:
     )
 
 
-def _platform(headers: Sequence[str], notes: Sequence[Sequence[str]]) -> str | None:
-    votes = Counter(
-        platform for header in headers for platform in {m.platform for m in header_meanings(header)}
-    )
-    for platform in {word_meaning("note", note[0]) for note in notes} - {"exported"}:
-        votes[platform] += 1 if platform == "google_ads" else 10
-    del votes[None]
-    if votes["google_ads"] < 2:  # Its words are everyday ones.
-        del votes["google_ads"]
-    return max(sorted(map(str, votes)), key=votes.__getitem__, default=None)
-
-
 def _read_notes(layout: Layout, notes: Sequence[Sequence[str]]) -> None:
+    bounds: dict[str, date] = {}
     for note in notes:
         label, _, rest = note[0].partition(": ")
         stamp = word_meaning("note", label) == "exported"
+        if stamp and layout.platform == "microsoft":  # Its "Report Time" is the first day and the last.
+            continue
+        bound = next((meaning.field for meaning in header_meanings(label)), None)
+        if bound in ("period_start", "date_end") and (day := parse_span(", ".join([rest, *note[1:]]), "mdy")):
+            bounds[bound] = day[0]
         for text in (*note, rest, *(cell.partition(": ")[2] for cell in note[1:])):
             readings = {parse_span(text, order) for order in ("dmy", "mdy")} - {None}
             if len(readings) != 1 or text.isdecimal() or not (span := readings.pop()):
@@ -137,6 +138,8 @@ def _read_notes(layout: Layout, notes: Sequence[Sequence[str]]) -> None:
                 layout.exported = span[0]
             elif one_day or (span[0] != span[1] and len(re.findall(r"\d+", text)) >= 3):
                 layout.period = layout.period or span
+    if len(bounds) == 2 and bounds["period_start"] <= bounds["date_end"]:
+        layout.period = (bounds["period_start"], bounds["date_end"])
 
 
 def _choose_columns(layout: Layout, asked: Mapping[str, str]) -> None:
@@ -169,7 +172,10 @@ def _asked_column(layout: Layout, name: str, header: str) -> Column:
         )
     index = found[0]
     known = [meaning for meaning in header_meanings(layout.headers[index]) if meaning.field == name]
-    return Column(index, layout.headers[index], known[0] if known else Meaning(name, 0))
+    micros = not {"micro", "micros"}.isdisjoint(plain(layout.headers[index]).split())
+    return Column(
+        index, layout.headers[index], known[0] if known else Meaning(name, 0, scale=1e-6 if micros else 1)
+    )
 
 
 def _candidates(layout: Layout) -> Iterator[Column]:
@@ -242,6 +248,24 @@ def _settle_dates(layout: Layout, options: ImportOptions) -> None:
         columns.pop(name, None)
 
 
+def _settle_micros(layout: Layout, options: ImportOptions) -> None:
+    columns = layout.columns
+    spend = columns.get("spend")
+    if not spend or spend.meaning.scale != 1 or options.money == "units":
+        return
+    if not options.money:
+        shown = columns.get("impressions")
+        listed = layout.values(columns["currency"].index) if "currency" in columns else []
+        currency = header_currency(spend.header) or next(iter(listed), options.currency)
+        impressions = layout.values(shown.index) if shown else []
+        if not is_in_micros(layout.platform, currency, spend.header, layout.values(spend.index), impressions):
+            return
+    layout.money_in_micros = True
+    layout.warnings.append(f"{spend.header!r} is in millionths. If it is not, give --money units.")
+    for name in columns.keys() & {"spend", "conversion_value", "budget", "daily_budget"}:
+        columns[name] = replace(columns[name], meaning=replace(columns[name].meaning, scale=1e-6))
+
+
 def _find_outline(layout: Layout) -> None:
     names = (*NAME_FIELDS, *DIMENSIONS, *(() if "date_end" in layout.columns else ("date",)))
     columns = sorted(c.index for name, c in layout.columns.items() if name in names and name != "result_type")
@@ -260,12 +284,19 @@ def _settle_companions(layout: Layout) -> None:
     unwanted: list[str] = []
     if "conversions" in columns or "click_conversions" not in columns:
         unwanted += CONVERSION_PARTS
-    results = header_meanings("Results")[0].rank
-    if "conversions" not in columns or columns["conversions"].meaning.rank != results:
+    if not layout.counts_results:
         unwanted.append("result_type")
     if not columns.keys() & BUDGET_AMOUNTS:
         unwanted += [*PLAN_DATES, "budget_type", "budget_name", "pacing"]
     if not {"goal_type", "goal_value"} <= columns.keys():
         unwanted += ["goal_type", "goal_value"]
+    elif unjudged := [
+        goal
+        for goal in layout.values(columns["goal_type"].index)
+        if plain(goal).split()[-1:] in (["cpv"], ["vtr"])
+    ]:
+        layout.warnings.append(
+            f"Goals of type {unjudged[0]!r} are not used: they do not count completed views."
+        )
     for name in unwanted:
         columns.pop(name, None)

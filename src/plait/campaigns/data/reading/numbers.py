@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import duckdb
 
-from plait.campaigns.data.model import DataError
+from plait.campaigns.data.model import Choice, DataError, DecimalMark, ImportQuestion
 from plait.campaigns.data.reading.files import sql_text
 from plait.campaigns.data.vocabulary import CURRENCY_CODES, CURRENCY_SYMBOLS
 
@@ -21,14 +21,14 @@ _SIGNS = sorted(
 )
 _SIGN = re.compile("|".join(map(re.escape, _SIGNS)))
 _VOID = re.compile(r"\s*(-*|[\u2013\u2014]|n/?a|n\.a\.|null|none|nan|#[a-z].*|[<>\u2264\u2265].*)\s*", re.I)
-_OTHER = {".": ",", ",": "."}
+_OTHER: dict[DecimalMark, DecimalMark] = {".": ",", ",": "."}
 
 
 @dataclass(frozen=True)
 class Evidence:
     """What the values of one column say about how it is written."""
 
-    decimal: Mapping[str, str]
+    decimal: Mapping[DecimalMark, str]
     """For each mark that must be the decimal one somewhere, a value that shows it."""
     either: Sequence[str]
     """Values such as 1.234 that can be read both ways."""
@@ -64,7 +64,7 @@ def is_void(text: str) -> bool:
 
 
 def examine(values: Collection[str]) -> Evidence:
-    decimal: dict[str, str] = {}
+    decimal: dict[DecimalMark, str] = {}
     either, signs = [], set()
     for value in values:
         bare = _bare(value)
@@ -78,7 +78,7 @@ def examine(values: Collection[str]) -> Evidence:
             if digits == bare and "e" not in digits.lower():
                 either.append(bare)
             else:  # As in 1 234,567 or 1.234E+05.
-                decimal.setdefault(separator[0], value)
+                decimal.setdefault("." if separator[0] == "." else ",", value)
     return Evidence(decimal, sorted(either), frozenset(signs))
 
 
@@ -87,12 +87,13 @@ def choose_marks(
     counts: Collection[str],
     others: Evidence,
     usual: bool,
+    earlier: DecimalMark | None,
     warnings: list[str],
-) -> dict[str, str]:
+) -> dict[str, DecimalMark]:
     """The decimal mark of each column, by header.
 
     `counts` hold whole numbers, `others` is what the unused columns show, and a `usual` file is in English
-    and not separated by semicolons.
+    and not separated by semicolons. `earlier` is the mark of earlier files of this kind.
     """
     marks = {}
     for header, evidence in columns.items():
@@ -104,21 +105,28 @@ def choose_marks(
     shown = set(marks.values())
     for header in counts:
         if header not in marks and (values := columns[header].either):
-            separator = values[0][-4]
+            separator: DecimalMark = "." if values[0][-4] == "." else ","
             padded = shown == {separator} and all(value.endswith(separator + "000") for value in values)
             marks[header] = separator if padded else _OTHER[separator]
-    agreed = shown or set(marks.values()) or set(others.decimal)
+    agreed = shown or set(marks.values()) or set(others.decimal) or set(filter(None, [earlier]))
     for header, evidence in columns.items():
         if header not in marks and evidence.either and len(agreed) != 1:
             problem = f"{evidence.either[0]} in column {header!r} can be read with either decimal mark"
             if not usual:
-                raise DataError(f"{problem}. Give --decimal . or --decimal ,")
+                choices = [
+                    Choice(
+                        f"It is {evidence.either[0].replace(_OTHER[mark], '').replace(',', '.')}",
+                        {"decimal": mark},
+                    )
+                    for mark in _OTHER
+                ]
+                raise ImportQuestion("", f"{problem}. Which number is it?", choices)
             warnings.append(f"{problem}. The point was taken; if that is wrong, give --decimal ,")
         marks.setdefault(header, min(agreed) if len(agreed) == 1 else ".")
     return marks
 
 
-def number_sql(cell: str, mark: str, signs: Collection[str]) -> str:
+def number_sql(cell: str, mark: DecimalMark, signs: Collection[str]) -> str:
     """SQL for the number in the text `cell`, or NULL. It accepts only what is well formed for `mark`."""
     noise = "|".join([*map(re.escape, sorted(signs, key=len, reverse=True)), f"[{_PADDING}]"])
     bare = f"regexp_replace({cell}, {sql_text(noise)}, '', 'g')"
@@ -153,11 +161,11 @@ def _digits(bare: str) -> str:
     return re.sub(f"[{_PADDING}]", "", bare)
 
 
-def _possible_marks(digits: str) -> list[str]:
+def _possible_marks(digits: str) -> list[DecimalMark]:
     return [mark for mark in _OTHER if re.search(r"\d", digits) and re.fullmatch(_grammar(mark), digits)]
 
 
-def _grammar(mark: str) -> str:
+def _grammar(mark: DecimalMark) -> str:
     """Groups of two allow for Indian lakhs: 12,34,567."""
     decimal, group = re.escape(mark), re.escape(_OTHER[mark])
     return rf"(?:[1-9]\d{{0,2}}(?:{group}\d{{2,3}})*{group}\d{{3}}|\d*)(?:{decimal}\d*)?(?:[eE][-+]?\d\d?)?"

@@ -2,7 +2,7 @@
 
 import threading
 import uuid
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -11,14 +11,16 @@ import duckdb
 
 from plait.campaigns.data.catalogue import StoredTable
 from plait.campaigns.data.connections import connect, interruptible
-from plait.campaigns.data.model import DataError, ImportOptions
+from plait.campaigns.data.model import DataError, ImportOptions, ImportQuestion
 from plait.campaigns.data.querying.tables import BUDGET_AMOUNTS, NAME_FIELDS
 from plait.campaigns.data.reading import cells
 from plait.campaigns.data.reading.checks import check_cells
 from plait.campaigns.data.reading.conversion import Conversion
 from plait.campaigns.data.reading.files import Grid, NotAReportError, grids, members, parquet_scan
 from plait.campaigns.data.reading.layout import Layout, find_layout
+from plait.campaigns.data.reading.recipes import recall
 from plait.campaigns.data.reading.sdf import unpack_sdf
+from plait.campaigns.data.reading.strays import mark_stray_totals
 from plait.campaigns.data.reading.summary import summarise
 from plait.campaigns.data.reading.survey import take_survey
 
@@ -27,9 +29,13 @@ Progress = Callable[[str, float], None]
 
 
 def read_file(
-    path: Path, options: ImportOptions, scratch: Path, progress: Progress | None
+    path: Path,
+    options: ImportOptions,
+    earlier: Sequence[StoredTable],
+    scratch: Path,
+    progress: Progress | None,
 ) -> list[StoredTable]:
-    """Convert each table in the file to a Parquet file in `scratch`."""
+    """Convert each table in the file to a Parquet file in `scratch`, as `earlier` ones of its kind were."""
     tables: list[StoredTable] = []
     passed_over: list[NotAReportError] = []
     try:
@@ -42,7 +48,7 @@ def read_file(
             sheets: dict[object, StoredTable] = {}
             for grid in found:
                 try:
-                    table = _read_grid(grid, options, scratch, progress)
+                    table = _read_grid(grid, options, earlier, scratch, progress)
                 except NotAReportError as error:
                     passed_over.append(error)
                     continue
@@ -63,8 +69,15 @@ def read_file(
     return tables
 
 
-def _read_grid(grid: Grid, options: ImportOptions, scratch: Path, progress: Progress | None) -> StoredTable:
+def _read_grid(
+    grid: Grid,
+    options: ImportOptions,
+    earlier: Sequence[StoredTable],
+    scratch: Path,
+    progress: Progress | None,
+) -> StoredTable:
     grid = unpack_sdf(grid) or grid
+    options, usual = recall(grid, options, earlier)
     target = scratch / f"{uuid.uuid4().hex}.parquet"
     settings = {
         # DuckDB cannot tell how long a CSV file is, and would hash all of it to join a short lookup table.
@@ -82,14 +95,16 @@ def _read_grid(grid: Grid, options: ImportOptions, scratch: Path, progress: Prog
             connection.execute("SET TimeZone = 'UTC'")
             try:
                 if cells.read_directly(connection, grid, layout):
-                    return _convert(connection, grid, layout, options, target, stage)
+                    return _convert(connection, grid, layout, options, usual, target, stage)
             except duckdb.Error:  # Mixed line ends, stray quotes and the like.
                 if grid.parquet_types:
                     raise
             cells.read_tidied(connection, grid, layout, target.with_suffix(".csv"))
-            return _convert(connection, grid, layout, options, target, stage)
+            return _convert(connection, grid, layout, options, usual, target, stage)
     except duckdb.Error as error:
         raise DataError(f"{grid.name} cannot be read: {str(error).splitlines()[0]}") from error
+    except ImportQuestion as asked:
+        raise ImportQuestion(grid.name, asked.question, asked.choices) from None
     except DataError as error:
         if str(error).startswith(grid.name):
             raise
@@ -131,11 +146,12 @@ def _convert(
     grid: Grid,
     layout: Layout,
     options: ImportOptions,
+    usual: ImportOptions,
     target: Path,
     stage: Callable[[float, float], None],
 ) -> StoredTable:
     stage(0, 0.3)
-    survey = take_survey(connection, grid, layout, options)
+    survey = take_survey(connection, grid, layout, options, usual)
     constants = {"advertiser": options.advertiser} if options.advertiser else {}
     if layout.columns.keys() & BUDGET_AMOUNTS and not layout.columns.keys() & NAME_FIELDS:
         constants["campaign"] = "Unnamed campaign"  # A budget has to be someone's.
@@ -144,7 +160,9 @@ def _convert(
     conversion.write(target, options.period or layout.period)
     stage(0.95, 1)
     connection.execute(f"CREATE OR REPLACE VIEW converted AS FROM {parquet_scan(target)}")
-    warnings = [*grid.warnings, *layout.warnings, *survey.warnings, *check_cells(connection, grid, layout)]
+    warnings = [*grid.warnings, *layout.warnings, *survey.warnings]
+    warnings += mark_stray_totals(connection, grid, layout, survey, list(conversion.fields), target)
+    warnings += check_cells(connection, grid, layout)
     if conversion.subtotal_labels:
         marks = ", ".join(map(repr, dict.fromkeys(conversion.subtotal_labels)))
         warnings.append(f"Rows marked {marks} are subtotals of the others and were left out.")

@@ -1,6 +1,5 @@
 """Describing a converted table: its fields, currency, period and totals, and what to beware of."""
 
-import hashlib
 from collections.abc import Collection, Sequence
 from datetime import date
 from itertools import pairwise
@@ -12,10 +11,11 @@ import duckdb
 from plait.campaigns.data.catalogue import StoredTable
 from plait.campaigns.data.model import LEVELS, MEASURES, DataError, Imported, ImportOptions
 from plait.campaigns.data.querying.tables import BUDGET_AMOUNTS, FIELDS, GOAL_VALUES
-from plait.campaigns.data.reading.checks import reconcile
+from plait.campaigns.data.reading.checks import greater_total, reconcile
 from plait.campaigns.data.reading.files import Grid, NotAReportError
 from plait.campaigns.data.reading.layout import CONVERSION_PARTS, Layout
 from plait.campaigns.data.reading.numbers import currency_of
+from plait.campaigns.data.reading.recipes import recipe_of
 from plait.campaigns.data.reading.survey import Survey
 from plait.campaigns.data.vocabulary import header_currency, plain
 
@@ -36,7 +36,16 @@ def summarise(
         )
     fields = [name for name in written if facts[f"filled {name}"]]
     sums = {name: facts[f"sum {name}"] for name in MEASURES if name in fields and name != "reach"}
-    reconciled, warnings = reconcile(connection, sums, facts["rows"])
+    # The file's total of results counts those of every type.
+    totalled = {
+        name: value for name, value in sums.items() if not (name == "conversions" and layout.counts_results)
+    }
+    reconciled, warnings = reconcile(connection, totalled, facts["rows"])
+    whole = greater_total(connection, totalled, facts["rows"])
+    if whole and reconciled and "spend" in whole:
+        warnings.append(f"The rows are part of an account that spent {whole['spend']:,.2f}.")
+    if survey.no_conversions:
+        warnings.append(f"Results of type {', '.join(map(repr, survey.no_conversions))} are not conversions.")
     # A pacing sheet lists the days still to come. They are not days without delivery.
     until = facts.get("last with figures") if facts.get("last with figures") != facts.get("last") else None
     if until:
@@ -64,7 +73,7 @@ def summarise(
     stated = layout.period if daily and reconciled else None
     return StoredTable(
         summary=Imported(
-            id=hashlib.sha256(grid.digest.encode()).hexdigest()[:10],
+            id=grid.id,
             file=grid.name,
             platform=layout.platform or "table",
             rows=grid.source_rows or facts["rows"],
@@ -88,6 +97,8 @@ def summarise(
         covered_from=stated[0] if stated and stated[0] < facts["first"] else None,
         covered_until=until,
         exported=layout.exported,
+        whole=whole,
+        recipe=recipe_of(layout, survey, options),
         extras={
             extra.stored_as: extra.column for extra in survey.extras if facts[f"filled {extra.stored_as}"]
         },

@@ -9,7 +9,7 @@ from itertools import chain
 
 import duckdb
 
-from plait.campaigns.data.model import DIMENSIONS, MEASURES, DataError, ImportOptions
+from plait.campaigns.data.model import DIMENSIONS, MEASURES, DataError, DateOrder, DecimalMark, ImportOptions
 from plait.campaigns.data.querying.overlap import intersection
 from plait.campaigns.data.querying.tables import (
     GOAL_VALUES,
@@ -23,7 +23,7 @@ from plait.campaigns.data.reading import dates, numbers
 from plait.campaigns.data.reading.extras import Extra, find_extras
 from plait.campaigns.data.reading.files import Grid, sql_text
 from plait.campaigns.data.reading.layout import CONVERSION_PARTS, FIGURES, SIZE, Layout, is_note
-from plait.campaigns.data.vocabulary import label_pattern, word_meaning
+from plait.campaigns.data.vocabulary import label_pattern, plain, word_meaning
 
 TEXT_FIELDS = tuple(dict.fromkeys((*NAME_FIELDS, *DIMENSIONS, "currency", *PLAN_WORDS)))
 _COUNTS = frozenset({*MEASURES, "impression_budget"}) - {"spend", "conversions", "conversion_value"}
@@ -56,14 +56,23 @@ class Survey:
     """By field, the SQL for its value."""
     signs: frozenset[str] = frozenset()
     """The currency signs in the spend column."""
-    decimal: str = "."
+    decimal: DecimalMark | None = None
+    date_order: DateOrder | None = None
+    """These two are None if nothing in the file turns on them."""
+    no_conversions: list[str] = field(default_factory=list)
+    """The result types, as written, that are reach, views or the like."""
     extras: list[Extra] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
 
 
 def take_survey(
-    connection: duckdb.DuckDBPyConnection, grid: Grid, layout: Layout, options: ImportOptions
+    connection: duckdb.DuckDBPyConnection,
+    grid: Grid,
+    layout: Layout,
+    options: ImportOptions,
+    usual: ImportOptions,
 ) -> Survey:
+    """`usual` is how earlier files of this kind were read. It counts only where this one leaves doubt."""
     columns, survey = layout.columns, Survey()
     kinds = {column.index: name for name, column in columns.items() if name in TEXT_FIELDS}
     used = {column.index for column in columns.values()}
@@ -75,7 +84,7 @@ def take_survey(
     )
 
     date_texts = _date_texts(layout)
-    patterns = {"size": "", "currency": "", "": rf"{_LABEL}|^[\s-]*$"}
+    patterns = {"size": "", "currency": "", "result_type": "", "": rf"{_LABEL}|^[\s-]*$"}
     wanted = {f"c{index}": patterns.get(name, f"{_LABEL}|{_UNTIDY}") for index, name in kinds.items()}
     found = _distinct(connection, wanted | dict.fromkeys(date_texts.values(), ""))
     for index, name in kinds.items():
@@ -83,18 +92,24 @@ def take_survey(
         survey.texts[index] = {
             text: reading for text, reading in readings.items() if reading != Reading(text)
         }
-    _survey_dates(survey, layout, options, {name: (sql, found[sql]) for name, sql in date_texts.items()})
+        if name == "result_type":
+            survey.no_conversions = sorted(text for text in readings if word_meaning("result", text))
+    _survey_dates(
+        survey, layout, options, usual, {name: (sql, found[sql]) for name, sql in date_texts.items()}
+    )
     survey.warnings += [
         f"The times in column {column.header!r} are given their day in UTC. "
         "If the account has another time zone, export dates instead."
         for column in columns.values()
         if grid.parquet_types and grid.parquet_types[column.index] == "TIMESTAMP WITH TIME ZONE"
     ]
-    _survey_numbers(survey, connection, grid, layout, options)
-    # Dates that cannot be used, and the two halves of a sum, can still be asked about as they are.
+    _survey_numbers(survey, connection, grid, layout, options, usual)
+    # Dates that cannot be used, the halves of a sum and results of every type can still be asked about as they are.
     unread = {*CONVERSION_PARTS, *(() if "date" in survey.dates else ("date", "week", "month", "year"))}
+    if layout.counts_results:
+        unread.add("conversions")
     read = {column.index for name, column in columns.items() if name not in unread}
-    survey.extras = find_extras(connection, layout, read, survey.decimal, _SAMPLED_ROWS)
+    survey.extras = find_extras(connection, layout, read, survey.decimal or ".", _SAMPLED_ROWS)
     return survey
 
 
@@ -153,17 +168,22 @@ def _date_texts(layout: Layout) -> dict[str, str]:
 
 
 def _survey_dates(
-    survey: Survey, layout: Layout, options: ImportOptions, found: dict[str, tuple[str, set[str]]]
+    survey: Survey,
+    layout: Layout,
+    options: ImportOptions,
+    usual: ImportOptions,
+    found: dict[str, tuple[str, set[str]]],
 ) -> None:
     columns = layout.columns
     headers = {name: (columns.get(name) or columns.get("week") or columns["month"]).header for name in found}
-    orders: dict[str, str] = {}
+    orders: dict[str, DateOrder] = {}
     if not options.date_order:
         assembled = {"date", "month"} <= columns.keys()
         texts = {
             headers[name]: values for name, (_, values) in found.items() if not (assembled and name == "date")
         }
-        orders = dates.choose_orders(texts, options.year, layout.english, survey.warnings)
+        orders = dates.choose_orders(texts, options.year, layout.english, usual.date_order, survey.warnings)
+    survey.date_order = options.date_order or next(iter(orders.values()), None)
 
     for name, (sql, values) in found.items():
         order = orders.get(headers[name]) or options.date_order or "dmy"
@@ -178,6 +198,8 @@ def _survey_dates(
                 continue
         if name == "date" and "date" not in columns:
             spans = {text: span and _week_or_month(span, layout) for text, span in spans.items()}
+        elif name == "date" and "date" not in options.columns and "date_end" not in found:
+            spans = _lengthened(spans, layout, survey.warnings)
         unread = sorted(text for text, span in spans.items() if not span and re.search(r"\d", text))
         if name in PLAN_DATES and any(map(_could_be_meant_as_date, unread)):
             example = next(filter(_could_be_meant_as_date, unread))
@@ -187,6 +209,21 @@ def _survey_dates(
             for text, span in spans.items()
         }
         survey.dates[name] = (sql, readings)
+
+
+def _lengthened(spans: dict[str, Span | None], layout: Layout, warnings: list[str]) -> dict[str, Span | None]:
+    """Dates that are only the first day of what each row covers: the whole report, or a month."""
+    days = {span[0] for span in spans.values() if span}
+    header, period = layout.columns["date"].header, layout.period
+    if period and period[0] < period[1] and days == {period[0]} and "start" in plain(header).split():
+        return {text: span and period for text, span in spans.items()}
+    starts = {day.replace(day=1) if period and day == period[0] else day for day in days}
+    if dates.are_month_starts(starts):
+        warnings.append(
+            f'Each date was taken for its whole month. If each is a day, give --map "date={header}"'
+        )
+        return {text: span and _week_or_month(span, layout) for text, span in spans.items()}
+    return spans
 
 
 def _could_be_meant_as_date(text: str) -> bool:
@@ -204,7 +241,12 @@ def _week_or_month(span: Span, layout: Layout) -> Span:
 
 
 def _survey_numbers(
-    survey: Survey, connection: duckdb.DuckDBPyConnection, grid: Grid, layout: Layout, options: ImportOptions
+    survey: Survey,
+    connection: duckdb.DuckDBPyConnection,
+    grid: Grid,
+    layout: Layout,
+    options: ImportOptions,
+    usual: ImportOptions,
 ) -> None:
     written = {}
     for name, column in layout.columns.items():
@@ -224,7 +266,7 @@ def _survey_numbers(
         values = sorted(sampled[column.index])
         evidence[name] = numbers.examine([*values, *ending])
 
-    marks: dict[str, str] = dict.fromkeys(
+    marks: dict[str, DecimalMark] = dict.fromkeys(
         (column.header for column in written.values()), options.decimal or "."
     )
     if not options.decimal:
@@ -237,11 +279,13 @@ def _survey_numbers(
             [column.header for name, column in written.items() if name in _COUNTS],
             numbers.examine(set(rest)),
             layout.english and grid.delimiter != ";",
+            usual.decimal,
             survey.warnings,
         )
     for name, column in written.items():
         cell = f"c{column.index}"
         text = f"replace({cell}, '%', '')" if name in GOAL_VALUES else cell
         survey.numbers[name] = numbers.number_sql(text, marks[column.header], evidence[name].signs)
-    survey.decimal = marks[written.get("spend", next(iter(written.values()))).header]
+    telling = [name for name in written if evidence[name].decimal or evidence[name].either]
+    survey.decimal = marks[written["spend" if "spend" in telling else telling[0]].header] if telling else None
     survey.signs = evidence["spend"].signs if "spend" in evidence else frozenset()
