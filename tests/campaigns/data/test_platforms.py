@@ -132,7 +132,8 @@ OTHER_PLATFORMS = {
     "microsoft": '"Report Name: Daily"\n"Report Time: 4/14/2025,4/15/2025"\n"Report Aggregation: Daily"\n\n'
     "TimePeriod,CampaignName,Impressions,Clicks,Spend,Conversions\n2025-04-14,A,1000,20,80,4\n\n"
     '"\u00a92025 Microsoft Corporation. All rights reserved. "\n',
-    "linkedin": "Start Date (in UTC),Campaign Name,Total Spent,Impressions,Clicks,Conversions\n4/14/2025,A,80,1000,20,4\n",
+    "linkedin": "Start Date (in UTC),Campaign Name,Total Spent,Impressions,Clicks,Conversions\n"
+    "4/14/2025,A,80,1000,20,4\n",
     "tiktok": "Campaign name,By Day,Cost,Impressions,Clicks (destination),Conversions\nA,2025-04-14,80,1000,20,4\n"
     "Total of 1 results,-,80,1000,20,4\n",
     "snapchat": "campaign_id,date,impressions,swipes,spend,conversion_purchases\nc,2025-04-14,1000,20,80000000,4\n",

@@ -52,7 +52,8 @@ def choose_orders(
 ) -> dict[str, DateOrder]:
     """The order of each column, by header: from its own values, else from its neighbours', else by sense.
 
-    `usual` is the order of earlier files of this kind. A column that reads the same in any order is left out.
+    `usual` is what the title, or earlier files of this kind, point to.
+    A column that reads the same in any order is left out.
     """
     settled: dict[str, DateOrder] = {}
     open_to_both: dict[str, str] = {}
@@ -93,6 +94,13 @@ def choose_orders(
             )
         agreed = {sensible}
     return settled | {header: min(agreed) for header in doubtful}
+
+
+def order_within(values: Collection[str], period: Span) -> DateOrder | None:
+    """The only order that puts all of `values` inside the period that the report states."""
+    days = {order: _days(values, order, None) for order in _ORDERS}
+    fitting = [order for order, own in days.items() if own and period[0] <= own[0] and own[-1] <= period[1]]
+    return fitting[0] if len(fitting) == 1 else None
 
 
 def _question(

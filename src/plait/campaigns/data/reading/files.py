@@ -31,7 +31,7 @@ MAX_MEMBERS = 500
 _BLOCK = 2**22
 _TEXT_SAMPLE_BYTES = 2**25
 # Left to choose from every encoding, the detector takes a short German file for a Hebrew one.
-_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
+_ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
 _NOT_TABLES = {
     "image/": "a picture",
     "video/": "a video",
@@ -125,7 +125,8 @@ def grids(name: str, path: Path, options: ImportOptions) -> list[Grid]:
         raise NotAReportError(f"{name} is {other}, not a table. Export the report as CSV or Excel.")
     if start.startswith((b"PK\x03\x04", _OLD_OFFICE)):
         return _sheets(name, path, digest, options.sheet)
-    return [_text(name, path, digest, options.encoding or detected["encoding"] or "utf-8")]
+    encoding = "utf-8" if detected["encoding"] in (None, "ascii") else str(detected["encoding"])
+    return [_text(name, path, digest, options.encoding or encoding)]
 
 
 def _other_kind_of_file(mime_type: str, sample: bytes) -> str | None:
@@ -232,7 +233,7 @@ def _text(name: str, path: Path, digest: str, encoding: str) -> Grid:
         delimiter,
         path if encoding.lower() in ("utf-8", "utf-8-sig") else None,
     )
-    if encoding == "Windows-1252" and not all(line.isascii() for line in lines()):
+    if encoding == "Windows-1252":
         grid.warnings.append("Read as Windows-1252 text. If names look garbled, give --encoding.")
     return grid
 

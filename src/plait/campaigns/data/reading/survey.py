@@ -182,7 +182,12 @@ def _survey_dates(
         texts = {
             headers[name]: values for name, (_, values) in found.items() if not (assembled and name == "date")
         }
-        orders = dates.choose_orders(texts, options.year, layout.english, usual.date_order, survey.warnings)
+        stated = (
+            dates.order_within(found["date"][1], layout.period) if "date" in found and layout.period else None
+        )
+        orders = dates.choose_orders(
+            texts, options.year, layout.english, stated or usual.date_order, survey.warnings
+        )
     survey.date_order = options.date_order or next(iter(orders.values()), None)
 
     for name, (sql, values) in found.items():
