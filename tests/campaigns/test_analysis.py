@@ -1,6 +1,5 @@
 import math
 import random
-from datetime import date
 
 import pytest
 from hypothesis import given, settings
@@ -9,11 +8,11 @@ from hypothesis import strategies as st
 from plait.campaigns.analysis.anomalies import find_anomalies
 from plait.campaigns.analysis.comparison import Item, compare
 from plait.campaigns.analysis.drivers import funnel, mix_and_rate
-from plait.campaigns.analysis.fatigue import fit_trend, relative_trends
+from plait.campaigns.analysis.fatigue import find_trends, fit_trend
 from plait.campaigns.analysis.metrics import METRICS, add_up, with_ratios
-from plait.campaigns.analysis.pacing import pace
-from plait.campaigns.analysis.significance import critical_t, discovery_threshold, dispersion, two_sided_p
-from tests.campaigns.tables import day
+from plait.campaigns.analysis.noise import Noise, level, swings_of
+from plait.campaigns.analysis.shifts import Periods, find_shifts
+from plait.campaigns.analysis.significance import critical_t, discovery_threshold, two_sided_p
 
 
 def test_a_metric_is_a_ratio_of_sums():
@@ -27,47 +26,6 @@ def test_a_zero_denominator_is_undefined_and_a_missing_column_is_absent():
     assert "cpc" not in ratios
 
 
-def june(amounts, as_of, budget=10_000, covered_from=date.min):
-    daily = {day(n): amount for n, amount in enumerate(amounts, 1)}
-    return pace(budget, day(1), day(30), daily, day(as_of), covered_from)
-
-
-def test_pacing_figures():
-    pacing = june([400] * 15, as_of=15)
-    assert (pacing.status, pacing.ratio, pacing.projected) == ("over_pacing", 1.2, 12_000)
-    assert pacing.depletion == day(25)
-    assert pacing.required_daily == pytest.approx(4000 / 15)
-
-
-def test_the_run_rate_is_the_last_seven_days_with_silent_days_as_zero():
-    assert june([1000] * 3 + [70] * 5, as_of=10).run_rate == 50
-
-
-def test_days_after_the_as_of_date_do_not_count():
-    assert june([100] * 30, as_of=10).spent == 1000
-
-
-@pytest.mark.parametrize(
-    ("amounts", "as_of", "status", "depletion"),
-    [
-        ([], 0, "not_started", None),
-        ([100] * 30, 45, "ended", None),
-        ([2000] * 6, 10, "exhausted", day(5)),
-        ([300] * 5, 15, "not_delivering", None),
-        ([200] * 15, 15, "under_pacing", None),
-        ([310] * 15, 15, "on_pace", None),
-        ([310] * 28, 28, "under_pacing", None),  # The same ratio is too far off with two days left.
-    ],
-)
-def test_pacing_statuses(amounts, as_of, status, depletion):
-    pacing = june(amounts, as_of)
-    assert (pacing.status, pacing.depletion) == (status, depletion)
-
-
-def test_pacing_is_unknown_when_the_data_starts_late():
-    assert june([400] * 15, as_of=15, covered_from=day(3)).status == "unknown"
-
-
 @pytest.mark.parametrize(
     ("t", "freedom"), [(12.706, 1), (4.303, 2), (2.571, 5), (2.228, 10), (2.052, 27), (1.96, None)]
 )
@@ -78,13 +36,13 @@ def test_t_matches_the_printed_tables(t, freedom):
 
 
 def test_benjamini_hochberg_steps_up():
-    assert discovery_threshold([0.02, 0.024, 0.03, 0.9]) == 0.03
-    assert discovery_threshold([0.02, 0.4, 0.5, 0.9]) < 0
+    assert discovery_threshold([0.008, 0.009, 0.012, 0.9], "fatigue") == 0.012
+    assert discovery_threshold([0.008, 0.4, 0.5, 0.9], "fatigue") < 0
 
 
 def test_dispersion_is_pearsons():
-    assert dispersion([(10, 1000), (30, 1000), (20, 1000)]) == (pytest.approx(5), 2)
-    assert dispersion([(10, 1000)]) == (2, None)
+    assert swings_of([(10, 1000), (30, 1000), (20, 1000)]).dispersion == pytest.approx(5)
+    assert swings_of([(10, 1000)]) is None
 
 
 def test_one_weak_item_does_not_make_the_ordinary_ones_stand_out():
@@ -102,7 +60,7 @@ def test_too_few_expected_events_are_not_tested_but_none_where_many_were_due_is(
     small, silent, _ = compare(
         [Item({"a": (0, 100)}), Item({"a": (0, 10_000)}), Item({"a": (1000, 100_000)})]
     )
-    assert small is None
+    assert small.p_value is None
     assert silent.p_value < 1e-9
 
 
@@ -113,20 +71,37 @@ def swinging(chance, carry, days=42):
         yield 200 * math.exp(swing), 10_000
 
 
-# Lasting swings are only partly corrected for: a stricter bar hides plain gaps in two weeks of real data.
-@pytest.mark.parametrize(("carry", "most"), [(0, 6), (0.5, 12)])
-def test_equal_items_on_noisy_days_rarely_get_a_finding(carry, most):
-    chance, gaps, declines = random.Random(1), 0, 0
+@pytest.mark.parametrize(("carry", "days_that_count_as_one"), [(0, 1), (0.5, 3), (0.8, 9)])
+def test_how_long_swings_last_is_learned_from_all_the_items(carry, days_that_count_as_one):
+    chance = random.Random(1)
+    series = [swings_of(swinging(chance, carry, 56)) for _ in range(30)]
+    assert Noise(series).inflation(series[0], level(56)) == pytest.approx(days_that_count_as_one, rel=0.3)
+
+
+@pytest.mark.parametrize("carry", [0, 0.5, 0.8])
+def test_equal_items_on_noisy_days_rarely_get_a_finding(carry):
+    chance, accounts = random.Random(1), 0
     for _ in range(100):
         series = [list(swinging(chance, carry)) for _ in range(12)]
         tests = compare([Item({"a": (sum(x for x, _ in days), 420_000)}, days) for days in series])
-        bar = discovery_threshold([test.p_value for test in tests])
-        gaps += any(test.stands_out and test.p_value <= bar for test in tests)
-        trends = relative_trends({n: dict(enumerate(days)) for n, days in enumerate(series)})[0].values()
-        bar = discovery_threshold([trend.p_value for trend in trends])
-        declines += any(trend.falls and trend.p_value <= bar for trend in trends)
-    assert gaps <= most
-    assert declines <= most
+        bar = discovery_threshold([test.p_value for test in tests], "audiences")
+        found = any(test.stands_out and test.p_value <= bar for test in tests)
+        trends = find_trends([{n: dict(enumerate(days)) for n, days in enumerate(series)}])[0].values()
+        bar = discovery_threshold([trend.p_value for trend in trends], "fatigue")
+        found |= any(trend.falls and trend.p_value <= bar for trend in trends)
+        shifts = find_shifts([Periods(days[-14:-7], days[-7:], days[:-14]) for days in series])
+        found |= discovery_threshold([shift.p_value for shift in shifts], "declines") > 0
+        accounts += found
+    assert accounts <= 7
+
+
+def test_a_plain_gap_is_found_in_two_weeks_of_lasting_noise():
+    chance = random.Random(1)
+    series = [list(swinging(chance, 0.5, 14)) for _ in range(8)]
+    series[0] = [(clicks / 5, impressions) for clicks, impressions in series[0]]
+    tests = compare([Item({"a": (sum(x for x, _ in days), 140_000)}, days) for days in series])
+    bar = discovery_threshold([test.p_value for test in tests], "audiences")
+    assert [test.p_value <= bar and test.stands_out for test in tests] == [True] + [False] * 7
 
 
 def test_a_trend_recovers_a_known_fall_and_needs_fourteen_days():
@@ -137,7 +112,7 @@ def test_a_trend_recovers_a_known_fall_and_needs_fourteen_days():
 
 def test_a_market_wide_fall_is_no_one_creatives_fatigue():
     falling = {n: (200 * 0.5 ** (n / 27), 10_000) for n in range(28)}
-    trends, together = relative_trends({"a": falling, "b": falling, "c": falling})
+    trends, (together,) = find_trends([{"a": falling, "b": falling, "c": falling}])
     assert not any(trend.falls for trend in trends.values())
     assert together.falls
 

@@ -245,15 +245,6 @@ def test_thin_data_gives_no_finding(analyst_of):
     assert state["confidence"] < 0.5
 
 
-def test_a_small_weak_item_is_found_among_more_than_can_be_read_by_day(analyst_of, monkeypatch):
-    monkeypatch.setattr("plait.campaigns.specialists.items.MOST_ITEM_DAYS", 45)
-    rows = [r for n in range(8) for r in flight("Big", 15, 400, **{"Line Item": f"Line {n}"})]
-    rows += flight("Big", 15, 40, Impressions=5000, Clicks=10, **{"Line Item": "Small"})
-    state = analyst_of(rows).ask("which audiences are weak?")
-    assert names(state["agent_results"][AUDIENCE]["bottom_performers"]) == ["Small"]
-    assert "Daily figures were read for 3 line items only" in state["final_response"]
-
-
 def test_a_named_line_item_is_judged_against_its_peers(analyst):
     result = analyst.ask("how is Trail Running - Broad doing?")["agent_results"][AUDIENCE]
     assert [(s["name"], s["verdict"]) for s in result["segments"]] == [("Trail Running - Broad", "bottom")]
@@ -289,7 +280,7 @@ def test_follow_ups_keep_the_campaign_the_question_or_neither(analyst):
     state = ask("and its creatives?")
     assert list(state["agent_results"]) == [CREATIVE]
     assert {c["campaign"] for c in state["agent_results"][CREATIVE]["creatives"]} == {"Spring Sale"}
-    assert state["tools_used"] == ["get_creatives", "get_sizes"]
+    assert state["tools_used"] == ["get_creatives"]
     assert {c["campaign"] for c in ask("what about Summer?")["agent_results"][CREATIVE]["creatives"]} == {
         "Summer Launch"
     }
@@ -334,20 +325,6 @@ def test_names_can_be_left_out_and_a_count_is_no_name(analyst_of, question, spen
     )
     assert state["agent_results"][PERFORMANCE]["metrics"]["spend"] == spend
     assert ("Left out" in state["final_response"]) == (spend < 13500)
-
-
-@pytest.mark.parametrize(
-    ("question", "spends"),
-    [
-        ("daily spend in the last 3 days", [600] * 3),
-        ("spend by week", [600, 4200, 4200]),
-        ("monthly spend", [9000]),
-    ],
-)
-def test_figures_over_time(analyst_of, question, spends):
-    state = analyst_of(flight("Hot", 15, 400) + flight("Cold", 15, 200)).ask(question)
-    assert [row["spend"] for row in state["agent_results"][PERFORMANCE]["over_time"]] == spends
-    assert f"2025-06-15: spend {spends[-1]:,}.00" in state["final_response"]
 
 
 def test_leaving_out_everything_gives_no_figures(analyst_of):

@@ -23,7 +23,7 @@ def test_a_pacing_chart_runs_from_the_spend_so_far_to_the_projection(analyst_of)
     plan, actual, forecast = next(chart for chart in brief.charts if chart.kind == "pacing").lines
     assert (plan.values[-1], actual.values[14], actual.values[15]) == (10_000, 6000, None)
     assert (forecast.values[14], forecast.values[-1]) == (6000, 12_000)
-    assert any("Creatives could not be checked" in caveat for caveat in brief.caveats)
+    assert any("Creatives could not be checked" in caveat for caveat in brief.not_checked)
 
 
 def test_a_brief_can_be_for_one_campaign(analyst):

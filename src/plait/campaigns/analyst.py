@@ -5,15 +5,13 @@ import uuid
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import date
-from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
 
 from plait.campaigns.brief import Brief, make_briefs
-from plait.campaigns.conductor import build_conductor, build_specialist
+from plait.campaigns.conductor import build_conductor
 from plait.campaigns.data import Source, open_workspace, plait_home
 from plait.campaigns.memory import Memory, user_key
-from plait.campaigns.specialists import SPECIALISTS
 from plait.campaigns.state import DEFAULT_USER, ConductorState, create_initial_conductor_state
 from plait.checkpoint import InMemorySaver, SqliteSaver
 from plait.errors import PlaitError
@@ -118,14 +116,10 @@ class Analyst:
         self, about: str = "", *, user_id: str = DEFAULT_USER, as_of: date | str | None = None
     ) -> list[Brief]:
         """One brief for each account, or for the campaign that `about` names. No model is involved."""
-        return make_briefs(self.source, self._specialists, about, user_id, str(as_of) if as_of else None)
+        return make_briefs(self.source, self.memory(user_id).all(), about, str(as_of) if as_of else None)
 
     def memory(self, user_id: str = DEFAULT_USER) -> Memory:
         return Memory(self._store, user_id)
-
-    @cached_property
-    def _specialists(self) -> dict[str, Any]:
-        return {name: build_specialist(name, self.source, store=self._store) for name in SPECIALISTS}
 
 
 def _run(question: str, session_id: str | None, user_id: str, as_of: date | str | None) -> tuple[Any, Any]:

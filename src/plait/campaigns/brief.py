@@ -1,22 +1,29 @@
 """The morning brief: what needs attention in each account, most money first."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypeVar
 
 from plait.campaigns import series
-from plait.campaigns.data import Source
-from plait.campaigns.language.routing import AUDIENCE, BUDGET, CREATIVE, PERFORMANCE
+from plait.campaigns.budgets import PacedBudget
+from plait.campaigns.data import Member, Source
+from plait.campaigns.memory import goals_from
+from plait.campaigns.moves import Move, propose_moves
 from plait.campaigns.plan.days import last_days
-from plait.campaigns.request import Request, Scope, account_of, iso, parse_day, read_request
-from plait.campaigns.specialists import SPECIALISTS
-from plait.campaigns.specialists.pipeline import rank
-from plait.campaigns.state import Record, blank
+from plait.campaigns.plan.steps import Analysis, Diagnose, Pace, Peers
+from plait.campaigns.reader import Reader
+from plait.campaigns.request import account_of, iso, parse_day, read_request
+from plait.campaigns.specialists import audience, budget, creative, performance
+from plait.campaigns.specialists.pipeline import rank, recommendations_from
+from plait.campaigns.specialists.spec import Analysed, CannotAnswerError, Specialist
+from plait.campaigns.state import Record
 from plait.campaigns.wording.answer import scope_label
 from plait.campaigns.wording.voice import Voice, one_line
 from plait.errors import PlaitError
 
 BRIEF_DAYS = 28
+_MOST_TRENDS = 3
+_Data = TypeVar("_Data")
 
 
 @dataclass(slots=True)
@@ -40,67 +47,146 @@ class Brief:
     sources: list[str] = field(default_factory=list)
     caveats: list[str] = field(default_factory=list)
     short_names: dict[str, str] = field(default_factory=dict)
+    not_checked: list[str] = field(default_factory=list)
+    """The checks that this data does not allow, as whole sentences."""
+    moves: list[Move] = field(default_factory=list)
+    """Proposed budget changes, which add up to zero. They may reach into the client's other accounts."""
 
     @property
     def voice(self) -> Voice:
         return Voice(self.currency, self.short_names)
 
 
-def make_briefs(
-    source: Source, graphs: Mapping[str, Any], about: str, user_id: str, as_of: str | None
-) -> list[Brief]:
-    """A brief for each account, from the compiled specialists in `graphs`. `about` may name a campaign."""
+def moves_of(briefs: Iterable[Brief]) -> list[Move]:
+    """Each move once, though the briefs of one client share them."""
+    return list(dict.fromkeys(move for brief in briefs for move in brief.moves))
+
+
+def make_briefs(source: Source, learnings: Sequence[Record], about: str, as_of: str | None) -> list[Brief]:
+    """A brief for each account, judged with the targets in `learnings`. `about` may name a campaign."""
     request = read_request(f'"{about}"' if about else "", source, as_of)
     if request["clarification"]:
         raise PlaitError(request["clarification"])
     if about and not request["named"]:
         raise PlaitError(f"No campaign matches '{one_line(about)}'. Leave it out for the whole account.")
-    # A name may hold trade words or a month, and the brief is the same whatever it is called.
-    request |= {"text": "", "when": "", "metrics": []}
-    return [_brief(source, graphs, request, scope, user_id) for scope in request["scopes"]]
+    goals = list(goals_from(learnings, source))
+    drafts = []
+    for scope in request["scopes"]:
+        # Waste from months ago is not this morning's business, so long histories are cut short.
+        is_daily = all(report.daily for report in source.reports() if report.account == account_of(scope))
+        recent = (
+            iso(last_days(BRIEF_DAYS, parse_day(scope["as_of"]))) if is_daily and scope["as_of"] else None
+        )
+
+        def reader_for(step: Analysis, scope: Any = scope, recent: Any = recent) -> Reader:
+            return Reader(
+                source, request, scope | {"period": None if isinstance(step, Pace) else recent}, goals, step
+            )
+
+        drafts.append(_Draft(reader_for))
+
+    moves = propose_moves(
+        (each for draft in drafts for each in draft.movable),
+        {m for draft in drafts for m in draft.meeting_goals},
+    )
+    for draft in drafts:
+        own = [move for move in moves if move.account == draft.brief.account]
+        pools = {(move.client, move.currency) for move in own if move.client}
+        draft.brief.moves = [move for move in moves if move in own or (move.client, move.currency) in pools]
+    return [draft.brief for draft in drafts]
 
 
-def _brief(source: Source, graphs: Mapping[str, Any], request: Request, scope: Scope, user_id: str) -> Brief:
-    account = account_of(scope)
-    brief = Brief(str(account), account.currency, scope_label(scope["where"], account), scope["as_of"])
-    # Waste from months ago is not this morning's business, so long histories are cut short.
-    is_daily = all(report.daily for report in source.reports() if report.account == account)
-    recent = iso(last_days(BRIEF_DAYS, parse_day(scope["as_of"]))) if is_daily and scope["as_of"] else None
-    for name, specialist in SPECIALISTS.items():
-        narrowed = {**request, "scopes": [{**scope, "period": None if name == BUDGET else recent}]}
-        state = blank(specialist.state) | {"query": "", "user_id": user_id, "request": narrowed}
+class _Draft:
+    """Runs the four specialists on one account."""
+
+    def __init__(self, reader_for: Callable[[Analysis], Reader]) -> None:
+        self._reader_for = reader_for
+        reader = reader_for(Pace())
+        account, label = reader.account, scope_label(reader.where, reader.account)
+        as_of = str(reader.as_of) if reader.as_of else None
+        self.brief = brief = Brief(
+            str(account), account.currency, label, as_of, short_names=reader.short_names()
+        )
+        self.movable: list[PacedBudget] = []
+        self.meeting_goals: set[Member] = set()
+
+        self._check(performance.SPECIALIST, Diagnose(), self._performance)
+        self._check(budget.SPECIALIST, Pace(), self._pacing)
+        self._check(audience.SPECIALIST, Peers("audiences"), self._audiences)
+        self._check(creative.SPECIALIST, Peers("creatives"), self._creatives)
+        brief.attention = rank(brief.attention)
+        brief.sources, brief.caveats = list(dict.fromkeys(brief.sources)), list(dict.fromkeys(brief.caveats))
+
+    def _check(
+        self, specialist: Specialist[_Data], step: Analysis, run: Callable[[Reader], Analysed]
+    ) -> None:
+        brief, reader = self.brief, self._reader_for(step)
         try:
-            state = graphs[name].invoke(state)
+            found = run(reader)
+        except CannotAnswerError as problem:
+            brief.not_checked.append(f"{specialist.title} could not be checked: {problem}.")
         except Exception as error:  # The rest of the brief is still worth having.
-            brief.caveats.append(f"{specialist.title} failed and is left out ({one_line(str(error))[:200]}).")
-            continue
-        (result,), (data,) = state["accounts"], state[specialist.data_field]["accounts"]
-        brief.short_names = result["short_names"]
-        brief.attention += state["recommendations"]
-        brief.sources += result["sources"]
-        brief.caveats += result["caveats"]
-        if result["problem"]:
-            brief.caveats.append(f"{specialist.title} could not be checked: {result['problem']}.")
+            brief.not_checked.append(
+                f"{specialist.title} failed and is left out ({one_line(str(error))[:200]})."
+            )
         else:
-            _take(brief, name, data, result)
-    brief.attention = rank(brief.attention)
-    brief.sources, brief.caveats = list(dict.fromkeys(brief.sources)), list(dict.fromkeys(brief.caveats))
-    return brief
+            brief.attention += recommendations_from(found, specialist.name, brief.account, brief.currency)
+            brief.caveats += [*reader.caveats, *found.caveats]
+            brief.not_checked += found.not_checked
+        brief.sources += reader.sources()
 
+    def _labelled(self, records: Iterable[Record]) -> list[Record]:
+        return [
+            record | {"account": self.brief.account, "currency": self.brief.currency} for record in records
+        ]
 
-def _take(brief: Brief, name: str, data: Record, result: Record) -> None:
-    if name == PERFORMANCE:
-        brief.period, brief.metrics, brief.trends = result["period"], result["metrics"], result["trends"]
-        brief.goals = result["goals"]
-        keys = dict.fromkeys(["spend", result["focus"]["metric"], "ctr", "cpm"])
-        brief.charts += series.trend_charts(data, [key for key in keys if key in brief.metrics][:3])
-    elif name == BUDGET:
-        brief.budgets = result["budgets"]
-        brief.charts += series.pacing_charts(data, brief.budgets, brief.voice)
-    elif name == AUDIENCE:
-        brief.segments = result["segments"]
-        brief.charts += series.peer_chart("segments", brief.segments, brief.voice)
-    elif name == CREATIVE:
-        brief.creatives = [*result["creatives"], *result["size_performance"]]
-        brief.charts += series.peer_chart("creatives", result["creatives"] or brief.creatives, brief.voice)
-        brief.charts += series.fatigue_charts(data, result["fatigue_indicators"], brief.voice)
+    def _performance(self, reader: Reader) -> Analysed:
+        brief, data = self.brief, performance.get_delivery(reader, weekly=True)
+        diagnosis = performance.diagnose(data, Diagnose())
+        found = performance.present(diagnosis, Diagnose(), brief.voice)
+        brief.period = iso(data.period) if data.period else None
+        brief.metrics, brief.trends = found.fields["metrics"], found.fields["trends"]
+        brief.goals = self._labelled(found.fields["goals"])
+        if data.history:
+            keys = [
+                key for key in dict.fromkeys(["spend", diagnosis.main, "ctr", "cpm"]) if key in brief.metrics
+            ]
+            brief.charts += series.trend_charts(data.history, keys[:_MOST_TRENDS])
+        verdicts = [(Member(reader.account, v.goal.level, v.goal.name), v.verdict) for v in diagnosis.goals]
+        self.meeting_goals = {holder for holder, verdict in verdicts if verdict == "met"}
+        self.meeting_goals -= {holder for holder, verdict in verdicts if verdict == "missed"}
+        return found
+
+    def _pacing(self, reader: Reader) -> Analysed:
+        data = budget.get_budgets(reader)
+        found = budget.analyze(data, reader.step, self.brief.voice)
+        self.brief.budgets = self._labelled(found.fields["budgets"])
+        self.brief.charts += series.pacing_charts(data.paced, self.brief.voice)
+        levels = {each.budget.level for each in data.paced}
+        level = next((level for level in ("order", "campaign", "line_item") if level in levels), None)
+        own = {each.name for each in data.paced if each.budget.level == level}
+        self.movable = [
+            each
+            for each in data.paced
+            if each.budget.level == level
+            or (each.budget.members and all(m.level and m.name not in own for m in each.budget.members))
+        ]
+        return found
+
+    def _audiences(self, reader: Reader) -> Analysed:
+        data = audience.get_segments(reader)
+        verdicts = audience.judge(data)
+        found = audience.present(data, verdicts, reader.step, self.brief.voice)
+        self.brief.segments = self._labelled(found.fields["segments"])
+        self.brief.charts += series.peer_charts("segments", verdicts, self.brief.voice)
+        return found
+
+    def _creatives(self, reader: Reader) -> Analysed:
+        brief, data = self.brief, creative.get_creatives(reader)
+        verdicts = creative.judge(data)
+        found = creative.present(data, verdicts, reader.step, brief.voice)
+        brief.creatives = self._labelled([*found.fields["creatives"], *found.fields["size_performance"]])
+        brief.charts += series.peer_charts("creatives", verdicts.creatives or verdicts.sizes, brief.voice)
+        if data.creatives:
+            brief.charts += series.fatigue_charts(data.creatives, verdicts.fatigue.tired, brief.voice)
+        return found

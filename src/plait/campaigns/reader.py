@@ -39,6 +39,10 @@ class Reader:
         self.caveats = list(scope["caveats"])
         self.shortfalls: list[str] = []
         """Parts of the question that the data cannot answer. They open the answer, where caveats close it."""
+        self.among = [account_of(each) for each in request["scopes"]]
+        """Every account that the question covers, so that a budget over several is paced once."""
+        self.stated_period: Period | None = None
+        """Set by a specialist whose figures stand for other days than those that it read."""
         self.used: dict[Report, None] = {}
         self._missing: list[str] = []
         self._scans: list[tuple[Query, Result]] = []

@@ -1,20 +1,28 @@
 """What to chart, as plain numbers. `render.charts` draws these; a page may draw them itself."""
 
+import math
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from datetime import timedelta
+from datetime import date, timedelta
 from itertools import accumulate
 from typing import Literal
 
-from plait.campaigns.analysis.metrics import METRICS, Row, add_up, group_by, weight
-from plait.campaigns.request import period_of
-from plait.campaigns.specialists.trends import by_day, calendar_of
-from plait.campaigns.state import Record
+from plait.campaigns.analysis.metrics import METRICS, weight
+from plait.campaigns.analysis.pacing import AHEAD, EVEN_WEEK
+from plait.campaigns.analysis.verdicts import Verdict
+from plait.campaigns.budgets import PacedBudget
+from plait.campaigns.plan.days import Period
+from plait.campaigns.specialists.history import History, together
+from plait.campaigns.specialists.items import Items
+from plait.campaigns.specialists.wear import Tired
 from plait.campaigns.wording.budget import STATUS
 from plait.campaigns.wording.voice import Voice, capital, noun
 
 _MOST_BARS = 12
+_MOST_POINTS = 200
 _TREND_DAYS = 56
+_OPEN_ENDED_DAYS = 30
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,88 +57,110 @@ class BarChart:
     title: str
     subtitle: str
     bars: list[Bar]
+    metric: str = ""
+    """Every bar is on this one metric."""
 
 
-def pacing_charts(data: Record, budgets: Sequence[Record], voice: Voice) -> Iterator[LineChart]:
-    """Delivery against an even plan, and the forecast, for each budget in the order of `budgets`."""
-    segments = {(each["name"], each["unit"], each["start"]): each for each in data["budgets"]}
+def pacing_charts(budgets: Sequence[PacedBudget], voice: Voice) -> Iterator[LineChart]:
+    """Each budget's delivery so far against its own plan, and the forecast."""
     for budget in budgets:
-        segment, metrics = segments[budget["name"], budget["unit"], budget["start"]], budget["budget_metrics"]
-        if not (budget["forecast"] and segment["daily"] and metrics["days_elapsed"]):
+        if not (budget.daily and budget.start and budget.days_elapsed):
             continue
-        flight, elapsed, total = (
-            period_of([budget["start"], budget["end"]]),
-            metrics["days_elapsed"],
-            metrics["total_budget"],
-        )
-        dates = [str(flight.start + timedelta(day)) for day in range(flight.days)]
-        so_far = list(accumulate(segment["daily"].get(day, 0.0) for day in dates[:elapsed]))
-        ahead = [so_far[-1] + metrics["daily_run_rate"] * day for day in range(flight.days - elapsed + 1)]
-        lines = [
-            Line("Even plan", "reference", [total * (day + 1) / flight.days for day in range(flight.days)]),
-            Line("Actual", "actual", [*so_far, *[None] * (flight.days - elapsed)]),
-        ]
-        if elapsed < flight.days:
-            lines.append(Line("At the recent rate", "forecast", [*[None] * (elapsed - 1), *ahead]))
-        subtitle = f"{capital(STATUS[budget['pacing_status']])}, of {voice.amount(budget['unit'], total)}"
-        yield LineChart("pacing", voice.name(budget["name"]), subtitle, budget["unit"], dates, lines)
-
-
-def trend_charts(data: Record, keys: Sequence[str]) -> Iterator[LineChart]:
-    if not data.get("daily"):
-        return
-    days = calendar_of(by_day(data["daily"]), period_of(data["covered"]))[-_TREND_DAYS:]
-    for key in keys:
-        values = [METRICS[key].of(day) if key in METRICS else day.get(key, 0.0) for day in days]
-        if len(days) > 1 and any(values):
-            dates = [day["date"] for day in days]
-            yield LineChart(
-                "trend", capital(noun(key)), "By day", key, dates, [Line(noun(key), "actual", values)]
+        elapsed = budget.days_elapsed
+        days = Period(
+            budget.start, budget.end or budget.start + timedelta(elapsed + _OPEN_ENDED_DAYS - 1)
+        ).dates()
+        so_far = list(accumulate(budget.daily.get(day, 0.0) for day in days[:elapsed]))
+        lines = [_plan(budget, days), Line("Actual", "actual", [*so_far, *[None] * (len(days) - elapsed)])]
+        if ahead := _forecast(budget, days[elapsed:]):
+            lines.append(
+                Line("At the recent rate", "forecast", [*[None] * (elapsed - 1), so_far[-1], *ahead])
             )
+        # A flight of years is drawn by every few days, which always include the last one with data.
+        stride = math.ceil(len(days) / _MOST_POINTS)
+        kept = range((elapsed - 1) % stride, len(days), stride)
+        lines = [Line(line.label, line.role, [line.values[index] for index in kept]) for line in lines]
+        subtitle = f"{capital(STATUS[budget.status])}, of {voice.amount(budget.unit, budget.total)}"
+        dates = [str(days[index]) for index in kept]
+        yield LineChart("pacing", voice.name(budget.name), subtitle, budget.unit, dates, lines)
 
 
-def fatigue_charts(data: Record, tired: Sequence[Record], voice: Voice) -> Iterator[LineChart]:
-    for record in tired:
-        table, ctr = data["creative"], METRICS["ctr"]
-        peers = {cell["name"] for cell in table["cells"] if record["campaign"] in (None, cell["owner"])} - {
-            record["name"]
-        }
-        own = calendar_of(
-            [row for row in table["daily"] if row["creative"] == record["name"]], period_of(record["period"])
-        )
-        others = group_by((row for row in table["daily"] if row["creative"] in peers), "date")
-        lines = [
-            Line(
-                "Other creatives", "reference", [ctr.of(add_up(others.get(day["date"], []))) for day in own]
-            ),
-            Line("This creative", "actual", [ctr.of(day) for day in own]),
-        ]
-        yield LineChart(
-            "fatigue",
-            voice.name(record["name"]),
-            "Wearing out: CTR by day",
-            "ctr",
-            [day["date"] for day in own],
-            lines,
-        )
-
-
-def peer_chart(
-    kind: Literal["segments", "creatives"], records: Sequence[Row], voice: Voice
-) -> Iterator[BarChart]:
-    """The findings, and then the other tested items, the largest of each first."""
-    tested = sorted((r for r in records if "lift" in r), key=weight, reverse=True)
-    shown = sorted(tested, key=lambda r: r["verdict"] not in ("top", "bottom"))[:_MOST_BARS]
-    is_mixed = len({r["dimension"] for r in shown}) > 1  # Alone, "18" could be an age or an audience.
-    bars = [
-        Bar(voice.name(r["name"]) + is_mixed * f" ({noun(r['dimension'])})", r["lift"] - 1, r["verdict"])
-        for r in shown
+def _weights(budget: PacedBudget, days: Sequence[date]) -> list[float]:
+    return [
+        budget.amounts.get(day, 1.0) * budget.weekdays[day.weekday()] / max(budget.weekdays) for day in days
     ]
-    if len(bars) > 1:
-        subtitle = "Results against peers. Grey gaps are not clear findings."
-        yield BarChart(
-            kind,
-            "Audiences" if kind == "segments" else "Creatives",
-            subtitle,
-            sorted(bars, key=lambda bar: -bar.gap),
-        )
+
+
+def _plan(budget: PacedBudget, days: Sequence[date]) -> Line:
+    if budget.end is None:
+        return Line("Budget", "reference", [budget.total] * len(days))
+    weights = list(accumulate(_weights(budget, days)))
+    if budget.daily_budget:
+        return Line("Daily budget", "reference", [*weights])
+    label, haste = "Even plan" if budget.weekdays == EVEN_WEEK else "Plan by weekday", 1.0
+    if budget.budget.pacing == "ahead":
+        label, haste = "Ahead plan", AHEAD
+    elif budget.budget.pacing == "asap":
+        return Line("Budget, to be spent ASAP", "reference", [budget.total] * len(days))
+    return Line(label, "reference", [budget.total * min(1, haste * each / weights[-1]) for each in weights])
+
+
+def _forecast(budget: PacedBudget, days: Sequence[date]) -> list[float]:
+    weights = list(accumulate(_weights(budget, days)))
+    if not weights or not weights[-1]:
+        return []
+    to_come = (
+        (budget.run_rate or 0) * len(days) if budget.projected is None else budget.projected - budget.spent
+    )
+    stops = budget.end is None or (budget.budget.pacing in ("ahead", "asap") and not budget.daily_budget)
+    most = max(budget.total, budget.spent) if stops else math.inf
+    return [min(most, budget.spent + to_come * each / weights[-1]) for each in weights]
+
+
+def trend_charts(history: History, keys: Sequence[str]) -> Iterator[LineChart]:
+    whole, days = together(history.series.values()), history.covered.dates()[-_TREND_DAYS:]
+    for key in keys:
+        sums = [whole.get(day, {}) for day in days]
+        values = [METRICS[key].of(each) if key in METRICS else each.get(key, 0.0) for each in sums]
+        if len(days) > 1 and any(values):
+            line = Line(noun(key), "actual", values)
+            yield LineChart("trend", capital(noun(key)), "By day", key, list(map(str, days)), [line])
+
+
+def fatigue_charts(items: Items, tired: Sequence[Tired], voice: Voice) -> Iterator[LineChart]:
+    ctr = METRICS["ctr"]
+    for each in tired:
+        group = items.main_placement(each.name).group
+        peers = [name for name in items.days if name in items.placements and name != each.name]
+        others = together(items.days[name] for name in peers if items.main_placement(name).group == group)
+        days = each.period.dates()
+        lines = [
+            Line("Other creatives", "reference", [ctr.of(others.get(day, {})) for day in days]),
+            Line("This creative", "actual", [ctr.of(items.days[each.name].get(day, {})) for day in days]),
+        ]
+        dates = list(map(str, days))
+        yield LineChart("fatigue", voice.name(each.name), "Wearing out: CTR by day", "ctr", dates, lines)
+
+
+def peer_charts(
+    kind: Literal["segments", "creatives"], verdicts: Sequence[Verdict], voice: Voice
+) -> Iterator[BarChart]:
+    """One chart for each metric that items are judged on: the findings, and then the largest of the rest."""
+    tested = [each for each in verdicts if each.main and each.main.test.p_value is not None]
+    tested.sort(key=lambda each: (not (each.is_finding and each.deciding is each.main), -weight(each.sums)))
+    for key, _ in Counter(each.main_metric for each in tested).most_common():
+        shown = [each for each in tested if each.main_metric == key][:_MOST_BARS]
+        is_mixed = len({each.dimension for each in shown}) > 1  # Alone, "18" could be an age or an audience.
+        bars = [
+            Bar(
+                voice.name(each.name) + is_mixed * f" ({noun(each.dimension)})",
+                each.main.test.lift - 1,
+                each.kind if each.deciding is each.main else "no_clear_difference",
+            )
+            for each in shown
+            if each.main
+        ]
+        if len(bars) > 1:
+            title = f"{'Audiences' if kind == 'segments' else 'Creatives'}, on {noun(key)}"
+            subtitle = "Results against peers: more is better. Grey gaps are not clear findings."
+            yield BarChart(kind, title, subtitle, sorted(bars, key=lambda bar: -bar.gap), key)

@@ -7,17 +7,16 @@ not make a creative or an age band look good.
 
 import math
 from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from statistics import median
 
-from plait.campaigns.analysis.significance import critical_t, dispersion, inflation, persistence, two_sided_p
+from plait.campaigns.analysis.noise import ASSUMED_DISPERSION, Counts, Noise, Swings, level, swings_of
 
 MIN_EXPECTED_EVENTS = 10
 MIN_GAP = 0.10
 _SHRINKAGE_EVENTS = 10
-
-Counts = tuple[float, float]
-"""Events and exposure: clicks on impressions, or conversions on spend."""
+_LONGEST = 120
+"""Over more days than this, lasting noise costs no more."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,11 +31,12 @@ class Comparison:
 
     rate: float
     peer_rate: float
-    interval: tuple[float, float]
     shrunken_lift: float
     """Rate over peer rate, pulled toward 1 when there are few events. Rank by this."""
-    p_value: float
-    stands_out: bool
+    p_value: float | None = None
+    """None where too few events were expected to test it."""
+    interval: tuple[float, float] = (0.0, math.inf)
+    stands_out: bool = False
     """The gap is big enough to matter, were it real."""
 
     @property
@@ -45,36 +45,26 @@ class Comparison:
 
 
 def compare(items: Sequence[Item]) -> list[Comparison | None]:
-    """Each item against the rest of its peers; None where there is too little data or no peer."""
-    factor = inflation(_persistence(item.days) for item in items if item.days)
-    noise = [dispersion(item.days) for item in items]
-    # Days that resemble each other also say less about the size of the noise.
-    noise = [
-        (phi * factor, freedom and math.ceil(freedom * 2 * factor / (factor**2 + 1)))
-        for phi, freedom in noise
-    ]
+    """Each item against the rest of its peers; None where it has none, or they have no events."""
+    swings = [swings_of(item.days) for item in items]
+    noise = Noise(swings)
     # An item with too few days of its own is taken to be as noisy as the others, if that is noisier.
-    usual = median([phi for phi, freedom in noise if freedom] or [0.0])
-    noise = [(phi, freedom) if freedom else (max(phi, usual), None) for phi, freedom in noise]
+    usual = [each.dispersion * noise.inflation(each, level(each.days)) for each in swings if each]
+    assumed = max(ASSUMED_DISPERSION, median(usual or [0.0]))
+    dispersions = [each.dispersion if each else assumed for each in swings]
     totals: dict[Hashable, list[float]] = {}
-    for item, (phi, _) in zip(items, noise, strict=True):
+    for item, phi in zip(items, dispersions, strict=True):
         for group, (events, exposure) in item.groups.items():
             total = totals.setdefault(group, [0.0, 0.0, 0.0])
             total[:] = total[0] + events, total[1] + exposure, total[2] + phi * events
 
-    tests = [_test(item, phi, freedom, totals) for item, (phi, freedom) in zip(items, noise, strict=True)]
+    tests = [_test(*each, noise, totals) for each in zip(items, dispersions, swings, strict=True)]
     typical = _typical_rates(items, tests)
     return [test and _with_gap(test, item, typical) for item, test in zip(items, tests, strict=True)]
 
 
-def _persistence(days: Sequence[Counts]) -> float | None:
-    days = [(events, exposure) for events, exposure in days if exposure > 0]
-    rate = sum(events for events, _ in days) / (sum(exposure for _, exposure in days) or 1)
-    return persistence([(x - n * rate) / math.sqrt(n * rate) for x, n in days], 1) if rate > 0 else None
-
-
 def _test(
-    item: Item, phi: float, freedom: int | None, totals: Mapping[Hashable, list[float]]
+    item: Item, phi: float, swings: Swings | None, noise: Noise, totals: Mapping[Hashable, list[float]]
 ) -> Comparison | None:
     observed = exposed = expected = peer_variance = pooled = 0.0
     for group, (events, exposure) in item.groups.items():
@@ -86,25 +76,29 @@ def _test(
         observed, exposed, expected = observed + events, exposed + exposure, expected + share * peer_events
         peer_variance += share * share * max(0.0, all_variance - phi * events)
         pooled += exposure * all_events / all_exposure
-    if pooled < MIN_EXPECTED_EVENTS:
+    if not expected:
         return None
+    rate, shrunken = observed / exposed, (observed + _SHRINKAGE_EVENTS) / (expected + _SHRINKAGE_EVENTS)
+    gap = Comparison(rate, expected / exposed, shrunken)
+    if pooled < MIN_EXPECTED_EVENTS:
+        return gap
 
-    peer_noise = peer_variance / expected**2
-    if observed > 0:
-        p_value = two_sided_p(math.log(observed / expected) / math.sqrt(phi / observed + peer_noise), freedom)
-        spread = math.exp(min(50.0, critical_t(freedom) * math.sqrt(phi / observed)))
-        interval = (observed / exposed / spread, observed / exposed * spread)
-    else:
-        p_value, interval = math.exp(-pooled / phi), (0.0, 3 * phi / exposed)
-    shrunken = (observed + _SHRINKAGE_EVENTS) / (expected + _SHRINKAGE_EVENTS)
-    return Comparison(observed / exposed, expected / exposed, interval, shrunken, p_value, False)
+    # Noise may be measured over more days than are judged, so the days judged are reckoned from exposure.
+    measured = sum(exposure for _, exposure in item.days)
+    days = level(min(_LONGEST, max(1, round(len(item.days) * exposed / measured))) if measured else 1)
+    if observed <= 0:
+        phi *= noise.inflation(swings, days)
+        return replace(gap, p_value=math.exp(-pooled / phi), interval=(0.0, 3 * phi / exposed))
+    t = math.log(observed / expected) / math.sqrt(phi / observed + peer_variance / expected**2)
+    spread = math.exp(min(50.0, noise.margin(swings, days) * math.sqrt(phi / observed)))
+    return replace(gap, p_value=noise.p_value(t, swings, days), interval=(rate / spread, rate * spread))
 
 
 def _typical_rates(items: Sequence[Item], tests: Sequence[Comparison | None]) -> dict[Hashable, float]:
     rates: dict[Hashable, list[float]] = {}
     for item, test in zip(items, tests, strict=True):
         for group, (events, exposure) in item.groups.items():
-            if test and exposure > 0:
+            if test and test.p_value is not None and exposure > 0:
                 rates.setdefault(group, []).append(events / exposure)
     return {group: median(values) for group, values in rates.items() if len(values) > 2}
 
@@ -116,4 +110,4 @@ def _with_gap(test: Comparison, item: Item, typical: Mapping[Hashable, float]) -
     if usual := sum(exposure * rate for (_, exposure), rate in known):
         lifts.append(sum(events for (events, _), _ in known) / usual)
     stands_out = min(lifts) >= 1 + MIN_GAP or max(lifts) <= 1 - MIN_GAP
-    return Comparison(test.rate, test.peer_rate, test.interval, test.shrunken_lift, test.p_value, stands_out)
+    return replace(test, stands_out=stands_out)

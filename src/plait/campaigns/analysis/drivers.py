@@ -24,19 +24,17 @@ def mix_and_rate(metric: Metric, before: Mapping[str, Row], after: Mapping[str, 
         return []
     # A cost is split as events per unit of spend, which exists even for an item with no events.
     factor = -old * new / metric.scale if metric.is_cost else metric.scale
-    overall = sum(total[metric.events] / total[metric.exposure] for total in totals) / 2
+    wholes = [metric.counts(total) for total in totals]
+    overall = sum(events / exposure for events, exposure in wholes) / 2
 
     drivers = []
     for name in {**before, **after}:
-        counts = [
-            (row.get(metric.events) or 0.0, row.get(metric.exposure) or 0.0)
-            for row in (before.get(name, {}), after.get(name, {}))
-        ]
-        w0, w1 = (n / total[metric.exposure] for (_, n), total in zip(counts, totals, strict=True))
+        counts = [metric.counts(side.get(name, {})) for side in (before, after)]
+        w0, w1 = (n / whole for (_, n), (_, whole) in zip(counts, wholes, strict=True))
         rates = [events / n for events, n in counts if n] or [0.0]
         r0, r1 = rates[0], rates[-1]
         # Late conversions can arrive with no exposure at all; they belong to no share of it.
-        s0, s1 = (0.0 if n else x / t[metric.exposure] for (x, n), t in zip(counts, totals, strict=True))
+        s0, s1 = (0.0 if n else x / whole for (x, n), (_, whole) in zip(counts, wholes, strict=True))
         mix, rate = (w1 - w0) * ((r0 + r1) / 2 - overall), (w0 + w1) / 2 * (r1 - r0) + s1 - s0
         drivers.append(Driver(name, mix * factor, rate * factor))
     return sorted(drivers, key=lambda driver: -abs(driver.mix + driver.rate))

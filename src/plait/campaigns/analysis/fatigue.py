@@ -5,11 +5,12 @@ from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import TypeVar
 
-from plait.campaigns.analysis.significance import inflation, persistence, two_sided_p
+from plait.campaigns.analysis.noise import Noise, Swings, slope, swings_around
 
 MIN_DAYS = 14
 MIN_FALL = 0.20
-_MIN_CLICKS = 50
+MIN_CLICKS = 50
+_SUSPECT_T = -3.0
 
 Key = TypeVar("Key", bound=Hashable)
 Days = Mapping[int, tuple[float, float]]
@@ -21,13 +22,13 @@ class Trend:
     change: float
     """From the first day to the last, on the fitted line: -0.3 is a fall of 30%."""
     t: float
-    days: int
-    persistence: float | None
-    inflation: float = 1.0
+    swings: Swings
+    p_value: float = 1.0
+    """The chance of so steep a fall from noise alone, once `find_trends` has weighed the noise."""
 
     @property
-    def p_value(self) -> float:
-        return two_sided_p(self.t / math.sqrt(self.inflation), self.days - 2)
+    def days(self) -> int:
+        return self.swings.days
 
     @property
     def falls(self) -> bool:
@@ -38,39 +39,66 @@ def fit_trend(points: Sequence[tuple[int, float, float]]) -> Trend | None:
     """A quasi-Poisson line through (day, clicks, expected clicks); None with too little data."""
     points = sorted(point for point in points if point[2] > 0)
     total = sum(clicks for _, clicks, _ in points)
-    if len(points) < MIN_DAYS or total < _MIN_CLICKS:
+    if len(points) < MIN_DAYS or total < MIN_CLICKS:
         return None
     first, last = points[0][0], points[-1][0]
     times = [(day - first) / (last - first) - 0.5 for day, _, _ in points]
     centre = sum(time * point[1] for time, point in zip(times, points, strict=True)) / total
 
     # Newton's method on the slope alone: for any slope, the level that fits is known.
-    slope = 0.0
+    gradient = 0.0
     for _ in range(30):
-        weights = [point[2] * math.exp(slope * time) for time, point in zip(times, points, strict=True)]
+        weights = [point[2] * math.exp(gradient * time) for time, point in zip(times, points, strict=True)]
         weight = sum(weights)
         mean = sum(w * time for w, time in zip(weights, times, strict=True)) / weight
         variance = sum(w * time * time for w, time in zip(weights, times, strict=True)) / weight - mean**2
         if variance < 1e-9:
             return None
         step = (centre - mean) / variance
-        slope += max(-1.0, min(1.0, step))
+        gradient += max(-1.0, min(1.0, step))
         if abs(step) < 1e-4:
             break
     fitted = [w * total / weight for w in weights]
-    residuals = [(point[1] - mu) / math.sqrt(mu) for mu, point in zip(fitted, points, strict=True)]
-    phi = max(1.0, sum(value * value for value in residuals) / (len(points) - 2))
-    return Trend(
-        math.expm1(slope), slope * math.sqrt(total * variance / phi), len(points), persistence(residuals, 2)
-    )
+    swings = swings_around([clicks for _, clicks, _ in points], fitted, 2)
+    return Trend(math.expm1(gradient), gradient * math.sqrt(total * variance / swings.dispersion), swings)
 
 
 def own_trend(days: Days) -> Trend | None:
     return fit_trend([(day, clicks, impressions) for day, (clicks, impressions) in days.items()])
 
 
-def relative_trends(creatives: Mapping[Key, Days]) -> tuple[dict[Key, Trend | None], Trend | None]:
-    """Each creative's trend against the others of its group, and the trend of the whole group."""
+def find_trends(groups: Sequence[Mapping[Key, Days]]) -> tuple[dict[Key, Trend], list[Trend | None]]:
+    """The trend of each creative that has enough data, against its group, and that of each whole group."""
+    fits = [_relative_trends(creatives) for creatives in groups]
+    noise = Noise(
+        each for group, (trends, _) in zip(groups, fits, strict=True) for each in _calm_swings(group, trends)
+    )
+
+    def tested(trend: Trend) -> Trend:
+        half = noise.p_value(trend.t, trend.swings, slope(trend.days)) / 2
+        return replace(trend, p_value=half if trend.t < 0 else 1 - half)
+
+    each_creative = {key: tested(trend) for trends, _ in fits for key, trend in trends.items()}
+    return each_creative, [together and tested(together) for _, together in fits]
+
+
+def _calm_swings(creatives: Mapping[Key, Days], trends: Mapping[Key, Trend]) -> list[Swings]:
+    """The swings of a group without its likeliest tired creative.
+
+    Wear seldom follows a straight line. What the line misses would pass for lasting noise, in the creative
+    itself and in all that are measured against it.
+    """
+    steepest = min(trends, key=lambda key: trends[key].t, default=None)
+    if steepest is not None and trends[steepest].t < _SUSPECT_T:
+        creatives = {key: days for key, days in creatives.items() if key != steepest}
+        trends, _ = _relative_trends(creatives)
+    if len(creatives) == 1:
+        return [trend.swings for trend in map(own_trend, creatives.values()) if trend]
+    swings = [trend.swings for trend in trends.values()]
+    return swings[:1] if len(creatives) == 2 else swings  # Two creatives mirror each other.
+
+
+def _relative_trends(creatives: Mapping[Key, Days]) -> tuple[dict[Key, Trend], Trend | None]:
     # Others are measured against their own usual rates, so a change in their mix is not a market move.
     rates = {key: _rate(days) for key, days in creatives.items()}
     clicks_on: dict[int, float] = {}
@@ -87,13 +115,9 @@ def relative_trends(creatives: Mapping[Key, Days]) -> tuple[dict[Key, Trend | No
             for day, (clicks, impressions) in days.items()
             if (others := usual_on[day] - impressions * rates[key]) >= 1
         ]
-        trends[key] = fit_trend(points)
-    together = fit_trend([(day, clicks_on[day], usual_on[day]) for day in clicks_on])
-    factor = inflation(trend.persistence for trend in trends.values() if trend)
-    return (
-        {key: trend and replace(trend, inflation=factor) for key, trend in trends.items()},
-        together and replace(together, inflation=inflation([together.persistence])),
-    )
+        if trend := fit_trend(points):
+            trends[key] = trend
+    return trends, fit_trend([(day, clicks_on[day], usual_on[day]) for day in clicks_on])
 
 
 def _rate(days: Days) -> float:

@@ -2,10 +2,15 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from datetime import date
 from typing import Any
+
+from plait.campaigns.data.model import COSTED, beside_spend
 
 Row = Mapping[str, Any]
 Sums = dict[str, float]
+Series = dict[date, Sums]
+"""One item's sums on each day that it has rows for, in order."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,8 +37,17 @@ class Metric:
         return self.numerator if self.is_cost else self.denominator
 
     def of(self, sums: Row) -> float | None:
-        top, bottom = sums.get(self.numerator), sums.get(self.denominator)
+        top, bottom = self._side(sums, self.numerator), self._side(sums, self.denominator)
         return None if top is None or not bottom else float(self.scale * top / bottom)
+
+    def counts(self, sums: Row) -> tuple[float, float]:
+        """The events and the exposure."""
+        return self._side(sums, self.events) or 0.0, self._side(sums, self.exposure) or 0.0
+
+    def _side(self, sums: Row, measure: str) -> float | None:
+        if "spend" in (self.numerator, self.denominator):
+            return beside_spend(sums, measure)
+        return sums.get(measure)
 
     def from_rate(self, events_per_exposure: float) -> float | None:
         return self.of({self.events: events_per_exposure, self.exposure: 1})
@@ -57,6 +71,7 @@ METRICS = {
     )
 }
 MEASURES = tuple(dict.fromkeys(name for m in METRICS.values() for name in (m.numerator, m.denominator)))
+_SUMMED = frozenset({*MEASURES, *(COSTED + measure for measure in MEASURES)})
 
 
 def add_up(rows: Iterable[Row]) -> Sums:
@@ -67,13 +82,27 @@ def add_up(rows: Iterable[Row]) -> Sums:
     for measure in filter(present.__contains__, MEASURES):
         if values := [value for row in rows if (value := row.get(measure)) is not None]:
             sums[measure] = sum(values)
+            if COSTED + measure in present:
+                sums[COSTED + measure] = sum(beside_spend(row, measure) or 0.0 for row in rows)
     return sums
 
 
 def with_ratios(sums: Row) -> dict[str, Any]:
     """`sums`, and every metric whose columns it has."""
     present = [name for name in MEASURES if sums.get(name) is not None]
-    return {**sums, **{key: m.of(sums) for key, m in METRICS.items() if not m.missing_from(present)}}
+    shown = {key: value for key, value in sums.items() if not key.startswith(COSTED)}
+    return shown | {key: m.of(sums) for key, m in METRICS.items() if not m.missing_from(present)}
+
+
+def sums_in(row: Row) -> Sums:
+    """The measures that a row has, without its labels."""
+    return {key: value for key, value in row.items() if value is not None and key in _SUMMED}
+
+
+def events_scale(metric: Metric, whole: Row) -> float:
+    """Money is not a count, so conversion value is tested as the conversions behind it."""
+    value = whole.get("conversion_value")
+    return float(whole.get("conversions") or value) / value if metric.key == "roas" and value else 1.0
 
 
 def group_by(rows: Iterable[Row], column: str) -> dict[Any, list[Row]]:

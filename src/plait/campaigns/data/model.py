@@ -201,6 +201,8 @@ class Report:
     """False if it was imported before every column was kept. Importing its file again brings the rest."""
     former_accounts: tuple[Account, ...] = ()
     """Where it counted before it was given its client, or before that was renamed."""
+    items: Mapping[str, frozenset[str]] = field(default_factory=dict, hash=False, compare=False, repr=False)
+    """The names that it lists, by level."""
 
 
 @dataclass(frozen=True, slots=True)

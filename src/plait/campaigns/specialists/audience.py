@@ -1,49 +1,57 @@
 """The audience specialist: line items, and age, gender and audience columns, each against its peers."""
 
-from typing import Literal, get_args
+from dataclasses import dataclass
 
+from plait.campaigns.analysis.metrics import weight
+from plait.campaigns.analysis.verdicts import Verdict
 from plait.campaigns.language.routing import AUDIENCE
-from plait.campaigns.language.vocabulary import DIMENSION_WORDS
+from plait.campaigns.plan.steps import Analysis, Peers
 from plait.campaigns.reader import Reader
-from plait.campaigns.specialists.items import fetch_items
-from plait.campaigns.specialists.peers import Contest, judge, summarise
-from plait.campaigns.specialists.spec import Call, CannotAnswerError, Specialist
-from plait.campaigns.state import AudienceAgentState, Record
+from plait.campaigns.specialists import peers
+from plait.campaigns.specialists.items import Items, fetch_items
+from plait.campaigns.specialists.spec import Analysed, CannotAnswerError, Specialist
+from plait.campaigns.state import AudienceAgentState
 from plait.campaigns.wording import peers as wording
-from plait.campaigns.wording.voice import capital, no_column
+from plait.campaigns.wording.voice import Voice, capital, no_column
 
-Cut = Literal["audience", "age", "gender", "line_item"]
-_CUTS: tuple[Cut, ...] = get_args(Cut)
-
-
-def get_segments(reader: Reader, dimension: Cut) -> Record:
-    """Get delivery by audience, age, gender or line item (which is also ad set or ad group)."""
-    return {dimension: fetch_items(reader, dimension)}
+_CUTS = ("audience", "age", "gender", "line_item")
 
 
-def plan(reader: Reader) -> list[Call]:
-    text = reader.request["text"]
-    asked = [
-        cut
-        for cut in _CUTS
-        if cut in reader.where or (cut in DIMENSION_WORDS and DIMENSION_WORDS[cut].search(text))
-    ]
-    held = [cut for cut in _CUTS if reader.has(cut)]
+@dataclass(frozen=True, slots=True)
+class Segments:
+    columns: list[Items]
+
+
+def get_segments(reader: Reader) -> Segments:
+    step = reader.step if isinstance(reader.step, Peers) else Peers()
+    asked = list(step.columns) or [cut for cut in _CUTS if cut in reader.where][-1:]
+    held = [cut for cut in dict.fromkeys([*_CUTS, *asked]) if reader.has(cut)]
     if not held:
         raise CannotAnswerError(no_column(asked or _CUTS))
     if absent := [cut for cut in asked if cut not in held]:
-        if absent == asked and "line_item" not in held:
+        if absent == asked:
             raise CannotAnswerError(no_column(absent))
-        instead = " Line items are compared instead." if absent == asked else ""
-        reader.shortfalls.append(f"{capital(no_column(absent))}.{instead}")
-        asked = [cut for cut in asked if cut in held] or ["line_item"]
-    return [(get_segments, {"dimension": cut}) for cut in asked or held]
+        reader.shortfalls.append(f"{capital(no_column(absent))}.")
+    cuts = [cut for cut in asked if cut in held] or held
+    return Segments([fetch_items(reader, cut, step.metrics) for cut in cuts])
 
 
-def analyze(data: Record) -> Record:
-    contests = [Contest(data[cut]) for cut in _CUTS if cut in data]
-    segments, _ = judge(contests)
-    return {"segments": segments, **summarise(contests, segments)}
+def judge(data: Segments) -> list[Verdict]:
+    return peers.judge(data.columns, "audiences")
+
+
+def present(data: Segments, verdicts: list[Verdict], step: Analysis, voice: Voice) -> Analysed:
+    end = step.end if isinstance(step, Peers) else None
+    return Analysed(
+        fields={"segments": list(map(peers.record_of, verdicts))}
+        | peers.shared_fields(data.columns, verdicts),
+        blocks=wording.describe(verdicts, end, voice),
+        confidence=peers.confidence_in(data.columns, verdicts),
+        issues=peers.weak_performers(verdicts, voice),
+        money=weight(data.columns[0].totals),
+        caveats=peers.caveats_on(data.columns, verdicts),
+        not_checked=list(wording.not_checked(verdicts)),
+    )
 
 
 SPECIALIST = Specialist(
@@ -53,9 +61,7 @@ SPECIALIST = Specialist(
     data_field="audience_data",
     analysis_node="analyze_segments",
     fields=("segments", "top_performers", "bottom_performers", "summary_metrics", "issues"),
-    tools=(get_segments,),
-    plan=plan,
-    analyze=analyze,
-    describe=wording.describe_audiences,
-    explain=wording.explain,
+    data_type=Segments,
+    fetch=get_segments,
+    analyze=lambda data, step, voice: present(data, judge(data), step, voice),
 )

@@ -1,18 +1,23 @@
 """The graph that every specialist runs."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from dataclasses import asdict
+from typing import TYPE_CHECKING, Any, cast
+
+import msgspec
 
 from plait import END, START, Runtime, StateGraph
-from plait.campaigns.analysis.metrics import weight
 from plait.campaigns.data import Source
 from plait.campaigns.memory import Memory, goals_from, new_learnings
-from plait.campaigns.plan.plain import to_plain
+from plait.campaigns.plan.plain import step_from, to_plain
+from plait.campaigns.plan.steps import Analysis
 from plait.campaigns.reader import Reader
+from plait.campaigns.render.text import block_lines
 from plait.campaigns.request import Request, account_of, iso, read_request
 from plait.campaigns.specialists.bridge import step_for
-from plait.campaigns.specialists.spec import CannotAnswerError, Specialist
+from plait.campaigns.specialists.spec import Analysed, CannotAnswerError, Specialist
 from plait.campaigns.state import DEFAULT_USER, Record, blank
+from plait.campaigns.wording.advice import ALWAYS_URGENT
 from plait.campaigns.wording.answer import compose, scope_label
 from plait.campaigns.wording.voice import Voice, plural
 
@@ -21,8 +26,6 @@ if TYPE_CHECKING:
 
 _BASIS = ("account", "currency", "title", "scope", "period", "sources", "caveats", "problem")
 _PRIORITIES = ("low", "medium", "high")
-_HIGH_SHARE, _MEDIUM_SHARE = 0.05, 0.01
-_ALWAYS_URGENT = ("stopped", "no_conversions", "not_delivering", "exhausted")
 
 
 def basis_of(account: Record) -> Record:
@@ -39,13 +42,27 @@ def rank(recommendations: Sequence[Record]) -> list[Record]:
     for index, each in reversed(list(enumerate(ranked))):
         priority = max(each["priority"], floors.get(each["account"], "low"), key=_PRIORITIES.index)
         ranked[index] = each | {"priority": priority}
-        if each["kind"] not in _ALWAYS_URGENT:
+        if each["kind"] not in ALWAYS_URGENT:
             floors[each["account"]] = priority
     return ranked
 
 
+def recommendations_from(found: Analysed, agent: str, account: str, currency: str | None) -> list[Record]:
+    return [
+        {
+            "priority": issue.priority(found.money),
+            "action": issue.action,
+            "reason": issue.message,
+            "agent": agent,
+        }
+        | {"kind": issue.kind, "name": issue.name, "money_at_stake": issue.money_at_stake}
+        | {"currency": currency, "account": account}
+        for issue in found.issues
+    ]
+
+
 class _Nodes:
-    def __init__(self, specialist: Specialist, source: Source, model: "BaseChatModel | None") -> None:
+    def __init__(self, specialist: Specialist[Any], source: Source, model: "BaseChatModel | None") -> None:
         self.specialist, self.source, self.model = specialist, source, model
 
     def parse_query(self, state: Record) -> Record:
@@ -89,44 +106,26 @@ class _Nodes:
 
     def query_data(self, state: Record) -> Record:
         request, goals = state["request"], list(goals_from(state["relevant_learnings"], self.source))
-        update: Record = {"tools_used": [], "model_notes": []}
         asked = step_for(self.specialist.name, request)
         accounts = [
-            self._fetch(Reader(self.source, request, s, goals, asked), state, update)
-            for s in request["scopes"]
+            self._fetch(Reader(self.source, request, scope, goals, asked)) for scope in request["scopes"]
         ]
-        step = self._step(f"ran {', '.join(dict.fromkeys(update['tools_used'])) or 'no tool'}")
-        return {self.specialist.data_field: {"accounts": accounts}} | update | step
+        tools = [self.specialist.fetch.__name__] if accounts else []
+        step = self._step(f"ran {', '.join(tools) or 'no tool'}")
+        return {self.specialist.data_field: {"accounts": accounts}, "tools_used": tools} | step
 
-    def _fetch(self, reader: Reader, state: Record, update: Record) -> Record:
-        data: Record = {"problem": None}
+    def _fetch(self, reader: Reader) -> Record:
         try:
-            calls = self.specialist.plan(reader)
-            if self.model and state.get("use_model", True):
-                from plait.campaigns.model.querying import query_with_model
-
-                outcome = query_with_model(self.model, self.specialist, reader, state["query"])
-                data |= outcome.data
-                update["tools_used"] += [tool.__name__ for tool, _ in outcome.calls]
-                calls = [call for call in calls if call not in outcome.calls]
-                update["model_notes"].append(
-                    f"{self.specialist.title}: {outcome.note(completed=bool(calls))}"
-                )
-            for tool, arguments in calls:
-                update["tools_used"].append(tool.__name__)
-                data |= tool(reader, **arguments)
+            data: Record = {"problem": None, "data": self.specialist.packed(self.specialist.fetch(reader))}
         except CannotAnswerError as problem:
             data = {"problem": str(problem)}
-        period = reader.period() or reader.asked
+        period = reader.stated_period or reader.period() or reader.asked
         return {
             "account": str(reader.account),
             "currency": reader.account.currency,
             "title": self.specialist.title,
             "scope": scope_label(reader.where, reader.account),
             "step": to_plain(reader.step),
-            "question": reader.request["text"],
-            "asked_metrics": reader.request["metrics"],
-            "asked_period": reader.asked is not None,
             "period": period and iso(period),
             "sources": reader.sources(),
             "caveats": reader.caveats,
@@ -149,8 +148,8 @@ class _Nodes:
                 update[field] = (
                     [item for each in answered for item in each[field]] if joins else answered[0][field]
                 )
-        if answered and "data" in answered[0]:
-            update[specialist.data_field] = answered[0]["data"] | data
+        if answered and answered[0]["summary"]:
+            update[specialist.data_field] = answered[0]["summary"] | data
         found = (
             f"found {plural(len(update['issues']), 'issue')}"
             if answered
@@ -159,91 +158,59 @@ class _Nodes:
         return update | {"accounts": accounts} | self._step(found)
 
     def _analyze_account(self, data: Record) -> Record:
-        result = basis_of(data) | {
-            key: data[key] for key in ("step", "question", "shortfalls", "short_names")
-        }
+        result = basis_of(data) | {key: data[key] for key in ("step", "shortfalls")}
         if data["problem"]:
-            return result | {"confidence": 0.0, "issues": []}
-        result |= self.specialist.analyze(data)
-        result["caveats"] = list(dict.fromkeys([*data["caveats"], *result["caveats"]]))
-        voice = Voice(data["currency"], data["short_names"])
-        for issue in result["issues"]:
-            issue["message"], issue["action"] = self.specialist.explain(issue, voice)
-            del issue["evidence"]
-        result["issues"].sort(key=lambda issue: -issue["money_at_stake"])
-        if "insights" in self.specialist.fields:
-            lines = self.specialist.describe(result, voice)
-            result["insights"] = [line.removeprefix("- ") for line in lines if not line.endswith(":")]
-        for field in self.specialist.fields:
+            return result | {"confidence": 0.0, "issues": [], "recommendations": []}
+        specialist, voice = self.specialist, Voice(data["currency"], data["short_names"])
+        step = cast(Analysis, step_from(data["step"]))
+        found = specialist.analyze(specialist.unpacked(data["data"]), step, voice)
+        result |= found.fields | {
+            "issues": [
+                asdict(issue) for issue in sorted(found.issues, key=lambda each: -each.money_at_stake)
+            ],
+            "recommendations": recommendations_from(
+                found, specialist.name, data["account"], data["currency"]
+            ),
+            "blocks": msgspec.json.decode(msgspec.json.encode(found.blocks)),
+            "lines": [line for block in found.blocks for line in block_lines(block)],
+            "confidence": found.confidence,
+            "caveats": list(dict.fromkeys([*data["caveats"], *found.caveats, *found.not_checked])),
+            "summary": found.summary,
+        }
+        for field in specialist.fields:
             for record in result[field] if isinstance(result[field], list) else ():
                 if isinstance(record, dict):
                     record |= {"account": data["account"], "currency": data["currency"]}
         return result
 
     def generate_recommendations(self, state: Record) -> Record:
-        recommendations = []
-        for account in state["accounts"]:
-            for issue in account["issues"]:
-                share = issue["money_at_stake"] / (_money_in_scope(account) or 1)
-                is_high = share >= _HIGH_SHARE or issue["kind"] in _ALWAYS_URGENT
-                recommendations.append(
-                    {
-                        "priority": "high" if is_high else "medium" if share >= _MEDIUM_SHARE else "low",
-                        "action": issue["action"],
-                        "reason": issue["message"],
-                        "agent": self.specialist.name,
-                    }
-                    | {key: issue[key] for key in ("kind", "name", "money_at_stake", "currency", "account")}
-                )
-        return {"recommendations": rank(recommendations)}
+        return {
+            "recommendations": rank([r for account in state["accounts"] for r in account["recommendations"]])
+        }
 
     def generate_response(self, state: Record) -> Record:
         if clarification := state["request"]["clarification"]:
             return {"findings": clarification, "response": clarification, "confidence": 0.0}
-        notes: list[str] = []
         accounts = state["accounts"]
-        findings = "\n\n".join(
-            f"{a['title']}: {a['scope']}\n{self._words(a, state, notes)}" for a in accounts
-        )
+        findings = "\n\n".join(f"{a['title']}: {a['scope']}\n{_words(a)}" for a in accounts)
         scores = [account["confidence"] for account in accounts if not account["problem"]]
         return {
             "findings": findings,
             "response": compose([findings], state["recommendations"], accounts, []),
             "confidence": round(sum(scores) / len(scores), 2) if scores else 0.0,
-            "model_notes": notes,
         }
-
-    def _words(self, account: Record, state: Record, notes: list[str]) -> str:
-        if account["problem"]:
-            return f"Cannot answer: {account['problem']}."
-
-        def draft(aliases: dict[str, str] | None = None) -> str:
-            voice = Voice(account["currency"], account["short_names"], aliases)
-            return "\n".join(self.specialist.describe(account, voice))
-
-        text = None
-        if self.model and state.get("use_model", True):
-            from plait.campaigns.model.wording import word_with_model
-
-            aliases: dict[str, str] = {}
-            text, note = word_with_model(self.model, state["query"], draft(aliases), aliases)
-            notes.append(f"{self.specialist.title}: {note}")
-        # A right number can still be put in a wrong sentence, so the computed findings always follow.
-        return "\n".join([*account["shortfalls"], *([text, "As computed:"] if text else []), draft()])
 
     def _step(self, text: str) -> Record:
         return {"reasoning_steps": [f"{self.specialist.title}: {text}."]}
 
 
-def _money_in_scope(account: Record) -> float:
-    if "budgets" in account:
-        return float(
-            sum(b["budget_metrics"]["total_budget"] for b in account["budgets"] if b["unit"] == "spend")
-        )
-    return weight(account.get("metrics") or account["summary_metrics"])
+def _words(account: Record) -> str:
+    if account["problem"]:
+        return f"Cannot answer: {account['problem']}."
+    return "\n".join([*account["shortfalls"], *account["lines"]])
 
 
-def build_pipeline(specialist: Specialist, source: Source, model: "BaseChatModel | None" = None) -> Any:
+def build_pipeline(specialist: Specialist[Any], source: Source, model: "BaseChatModel | None" = None) -> Any:
     """The uncompiled graph of `specialist`, reading from `source`."""
     nodes = _Nodes(specialist, source, model)
     steps = {

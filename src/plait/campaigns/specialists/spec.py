@@ -1,16 +1,19 @@
 """What a specialist supplies to the shared pipeline."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, field
+from typing import Generic, TypeVar
 
+import msgspec
+
+from plait.campaigns.plan.answer import Block
+from plait.campaigns.plan.steps import Analysis
 from plait.campaigns.reader import Reader
 from plait.campaigns.state import Record
+from plait.campaigns.wording.advice import Issue
 from plait.campaigns.wording.voice import Voice
 
-Tool = Callable[..., Record]
-"""Takes a `Reader` and typed arguments, and returns data. Its docstring is what a model is told of it."""
-Call = tuple[Tool, dict[str, Any]]
+Data = TypeVar("Data")
 
 
 class CannotAnswerError(Exception):
@@ -18,7 +21,25 @@ class CannotAnswerError(Exception):
 
 
 @dataclass(frozen=True, slots=True)
-class Specialist:
+class Analysed:
+    """What a specialist makes of one account."""
+
+    fields: Record
+    """The documented fields of its state, other than `issues`."""
+    blocks: Sequence[Block]
+    confidence: float
+    issues: Sequence[Issue] = ()
+    money: float = 0.0
+    """The money that it looked at, against which an issue is large or small."""
+    caveats: Sequence[str] = ()
+    not_checked: Sequence[str] = ()
+    """Whole sentences on the checks that this data does not allow."""
+    summary: Record = field(default_factory=dict)
+    """The documented figures of its data field, if that has any."""
+
+
+@dataclass(frozen=True, slots=True)
+class Specialist(Generic[Data]):
     name: str
     title: str
     state: type
@@ -26,20 +47,19 @@ class Specialist:
     analysis_node: str
     fields: Sequence[str]
     """The analysis fields, which the conductor copies into `agent_results`."""
-    tools: Sequence[Tool]
-    plan: Callable[[Reader], list[Call]]
-    """The calls to make when no model chooses."""
-    analyze: Callable[[Record], Record]
-    """From one account's data to its `fields`, `confidence` and perhaps `caveats`."""
-    describe: Callable[[Record, Voice], list[str]]
-    explain: Callable[[Record, Voice], tuple[str, str]]
-    """An issue's message, and the action that it calls for."""
+    data_type: type[Data]
+    fetch: Callable[[Reader], Data]
+    """Reads one account. Its name is what `tools_used` lists."""
+    analyze: Callable[[Data, Analysis, Voice], Analysed]
+
+    def packed(self, data: Data) -> Record:
+        """`data` as the plain values that a state holds."""
+        return msgspec.json.decode(msgspec.json.encode(data), type=Record)
+
+    def unpacked(self, plain: Record) -> Data:
+        return msgspec.convert(plain, self.data_type, str_keys=True)
 
 
 def confidence(days: int, days_needed: int, evidence: float) -> float:
     """The one rule: 0.3 for having data, up to 0.3 for enough days and up to 0.35 for enough evidence."""
     return round(0.3 + 0.3 * min(1.0, days / days_needed) + 0.35 * min(1.0, evidence), 2)
-
-
-def issue(kind: str, name: str | None, money: float, evidence: Record) -> Record:
-    return {"kind": kind, "name": name, "money_at_stake": round(max(0.0, money), 2), "evidence": evidence}

@@ -1,130 +1,146 @@
-"""What changed: one period against another, what drove the change, and days that stand out."""
+"""What changed between two periods, whether noise explains it, and what drove it."""
 
-from collections.abc import Iterator, Sequence
-from datetime import date, timedelta
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from datetime import timedelta
 
-from plait.campaigns.analysis.anomalies import MIN_WEEKS, find_anomalies, trailing_zeros
-from plait.campaigns.analysis.comparison import Item, compare
-from plait.campaigns.analysis.drivers import funnel, mix_and_rate
-from plait.campaigns.analysis.metrics import METRICS, Metric, Row, add_up, change, group_by, with_ratios
-from plait.campaigns.plan.days import Period
-from plait.campaigns.state import Record
+from plait.campaigns.analysis.comparison import MIN_GAP
+from plait.campaigns.analysis.drivers import Driver, funnel, mix_and_rate
+from plait.campaigns.analysis.metrics import METRICS, Metric, Series, Sums, add_up, change, events_scale
+from plait.campaigns.analysis.noise import Counts
+from plait.campaigns.analysis.shifts import Periods, Shift, find_shifts
+from plait.campaigns.analysis.significance import discovery_threshold
+from plait.campaigns.plan.days import Period, last_days
+from plait.campaigns.specialists.history import History, Sides, together, within
 
 _MOST_DRIVERS = 3
-_QUIET_DAYS = 7
+_NOISE_DAYS = 42
+_SIGNIFICANT = 0.05
 
 
-def within(rows: Sequence[Row], days: Sequence[str]) -> list[Row]:
-    return [row for row in rows if days[0] <= row["date"] <= days[1]]
+@dataclass(frozen=True, slots=True)
+class Move:
+    """How a metric or a measure moved."""
+
+    metric: str
+    current: float | None
+    previous: float | None
+    shift: Shift | None = None
+    """The test of a metric's move, if it had enough events."""
+
+    @property
+    def change(self) -> float | None:
+        return change(self.current, self.previous)
+
+    @property
+    def is_significant(self) -> bool:
+        return self.shift is not None and self.shift.p_value <= _SIGNIFICANT
 
 
-def by_day(rows: Sequence[Row]) -> list[Row]:
-    return [{**add_up(group), "date": day} for day, group in sorted(group_by(rows, "date").items())]
+@dataclass(frozen=True, slots=True)
+class Causes:
+    """The items and the funnel stages behind one metric's move."""
+
+    metric: str
+    dimension: str | None
+    parts: list[Driver]
+    """Every item's part. A measure's move is all `rate`."""
+    funnel: dict[str, float]
+
+    @property
+    def largest(self) -> list[Driver]:
+        """The largest parts that point the same way as the whole."""
+        total = sum(part.mix + part.rate for part in self.parts)
+        ranked = sorted(self.parts, key=lambda part: -(part.mix + part.rate) * total)
+        same_way = [part for part in ranked[:_MOST_DRIVERS] if (part.mix + part.rate) * total > 0]
+        return same_way if len(self.parts) > 1 else []
 
 
-def over_time(rows: Sequence[Row], unit: str) -> list[Record]:
-    """Sums and ratios by day, week or month. Each names the days it holds, since the ends may be partial."""
-    groups: dict[date, list[Row]] = {}
-    for row in by_day(rows):
-        day = date.fromisoformat(row["date"])
-        into = {"day": 0, "week": day.weekday(), "month": day.day - 1}[unit]
-        groups.setdefault(day - timedelta(into), []).append(row)
-    return [
-        with_ratios(add_up(days)) | {"unit": unit, "period": [days[0]["date"], days[-1]["date"]]}
-        for days in groups.values()
-    ]
+@dataclass(frozen=True, slots=True)
+class Trends:
+    now: Period
+    before: Period
+    moves: dict[str, Move]
+    causes: Causes | None
 
 
-def as_item(metric: Metric, days: Sequence[Row]) -> Item:
-    counts = [(day.get(metric.events) or 0.0, day.get(metric.exposure) or 0.0) for day in days]
-    return Item({None: (sum(x for x, _ in counts), sum(n for _, n in counts))}, counts)
+@dataclass(frozen=True, slots=True)
+class Decline:
+    """A campaign whose own metric got worse than daily noise explains."""
+
+    name: str
+    move: Move
+    now: Period
+    before: Period
+    money_at_stake: float
 
 
-def movement(key: str, now: Sequence[Row], before: Sequence[Row]) -> Record:
-    """How a metric or a measure moved between two runs of days. A metric's move also gets a p-value."""
-    current, previous = (with_ratios(add_up(days)).get(key) for days in (now, before))
-    record = {"metric": key, "current": current, "previous": previous, "change": change(current, previous)}
-    if key in METRICS:
-        test = compare([as_item(METRICS[key], now), as_item(METRICS[key], before)])[0]
-        # A week is too short to measure its own noise, so the bar is the stricter of the two directions.
-        back = compare([as_item(METRICS[key], before), as_item(METRICS[key], now)])[0]
-        p_values = [each.p_value for each in (test, back) if each]
-        record |= {"p_value": max(p_values, default=None), "lift": test.lift if test else None}
-    return record
-
-
-def drivers(key: str, dimension: str | None, now: Sequence[Row], before: Sequence[Row]) -> Record:
-    """The items and funnel stages behind a move. The rows carry `dimension` under "name"."""
-    new, old = (
-        {name: add_up(rows) for name, rows in group_by(side, "name").items()} for side in (now, before)
-    )
-    record: Record = {"metric": key, "dimension": dimension, "items": [], "funnel": {}}
-    items: list[Record]
-    if key in METRICS:
-        record["funnel"] = funnel(METRICS[key], add_up(before), add_up(now))
-        parts = mix_and_rate(METRICS[key], old, new)
-        record |= {"mix": sum(part.mix for part in parts), "rate": sum(part.rate for part in parts)}
-        items = [{"name": p.name, "mix": p.mix, "rate": p.rate, "effect": p.mix + p.rate} for p in parts]
-    else:
-        items = [
-            {"name": n, "effect": new.get(n, {}).get(key, 0) - old.get(n, {}).get(key, 0)}
-            for n in {**new, **old}
-        ]
-    if len(items) > 1:
-        total = sum(item["effect"] for item in items)
-        items.sort(key=lambda item: -item["effect"] if total > 0 else item["effect"])
-        record["items"] = [item for item in items[:_MOST_DRIVERS] if item["effect"] * total > 0]
-    return record
-
-
-def calendar_of(rows: Sequence[Row], covered: Period) -> list[Row]:
-    """One row for every day of `covered`, from rows that hold each day at most once."""
-    known = {row["date"]: row for row in rows}
-    days = ((covered.start + timedelta(offset)).isoformat() for offset in range(covered.days))
-    return [known.get(day) or {"date": day} for day in days]
-
-
-def unusual_days(days: Sequence[Row], first: int, keys: Sequence[str], series_count: int) -> Iterator[Record]:
-    """Anomalies from `days[first]` on. `series_count` is how many campaigns the caller checks this way."""
-    if len(days) <= 7 * MIN_WEEKS:
-        return
-    tests = (len(days) - max(first, 7 * MIN_WEEKS)) * len(keys) * series_count
+def find_trends(history: History, keys: Sequence[str], main: str) -> Trends | None:
+    if not (history.now and history.before):
+        return None
+    now, before, whole = history.now, history.before, together(history.series.values())
+    moves = {}
     for key in keys:
-        metric = METRICS.get(key)
-        values = [metric.of(day) if metric else day.get(key) for day in days]
-        events = metric.events if metric else "impressions" if key == "spend" else key
-        counts = [day.get(events) or 0.0 for day in days]
-        for found in find_anomalies(values, first, counts if any(counts) else None, max(1, tests)):
-            day = days[found.index]
-            yield {
-                "kind": "anomaly",
-                "date": day["date"],
-                "metric": key,
-                "value": found.value,
-                "expected": found.baseline,
-                "change": found.value / found.baseline - 1,
-                "spend": day.get("spend") or 0.0,
-            }
+        moves[key] = _move(key, whole, now, before)
+        if key in METRICS:
+            (shift,) = find_shifts([_periods(METRICS[key], whole, now, before)])
+            moves[key] = replace(moves[key], shift=shift)
+    sides = history.sides or Sides(
+        history.level or "",
+        *(
+            {name: add_up(within(days, each)) for name, days in history.series.items()}
+            for each in (now, before)
+        ),
+    )
+    return Trends(now, before, moves, _causes(main, sides) if moves[main].change else None)
 
 
-def outages(days: Sequence[Row]) -> Iterator[Record]:
-    """A recent stop in steady delivery, or conversions at zero while clicks go on."""
-    volume = [day.get("impressions") or day.get("spend") or 0.0 for day in days]
-    quiet = trailing_zeros(volume)
-    before = days[: len(days) - quiet][-7:]
-    if 0 < quiet <= _QUIET_DAYS and len(before) == 7 and all(volume[-quiet - 7 : -quiet]):
-        # Only a day of the week that usually delivers counts, and all seven did.
-        usual = add_up(before).get("spend", 0.0) / 7
-        yield {"kind": "stopped", "date": days[-quiet]["date"], "days": quiet, "spend": usual * quiet}
-    elif 0 < (dry := trailing_zeros([day.get("conversions") or 0.0 for day in days])) < len(days):
-        since, earlier = add_up(days[-dry:]), add_up(days[:-dry][-28:])
-        expected = since.get("clicks", 0.0) * (METRICS["cvr"].of(earlier) or 0.0)
-        if expected >= 15 and "conversions" in since:
-            yield {
-                "kind": "no_conversions",
-                "date": days[-dry]["date"],
-                "days": dry,
-                "clicks": since["clicks"],
-                "expected": expected,
-                "spend": since.get("spend", 0.0),
-            }
+def find_declines(history: History, metric_of: Mapping[str, str]) -> list[Decline]:
+    if not (history.now and history.before):
+        return []
+    now, before = history.now, history.before
+    rated = {name: METRICS[key] for name, key in metric_of.items() if key in METRICS}
+    shifts = find_shifts(
+        [_periods(metric, history.series[name], now, before) for name, metric in rated.items()]
+    )
+    tested = {name: shift for name, shift in zip(rated, shifts, strict=True) if shift}
+    # Only a fall is a finding, so the test is one-sided.
+    p_values = {name: shift.p_value / 2 if shift.lift < 1 else 1.0 for name, shift in tested.items()}
+    threshold = discovery_threshold(list(p_values.values()), "declines")
+    declines = []
+    for name, shift in tested.items():
+        if p_values[name] <= threshold and shift.lift <= 1 - MIN_GAP:
+            move = replace(_move(rated[name].key, history.series[name], now, before), shift=shift)
+            spend = add_up(within(history.series[name], now)).get("spend", 0.0)
+            declines.append(Decline(name, move, now, before, spend * (1 - shift.lift)))
+    return declines
+
+
+def _move(key: str, series: Series, now: Period, before: Period) -> Move:
+    sums = [add_up(within(series, each)) for each in (now, before)]
+    current, previous = (METRICS[key].of(each) if key in METRICS else each.get(key) for each in sums)
+    return Move(key, current, previous)
+
+
+def counts_of(metric: Metric, days: Sequence[Sums], scale: float) -> list[Counts]:
+    return [(events * scale, exposure) for events, exposure in map(metric.counts, days)]
+
+
+def _periods(metric: Metric, series: Series, now: Period, before: Period) -> Periods:
+    scale = events_scale(metric, add_up(series.values()) if metric.key == "roas" else {})
+    earlier = last_days(_NOISE_DAYS, before.start - timedelta(1))
+    old, new, older = (counts_of(metric, within(series, each), scale) for each in (before, now, earlier))
+    return Periods(old, new, older, adjacent=before.end + timedelta(1) == now.start)
+
+
+def _causes(key: str, sides: Sides) -> Causes:
+    if key in METRICS:
+        stages = funnel(METRICS[key], add_up(sides.before.values()), add_up(sides.now.values()))
+        return Causes(
+            key, sides.dimension or None, mix_and_rate(METRICS[key], sides.before, sides.now), stages
+        )
+    parts = [
+        Driver(name, 0.0, sides.now.get(name, {}).get(key, 0) - sides.before.get(name, {}).get(key, 0))
+        for name in {**sides.now, **sides.before}
+    ]
+    return Causes(key, sides.dimension or None, parts, {})

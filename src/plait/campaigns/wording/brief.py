@@ -31,6 +31,7 @@ def headline(brief: "Brief") -> list[tuple[str, str, str]]:
 def notes(brief: "Brief") -> list[str]:
     return [
         f"Source: {'; '.join(brief.sources)}.",
+        *brief.not_checked,
         *brief.caveats,
         "Every figure is computed; no model was used.",
     ]

@@ -1,193 +1,178 @@
-"""Audiences and creatives in words."""
+"""Verdicts on audiences and creatives in words. Each names the metric that it is on."""
 
 from collections import Counter
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Iterator, Sequence
 
-from plait.campaigns.analysis.fatigue import MIN_DAYS
-from plait.campaigns.analysis.metrics import METRICS, Row, group_by
-from plait.campaigns.language import topics, vocabulary
-from plait.campaigns.language.ranking import read_ranking
-from plait.campaigns.wording.ranking import League
+from plait.campaigns.analysis.metrics import METRICS, weight
+from plait.campaigns.analysis.verdicts import Verdict
+from plait.campaigns.plan.answer import Block, Bullets, Cell, Column, Table, Text
+from plait.campaigns.wording.advice import Issue, issue
 from plait.campaigns.wording.voice import Voice, capital, listing, noun, percent, plural
 
-Record = dict[str, Any]
 _MOST_FINDINGS, _MOST_ROWS = 5, 8
 VERDICTS = {
     "top": "better than peers",
     "bottom": "worse than peers",
+    "mixed": "mixed",
     "no_clear_difference": "no clear difference",
     "too_little_data": "too little data",
     "no_peers": "no peers to compare with",
     "not_tested": "not tested",
 }
+_LABELS = {"top": "Strong", "bottom": "Weak", "mixed": "Mixed"}
+_WHY_UNCHECKED = {
+    "too_little_data": "too little data",
+    "no_peers": "no peers",
+    "not_tested": "there are too many to read by day, so ask about one campaign",
+}
 
 
-def describe_audiences(result: Record, voice: Voice) -> list[str]:
-    columns = group_by(result["segments"], "dimension").values()
-    return [line for records in columns for line in _as_asked(records, result, voice, _wants_figures(result))]
+def verdict_on(kind: str, metric: str | None) -> str:
+    """Such as "worse than peers on CPA"."""
+    return VERDICTS[kind] + (f" on {noun(metric)}" if metric and kind in ("top", "bottom") else "")
 
 
-def describe_creatives(result: Record, voice: Voice) -> list[str]:
-    creatives, sizes, fatigue = result["creatives"], result["size_performance"], _fatigue(result, voice)
-    if vocabulary.FATIGUE.search(result["question"]):
-        return [*fatigue, *_column(creatives, voice, False)]
-    if sizes and (not creatives or vocabulary.DIMENSION_WORDS["size"].search(result["question"])):
-        return [*_as_asked(sizes, result, voice, True), *(fatigue if result["fatigue_indicators"] else [])]
-    return [
-        *_as_asked(creatives, result, voice, _wants_figures(result)),
-        *fatigue,
-        *_column(sizes, voice, False),
-    ]
+def describe(verdicts: Sequence[Verdict], end: str | None, voice: Voice) -> list[Block]:
+    """Each column's findings, those at `end` first. With none there, the figures of its items."""
+    return [block for column in _by_column(verdicts) for block in _column(column, end, voice)]
 
 
-def _wants_figures(result: Record) -> bool:
-    return not topics.EVERYTHING.search(result["question"])
+def _by_column(verdicts: Sequence[Verdict]) -> list[list[Verdict]]:
+    columns: dict[str, list[Verdict]] = {}
+    for verdict in verdicts:
+        columns.setdefault(verdict.dimension, []).append(verdict)
+    return list(columns.values())
 
 
-def _as_asked(records: Sequence[Any], result: Record, voice: Voice, with_figures: bool) -> list[str]:
-    ranked = _ranked(records, voice, result["question"])
-    return [*ranked, *_column(records, voice, with_figures and not ranked)]
-
-
-def _ranked(records: Sequence[Any], voice: Voice, question: str) -> list[str]:
-    """The plain order of the figures. Whether the gaps mean anything is for the verdicts that follow."""
-    ranking = read_ranking(question)
-    if not ranking or len(records) < 2:
-        return []
-    ((usual, _),) = Counter(record["metric"] for record in records).most_common(1)
-    key = ranking.key or (usual if ranking.count else None)
-    if not key or not any(key in record for record in records):
-        return []
-    league, most = League(records, key), ranking.count or _MOST_ROWS
-    return [
-        f"By {noun(records[0]['dimension'])}, {league.heading(ranking.end)}:",
-        *(f"- {_name(r, voice)}: {league.figures(r, voice)}." for r in league.from_the(ranking.end)[:most]),
-        *([f"- {len(records) - most:,} more further down."] if len(records) > most else []),
-    ]
-
-
-def _column(records: Sequence[Any], voice: Voice, with_figures: bool) -> list[str]:
-    """The verdicts on one column's items, and if wanted the figures of those with no finding."""
-    if not records:
-        return []
-    counts = Counter(record["verdict"] for record in records)
-    metrics = listing(dict.fromkeys(noun(r["metric"]) for r in records if r["metric"]), "or")
+def _column(verdicts: Sequence[Verdict], end: str | None, voice: Voice) -> Iterator[Block]:
+    counts = Counter((each.kind, each.metric if each.is_finding else None) for each in verdicts)
     tally = listing(
-        f"{counts[verdict]:,} {'' if verdict in ('top', 'bottom', 'not_tested') else 'with '}{words}"
-        for verdict, words in VERDICTS.items()
-        if counts[verdict]
+        f"{count:,} {'' if kind in (*_LABELS, 'not_tested') else 'with '}{verdict_on(kind, metric)}"
+        for wanted in VERDICTS
+        for (kind, metric), count in counts.items()
+        if kind == wanted
     )
-    kinds = capital(plural(len(records), noun(records[0]["dimension"])))
-    lines = [f"{kinds}{metrics and ', judged on '}{metrics}: {tally}."]
-    for verdict, label, sign in (("top", "Strong", -1), ("bottom", "Weak", 1)):
-        chosen = sorted((r for r in records if r["verdict"] == verdict), key=lambda r: sign * r["score"])
-        lines += [f"- {label}: {_finding(record, voice)}" for record in chosen[:_MOST_FINDINGS]]
-
-    # The records come largest first; those shown are put in order of merit.
-    rest = [record for record in records if record["verdict"] not in ("top", "bottom")]
-    room = max(0, _MOST_ROWS + 1 - len(lines)) if with_figures else 0
-    if len(rest) > room and len(lines) > 1:
-        return lines
-    for record in sorted(rest[:room], key=lambda record: -record.get("score", 0)):
-        figure = [voice.labelled(key, record.get(key))] if (key := record["metric"]) else []
-        figures = " on ".join([*figure, _size(record, voice)])
-        lines.append(f"- {_name(record, voice)}: {figures}; {VERDICTS[record['verdict']]}.")
-    return lines + ([f"- And {len(rest) - room:,} more, with less delivery."] if 0 < room < len(rest) else [])
-
-
-def _name(record: Row, voice: Voice) -> str:
-    """Bare codes and ranges, such as "F" or "18-24", need their column's name to be read."""
-    is_code = len(record["name"]) < 4 or not any(char.isalpha() for char in record["name"])
-    return f"{noun(record['dimension'])} " * is_code + voice.name(record["name"])
-
-
-def _size(record: Record, voice: Voice) -> str:
-    measure = next((name for name in ("spend", "impressions", "clicks") if name in record), None)
-    return (
-        voice.amount(measure, record[measure]) + " spent" * (measure == "spend") if measure else "no delivery"
+    metrics = listing(dict.fromkeys(noun(each.main_metric) for each in verdicts), "or")
+    yield Text(
+        f"{capital(plural(len(verdicts), noun(verdicts[0].dimension)))}, judged on {metrics}: {tally}."
     )
 
-
-def _finding(record: Record, voice: Voice) -> str:
-    key, main, name = record["metric"], record["main_metric"], _name(record, voice)
-    peers = f"{voice.figure(key, record['peer_value'])} for its peers"
-    peers += " in the same campaigns" if record["campaigns"] > 1 else ""
-    notes = (
-        ""
-        if main == key
-        else f" Its {noun(main)}, {voice.figure(main, record.get(main))}, is not yet conclusive."
-    )
-    notes += "" if record["active"] else " It has stopped delivering."
-    if not record["value"]:
-        events = noun(METRICS[key].events)
-        return f"{name} has no {events} on {_size(record, voice)}, against a {noun(key)} of {peers}.{notes}"
-    low, high = (voice.figure(key, end).removeprefix(f"{voice.currency} ") for end in record["interval"])
-    return (
-        f"{name} has {voice.labelled(key, record['value'])} (95% range {low} to {high}) against {peers}, "
-        f"on {_size(record, voice)}.{notes}"
-    )
-
-
-def _fatigue(result: Record, voice: Voice) -> list[str]:
-    check, tired = result["fatigue_check"], result["fatigue_indicators"]
-    if check["obstacle"]:
-        return [f"Fatigue cannot be judged: {check['obstacle']}."]
-    if not check["any"]:
-        return [
-            f"Fatigue cannot be judged: too little data. It needs {MIN_DAYS} days of delivery with clicks."
-        ]
-    shared = [f"- {_shared_decline(record, voice)}" for record in check["shared_declines"][:_MOST_FINDINGS]]
-    if not check["tested"]:
-        return (shared and ["CTR is falling.", *shared]) or [
-            "No sign of fatigue: CTR shows no clear fall over time."
-        ]
-    tested = f"{plural(check['tested'], 'creative')} with enough data"
-    if not tired:
-        return [f"No sign of fatigue in any one of the {tested}.", *shared]
-    lines = [f"- {_tired(record, voice)}" for record in tired[:_MOST_FINDINGS]]
-    return [f"Fatigue in {len(tired)} of the {tested}.", *lines, *shared]
-
-
-def _tired(record: Record, voice: Voice) -> str:
-    first, last = (voice.figure("ctr", record[key]) for key in ("first_week_ctr", "last_week_ctr"))
-    return (
-        f"{voice.name(record['name'])} is wearing out: "
-        f"its CTR fell {percent(record['change'])} relative to the other "
-        f"creatives from {record['period'][0]} to {record['period'][1]} "
-        f"({first} in its first week, {last} in its last)."
-    )
-
-
-def _shared_decline(record: Record, voice: Voice) -> str:
-    names, owner = record["names"], f" of {voice.name(record['campaign'])}" if record["campaign"] else ""
-    who = (
-        f"all {len(names)} creatives{owner} fell together, by"
-        if names[1:]
-        else f"{voice.name(names[0])} fell"
-    )
-    return (
-        f"The CTR of {who} {percent(record['change'])} over {record['days']} days. "
-        "The data cannot tell wear from the market."
-    )
-
-
-def explain(issue: Record, voice: Voice) -> tuple[str, str]:
-    record = issue["evidence"]
-    if issue["kind"] == "shared_decline":
-        owner = f" in {voice.name(record['campaign'])}" if record["campaign"] else ""
-        return _shared_decline(
-            record, voice
-        ), f"Test a new creative{owner}: if it holds its CTR, the old ones are worn."
-    if issue["kind"] == "fatigue":
-        return _tired(record, voice), f"Refresh {voice.name(record['name'])} or rotate it out."
-    name, finding = _name(record, voice), _finding(record, voice)
-    rival = f"stronger ones such as {voice.name(record['rival'])}" if record["rival"] else "its peers"
-    if record["metric"] != record["main_metric"]:
-        return (
-            finding,
-            f"Watch {name}, and cut it if its {noun(record['main_metric'])} stays behind its peers'.",
+    kinds = {"best": ("top",), "worst": ("bottom", "mixed")}.get(end or "", ("bottom", "top", "mixed"))
+    lines = []
+    for kind in kinds:
+        found = [each for each in verdicts if each.kind == kind]
+        # A gap on the main metric outranks one that only the backup confirms.
+        found.sort(
+            key=lambda each: (each.deciding is not each.main, -each.score if kind == "top" else each.score)
         )
-    if record["metric"] in ("cpm", "ctr") and record["dimension"] == "line_item":
-        return finding, f"Review {name}: unless its format or reach earns the gap, move budget to {rival}."
-    return finding, f"Move budget from {name} to {rival}."
+        most = _MOST_FINDINGS * (2 if end else 1)
+        lines += [f"{_LABELS[kind]}: {_finding(each, voice)}" for each in found[:most]]
+    if lines:
+        yield Bullets(tuple(lines))
+    else:
+        yield _table(verdicts, end, voice)
+
+
+def _table(verdicts: Sequence[Verdict], end: str | None, voice: Voice) -> Table:
+    """The items on the metric that most are judged on. Those too small to test come last."""
+    ((key, _),) = Counter(each.main_metric for each in verdicts).most_common(1)
+    measure = next((name for name in ("spend", "impressions") if name in verdicts[0].sums), "clicks")
+
+    def place(verdict: Verdict) -> tuple[bool, float]:
+        events, exposure = METRICS[key].counts(verdict.sums)
+        rate = events / exposure if exposure else 0.0
+        return verdict.kind == "too_little_data" or not exposure, rate if end == "worst" else -rate
+
+    alike = [each for each in verdicts if each.main_metric == key]
+    rows = []
+    for each in sorted(alike, key=place)[:_MOST_ROWS]:
+        value, size, words = (
+            METRICS[key].of(each.sums),
+            each.sums.get(measure),
+            verdict_on(each.kind, each.metric),
+        )
+        figures = Cell(voice.figure(key, value), value), Cell(voice.figure(measure, size), size)
+        rows.append((Cell(voice.name(each.name), each.name), *figures, Cell(words, words)))
+    dimension = verdicts[0].dimension
+    columns = (
+        Column(capital(noun(dimension)), key=dimension),
+        *(Column(capital(noun(name)), True, name) for name in (key, measure)),
+        Column("Verdict"),
+    )
+    return Table(columns, tuple(rows), more=len(verdicts) - len(rows))
+
+
+def _name(verdict: Verdict, voice: Voice) -> str:
+    """Bare codes and ranges, such as "F" or "18-24", need their column's name to be read."""
+    is_code = len(verdict.name) < 4 or not any(char.isalpha() for char in verdict.name)
+    return f"{noun(verdict.dimension)} " * is_code + voice.name(verdict.name)
+
+
+def _size(verdict: Verdict, voice: Voice) -> str:
+    measure = next((name for name in ("spend", "impressions", "clicks") if name in verdict.sums), None)
+    if measure is None:
+        return "no delivery"
+    return voice.amount(measure, verdict.sums[measure]) + " spent" * (measure == "spend")
+
+
+def _finding(verdict: Verdict, voice: Voice) -> str:
+    gap, name = verdict.deciding, _name(verdict, voice)
+    assert gap is not None
+    key = gap.metric
+    peers = f"{voice.figure(key, gap.peer_value)} for its peers" + " in the same campaigns" * (
+        verdict.campaigns > 1
+    )
+    notes = ""
+    if (other := verdict.goal if verdict.kind == "mixed" else verdict.main) and other is not gap:
+        figures = f"{voice.figure(other.metric, other.value)} against {voice.figure(other.metric, other.peer_value)}"
+        notes = f" Its {noun(other.metric)} ({figures}) points the same way, but is not yet conclusive."
+        if verdict.kind == "mixed":
+            notes = f" But on {noun(other.metric)} it does {'better' if other.direction > 0 else 'worse'}: {figures}."
+    notes += "" if verdict.active else " It has stopped delivering."
+    if not gap.value:
+        events = noun(METRICS[key].events)
+        return f"{name} has no {events} on {_size(verdict, voice)}, against a {noun(key)} of {peers}.{notes}"
+    low, high = (voice.figure(key, end).removeprefix(f"{voice.currency} ") for end in gap.interval)
+    return (
+        f"{name} has {voice.labelled(key, gap.value)} (95% range {low} to {high}) against {peers}, "
+        f"on {_size(verdict, voice)}.{notes}"
+    )
+
+
+def advise(verdict: Verdict, rival: str | None, voice: Voice) -> Issue:
+    """Only a gap on the goal metric is a reason to move money."""
+    name = _name(verdict, voice)
+    others = f"stronger ones such as {voice.name(rival)}" if rival else "its peers"
+    action = f"Move budget from {name} to {others}."
+    if verdict.metric != verdict.main_metric:
+        action = f"Watch {name}, and cut it if its {noun(verdict.main_metric)} stays behind its peers'."
+    elif verdict.goal and verdict.goal.metric != verdict.metric:
+        action = f"Review {name}: it is behind on {noun(verdict.metric)}, but is bought on {noun(verdict.goal.metric)}."
+    elif verdict.metric in ("cpm", "ctr") and verdict.dimension == "line_item":
+        action = f"Review {name}: unless its format or reach earns the gap, move budget to {others}."
+    return issue("weak_performer", verdict.name, verdict.money_at_stake, _finding(verdict, voice), action)
+
+
+def caveats(verdicts: Sequence[Verdict], has_days: bool) -> list[str]:
+    notes = []
+    if not has_days and any(each.deciding for each in verdicts):
+        notes.append("Without daily rows, day-to-day noise is assumed to be twice what chance alone gives.")
+    if any(each.is_finding for each in verdicts):
+        notes.append(
+            "Gaps are associations, not causes: reach, format and buying intent differ between items too."
+        )
+    if len({each.dimension for each in verdicts if each.kind == "bottom"}) > 1:
+        notes.append("Different columns cut the same spend, so their money at stake overlaps.")
+    return notes
+
+
+def not_checked(verdicts: Sequence[Verdict]) -> Iterator[str]:
+    for column in _by_column(verdicts):
+        whole = sum(weight(each.sums) for each in column) or 1
+        for kind, why in _WHY_UNCHECKED.items():
+            if left := [each for each in column if each.kind == kind]:
+                share = percent(sum(weight(each.sums) for each in left) / whole)
+                yield (
+                    f"{len(left):,} of {plural(len(column), noun(column[0].dimension))}, with {share} of the "
+                    f"delivery, could not be compared with peers: {why}."
+                )

@@ -1,15 +1,16 @@
 """Performance in words."""
 
 import math
-import re
-from collections.abc import Iterator
-from typing import Any
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from typing import TYPE_CHECKING
 
-from plait.campaigns.analysis.metrics import METRICS, group_by
-from plait.campaigns.language import vocabulary
-from plait.campaigns.language.ranking import Ranking, read_ranking
-from plait.campaigns.request import period_of
-from plait.campaigns.wording.ranking import League
+from plait.campaigns.analysis.anomalies import MIN_WEEKS
+from plait.campaigns.analysis.metrics import METRICS, with_ratios
+from plait.campaigns.plan.answer import Block, Bullets, Text
+from plait.campaigns.plan.days import Period
+from plait.campaigns.plan.steps import Diagnose
+from plait.campaigns.wording.advice import Issue, issue
 from plait.campaigns.wording.voice import (
     Voice,
     capital,
@@ -19,289 +20,280 @@ from plait.campaigns.wording.voice import (
     noun,
     percent,
     plural,
+    some_of,
     span,
 )
 
-Record = dict[str, Any]
-_MOST_LISTED = 10
-_MOST_PERIODS = 31
+if TYPE_CHECKING:
+    from plait.campaigns.specialists.goals import GoalVerdict
+    from plait.campaigns.specialists.incidents import Incident
+    from plait.campaigns.specialists.performance import Diagnosis
+    from plait.campaigns.specialists.trends import Causes, Decline, Move, Trends
+
+_MOST_IN_OVERVIEW, _MOST_ASKED = 5, 20
 _VOLUMES = ("spend", "impressions", "clicks", "conversions", "conversion_value")
-_ASKS_WHY = re.compile(r"\b(?:why|driv\w+|caus\w+|behind|explain|diagnos\w+|happened|reasons?|blame)\b")
-_ASKS_GOAL = re.compile(r"\b(?:goal|target|kpi)s?\b")
-_ASKS_CHANGE = re.compile(
-    r"trend|chang|\b(?:up|down|ris|fall|fell|drop|improv|wors|increas|decreas|compar|vs)"
-)
+_NO_DAYS = f"{no_column(['date'])} with one row a day"
+_NEEDS_HISTORY = f"a day needs {MIN_WEEKS} weeks of history before it"
 
 
-def describe(result: Record, voice: Voice) -> list[str]:
-    """Every part that has something to say, opening with the one that the question asks for."""
-    question, parts = result["question"], [_totals, _over_time, _goals, _trend, _anomalies, _breakdowns]
-    lines = {part: list(part(result, voice)) for part in parts}
-    asks_for = (
-        (_anomalies, vocabulary.ANOMALIES.search(question)),
-        (_trend, _ASKS_WHY.search(question) or result["focus"]["has_baseline"]),
-        (_over_time, True),
-        (_breakdowns, _compares(question) or re.search(r"\b(?:by|each)\b", question)),
-        (_goals, _ASKS_GOAL.search(question)),
-        (_trend, _ASKS_CHANGE.search(question)),
-    )
-    first = next((part for part, asked in asks_for if asked and lines[part]), _totals)
-    return [*_gaps(result), *(line for part in dict.fromkeys([first, *parts]) for line in lines[part])]
+def describe(found: "Diagnosis", step: Diagnose, voice: Voice) -> list[Block]:
+    """The part that was asked for, or a little of each."""
+    blocks: list[Block] = [Text(sentence) for sentence in _gaps(found, step)]
+    if step.metrics and found.main not in step.metrics:
+        return blocks
+    if step.focus == "goals":
+        return [*blocks, *_goals(found, step, voice)]
+    if step.focus == "anomalies":
+        return [*blocks, *_incidents(found, step, voice)]
+    if step.focus != "overview":
+        return [*blocks, *_trend(found, step, voice)]
+    parts = (_totals, _goals, _trend, _incidents)
+    return [*blocks, *(block for part in parts for block in part(found, step, voice))]
 
 
-def _gaps(result: Record) -> Iterator[str]:
-    focus = result["focus"]
-    for key in focus["unanswered"]:
+def sentences(blocks: Iterable[Block]) -> list[str]:
+    lines: list[str] = []
+    for block in blocks:
+        if isinstance(block, Bullets):
+            lines += block.items
+        elif isinstance(block, Text) and not block.text.endswith(":"):
+            lines.append(block.text)
+    return lines
+
+
+def _bullets(lines: Sequence[str], step: Diagnose) -> list[Block]:
+    most = _MOST_IN_OVERVIEW if step.focus == "overview" else _MOST_ASKED
+    rest = [f"And {len(lines) - most:,} more."] if len(lines) > most else []
+    return [Bullets((*lines[:most], *rest))] if lines else []
+
+
+def _days(period: Period) -> str:
+    return span([str(period.start), str(period.end)])
+
+
+def _gaps(found: "Diagnosis", step: Diagnose) -> Iterator[str]:
+    for key in (key for key in step.metrics if key not in with_ratios(found.data.totals)):
         columns = [METRICS[key].numerator, METRICS[key].denominator] if key in METRICS else [key]
-        missing = [name for name in columns if name not in focus["held"]]
+        missing = [name for name in columns if name not in found.data.held]
         why = (
             no_column(missing)
             if missing
             else "it is blank for some rows, or they count unlike kinds of result"
         )
         yield f"{capital(noun(key))} cannot be given: {why}."
-    for cut in focus["absent_cuts"]:
-        yield f"Results cannot be split by {noun(cut)}: {no_column([cut])}."
-    if focus["wants_reach"] and "reach" not in result["metrics"]:
-        why = "reach does not add up across rows" if "reach" in focus["held"] else no_column(["reach"])
-        yield f"Reach and frequency cannot be given: {why}."
 
 
-def _totals(result: Record, voice: Voice) -> Iterator[str]:
-    metrics, asked = result["metrics"], result["focus"]["asked"]
-    over = f"Over {span(result['period'])}" if result["period"] else "Over the whole report"
-    over = over if " to " in over or not result["period"] else f"On {result['period'][0]}"
-    lead = asked or [result["focus"]["metric"]]
-    yield f"{over}: {listing(voice.labelled(key, metrics[key]) for key in lead)}."
-    if volumes := [
-        voice.labelled(key, metrics[key])
-        for key in (*_VOLUMES, "reach")
-        if key in metrics and key not in lead
-    ]:
-        yield f"- {capital(', '.join(volumes))}."
-    ratios = [voice.labelled(key, metrics[key]) for key in METRICS if key in metrics and key not in lead]
-    if ratios := ratios + ([f"frequency {metrics['frequency']:.2f}"] if "frequency" in metrics else []):
-        yield f"- {capital(', '.join(ratios))}."
+def _totals(found: "Diagnosis", step: Diagnose, voice: Voice) -> list[Block]:
+    metrics, period = with_ratios(found.data.totals), found.data.period
+    over = f"{'On' if period.days == 1 else 'Over'} {_days(period)}" if period else "Over the whole report"
+    lead = [key for key in step.metrics if key in metrics] or [found.main]
+    others = (
+        [voice.labelled(k, metrics[k]) for k in keys if k in metrics and k not in lead]
+        for keys in (_VOLUMES, METRICS)
+    )
+    return [
+        Text(f"{over}: {listing(voice.labelled(key, metrics[key]) for key in lead)}.", "lead"),
+        *_bullets([f"{capital(', '.join(figures))}." for figures in others if figures], step),
+    ]
 
 
-def _goals(result: Record, voice: Voice) -> Iterator[str]:
-    goals = result["goals"]
-    goals = [goal for goal in goals if goal["metric"] in result["focus"]["asked"]] or goals
-    if len(goals) > 1:
-        verdicts = [goal["verdict"] for goal in goals]
-        unjudged = len(goals) - verdicts.count("met") - verdicts.count("missed")
-        rest = f", {unjudged} that cannot be judged" if unjudged else ""
-        yield f"Goals: {verdicts.count('met')} met, {verdicts.count('missed')} missed{rest}."
-    elif not goals and _ASKS_GOAL.search(result["question"]):
-        yield 'No goal is known. State one, as in "remember that our CPA target is 12".'
-    for goal in goals[:_MOST_LISTED]:
-        yield ("- " if len(goals) > 1 else "") + _goal(goal, voice)
+def goals_asked(found: "Diagnosis", step: Diagnose) -> list["GoalVerdict"]:
+    asked = [each for each in found.goals if each.goal.metric in step.metrics]
+    return asked if any(key in METRICS for key in step.metrics) else found.goals
 
 
-def _subject(name: str | None, voice: Voice) -> str:
+def _goals(found: "Diagnosis", step: Diagnose, voice: Voice) -> list[Block]:
+    goals = goals_asked(found, step)
+    if not goals:
+        metric = next((noun(key) for key in step.metrics if key in METRICS), "")
+        text = f'No {metric and metric + " "}goal is known. State one, as in "remember that our CPA target is 12".'
+        return [Text(text)] if step.focus == "goals" else []
+    if len(goals) == 1:
+        return [Text(_goal(goals[0], voice))]
+    counts = Counter(each.verdict for each in goals)
+    unjudged = len(goals) - counts["met"] - counts["missed"]
+    rest = f", {unjudged} that cannot be judged" if unjudged else ""
+    tally = Text(f"Goals: {counts['met']} met, {counts['missed']} missed{rest}.")
+    return [tally, *_bullets([_goal(each, voice) for each in goals], step)]
+
+
+def _subject(name: str, voice: Voice) -> str:
     return voice.name(name) if name else "The account"
 
 
-def _goal(goal: Record, voice: Voice) -> str:
-    key, name = goal["metric"], _subject(goal["name"], voice)
-    whose = "your" if goal["source"] == "memory" else "its"
-    target = f"{whose} {noun(key)} goal of {voice.figure(key, goal['goal'])}"
-    if goal["verdict"] == "unknown":
-        return f"{name} cannot be judged on {target}: {no_column(goal['missing'])}."
-    if goal["verdict"] == "too_little_data":
-        return f"{name} has too little data to judge on {target} (so far {voice.figure(key, goal['value'])})."
-    if goal["value"] is None:
-        return f"{name} misses {target}, with no {noun(METRICS[key].events)} on {voice.money(goal['spend'])}."
-    gap = goal["value"] / goal["goal"] - 1
+def _goal(verdict: "GoalVerdict", voice: Voice) -> str:
+    goal, value = verdict.goal, verdict.value
+    key, name = goal.metric, _subject(goal.name, voice)
+    whose = "your" if goal.source == "memory" else "its"
+    since = f" since {verdict.attempt.since}" if verdict.attempt.since else ""
+    target = f"{whose} {noun(key)} goal of {voice.figure(key, goal.value)}{since}"
+    if verdict.verdict == "unknown":
+        return f"{name} cannot be judged on {target}: {no_column(verdict.missing)}."
+    if verdict.verdict == "too_little_data":
+        return f"{name} has too little data to judge on {target} (so far {voice.figure(key, value)})."
+    if value is None:
+        return f"{name} misses {target}, with no {noun(METRICS[key].events)} on {voice.money(verdict.spend)}."
+    gap = value / goal.value - 1
     side = f"{percent(gap)} {'above' if gap > 0 else 'below'}" if abs(gap) >= 0.0005 else "level"
-    noise = ", within daily noise" if goal["within_noise"] else ""
-    verb = "misses" if goal["verdict"] == "missed" else "meets"
-    return f"{name} {verb} {target}, at {voice.figure(key, goal['value'])} ({side}{noise})."
+    noise = ", within daily noise" if verdict.within_noise else ""
+    verb = "misses" if verdict.verdict == "missed" else "meets"
+    return f"{name} {verb} {target}, at {voice.figure(key, value)} ({side}{noise})."
 
 
-def _move(move: Record, voice: Voice) -> str:
-    key = move["metric"]
-    before, now = voice.figure(key, move["previous"]), voice.figure(key, move["current"])
-    return f"{noun(key)} {moved(move['change'])}, from {before} to {now}"
+def _move(move: "Move", voice: Voice) -> str:
+    before, now = voice.figure(move.metric, move.previous), voice.figure(move.metric, move.current)
+    return f"{noun(move.metric)} {moved(move.change)}, from {before} to {now}"
 
 
-def _trend(result: Record, voice: Voice) -> Iterator[str]:
-    trends, focus, question = result["trends"], result["focus"], result["question"]
-    if not trends:
-        if focus["has_days"]:
-            yield "No trend can be given: the data does not reach back over an equal period before."
-        elif _ASKS_WHY.search(question) or _ASKS_CHANGE.search(question):
-            yield f"No trend can be given: {no_column(['date'])} with one row a day."
-        return
-    main = trends.get(focus["metric"]) or next(move for move in trends.values() if isinstance(move, dict))
-    noise = ""
-    if "p_value" in main and main["change"]:
-        noise = ", more than daily noise explains" if main["significant"] else ", which is within daily noise"
-        noise = ", on too little data to be sure" if main["p_value"] is None else noise
-    yield f"{span(trends['period'])} against {span(trends['previous_period'])}: {_move(main, voice)}{noise}."
-    others = [key for key in dict.fromkeys([*focus["asked"], *_VOLUMES, *METRICS]) if key in trends]
-    others = [key for key in others if key != main["metric"] and trends[key]["change"] is not None]
-    if others:
-        yield "- " + capital(", ".join(f"{noun(key)} {moved(trends[key]['change'])}" for key in others)) + "."
-    if result["drivers"] and (main.get("significant") or _ASKS_WHY.search(question)):
-        yield from _drivers(result["drivers"], trends, voice)
+def _why_no_trend(found: "Diagnosis") -> str:
+    return "the data does not reach back over an equal period before" if found.data.history else _NO_DAYS
 
 
-def _drivers(drivers: Record, trends: Record, voice: Voice) -> Iterator[str]:
-    key = drivers["metric"]
+def _trend(found: "Diagnosis", step: Diagnose, voice: Voice) -> list[Block]:
+    trends = found.trends
+    if trends is None:
+        return [] if step.focus == "overview" else [Text(f"No trend can be given: {_why_no_trend(found)}.")]
+    main, noise = trends.moves[found.main], ""
+    if main.metric in METRICS and main.change:
+        noise = ", more than daily noise explains" if main.is_significant else ", which is within daily noise"
+        noise = noise if main.shift else ", on too little data to be sure"
+    lead = f"{_days(trends.now)} against {_days(trends.before)}: {_move(main, voice)}{noise}."
+    lines: list[str] = []
+    if trends.causes and (main.is_significant or step.focus == "why"):
+        lines += _causes(trends.causes, trends, voice)
+    keys = [key for key in dict.fromkeys([*step.metrics, *_VOLUMES, *METRICS]) if key != main.metric]
+    changes = {key: trends.moves[key].change for key in keys if key in trends.moves}
+    if others := [f"{noun(key)} {moved(change)}" for key, change in changes.items() if change is not None]:
+        lines.append(f"{capital(', '.join(others))}.")
+    return [Text(lead, "plain" if step.focus == "overview" else "lead"), *_bullets(lines, step)]
+
+
+def _causes(causes: "Causes", trends: "Trends", voice: Voice) -> Iterator[str]:
+    key, is_ratio = causes.metric, causes.metric in METRICS
 
     def signed(value: float) -> str:
-        coarse = (trends[key]["current"] or 0) >= 1 and key in METRICS and METRICS[key].is_cost
+        coarse = (trends.moves[key].current or 0) >= 1 and is_ratio and METRICS[key].is_cost
         size = voice.figure(key, abs(round(value, 2) if coarse else value)).replace("%", " points")
         return f"{'+' if value >= 0 else '-'}{size}"
 
-    if stages := drivers["funnel"]:
+    if stages := causes.funnel:
         direction = math.copysign(1, sum(stages.values()))
         stage = max(stages, key=lambda name: stages[name] * direction)
-        yield f"- The funnel stage that drove it most: {_move(trends[stage], voice)}."
-    if not drivers["items"]:
+        yield f"The funnel stage that drove it most: {_move(trends.moves[stage], voice)}."
+    if not (causes.largest and causes.dimension):
         return
-    kind = noun(drivers["dimension"])
-    if "mix" in drivers:
+    kind = noun(causes.dimension)
+    if is_ratio:
         yield (
-            f"- Rate against mix: {signed(drivers['rate'])} came from "
-            f"the {kind}s' own {noun(key)} changing, and "
-            f"{signed(drivers['mix'])} from delivery shifting between them."
+            f"Rate against mix: {signed(sum(part.rate for part in causes.parts))} came from the {kind}s' own "
+            f"{noun(key)} changing, and {signed(sum(part.mix for part in causes.parts))} from delivery "
+            "shifting between them."
         )
-    parts = [
-        f"{voice.name(item['name'])} ({signed(item['effect'])}"
-        + (f", mostly {'mix' if abs(item['mix']) > abs(item['rate']) else 'rate'})" if "mix" in item else ")")
-        for item in drivers["items"]
-    ]
-    yield f"- Largest parts by {kind}: {listing(parts)}."
+    parts = []
+    for part in causes.largest:
+        mostly = f", mostly {'mix' if abs(part.mix) > abs(part.rate) else 'rate'}" if is_ratio else ""
+        parts.append(f"{voice.name(part.name)} ({signed(part.mix + part.rate)}{mostly})")
+    yield f"Largest parts by {kind}: {listing(parts)}."
 
 
-def _anomaly(event: Record, voice: Voice) -> str:
-    name = _subject(event["name"], voice)
-    if event["kind"] == "stopped":
+def incident_in_words(incident: "Incident", voice: Voice) -> str:
+    name, key = _subject(incident.name, voice), incident.metric
+    if incident.kind == "stopped":
+        return f"{name} has delivered nothing since {incident.day} ({plural(incident.days, 'day')}), after steady days."
+    if incident.kind == "no_conversions":
         return (
-            f"{name} has delivered nothing since {event['date']} ({plural(event['days'], 'day')}), "
-            "after a steady week."
+            f"{name} has had no conversions since {incident.day} while clicks went on: "
+            f"{incident.value:,.0f} clicks would usually bring about {incident.expected:,.0f}."
         )
-    if event["kind"] == "no_conversions":
-        return (
-            f"{name} has had no conversions since {event['date']} while clicks went on: "
-            f"{event['clicks']:,.0f} clicks "
-            f"would usually bring about {event['expected']:,.0f}."
-        )
-    key = event["metric"]
     return (
-        f"{name} on {event['date']}: {voice.labelled(key, event['value'])}, {moved(event['change'])} on the "
-        f"{voice.figure(key, event['expected'])} usual for that weekday."
+        f"{name} on {incident.day}: {voice.labelled(key, incident.value)}, {moved(incident.change)} on the "
+        f"{voice.figure(key, incident.expected)} usual for that weekday."
     )
 
 
-def _anomalies(result: Record, voice: Voice) -> Iterator[str]:
-    events, focus = result["anomalies"], result["focus"]
-    if events:
-        yield "Out of the ordinary:"
-        yield from (f"- {_anomaly(event, voice)}" for event in events[:_MOST_LISTED])
-    elif vocabulary.ANOMALIES.search(result["question"]):
-        if focus["has_history"]:
-            yield (
-                "No anomalies: among the days with four weeks of history, "
-                "none is out of line with its weekday."
-            )
-        elif focus["has_days"]:
-            yield "Anomalies cannot be judged: too little data. A day needs four weeks of history before it."
-        else:
-            yield f"Anomalies cannot be judged: {no_column(['date'])} with one row a day."
+def _incidents(found: "Diagnosis", step: Diagnose, voice: Voice) -> list[Block]:
+    history = found.data.history
+    if found.incidents:
+        lines = [incident_in_words(incident, voice) for incident in found.incidents]
+        return [Text("Out of the ordinary:"), *_bullets(lines, step)]
+    if step.focus != "anomalies":
+        return []
+    if history is None:
+        return [Text(f"Anomalies cannot be judged: {_NO_DAYS}.")]
+    if not (checked := len(history.series) - len(found.too_new)):
+        return [Text(f"Anomalies cannot be judged: too little data. {capital(_NEEDS_HISTORY)}.")]
+    whose = f" in the {plural(checked, noun(history.level))} checked" if history.level else ""
+    return [
+        Text(
+            f"No anomalies{whose}: no day with {MIN_WEEKS} weeks of history is out of line with its weekday."
+        )
+    ]
 
 
-def _over_time(result: Record, voice: Voice) -> Iterator[str]:
-    rows, key = result["over_time"], result["focus"]["metric"]
-    if not rows:
+def not_checked(found: "Diagnosis", step: Diagnose, voice: Voice) -> Iterator[str]:
+    history = found.data.history
+    if step.focus in ("overview", "anomalies"):
+        if history is None:
+            yield f"Trends, anomalies and stops in delivery were not checked: {_NO_DAYS}."
+        elif found.too_new:
+            some = f" for {some_of(found.too_new)}" if len(found.too_new) < len(history.series) else ""
+            yield f"Anomalies were not checked{some}: {_NEEDS_HISTORY}."
+        if history and (ended := [name for name, day in history.data_ends.items() if day in history.watched]):
+            yield f"A stop in delivery was not checked for {some_of(ended)}: the latest reports do not cover it."
+    if step.focus != "overview":
         return
-    measured = [row for row in rows if row.get(key) is not None]
-    extremes = ""
-    if len(measured) > 2:
-        low, *_, high = sorted(measured, key=lambda row: row[key])
-        extremes = f" ({noun(key)} highest {span(high['period'])}, lowest {span(low['period'])})"
-    yield f"By {rows[0]['unit']}{extremes}:"
-    if len(rows) > _MOST_PERIODS:
-        yield f"- {plural(len(rows) - _MOST_PERIODS, 'earlier ' + rows[0]['unit'])} not shown."
-    keys = dict.fromkeys([key, *result["focus"]["asked"], "spend"])
-    for row in rows[-_MOST_PERIODS:]:
-        yield f"- {span(row['period'])}: {', '.join(voice.labelled(k, row[k]) for k in keys if k in row)}."
+    if history and found.trends is None:
+        yield f"Trends were not checked: {_why_no_trend(found)}."
+    if not found.goals:
+        yield "Goals were not checked: none is known."
+    elif unjudged := [
+        each.goal.name or "the account" for each in found.goals if each.verdict not in ("met", "missed")
+    ]:
+        yield f"The goal of {some_of(unjudged)} was not checked: there is too little data, or no column for it."
 
 
-def _compares(question: str) -> bool:
-    return bool(vocabulary.CHOICE.search(question) or read_ranking(question))
+def advise_on_goal(verdict: "GoalVerdict", voice: Voice) -> Issue:
+    goal = verdict.goal
+    lever = "drop its dearest inventory" if goal.metric in ("cpm", "cpv") else "cut its weakest parts first"
+    action = f"Bring {voice.name(goal.name or 'the account')} to its {noun(goal.metric)} goal: {lever}."
+    return issue("goal_missed", goal.name, verdict.money_at_stake, _goal(verdict, voice), action)
 
 
-def _breakdowns(result: Record, voice: Voice) -> Iterator[str]:
-    key, asked = result["focus"]["metric"], result["focus"]["asked"]
-    judged = {goal["name"] for goal in result["goals"] if goal["metric"] == key or not asked}
-    compares = _compares(result["question"])
-    ranking = read_ranking(result["question"]) or Ranking("best", None, None)
-    if ranking.key and ranking.key in result["metrics"]:
-        key = ranking.key
-    # "Highest" of a metric that the data lacks says nothing about the one shown in its place.
-    end = ranking.end if ranking.key in (key, None) else "best"
-    most = ranking.count or _MOST_LISTED
-    for dimension, rows in group_by(result["breakdowns"], "dimension").items():
-        is_unit = dimension in ("order", "campaign")
-        if is_unit and (len(rows) < 2 or (not compares and judged >= {row["name"] for row in rows})):
-            continue
-        league, order, place = League(rows, key), "largest first", "with less delivery"
-        if compares:
-            rows, order, place = league.from_the(end), league.heading(end), "further down"
-        shown = rows[:most]
-        if compares and len(rows) > most and not ranking.count:
-            shown, place = [*rows[: most - 3], *rows[-3:]], "in between"
-        yield f"By {noun(dimension)}, {order}:"
-        yield from (f"- {voice.name(row['name'])}: {league.figures(row, voice, asked)}." for row in shown)
-        if len(rows) > most:
-            yield f"- {len(rows) - most:,} more {place}."
+def advise_on_decline(decline: "Decline", voice: Voice) -> Issue:
+    compared = f"{_days(decline.now)} against {_days(decline.before)}"
+    message = f"{_subject(decline.name, voice)}: {_move(decline.move, voice)}, {compared}."
+    name = voice.name(decline.name or "the account")
+    action = f"Check what changed in {name} around {decline.now.start}: bids, targeting, creatives or site."
+    return issue("decline", decline.name, decline.money_at_stake, message, action)
 
 
-def explain(issue: Record, voice: Voice) -> tuple[str, str]:
-    record, kind = issue["evidence"], issue["kind"]
-    name = voice.name(record["name"]) if record["name"] else "the account"
-    if kind == "goal_missed":
-        lever = (
-            "drop its dearest inventory"
-            if record["metric"] in ("cpm", "cpv")
-            else "cut its weakest parts first"
-        )
-        return _goal(record, voice), f"Bring {name} to its {noun(record['metric'])} goal: {lever}."
-    if kind == "decline":
-        now, before = map(span, record["compared"])
-        message = f"{_subject(record['name'], voice)}: {_move(record, voice)}, {now} against {before}."
-        return (
-            message,
-            (
-                f"Check what changed in {name} around {record['compared'][0][0]}: "
-                "bids, targeting, creatives or site."
-            ),
-        )
-    actions = {
+def advise_on_incident(incident: "Incident", voice: Voice) -> Issue:
+    name = voice.name(incident.name or "the account")
+    action = {
         "stopped": f"Check why {name} stopped delivering, unless it was paused on purpose.",
-        "no_conversions": (
-            f"Check conversion tracking and the landing page for {name}, allowing for conversion lag."
-        ),
-        "anomaly": f"Check what changed in {name} on {record['date']}.",
-    }
-    return _anomaly(record, voice), actions[kind]
+        "no_conversions": f"Check conversion tracking and the landing page for {name}, allowing for conversion lag.",
+        "anomaly": f"Check what changed in {name} on {incident.day}.",
+    }[incident.kind]
+    money = incident.money_at_stake or 0
+    return issue(incident.kind, incident.name, money, incident_in_words(incident, voice), action)
 
 
-def caveats(trends: Record | None, main: str) -> list[str]:
-    if not trends:
+def caveats(found: "Diagnosis", step: Diagnose) -> list[str]:
+    trends = found.trends
+    if trends is None or step.focus in ("goals", "anomalies"):
         return []
     notes = []
-    lengths = [period_of(trends[side]).days for side in ("period", "previous_period")]
-    if lengths[0] != lengths[1]:
-        notes.append(
-            f"The periods compared have {lengths[0]} and {lengths[1]} days, so go by ratios, not totals."
-        )
-    elif lengths[0] % 7 and 7 < lengths[0] < 28:
+    if trends.now.days != trends.before.days:
+        lengths = f"{trends.now.days} and {trends.before.days} days"
+        notes.append(f"The periods compared have {lengths}, so go by ratios, not totals.")
+    elif trends.now.days % 7 and 7 < trends.now.days < 28:
         notes.append("The periods compared are not whole weeks, so their mix of weekdays differs.")
-    rate = trends.get("cpa") or {}
-    if main in ("cpa", "cvr", "roas", "conversions") and rate.get("significant") and (rate["lift"] or 0) < 1:
+    cpa = trends.moves.get("cpa")
+    if (
+        found.main in ("cpa", "cvr", "roas", "conversions")
+        and cpa
+        and cpa.is_significant
+        and (cpa.change or 1) > 0
+    ):
         notes.append("Conversions are reported late, so the most recent days may still improve.")
     return notes

@@ -34,6 +34,12 @@ def listing(parts: Iterable[str], joiner: str = "and") -> str:
     return f"{', '.join(rest)} {joiner} {last}" if rest else last
 
 
+def some_of(names: Sequence[str], most: int = 3) -> str:
+    """The first few names, and how many more there are."""
+    rest = [f"{len(names) - most:,} more"] if len(names) > most else []
+    return listing([*map(one_line, names[:most]), *rest])
+
+
 def percent(share: float) -> str:
     """The size of a share or a change, without its sign."""
     return f"{abs(share):,.0%}" if abs(share) >= 0.0995 else f"{abs(share):.1%}"

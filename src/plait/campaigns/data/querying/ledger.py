@@ -28,7 +28,7 @@ class Ledger:
     def __init__(self, account: Account, parts: Sequence[Part]) -> None:
         self.parts = parts
         self.directory = Directory(account, parts)
-        self.reports = {part: _report(account, part) for part in parts}
+        self.reports = {part: _report(account, part, self.directory) for part in parts}
 
     def aggregate(self, query: Query) -> Result:
         period = (query.start or date.min, query.end or date.max)
@@ -218,7 +218,7 @@ def check_query(query: Query, extras: set[str]) -> None:
                 raise DataError(f"A query cannot use {name!r} there. Choose from: {', '.join(known)}.")
 
 
-def _report(account: Account, part: Part) -> Report:
+def _report(account: Account, part: Part, directory: Directory) -> Report:
     table = part.table
     first, last = (part.spans[0][0], part.spans[-1][1]) if part.dated else (None, None)
     return Report(
@@ -234,4 +234,5 @@ def _report(account: Account, part: Part) -> Report:
         warnings=table.warnings,
         extras=table.extras,
         all_columns=table.all_columns,
+        items={level: frozenset(filter(None, directory.held(part, level))) for level in table.levels},
     )

@@ -1,7 +1,7 @@
 """Budgets and goals, read off the rows that repeat them, and which of them replace which."""
 
 import hashlib
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import date, timedelta
@@ -14,6 +14,7 @@ from plait.campaigns.data.querying.overlap import BUDGET_HOLDERS
 from plait.campaigns.data.querying.tables import (
     BUDGET_AMOUNTS,
     GOAL_VALUES,
+    NAME_FIELDS,
     PLAN_DATES,
     PLAN_FIELDS,
     TARGETS,
@@ -142,15 +143,27 @@ def _level(part: Part, fields: Sequence[str], hint: str | None) -> str | None:
 
 
 def _one_each(part: Part, fields: Sequence[str], level: str) -> bool:
+    names = [name for name in NAME_FIELDS if name in part.table.fields]
+    stating = [
+        (tuple([member[name] for name in names]), figure, member)
+        for member in part.members
+        if any(figure := tuple([member[name] for name in fields]))
+    ]
+    figures = Counter(item for item, _ in {(item, figure) for item, figure, _ in stating})
+    spans = []
+    for item, figure, member in stating:
+        holder = member.get(f"{level}_id") or spelling(member.get(level) or "")
+        key = (member.get("advertiser"), holder, *(member.get(name) for name in PLAN_DATES))
+        first, last = member.get("first_seen") or date.min, member.get("last_seen") or date.max
+        # A figure that changes may change back, so it is known to hold only on its first and last day.
+        known = [(first, first), (last, last)] if figures[item] > 1 else [(first, last)]
+        spans += [(start, end, key, figure) for start, end in known]
     latest: dict[object, tuple[object, date]] = {}
-    for member in sorted(part.members, key=lambda member: member.get("first_seen") or date.min):
-        if any(figure := tuple(member[name] for name in fields)):
-            holder = member.get(f"{level}_id") or spelling(member.get(level) or "")
-            key = (member.get("advertiser"), holder, *(member.get(name) for name in PLAN_DATES))
-            before, until = latest.get(key, (figure, date.min))
-            if before != figure and (member.get("first_seen") or date.min) <= until:
-                return False
-            latest[key] = (figure, max(until, member.get("last_seen") or date.max))
+    for start, end, key, figure in sorted(spans, key=itemgetter(0)):
+        before, until = latest.get(key, (figure, date.min))
+        if before != figure and start <= until:
+            return False
+        latest[key] = (figure, max(until, end))
     return True
 
 
