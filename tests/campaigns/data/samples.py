@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from plait.campaigns.data import Query
+from plait.campaigns.data import Query, combine
 
 EXPORTS = Path(__file__).parent / "exports"
 PUBLIC_EXPORTS = Path(__file__).parents[4] / "shared" / "exports"
@@ -14,9 +14,9 @@ def totals(imported):
 
 
 def sums(source, *by, measure="spend", **query):
-    """One measure of the only account: by key, or the total without `by`."""
-    (account,) = source.accounts()
-    rows = source.aggregate(Query(account, by, measures=[measure], **query)).rows
+    """One measure of all the accounts: by key, or the total without `by`."""
+    accounts = source.accounts()
+    rows = combine(source, Query(accounts[0], by, measures=[measure], **query), accounts).rows
     if not by:
         return rows[0][measure]
     return {row[by[0]] if len(by) == 1 else tuple(row[name] for name in by): row[measure] for row in rows}

@@ -45,7 +45,7 @@ def test_import_list_and_remove(run):
     assert "200 GBP spend" in said
     assert "<-  Media Cost (Advertiser Currency)" in said
     assert "add up to the file's own total" in said
-    assert "dv360.csv: DV360, 3 rows, 2026-01-30 to 2026-02-01" in run("imports")
+    assert "dv360.csv: Acme, DV360, 3 rows, 2026-01-30 to 2026-02-01" in run("imports")
     run("remove", "dv360.csv")
     assert "Nothing is imported" in run("imports")
 

@@ -25,36 +25,41 @@ def test_the_same_file_again_replaces_itself(workspace, load):
 def test_a_newer_export_replaces_its_days_until_it_is_removed(workspace, load):
     load(daily(range(1, 11), "AB", 10))
     newer = load(daily(range(8, 13), "A", 11))
-    assert warned(newer, "replaces report1.csv for 2025-04-08 to 2025-04-10")
+    assert warned(newer, "report1.csv also covers 2025-04-08 to 2025-04-10")
     assert sums(workspace, "campaign") == {"A": 7 * 10 + 5 * 11, "B": 100}
     workspace.remove(newer.id)
     assert sums(workspace) == 200
 
 
 @pytest.mark.parametrize("seed", range(3))
-def test_each_campaign_and_day_comes_from_the_last_export_that_has_it(workspace, load, seed):
-    chance, expected = random.Random(seed), {}
-    for spend in range(1, 7):
+def test_each_campaign_and_day_comes_from_the_export_that_ends_last(workspace, load, seed):
+    chance, exports, expected = random.Random(seed), [], {}
+    for last in range(8, 15):
         days, names = (
-            chance.sample(range(1, 9), chance.randint(1, 6)),
-            chance.sample("ABCD", chance.randint(1, 3)),
+            [*chance.sample(range(1, last), chance.randint(1, 6)), last],
+            ["A", *chance.sample("BCD", 3)],
         )
-        load(daily(days, names, spend))
-        expected |= {(name, date(2025, 4, day)): spend for name in names for day in days}
+        names = names[: chance.choice([1, 4])]
+        exports.append(daily(days, names, 100 + last))
+        expected |= {(name, date(2025, 4, day)): 100 + last for name in names for day in days}
+    for text in chance.sample(exports, len(exports)):
+        load(text)
     assert sums(workspace, "campaign", "date") == expected
 
 
 def test_a_gap_in_a_newer_export_replaces_nothing(workspace, load):
     load(daily(range(1, 6), "A", 10))
-    load(daily([1, 5], "A", 1))
-    assert sums(workspace) == 32
+    load(daily([1, 6], "A", 11))
+    assert sums(workspace) == 62
 
 
-def test_of_files_given_together_the_later_one_is_newer(workspace, tmp_path):
-    (tmp_path / "a.csv").write_text(daily([1, 2], "A", 10))
-    (tmp_path / "b.csv").write_text(daily([1], "A", 3))
-    workspace.import_files(sorted(tmp_path.glob("*.csv")))
-    assert sums(workspace) == 20
+def test_many_daily_exports_are_read_as_one(workspace, load):
+    for last in range(3, 9):
+        load(daily(range(last - 2, last + 1), ["A,USD", "B,EUR"], 100 + last, "Campaign,Currency"))
+    query = Query(Account("table", "USD"), ["date"], start=date(2025, 4, 5), measures=["spend"])
+    result = workspace.aggregate(query)
+    assert [row["spend"] for row in result.rows] == [107, 108, 108, 108]
+    assert sorted(report.name for report in result.reports) == ["report5.csv", "report6.csv"]
 
 
 @pytest.mark.parametrize("step", [1, -1])
@@ -73,10 +78,11 @@ def test_breakdowns_of_one_delivery_are_never_added(workspace, load, step):
     assert (crossed.rows, len(crossed.missing)) == ([], 1)
 
 
-def test_reports_with_no_column_in_common_are_taken_for_one_delivery(workspace, load):
+def test_reports_with_no_column_in_common_are_one_delivery_if_their_days_agree(workspace, load):
     load(daily([1], ["A"], 10))
-    assert warned(load(daily([1], ["Hero", "Offer"], 5, "Creative")), "only one counts")
-    assert sums(workspace) == 10
+    load(daily([1], ["B"], 30))
+    assert warned(load(daily([1], ["Hero", "Offer"], 20, "Creative")), "counted once")
+    assert sums(workspace) == 40
 
 
 def test_a_report_is_filtered_through_the_parents_that_another_gives(workspace, load):
@@ -96,27 +102,38 @@ def test_different_delivery_on_the_same_days_adds_up(workspace, load, header, fi
 
 
 def test_namesakes_of_two_advertisers_stay_apart(workspace, load):
-    load(daily([1], ["Brand"], 10), advertiser="North")
-    load(daily([1], ["Brand"], 5), advertiser="South")
+    load(daily([1], ["Brand"], 10), advertiser="North", client="Acme")
+    load(daily([1], ["Brand"], 5), advertiser="South", client="Acme")
     assert sums(workspace, "campaign") == {"Brand (North)": 10, "Brand (South)": 5}
     assert sums(workspace, where={"campaign": ["Brand (South)"]}) == 5
 
 
 def test_ids_follow_a_rename_and_part_namesakes(workspace, load):
     load(daily([1, 2], ["1,Old", "2,Twin", "3,Twin"], 10, "Campaign ID,Campaign"))
-    load(daily([2, 3], ["1,New"], 1, "Campaign ID,Campaign"))
-    assert sums(workspace, "campaign") == {"New": 12, "Twin (2)": 20, "Twin (3)": 20}
+    load(daily([2, 3], ["1,New"], 11, "Campaign ID,Campaign"))
+    assert sums(workspace, "campaign") == {"New": 32, "Twin (2)": 20, "Twin (3)": 20}
     assert [(e.id, e.aliases) for e in workspace.entities() if e.name == "New"] == [("1", ("Old",))]
 
 
-def test_a_possible_rename_without_ids_is_reported(load):
-    load(daily([1, 2], ["Old", "Same"], 10))
-    assert warned(load(daily([2, 3], ["New", "Same"], 10)), "If that is a rename")
+def test_two_spellings_in_two_files_are_one_name(workspace, load):
+    load("Date,Campaign,Spend\n2025-04-01,DEC_25,1\n")
+    imported = load("Date,Campaign,Spend\n2025-04-02,dec'25,2\n2025-04-02,DEC+25,4\n")
+    assert sums(workspace, "campaign") == {"dec'25": 3, "DEC+25": 4}
+    assert not warned(imported, "renamed")
 
 
-def test_two_spellings_are_one_name(workspace, load):
-    imported = load("Date,Campaign,Spend\n2025-04-01,DEC_25,1\n2025-04-02,DEC'25,2\n2025-04-02,DEC+25,4\n")
-    assert sums(workspace, "campaign") == {"DEC'25": 3, "DEC+25": 4}
+@pytest.mark.parametrize("second_day", [1, 2])
+def test_two_names_in_one_file_are_two_items(workspace, load, second_day):
+    load(f"Date,Campaign,Spend\n2025-04-01,Promo - Flyer,1\n2025-04-0{second_day},Promo Flyer,2\n")
+    assert sums(workspace, "campaign") == {"Promo - Flyer": 1, "Promo Flyer": 2}
+
+
+def test_a_spelling_that_takes_over_within_one_flight_is_the_same_item(workspace, load):
+    flight = "900,2025-04-01,2025-04-30"
+    imported = load(
+        f"Date,Campaign,Spend,Budget,Start Date,End Date\n2025-04-01,DEC_25,1,{flight}\n2025-04-02,DEC'25,2,{flight}\n"
+    )
+    assert sums(workspace, "campaign") == {"DEC'25": 3}
     assert warned(imported, "another spelling")
 
 
@@ -142,8 +159,8 @@ def test_platforms_are_separate_accounts(workspace, load):
 
 def test_a_reworked_sheet_joins_the_account_it_came_from(workspace, load):
     load(daily([1, 2], "AB", 10), platform="meta", currency="USD")
-    assert warned(load(daily([2, 3], "AB", 1)), "Meta (USD)")
-    assert sums(workspace) == 24
+    assert warned(load(daily([2, 3], "AB", 10)), "Meta (USD)")
+    assert sums(workspace) == 60
 
 
 def test_period_rows_are_never_spread_over_days(workspace, load):

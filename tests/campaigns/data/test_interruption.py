@@ -8,9 +8,9 @@ from plait.campaigns.data import open_workspace
 
 signal.signal(signal.SIGINT, signal.default_int_handler)
 workspace = open_workspace(sys.argv[1])
-workspace._fetch("set threads = 1", [])  # With more, DuckDB may look for signals only between tasks.
+workspace._shelf.fetch("set threads = 1", [])  # With more, DuckDB may look for signals only between tasks.
 threading.Timer(0.5, signal.raise_signal, [signal.SIGINT]).start()
-workspace._fetch("select sum(hash(range)) from range(100000000000000)", [])
+workspace._shelf.fetch("select sum(hash(range)) from range(100000000000000)", [])
 """
 
 

@@ -28,7 +28,7 @@ def test_format_1_opens(tmp_path):
 def test_a_newer_format_is_refused(workspace, load):
     load(PLAIN)
     with closing(sqlite3.connect(workspace.folder / "catalogue.sqlite")) as connection:
-        connection.execute("PRAGMA user_version = 2")
+        connection.execute("PRAGMA user_version = 3")
     with pytest.raises(DataError, match="newer Plait"):
         workspace.accounts()
 
@@ -39,11 +39,11 @@ def test_an_empty_workspace_is_read_without_being_made(workspace):
 
 
 def test_processes_import_at_once_while_another_reads(workspace, load, tmp_path):
-    load("Campaign,Spend\nFirst,1\n")
+    load("Campaign ID,Spend\nFirst,1\n")
     script = "import sys, plait.campaigns.data as d; d.open_workspace(sys.argv[1]).import_files(sys.argv[2:])"
     processes = []
     for name in "ABC":
-        (tmp_path / name).write_text(f"Campaign,Spend\n{name},10\n")
+        (tmp_path / name).write_text(f"Campaign ID,Spend\n{name},10\n")
         processes.append(subprocess.Popen([sys.executable, "-c", script, tmp_path / "home", tmp_path / name]))
     while any(process.poll() is None for process in processes):
         assert sums(workspace) in (1, 11, 21, 31)
@@ -60,16 +60,16 @@ def test_an_import_whose_file_is_harmed_can_be_removed(workspace, load, harm):
     load(PLAIN, "lost.csv")
     harm(next(workspace.folder.glob("*.parquet")))
     with pytest.raises(DataError, match="missing or damaged"):
-        workspace.accounts()
+        sums(workspace)
     workspace.remove("lost.csv")
     assert workspace.accounts() == []
 
 
 def test_running_out_of_memory_is_not_taken_for_damage(workspace, load):
     load(PLAIN)
-    workspace._duckdb.execute("SET memory_limit = '10KB'")
+    workspace._shelf.duckdb.execute("SET memory_limit = '10KB'")
     with pytest.raises(DataError, match="not enough memory"):
-        workspace.accounts()
+        sums(workspace, "campaign")
 
 
 def test_removing_needs_one_import(workspace, load):

@@ -2,11 +2,12 @@
 
 import typer
 
-from plait.campaigns.cli import answers, budgets, data, memory, ui
+from plait.campaigns.cli import answers, budgets, clients, data, memory, ui
 
 app = typer.Typer(help="Import campaign reports and ask questions of them.", no_args_is_help=True)
 answers.register(app)
 data.register(app)
+clients.register(app)
 app.command()(ui.ui)
 app.add_typer(budgets.app, name="budget")
 app.add_typer(memory.app, name="memory")

@@ -1,15 +1,15 @@
 """The commands that put data into the workspace: `import`, `imports` and `remove`."""
 
-import json
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from datetime import date
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
+from plait.campaigns.cli.printing import figure, print_json, printable, say
 from plait.errors import PlaitError
 
 if TYPE_CHECKING:
@@ -18,7 +18,24 @@ if TYPE_CHECKING:
     from plait.campaigns.data.workspace import Workspace
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
-Platform = Literal["dv360", "google_ads", "meta", "cm360", "table"]
+Client = Annotated[
+    str | None, typer.Option(metavar="NAME", envvar="PLAIT_CLIENT", help="Look at this client only.")
+]
+Owner = Annotated[str | None, typer.Option("--client", metavar="NAME", help="Whose delivery it is.")]
+Platform = Annotated[
+    str | None,
+    typer.Option(metavar="NAME", help="Where it is from: google_ads, meta, tiktok or any other name."),
+]
+Overlap = Annotated[
+    Literal["replace", "keep", "add"] | None,
+    typer.Option(
+        help="Where figures differ from an earlier import's: replace those, keep those, or add to them."
+    ),
+]
+Renamed = Annotated[
+    Literal["yes", "no"] | None,
+    typer.Option(help="Whether the names that the import asks about are renames."),
+]
 
 
 def register(app: typer.Typer) -> None:
@@ -43,17 +60,26 @@ def import_files(
     currency: Annotated[
         str | None, typer.Option(metavar="CODE", help="For files that do not name theirs.")
     ] = None,
-    platform: Annotated[Platform | None, typer.Option(help="Where the files are from.")] = None,
+    platform: Platform = None,
     advertiser: Annotated[
-        str | None, typer.Option(help="Keeps apart ad accounts that use the same names.")
+        str | None, typer.Option(help="The ad account, for files that do not name it.")
     ] = None,
     year: Annotated[int | None, typer.Option(min=1990, max=2100, help="For dates without a year.")] = None,
     period: Annotated[str | None, typer.Option(metavar="START..END", help="For files without dates.")] = None,
     sheet: Annotated[str | None, typer.Option(help="Read only this sheet of a workbook.")] = None,
     encoding: Annotated[str | None, typer.Option(help="The text encoding, such as cp1250.")] = None,
     as_json: AsJson = False,
+    client: Owner = None,
+    overlap: Overlap = None,
+    renamed: Renamed = None,
+    replaces: Annotated[
+        str | None, typer.Option(metavar="IMPORT", help="Remove this import, which the file corrects.")
+    ] = None,
+    money: Annotated[
+        Literal["units", "micros"] | None, typer.Option(help="Whether costs are in millionths.")
+    ] = None,
 ) -> None:
-    """Import DV360, Google Ads, Meta or CM360 reports, SDF budgets or plain tables."""
+    """Import reports from ad platforms, budgets, or plain tables."""
     from plait.campaigns.data import ImportOptions
 
     if currency and not re.fullmatch("[A-Za-z]{3}", currency):
@@ -69,18 +95,28 @@ def import_files(
         period=_period(period) if period else None,
         sheet=sheet,
         encoding=encoding,
+        money=money,
+        client=client,
+        overlap=overlap,
+        renamed=renamed,
+        replaces=replaces,
     )
     with progress_bar() as progress:
         imported = _workspace().import_files(files, options, progress)
-    _show_imports(imported, as_json, in_full=True)
+    show_imports(imported, as_json, in_full=True)
 
 
-def list_imports(as_json: AsJson = False) -> None:
+def list_imports(as_json: AsJson = False, client: Client = None) -> None:
     """List what has been imported."""
+    from plait.campaigns.data.narrowing import find_client
+
     imported = _workspace().imports()
+    if client:
+        wanted = find_client({name for each in imported for name in each.clients}, client)
+        imported = [each for each in imported if wanted in each.clients]
     if not imported and not as_json:
-        _say("Nothing is imported yet. Start with: plait campaigns import FILE")
-    _show_imports(imported, as_json, in_full=False)
+        say("Nothing is imported yet. Start with: plait campaigns import FILE")
+    show_imports(imported, as_json, in_full=False)
 
 
 def remove_import(
@@ -88,7 +124,7 @@ def remove_import(
 ) -> None:
     """Remove an import. The file itself is not touched."""
     removed = _workspace().remove(which)
-    _say(f"Removed {removed.file} ({removed.rows:,} rows).")
+    say(f"Removed {removed.file} ({removed.rows:,} rows).")
 
 
 @contextmanager
@@ -110,7 +146,7 @@ def progress_bar() -> Iterator["Progress | None"]:
     )
     with progress.Progress(*parts, console=terminal, transient=True) as bar:
         task = bar.add_task("Opening", total=1)
-        yield lambda name, done: bar.update(task, description=_printable(name), completed=done)
+        yield lambda name, done: bar.update(task, description=printable(name), completed=done)
 
 
 def _workspace() -> "Workspace":
@@ -119,15 +155,16 @@ def _workspace() -> "Workspace":
     return open_workspace()
 
 
-def _show_imports(imported: Sequence["Imported"], as_json: bool, in_full: bool) -> None:
-    from plait.campaigns.data import PLATFORMS
+def show_imports(imported: Sequence["Imported"], as_json: bool, in_full: bool) -> None:
+    from plait.campaigns.data import platform_name
 
     if as_json:
-        _print_json({"files": imported})
+        print_json({"files": imported})
         return
     for each in imported:
         days = f", {each.first_date} to {each.last_date}" if each.first_date else ""
-        _say(f"{each.file}: {PLATFORMS[each.platform]}, {each.rows:,} rows{days} (id {each.id})")
+        whose = ", ".join([*each.clients, platform_name(each.platform)])
+        say(f"{each.file}: {whose}, {each.rows:,} rows{days} (id {each.id})")
         totals = {
             f"{each.currency or ''} spend".strip(): each.spend,
             "impressions": each.impressions,
@@ -135,34 +172,15 @@ def _show_imports(imported: Sequence["Imported"], as_json: bool, in_full: bool) 
             "conversions": each.conversions,
             "budget segments": each.budgets or None,
         }
-        if shown := [f"{_figure(value)} {name}" for name, value in totals.items() if value is not None]:
-            _say("  " + ", ".join(shown))
+        if shown := [f"{figure(value)} {name}" for name, value in totals.items() if value is not None]:
+            say("  " + ", ".join(shown))
         if in_full:
             if each.reconciled:
-                _say("  The rows add up to the file's own total.")
+                say("  The rows add up to the file's own total.")
             for name, header in each.columns.items():
-                _say(f"    {name:<{max(map(len, each.columns))}}  <-  {header}")
+                say(f"    {name:<{max(map(len, each.columns))}}  <-  {header}")
             for warning in each.warnings:
-                _say(f"  warning: {warning}")
-
-
-def _figure(value: float) -> str:
-    return f"{value:,.2f}".removesuffix(".00")
-
-
-def _printable(text: str) -> str:
-    """Names come from files, and must not steer the terminal."""
-    return re.sub(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]", " ", text)
-
-
-def _say(line: str) -> None:
-    typer.echo(_printable(line))
-
-
-def _print_json(value: dict[str, Any]) -> None:
-    import msgspec
-
-    typer.echo(json.dumps(msgspec.to_builtins(value), indent=2))
+                say(f"  warning: {warning}")
 
 
 def _pair(text: str, flag: str, example: str) -> tuple[str, str]:
@@ -172,7 +190,7 @@ def _pair(text: str, flag: str, example: str) -> tuple[str, str]:
     return re.sub(r"[ -]", "_", name.strip().lower()), value.strip()
 
 
-def _day(text: str) -> date:
+def parse_day(text: str) -> date:
     try:
         return date.fromisoformat(text.strip())
     except ValueError:
@@ -181,7 +199,7 @@ def _day(text: str) -> date:
 
 def _period(text: str) -> tuple[date, date]:
     first, _, last = text.partition("..")
-    start, end = _day(first), _day(last or first)
+    start, end = parse_day(first), parse_day(last or first)
     if start > end:
         raise PlaitError(f"--period would end ({end}) before it starts ({start}).")
     return start, end

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from plait.campaigns.cli.data import Client as Client
 from plait.campaigns.cli.data import progress_bar
 from plait.errors import PlaitError
 from plait.extras import require_extra
@@ -20,9 +21,6 @@ Data = Annotated[
 AsOf = Annotated[
     str | None,
     typer.Option(metavar="YYYY-MM-DD", help="The last day to count; by default the last complete one."),
-]
-Client = Annotated[
-    str | None, typer.Option(metavar="NAME", envvar="PLAIT_CLIENT", help="Look at this client only.")
 ]
 User = Annotated[str, typer.Option(metavar="NAME", envvar="PLAIT_USER", help="Whose memory to use.")]
 Warehouse = Annotated[

@@ -20,7 +20,8 @@ from plait.campaigns.data.model import (
 NO_CLIENT = "No client named"
 CONVERTED = ("conversions", "conversion_value")
 _AD_SERVER = "cm360"
-_STALE_FOR = timedelta(31)
+STALE_FOR = timedelta(31)
+"""Data that ended longer than this before a period has more likely closed than been forgotten."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -147,8 +148,7 @@ def _about_stale_accounts(
     return [
         Doubt("stale", f"The data of {account} ends on {last}, so its days up to {end} are missing.")
         for account, last in last_days.items()
-        # An account that fell silent long before the period has more likely closed than been forgotten.
-        if last < end and (not query.start or query.start - last <= _STALE_FOR)
+        if last < end and (not query.start or query.start - last <= STALE_FOR)
     ]
 
 

@@ -1,7 +1,9 @@
-"""DuckDB connections: their settings, and Ctrl-C during a query."""
+"""DuckDB connections: their settings, Ctrl-C during a query, and literals for their SQL."""
 
+import glob
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 
 import duckdb
 
@@ -21,3 +23,17 @@ def interruptible(connection: duckdb.DuckDBPyConnection) -> Iterator[None]:
             connection.interrupt()  # Its other threads are still at work, and closing would wait for them.
             raise KeyboardInterrupt from None
         raise
+
+
+def sql_text(text: str) -> str:
+    """A DuckDB string literal, for the places that take no parameter."""
+    return "'" + text.replace("'", "''") + "'"
+
+
+def sql_path(path: Path) -> str:
+    """A literal for one file, though DuckDB reads paths as patterns."""
+    return sql_text(glob.escape(str(path.absolute())))
+
+
+def parquet_scan(path: Path) -> str:
+    return f"read_parquet({sql_path(path)}, hive_partitioning = false)"

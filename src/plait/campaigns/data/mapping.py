@@ -11,8 +11,10 @@ import msgspec
 import sqlglot
 from sqlglot import exp
 
-from plait.campaigns.data.model import LEVELS, MEASURES, PLATFORMS, DataError
-from plait.campaigns.data.querying.tables import FIELDS, PLAN_DATES, PLAN_NUMBERS, Database, Table
+from plait.campaigns.data.model import LEVELS, MEASURES, DataError
+from plait.campaigns.data.querying.sql import Database
+from plait.campaigns.data.querying.tables import FIELDS, PLAN_DATES, PLAN_NUMBERS, Table
+from plait.campaigns.data.vocabulary import word_meaning
 
 # What could reach beyond one row of the table, or call a function that sqlglot does not know to be harmless.
 _FORBIDDEN = (exp.Query, exp.Anonymous, exp.AggFunc, exp.Window, exp.Placeholder, exp.Parameter, exp.Star)
@@ -22,6 +24,7 @@ class TableMapping(msgspec.Struct, forbid_unknown_fields=True):
     name: str
     columns: dict[str, str]
     platform: str | None = None
+    client: str | None = None
     currency: Annotated[str, msgspec.Meta(pattern="^[A-Z]{3}$")] | None = None
     where: str | None = None
     budget_level: str | None = None
@@ -58,7 +61,6 @@ def read_mapping(path: Path) -> Mapping:
 def mapped_table(mapped: TableMapping, database: Database) -> Table:
     for what, names, known in (
         ("column field", mapped.columns, FIELDS),
-        ("platform", [mapped.platform], PLATFORMS),
         ("level", [mapped.budget_level, mapped.goal_level], LEVELS),
     ):
         for name in filter(None, names):
@@ -93,7 +95,7 @@ def mapped_table(mapped: TableMapping, database: Database) -> Table:
         fields=fields,
         columns=mapped.columns,
         condition=exp.and_(*conditions) if conditions else None,
-        platform=mapped.platform,
+        platform=word_meaning("platform", mapped.platform) or mapped.platform,
         currency=mapped.currency,
         budget_level=mapped.budget_level,
         goal_level=mapped.goal_level,

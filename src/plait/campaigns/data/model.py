@@ -202,7 +202,7 @@ class Report:
     former_accounts: tuple[Account, ...] = ()
     """Where it counted before it was given its client, or before that was renamed."""
     items: Mapping[str, frozenset[str]] = field(default_factory=dict, hash=False, compare=False, repr=False)
-    """The names that it lists, by level."""
+    """For each of its levels, the current names of what it lists."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -342,6 +342,8 @@ class ImportOptions:
     client: str | None = None
     overlap: Literal["replace", "keep", "add"] | None = None
     """Where its figures differ from an earlier import's: they replace those, give way, or add to them."""
+    renamed: Literal["yes", "no"] | None = None
+    """Whether the names that its figures leave in doubt are renames."""
     replaces: str | None = None
     """The id or file name of the import that it corrects, which is removed."""
 

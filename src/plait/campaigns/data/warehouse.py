@@ -14,7 +14,9 @@ from typing import Any
 from plait.campaigns.data.mapping import Mapping, mapped_table, read_mapping
 from plait.campaigns.data.model import DataError
 from plait.campaigns.data.querying.source import Snapshot, SqlSource
-from plait.campaigns.data.querying.tables import Database, Table
+from plait.campaigns.data.querying.sql import Database
+from plait.campaigns.data.querying.tables import Table
+from plait.campaigns.data.warehouse_parts import parts_of
 from plait.extras import require_extra
 
 Rows = list[tuple[Any, ...]]
@@ -98,7 +100,8 @@ class Warehouse(SqlSource):
         """Names, dates and budgets are kept for a while. Sums are always fetched anew."""
         with self._lock:
             if time.monotonic() - self._latest[0] >= self._mapping.refresh_seconds:
-                self._latest = (time.monotonic(), Snapshot(self._tables()))
+                clients = [table.client for table in self._mapping.tables]
+                self._latest = (time.monotonic(), Snapshot(parts_of(self._tables(), clients)))
             return self._latest[1]
 
     def _fetch(self, sql: str, parameters: Sequence[object]) -> Rows:

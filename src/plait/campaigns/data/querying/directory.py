@@ -4,18 +4,25 @@ import re
 import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import date
-from operator import itemgetter
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from plait.campaigns.data.model import LEVELS, Account, Entity
-from plait.campaigns.data.querying.tables import Part
+from plait.campaigns.data.querying.renames import (
+    StoredRename,
+    Substitutions,
+    side_by_side,
+    substituted,
+    substitutions,
+)
+from plait.campaigns.data.querying.tables import PLAN_DATES, PLAN_NUMBERS, Key, Part
 
-Key = tuple[str | None, ...]
 _SEPARATORS = re.compile(r"[\s_'\u2019\u2013\u2014-]+")
 
 
+@lru_cache(maxsize=65536)
 def spelling(name: str) -> str:
     """What two spellings of one name have in common. Case and word separators do not count."""
     return _SEPARATORS.sub(" ", unicodedata.normalize("NFKC", name)).strip(" .").casefold()
@@ -27,7 +34,7 @@ class Identity(NamedTuple):
     advertiser: str = ""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Naming:
     """The columns that tell a part's entities of one level apart, and the name behind their values."""
 
@@ -37,25 +44,58 @@ class Naming:
     def keys(self, names: Collection[str | None]) -> list[Key]:
         return [key for key, name in self.names.items() if name in names]
 
+    def keys_but(self, names: Collection[str | None]) -> list[Key]:
+        return [key for key, name in self.names.items() if name not in names]
+
+
+@dataclass(eq=False)
+class Roster:
+    """The names of those parts that write them in the same columns and mean the same by them.
+
+    A year of daily exports has few rosters, so the work on each name is done once and not for each export.
+    """
+
+    columns: tuple[str, ...]
+    advertiser: str | None
+    substitutions: Substitutions
+    seen: dict[Key, tuple[int, int]] = field(default_factory=dict)
+    """For each combination of names, the last part that has it and its place there."""
+    labels: dict[str, dict[Key, str | None]] = field(default_factory=dict)
+    namings: dict[str, Naming] = field(default_factory=dict)
+
+
+class _Sighting(NamedTuple):
+    roster: Roster
+    names: Key
+    name: str | None
+    id: str | None
+    advertiser: str | None
+    written: str | None
+
 
 class Directory:
-    def __init__(self, account: Account, parts: Sequence[Part]) -> None:
-        self._namings: dict[tuple[Part, str], Naming] = {}
+    def __init__(self, account: Account, parts: Sequence[Part], renames: Sequence[StoredRename] = ()) -> None:
+        """`parts` come in the order in which their data ends."""
+        self._parts, self._renames = parts, renames
         self._held: dict[tuple[Part, str], frozenset[str | None]] = {}
         self._found: dict[tuple[str, str], list[Entity]] = defaultdict(list)
         self.entities: list[Entity] = []
+        self.rosters = _rosters(parts, renames)
         for level in LEVELS:
-            self._add_level(account, level, [part for part in parts if part.table.has(level)])
+            self._add_level(account, level)
 
     def naming(self, part: Part, level: str) -> Naming:
-        return self._namings[part, level]
+        return self.rosters[part].namings[level]
 
     def held(self, part: Part, level: str) -> frozenset[str | None]:
         """The names in `part`, with None if some rows have none."""
+        if (part, level) not in self._held:
+            labels = self.rosters[part].labels[level]
+            self._held[part, level] = frozenset(map(labels.__getitem__, part.profile.names))
         return self._held[part, level]
 
     def name(self, part: Part, level: str, row: Mapping[str, Any]) -> str | None:
-        naming = self._namings[part, level]
+        naming = self.rosters[part].namings[level]
         return naming.names.get(tuple([row[column] for column in naming.columns]))
 
     def find(self, level: str, id: str | None, name: str | None) -> Entity | None:
@@ -63,88 +103,147 @@ class Directory:
         found = self._found.get((f"{level}_id", id or "")) or [
             entity for entity in self._found.get((level, spelling(name or "")), []) if not (id and entity.id)
         ]
+        found = [entity for entity in found if entity.name == name] or found
         return found[0] if len(found) == 1 else None
 
-    def _add_level(self, account: Account, level: str, parts: Sequence[Part]) -> None:
-        # Oldest first, so that the last name seen is the current one.
-        sightings = sorted(
-            ((part, member) for part in parts for member in _latest(part, level)),
-            key=lambda sighting: (sighting[1].get("last_seen") or date.min, sighting[1].get(level) or ""),
-        )
-        identities = _identify(level, [member for _, member in sightings])
-        seen: dict[Identity, list[str]] = defaultdict(list)
+    def _add_level(self, account: Account, level: str) -> None:
+        sightings = self._sightings(level)
+        identities = _identify(level, sightings, self._spelt_apart(level, sightings))
+        current: dict[Identity, str] = {}
+        written: dict[Identity, set[str]] = defaultdict(set)
         parents: dict[Identity, dict[str, set[str]]] = defaultdict(lambda: defaultdict(set))
-        for (part, member), identity in zip(sightings, identities, strict=True):
+        for sighting, identity in zip(sightings, identities, strict=True):
             if identity:
-                seen[identity].extend(filter(None, [member.get(level)]))
-                for wider in part.table.levels[: part.table.levels.index(level)]:
-                    parents[identity][wider].update(filter(None, [self.name(part, wider, member)]))
+                current[identity] = sighting.name or current.get(identity) or str(identity.id)
+                written[identity].update(filter(None, [sighting.name, sighting.written]))
+                for wider, labels in sighting.roster.labels.items():
+                    if parent := labels[sighting.names]:
+                        parents[identity][wider].add(parent)
 
-        latest = {identity: names[-1] if names else str(identity.id) for identity, names in seen.items()}
-        uses = Counter(latest.values())
-        labels = {
+        uses = Counter(current.values())
+        names = {
             identity: f"{name} ({mark})"
             if uses[name] > 1 and (mark := identity.id or identity.advertiser)
             else name
-            for identity, name in latest.items()
+            for identity, name in current.items()
         }
-        for identity, label in sorted(labels.items(), key=lambda item: item[1]):
-            aliases = tuple(sorted(set(seen[identity]) - {label}))
-            above = {wider: tuple(sorted(names)) for wider, names in parents[identity].items() if names}
-            entity = Entity(account, level, label, identity.id, aliases, above)
+        for identity, name in sorted(names.items(), key=lambda item: item[1]):
+            aliases = tuple(sorted(written[identity] - {name}))
+            above = {wider: tuple(sorted(own)) for wider, own in parents[identity].items()}
+            entity = Entity(account, level, name, identity.id, aliases, above)
             self.entities.append(entity)
-            for known_as in {spelling(name) for name in (label, *aliases)}:
+            for known_as in {spelling(each) for each in (name, *aliases)}:
                 self._found[level, known_as].append(entity)
             if identity.id:
                 self._found[f"{level}_id", identity.id].append(entity)
 
-        named: dict[Part, list[tuple[dict[str, Any], str | None]]] = defaultdict(list)
-        for (part, member), identity in zip(sightings, identities, strict=True):
-            named[part].append((member, labels[identity] if identity else None))
-        for part in parts:
-            self._namings[part, level] = naming = _narrowest_naming(part, level, named[part])
-            self._held[part, level] = frozenset(naming.names.values())
+        for sighting, identity in zip(sightings, identities, strict=True):
+            sighting.roster.labels.setdefault(level, {})[sighting.names] = (
+                names[identity] if identity else None
+            )
+        for roster in {sighting.roster for sighting in sightings}:
+            roster.namings[level] = _narrowest_naming(roster, level)
+
+    def _sightings(self, level: str) -> list[_Sighting]:
+        """Oldest first, so that the last name seen is the current one."""
+        found: list[tuple[tuple[int, int], _Sighting]] = []
+        for roster in dict.fromkeys(self.rosters.values()):
+            if level not in roster.columns and f"{level}_id" not in roster.columns:
+                continue
+            for names, when in roster.seen.items():
+                written = dict(zip(roster.columns, names, strict=True))
+                name = written.get(level)
+                if name and roster.substitutions:
+                    name = substituted(names, roster.columns, roster.substitutions)[
+                        roster.columns.index(level)
+                    ]
+                advertiser = written.get("advertiser") if roster.advertiser is None else roster.advertiser
+                id = written.get(f"{level}_id")
+                found.append((when, _Sighting(roster, names, name, id, advertiser, written.get(level))))
+        return [sighting for _, sighting in sorted(found, key=lambda pair: pair[0])]
+
+    def _spelt_apart(self, level: str, sightings: Sequence[_Sighting]) -> set[str]:
+        """The spellings that stand for several items, so that only the exact name will do."""
+        variants: dict[str, set[str]] = defaultdict(set)
+        for name in {sighting.name for sighting in sightings if sighting.name}:
+            variants[spelling(name)].add(name)
+        several = {spelt: names for spelt, names in variants.items() if len(names) > 1}
+        undone = [each for each in self._renames if each.level == level and each.status == "undone"]
+        apart = {spelling(each.old) for each in undone if spelling(each.old) == spelling(each.new)}
+        for part in self._parts if several else ():
+            written = part.written(level)
+            for spelt, names in several.items():
+                if len(both := {name for name in names if name in written}) > 1 and not _is_respelt(
+                    part, level, both
+                ):
+                    apart.add(spelt)
+        return apart
 
 
-def _latest(part: Part, level: str) -> Collection[dict[str, Any]]:
-    """The last member for each way in which `part` names an entity of `level` and its parents."""
-    levels = LEVELS[: LEVELS.index(level) + 1]
-    names = itemgetter(
-        *(name for each in levels for name in (each, f"{each}_id") if name in part.table.fields)
-    )
-    return {names(member): member for member in part.members}.values()
+def _rosters(parts: Sequence[Part], renames: Sequence[StoredRename]) -> dict[Part, Roster]:
+    tables = substitutions(parts, renames)
+    kinds: dict[object, Roster] = {}
+    rosters = {}
+    for number, part in reversed(list(enumerate(parts))):
+        # Where parts are split by advertiser, the home knows it even if the file does not, or has renamed it.
+        advertiser = part.home.advertiser or "" if part.table.by_advertiser else None
+        kind = (part.table.name_columns, advertiser, frozenset(tables[part].items()))
+        roster = rosters[part] = kinds.setdefault(
+            kind, Roster(part.table.name_columns, advertiser, tables[part])
+        )
+        if not all(map(roster.seen.__contains__, part.profile.names)):
+            for place, names in enumerate(part.profile.names):
+                roster.seen.setdefault(names, (number, place))
+    return rosters
 
 
-def _identify(level: str, members: Sequence[Mapping[str, Any]]) -> list[Identity | None]:
+def _is_respelt(part: Part, level: str, names: set[str]) -> bool:
+    """Two names in one report are two items, unless one takes over from the other within the same flight."""
+    members = [member for member in part.members if member.get(level) in names]
+    flights = {tuple(member.get(column) for column in (*PLAN_DATES, *PLAN_NUMBERS)) for member in members}
+    has_dates = any(isinstance(value, date) for flight in flights for value in flight)
+    return len(flights) == 1 and has_dates and not side_by_side(part, level, names)
+
+
+def _identify(level: str, sightings: Sequence[_Sighting], apart: set[str]) -> list[Identity | None]:
     """An id decides. A bare name joins the only id seen with it; namesakes of two advertisers stay apart."""
-    spellings = {name: spelling(name) or name for name in {member.get(level) for member in members} if name}
-    ids: dict[str, set[str]] = defaultdict(set)
+
+    def spelt(name: str) -> str:
+        return f"={name}" if spelling(name) in apart or not spelling(name) else spelling(name)
+
+    ids: dict[tuple[str, str], set[str]] = defaultdict(set)
     owners: dict[str, set[str]] = defaultdict(set)
-    for member in members:
-        if name := member.get(level):
-            ids[spellings[name]].update(filter(None, [member.get(f"{level}_id")]))
-            if level in ("campaign", "order") and member.get("advertiser"):
-                owners[spellings[name]].add(member["advertiser"])
+    for sighting in sightings:
+        if sighting.name and sighting.advertiser and level in ("campaign", "order"):
+            owners[spelt(sighting.name)].add(sighting.advertiser)
 
-    def identify(member: Mapping[str, Any]) -> Identity | None:
-        if id := member.get(f"{level}_id"):
-            return Identity(id)
-        if not member.get(level):
+    def bare(name: str, advertiser: str | None) -> tuple[str, str]:
+        return spelt(name), advertiser or "" if len(owners[spelt(name)]) > 1 else ""
+
+    for sighting in sightings:
+        if sighting.name and sighting.id:
+            ids[bare(sighting.name, sighting.advertiser)].add(sighting.id)
+
+    def identify(sighting: _Sighting) -> Identity | None:
+        if sighting.id:
+            return Identity(sighting.id)
+        if not sighting.name:
             return None
-        spelt = spellings[member[level]]
-        if len(owners[spelt]) > 1:
-            return Identity(None, spelt, member.get("advertiser") or "")
-        return Identity(*ids[spelt]) if len(ids[spelt]) == 1 else Identity(None, spelt)
+        name = bare(sighting.name, sighting.advertiser)
+        return Identity(min(ids[name])) if len(ids[name]) == 1 else Identity(None, *name)
 
-    return [identify(member) for member in members]
+    return [identify(sighting) for sighting in sightings]
 
 
-def _narrowest_naming(part: Part, level: str, named: Sequence[tuple[dict[str, Any], str | None]]) -> Naming:
+def _narrowest_naming(roster: Roster, level: str) -> Naming:
     """Group by as few columns as will do, since each one slows every query."""
     id = f"{level}_id"
-    for wanted in ([id], [level], [id, level], ["advertiser", id, level]):
-        columns = tuple(column for column in dict.fromkeys(wanted) if column in part.table.fields)
-        pairs = {(tuple([member[column] for column in columns]), label) for member, label in named}
+    for wanted in ([id], [level], [id, level], ["advertiser", id, level], roster.columns):
+        columns = tuple(column for column in dict.fromkeys(wanted) if column in roster.columns)
+        positions = [roster.columns.index(column) for column in columns]
+        pairs = {
+            (tuple([names[n] for n in positions]), label) for names, label in roster.labels[level].items()
+        }
         if columns and len(dict(pairs)) == len(pairs):
             break
     return Naming(columns, dict(pairs))

@@ -1,216 +1,219 @@
 """One account's reports, and the sums that can be drawn from them."""
 
-from collections.abc import Mapping, Sequence
+import threading
+from collections import defaultdict
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
 from datetime import date
-from typing import Any
+from functools import cached_property
 
 from sqlglot import exp
 
-from plait.campaigns.data.model import (
-    DIMENSIONS,
-    LEVELS,
-    MEASURES,
-    Account,
-    DataError,
-    Doubt,
-    Query,
-    Report,
-    Result,
-)
+from plait.campaigns.data.model import DIMENSIONS, LEVELS, MEASURES, Account, DataError, Query, Report, Result
+from plait.campaigns.data.querying import stacking
+from plait.campaigns.data.querying.days import ALWAYS, Span, intersection
 from plait.campaigns.data.querying.directory import Directory
-from plait.campaigns.data.querying.overlap import Cover, covers, intersection, ranked, wholly_covered
-from plait.campaigns.data.querying.tables import ALWAYS, Part, Select, Span
+from plait.campaigns.data.querying.doubts import Reading, attribution_column, doubts_about
+from plait.campaigns.data.querying.overlap import Overlap, Share, ranked
+from plait.campaigns.data.querying.renames import StoredRename
+from plait.campaigns.data.querying.sql import Select, any_of
+from plait.campaigns.data.querying.sums import Sums, totals_for
+from plait.campaigns.data.querying.tables import Part, Table
 
-Filters = dict[str, frozenset[str | None]]
+Values = frozenset[str | None]
+Filters = list[tuple[str, Values, bool]]
+"""A column, some of its values, and whether those are the ones to keep."""
+_REMEMBERED_RANKINGS = 16
+
+
+@dataclass(frozen=True)
+class _Batch:
+    """Parts that one SELECT can read: several that are stacked, or else one with its share."""
+
+    parts: Sequence[Part]
+    shares: Sequence[Share]
+    stacked: Table | None = None
 
 
 class Ledger:
-    def __init__(self, account: Account, parts: Sequence[Part]) -> None:
-        self.parts = parts
-        self.directory = Directory(account, parts)
-        self.reports = {part: _report(account, part, self.directory) for part in parts}
+    def __init__(self, account: Account, parts: Sequence[Part], renames: Sequence[StoredRename] = ()) -> None:
+        """`parts` come in the order in which their data ends."""
+        self.parts, self._account, self._renames = parts, account, renames
+        self._lock = threading.Lock()
+        self._rankings: dict[object, tuple[dict[Part, Share], list[_Batch]]] = {}
+
+    @cached_property
+    def directory(self) -> Directory:
+        return Directory(self._account, self.parts, self._renames)
+
+    @cached_property
+    def reports(self) -> dict[Part, Report]:
+        return {part: _report(part, self.directory) for part in self.parts}
+
+    @cached_property
+    def overlap(self) -> Overlap:
+        return Overlap(self.parts, self.directory)
 
     def aggregate(self, query: Query) -> Result:
         period = (query.start or date.min, query.end or date.max)
-        usable, missing = self._usable(query, period)
-        if not usable:
+        filters, missing = self._usable(query, period)
+        relevant = [part for part in filters if self._may_have_rows(part, filters[part], period)]
+        if not relevant:
             return Result([], missing=missing)
 
-        sums, used, notes = _Sums(query), [], []
-        order: list[Part] = []
-        for part in ranked(list(usable), query.measures):
-            if not part.table.daily and period != ALWAYS and intersection(part.spans, [period]) != part.spans:
-                notes.append(
-                    f"The rows of {part.table.name} cover several days each, so any that reach outside "
-                    "the period are left out."
-                )
-                if not self._select(part, usable[part], period, []).rows([]):
-                    continue
-            taken = covers(part, order, self.directory)
-            order.append(part)
-            if taken and not part.table.daily:
-                notes.append(f"Rows of {part.table.name} that overlap another report are left out.")
-            if not wholly_covered(part, taken) and self._add(
-                part, self._select(part, usable[part], period, taken, query.without), sums
-            ):
-                used.append(part)
+        shares, batches = self._counted(ranked(list(filters), query.measures), period)
+        reading = Reading(query, period, self.parts, self.directory, shares, relevant, Sums(query))
+        wanted = set(relevant)
+        for batch in batches:
+            pairs = zip(batch.parts, batch.shares, strict=True)
+            if any(part in wanted and intersection(share.spans, [period]) for part, share in pairs):
+                self._read(batch, filters[batch.parts[0]], reading)
 
-        sources = used or list(usable)
-        for name in query.measures:
-            lacking = [part.table.name for part in used if name not in part.table.figures]
-            if 0 < len(lacking) < len(used) and name != "reach":
-                notes.append(f"{', '.join(lacking)} has no {name.replace('_', ' ')}, so that is not summed.")
-        if sums.unlike:
-            notes.append(f"Results of different types ({', '.join(sorted(sums.unlike))}) are not added up.")
+        sources = reading.used or relevant
         missing = tuple(name for name in query.measures if all(name not in p.table.figures for p in sources))
-        return Result(
-            sums.rows(),
-            tuple(self.reports[part] for part in used),
-            missing,
-            tuple(notes),
-            tuple(Doubt("periods", note) for note in notes),
+        doubts = tuple(
+            dict.fromkeys(doubt for doubt in doubts_about(reading) if doubt.bears_on(query.measures))
         )
+        reports = tuple(self.reports[part] for part in reading.used)
+        return Result(reading.sums.rows(), reports, missing, tuple(doubt.text for doubt in doubts), doubts)
 
     def _usable(self, query: Query, period: Span) -> tuple[dict[Part, Filters], tuple[str, ...]]:
-        """The parts that can answer, with their filters; or else what the nearest one lacks."""
+        """The parts that have the columns to answer, with their filters, and what the nearest other lacks."""
         usable, shortfalls = {}, []
         for part in self.parts:
-            filters, lacking = self._filters(part, query.where)
-            if not all(filters.values()) or not intersection(part.spans, [period]):
-                continue
-            lacking += [name for name in query.without if not part.table.has(name)]
+            filters, lacking = self._filters(part, query)
             lacking += [name for name in query.by if name != "date" and not part.table.has(name)]
             if ("date" in query.by and not part.table.daily) or (period != ALWAYS and not part.dated):
                 lacking.append("date")
-            if lacking:
-                shortfalls.append(tuple(dict.fromkeys(lacking)))
-            else:
+            if not lacking:
                 usable[part] = filters
+            elif self._may_have_rows(part, filters, period):
+                shortfalls.append(tuple(dict.fromkeys(lacking)))
         return usable, min(shortfalls, key=len, default=())
 
-    def _filters(self, part: Part, where: Mapping[str, Sequence[str | None]]) -> tuple[Filters, list[str]]:
-        filters: Filters = {}
+    def _may_have_rows(self, part: Part, filters: Filters, period: Span) -> bool:
+        return bool(intersection(part.spans, [period])) and not any(
+            values.isdisjoint(self.directory.held(part, name))
+            for name, values, keep in filters
+            if keep and name in LEVELS
+        )
+
+    def _filters(self, part: Part, query: Query) -> tuple[Filters, list[str]]:
+        filters: Filters = []
         lacking = []
-        for name, values in where.items():
-            wanted = frozenset[str | None]([values] if isinstance(values, str) else values)
-            if not part.table.has(name):
-                if not (stand_in := self._children(part, name, wanted)):
+        for keep, conditions in ((True, query.where), (False, query.without)):
+            for name, listed in conditions.items():
+                values = Values([listed] if isinstance(listed, str) else listed)
+                if part.table.has(name):
+                    filters.append((name, values, keep))
+                elif stand_in := self._children(part, name, values):
+                    filters.append((*stand_in, keep))
+                else:
                     lacking.append(name)
-                    continue
-                name, wanted = stand_in
-            if name in LEVELS:
-                wanted &= self.directory.held(part, name)
-            filters[name] = wanted & filters.get(name, wanted)
         return filters, lacking
 
-    def _children(
-        self, part: Part, level: str, wanted: frozenset[str | None]
-    ) -> tuple[str, frozenset[str | None]] | None:
+    def _children(self, part: Part, level: str, wanted: Values) -> tuple[str, Values] | None:
         """Filter a report without a column for `level` by the entities that other reports place under it."""
         for finer in part.table.levels:
-            owners = {
-                entity.name: entity.parents[level]
-                for entity in self.directory.entities
-                if entity.level == finer and len(entity.parents.get(level, ())) == 1
-            }
+            owners = self._owners.get((finer, level), {})
             if self.directory.held(part, finer) <= owners.keys():
-                return finer, frozenset(name for name, (owner,) in owners.items() if owner in wanted)
+                return finer, frozenset(name for name, owner in owners.items() if owner in wanted)
         return None
 
-    def _select(
-        self,
-        part: Part,
-        filters: Filters,
-        period: Span,
-        taken: Sequence[Cover],
-        without: Mapping[str, Sequence[str | None]] | None = None,
-    ) -> Select:
-        select = part.select()
+    @cached_property
+    def _owners(self) -> Mapping[tuple[str, str], Mapping[str, str]]:
+        """By level and wider level, the parent of each entity that has only one."""
+        owners: dict[tuple[str, str], dict[str, str]] = defaultdict(dict)
+        for entity in self.directory.entities:
+            for wider, names in entity.parents.items():
+                if len(names) == 1:
+                    owners[entity.level, wider][entity.name] = names[0]
+        return owners
 
-        def among(name: str, values: frozenset[str | None]) -> exp.Expr:
-            if name not in LEVELS:
-                return select.among([name], [(value,) for value in values])
-            if values >= self.directory.held(part, name):
-                return exp.true()
-            naming = self.directory.naming(part, name)
-            return select.among(naming.columns, naming.keys(values))
+    def _counted(self, order: Sequence[Part], period: Span) -> tuple[dict[Part, Share], list[_Batch]]:
+        if all(part.table.daily for part in order):
+            period = ALWAYS  # It makes no difference, and one result then serves every period.
+        key = (tuple(order), period)
+        with self._lock:
+            if key not in self._rankings:
+                if len(self._rankings) >= _REMEMBERED_RANKINGS:
+                    del self._rankings[next(iter(self._rankings))]
+                shares = self.overlap.shares(order, period)
+                self._rankings[key] = shares, self._batches(shares)
+            return self._rankings[key]
 
-        select.conditions += [among(name, values) for name, values in filters.items()]
-        select.conditions += [
-            exp.not_(among(name, frozenset(values))) for name, values in (without or {}).items()
-        ]
+    def _batches(self, shares: Mapping[Part, Share]) -> list[_Batch]:
+        alike: dict[object, list[Part]] = defaultdict(list)
+        for part, share in shares.items():
+            table = part.table
+            small = table.path and table.daily and part.profile.rows <= stacking.MOST_ROWS_EACH
+            kind = (self.directory.rosters[part], table.layout, table.extras)
+            if share.spans:
+                alike[kind if small and not share.exceptions else part].append(part)
+        batches = []
+        for parts in alike.values():
+            if len(parts) < stacking.FEWEST_STACKED:
+                batches += [_Batch([part], [shares[part]]) for part in parts]
+            else:
+                stacked = stacking.stack({part: shares[part].spans for part in parts})
+                batches.append(_Batch(parts, [shares[part] for part in parts], stacked))
+        return batches
+
+    def _select(self, batch: _Batch, filters: Filters, period: Span) -> Select:
+        part, share = batch.parts[0], batch.shares[0]
+        select = Select(batch.stacked) if batch.stacked else part.select()
+        for name, values, keep in filters:
+            if name in LEVELS:
+                naming = self.directory.naming(part, name)
+                listed = select.either_way(naming.columns, naming.keys(values), naming.keys_but(values))
+            else:
+                listed = select.among([name], [(value,) for value in values])
+            select.conditions.append(listed if keep else exp.not_(listed, copy=False))
         if period != ALWAYS:
             select.conditions.append(select.inside(period))
-        for cover in taken:
-            whose = among(cover.level, cover.names) if cover.level else exp.true()
-            when = exp.or_(*map(select.touching, cover.spans), copy=False) if part.dated else exp.true()
-            select.conditions.append(exp.not_(exp.and_(whose, when, copy=False), copy=False))
+        if batch.stacked or share.whole:
+            return select
+
+        def within(spans: Sequence[Span]) -> exp.Expr:
+            return any_of([select.inside(span) for span in spans]) if part.dated else exp.true()
+
+        select.conditions.append(within(share.spans))
+        taken = [
+            exp.and_(within(spans), select.either_way(share.columns, lost, others), copy=False)
+            for spans, lost, others in share.exceptions
+        ]
+        select.conditions.append(exp.not_(any_of(taken), copy=False))
         return select
 
-    def _add(self, part: Part, select: Select, sums: "_Sums") -> bool:
-        by, measures = sums.query.by, part.table.figures.intersection(sums.query.measures)
+    def _read(self, batch: _Batch, filters: Filters, reading: Reading) -> None:
+        part, query = batch.parts[0], reading.query
+        select = self._select(batch, filters, reading.period)
+        totals = totals_for(query, select, any(each.profile.blank_costs for each in batch.parts))
+        converting = not {"conversions", "conversion_value", "results"}.isdisjoint(totals)
+        window = attribution_column(part.table) if converting else None
         columns = [
             column
-            for name in (*by, *(["result_type"] if "conversions" in measures else []))
+            for name in (*query.by, *(["result_type"] if converting else []), *([window] if window else []))
             for column in (self.directory.naming(part, name).columns if name in LEVELS else [name])
         ]
-        totals: dict[str, exp.Expr] = {name: exp.Sum(this=select.column(name)) for name in sorted(measures)}
-        for name in measures & part.table.rates:
-            low, high = exp.Min(this=select.column(name)), exp.Max(this=select.column(name))
-            totals[name] = exp.case().when(low.eq(high), low)
         rows = select.rows(dict.fromkeys(columns), totals)
         label = self.directory.name
         for row in rows:
-            sums.add(
-                tuple([label(part, name, row) if name in LEVELS else row[name] for name in by]),
-                row,
-                part.table.rates,
-            )
-        return bool(rows)
+            key = tuple([label(part, name, row) if name in LEVELS else row[name] for name in query.by])
+            reading.sums.add(key, row, part.table)
+            if converting:
+                reading.note_results(row, window)
+        if rows and batch.stacked:
+            sources = self._select(batch, filters, reading.period).rows([stacking.SOURCE], ordered=True)
+            reading.used += [batch.parts[row[stacking.SOURCE]] for row in sources]
+        elif rows:
+            reading.used.append(part)
 
 
-class _Sums:
-    """Rows from several reports, or under several spellings, merged by key."""
-
-    def __init__(self, query: Query) -> None:
-        self.query = query
-        self.unlike: set[str] = set()
-        self._rows: dict[tuple[Any, ...], dict[str, Any]] = {}
-        self._result_types: dict[tuple[Any, ...], str] = {}
-
-    def add(self, key: tuple[Any, ...], found: Mapping[str, Any], rates: frozenset[str]) -> None:
-        new = {name: round(found[name] or 0.0, 6) if name in found else None for name in self.query.measures}
-        old = self._rows.get(key)
-        for name in rates.intersection(new):
-            new[name] = None if old else found[name]
-        if "reach" in new and (old or found["row_count"] > 1):
-            new["reach"] = None
-        kind = new.get("conversions") and found.get("result_type")
-        if kind and self._result_types.setdefault(key, str(kind)) != kind:
-            self.unlike |= {str(kind), self._result_types[key]}
-            new["conversions"] = None
-        if old is None:
-            self._rows[key] = dict(zip(self.query.by, key, strict=True)) | new
-        else:
-            old.update(
-                {
-                    name: None if None in (value, old[name]) else old[name] + value
-                    for name, value in new.items()
-                }
-            )
-
-    def rows(self) -> list[dict[str, Any]]:
-        if any(None in key for key in self._rows):
-            keys = sorted(self._rows, key=lambda key: [(value is None, value) for value in key])
-        else:
-            keys = sorted(self._rows)
-        return [self._rows[key] for key in keys]
-
-
-def check_query(query: Query, extras: set[str]) -> None:
+def check_query(query: Query, extras: Collection[str]) -> None:
     for names, known in (
         (query.by, ("date", *DIMENSIONS)),
-        (query.where, DIMENSIONS),
+        ([*query.where, *query.without], DIMENSIONS),
         (query.measures, MEASURES),
     ):
         for name in names:
@@ -218,12 +221,12 @@ def check_query(query: Query, extras: set[str]) -> None:
                 raise DataError(f"A query cannot use {name!r} there. Choose from: {', '.join(known)}.")
 
 
-def _report(account: Account, part: Part, directory: Directory) -> Report:
+def _report(part: Part, directory: Directory) -> Report:
     table = part.table
-    first, last = (part.spans[0][0], part.spans[-1][1]) if part.dated else (None, None)
+    first, last = (part.first_day, part.last_day) if part.dated else (None, None)
     return Report(
         name=table.name,
-        account=account,
+        account=part.home.account,
         dimensions=frozenset(filter(table.has, DIMENSIONS)),
         measures=table.measures,
         daily=table.daily,
@@ -234,5 +237,6 @@ def _report(account: Account, part: Part, directory: Directory) -> Report:
         warnings=table.warnings,
         extras=table.extras,
         all_columns=table.all_columns,
+        former_accounts=part.former_accounts,
         items={level: frozenset(filter(None, directory.held(part, level))) for level in table.levels},
     )

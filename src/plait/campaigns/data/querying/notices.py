@@ -1,41 +1,30 @@
-"""What a newly imported table means for the tables that were there before it."""
+"""What the user should know of a new table's budgets and spellings."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from plait.campaigns.data.model import Budget, Entity
 from plait.campaigns.data.querying.directory import Directory, spelling
-from plait.campaigns.data.querying.overlap import BUDGET_HOLDERS, covers, intersection, ranked, shared_levels
 from plait.campaigns.data.querying.plans import in_force, stated_in
 from plait.campaigns.data.querying.source import Snapshot
-from plait.campaigns.data.querying.tables import BUDGET_AMOUNTS, Part, Table
-
-_MOST_OVERLAPS = 3
+from plait.campaigns.data.querying.tables import BUDGET_AMOUNTS, Part
 
 
-def budget_count(table: Table) -> int:
+def budget_count(parts: Sequence[Part]) -> int:
     budgets = (
-        replace(stated.plan, name=stated.id or spelling(stated.plan.name))
-        for part in table.parts
+        replace(stated.plan, account=part.home.account, name=stated.id or spelling(stated.plan.name))
+        for part in parts
         for stated, _ in stated_in(part)
         if isinstance(stated.plan, Budget)
     )
     return len(in_force(budgets))
 
 
-def notices(snapshot: Snapshot, table: Table) -> Iterator[str]:
-    for part in table.parts:
-        yield from _about_budgets(snapshot, part)
-        if not (account := snapshot.accounts.get(part)):
-            continue
-        if account.platform != (table.platform or "table"):
-            yield f"It shares names and days with {account}, so it counts there. If not, give --platform."
-        ledger = snapshot.ledgers[account]
-        yield from _about_spellings(part, ledger.directory)
-        earlier = ledger.parts[: ledger.parts.index(part)]
-        overlapped = [other for other in earlier if covers(other, [part], ledger.directory)]
-        for other in overlapped[-_MOST_OVERLAPS:]:
-            yield from _about_overlap(part, other, ledger.directory)
+def notices(snapshot: Snapshot, part: Part) -> Iterator[str]:
+    if part.table.fields.keys() & BUDGET_AMOUNTS:
+        yield from _about_budgets(snapshot, snapshot.as_planned(part))
+    if account := snapshot.accounts.get(part):
+        yield from _about_spellings(part, snapshot.ledgers[account].directory)
 
 
 def _about_budgets(snapshot: Snapshot, part: Part) -> Iterator[str]:
@@ -56,7 +45,7 @@ def _about_budgets(snapshot: Snapshot, part: Part) -> Iterator[str]:
 
 def _about_spellings(part: Part, directory: Directory) -> Iterator[str]:
     for level in part.table.levels:
-        written = {member.get(level) for member in part.members}
+        written = part.written(level)
         for entity in directory.entities:
             if entity.level == level and not entity.id and (others := _respelt(entity) & written):
                 yield f"{min(others)!r} is taken to be another spelling of {entity.name!r}."
@@ -65,26 +54,3 @@ def _about_spellings(part: Part, directory: Directory) -> Iterator[str]:
 
 def _respelt(entity: Entity) -> set[str]:
     return {alias for alias in entity.aliases if spelling(alias) == spelling(entity.name)}
-
-
-def _about_overlap(new: Part, old: Part, directory: Directory) -> Iterator[str]:
-    shared = intersection(new.spans, old.spans)
-    days = f"{shared[0][0]} to {shared[-1][1]}" if new.dated and old.dated else "the same days"
-    apart = "If it is from another ad account, import both again with --advertiser."
-    if new.table.levels != old.table.levels and not shared_levels(new, old, directory):
-        yield f"It has no names to compare with {old.table.name}, so only one counts for {days}. {apart}"
-        return
-    if ranked([old, new], ())[0] is old or new.table.levels != old.table.levels:
-        yield f"{old.table.name} also covers {days}. What both hold is counted once."
-        return
-    yield f"It replaces {old.table.name} for {days}, wherever both have the same names. {apart}"
-    level = next(filter(new.table.has, BUDGET_HOLDERS), None)
-    if level and f"{level}_id" not in new.table.fields:
-        gone, come = (
-            directory.held(a, level) - directory.held(b, level) for a, b in ((old, new), (new, old))
-        )
-        if gone and come:
-            yield (
-                f"{min(map(str, gone))!r} is only in {old.table.name} and {min(map(str, come))!r} only here. "
-                "If that is a rename, the shared days count twice: export ids, or remove the older import."
-            )

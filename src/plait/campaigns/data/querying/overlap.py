@@ -1,98 +1,246 @@
 """Counting each piece of delivery once, when several reports hold it.
 
-Reports are ranked. Each speaks for the entities it lists on the days it has rows for, and a lower report
-supplies only what is left. Nothing is deleted, so removing an import brings back what it had replaced.
+Reports are ranked. A row counts unless a better report has a row for the same thing on the same day, where "the
+same thing" is whatever both can name: a campaign, an ad group in it, a device. So a filtered export replaces only
+what it lists. Nothing is deleted, and removing an import brings back what it had replaced.
+
+Whether two reports are of the same delivery at all is settled when they are imported, in `matching`.
 """
 
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
+from datetime import date
+from typing import NamedTuple
 
-from plait.campaigns.data.model import DIMENSIONS, LEVELS, MEASURES
-from plait.campaigns.data.querying.directory import Directory
-from plait.campaigns.data.querying.tables import ALWAYS, Part, Span, merged
+from plait.campaigns.data.model import LEVELS, MEASURES
+from plait.campaigns.data.querying.days import ALWAYS, Span, as_bits, as_spans, intersection, length, merged
+from plait.campaigns.data.querying.directory import Directory, Roster
+from plait.campaigns.data.querying.profiles import cells_of
+from plait.campaigns.data.querying.tables import Home, Key, Part
 
 BUDGET_HOLDERS = ("order", "campaign", "line_item", "creative", "advertiser")
 _MINOR_MEASURES = frozenset(MEASURES) - {"spend", "impressions", "clicks", "conversions"}
-_BREAKDOWNS = frozenset(DIMENSIONS) - {*LEVELS, "channel", "result_type", "size"}
-_SPLITS = ("network", "channel", "device", "region", "gender", "age", "audience")
+
+
+class Shape(NamedTuple):
+    """Parts of one shape can be matched with others in the same ways."""
+
+    home: Home
+    name_columns: tuple[str, ...]
+    levels: tuple[str, ...]
+    splits: tuple[str, ...]
 
 
 @dataclass(frozen=True)
-class Cover:
-    """Rows that a better report speaks for: those of `names` (all, without a level) that touch `spans`."""
+class Share:
+    """What is left of a part when better reports have taken theirs."""
 
-    level: str | None
-    names: frozenset[str | None]
-    spans: list[Span]
+    spans: Sequence[Span]
+    """The days on which any of it counts."""
+    whole: bool = False
+    columns: tuple[str, ...] = ()
+    exceptions: Sequence[tuple[Sequence[Span], Sequence[Key], Sequence[Key]]] = ()
+    """Days within `spans`, the values of `columns` that do not count then, and all of the other values."""
+    unreplaced: bool = False
+    """Some rows that cover several days are left out, though no better report has all of their days."""
 
 
 def ranked(parts: Sequence[Part], measures: Collection[str]) -> list[Part]:
-    """Best first, from oldest first.
-
-    Coarse beats fine because fine reports lose delivery: not every impression has a creative or an age.
-    """
+    """Best first. `parts` come in the order in which their data ends."""
+    wanted = set(measures) - _MINOR_MEASURES
+    daily: dict[Home, list[Span]] = defaultdict(list)
+    for part in parts:
+        daily[part.home] += part.spans if part.table.daily else []
 
     def rank(part: Part) -> tuple[object, ...]:
         table = part.table
-        depth = max((LEVELS.index(level) for level in table.levels), default=0)
-        lacking = len((set(measures) - _MINOR_MEASURES) - table.figures)
-        return lacking, not table.daily, not part.dated, depth + len(_BREAKDOWNS.intersection(table.fields))
+        lacking = (len(wanted - table.figures), "keyword" in table.fields, not part.dated)
+        depth = max(map(LEVELS.index, table.levels), default=0) + len(part.profile.splits)
+        # Fine reports lose delivery: not every impression has a creative. An import shows whether it did.
+        untested = 0 if table.path else depth
+        if table.daily:
+            return *lacking, 0, 0, untested, -part.last_day.toordinal(), depth
+        # A row of several days cannot be cut, so it goes first unless daily rows can stand in for it.
+        replaceable = intersection(part.spans, merged(daily[part.home])) == part.spans
+        return (
+            *lacking,
+            1 if replaceable else -1,
+            -length(part.spans),
+            untested,
+            -part.last_day.toordinal(),
+            depth,
+        )
 
     newest_first = parts[::-1]
-    return sorted(newest_first, key=rank)
+    return _after_their_betters(sorted(newest_first, key=rank), wanted)
 
 
-def covers(part: Part, better: Sequence[Part], directory: Directory) -> list[Cover]:
-    """What the `better` reports take away from `part`."""
-    spans: dict[tuple[str | None, frozenset[str | None]], list[Span]] = defaultdict(list)
-    for other in better:
-        if not intersection(part.spans, other.spans) or _apart(part, other, directory):
-            continue
-        level, names = _matching_level(part, other, directory), frozenset[str | None]()
-        if level and not directory.held(part, level) <= directory.held(other, level):
-            names = directory.held(part, level) & directory.held(other, level)
-        spans[level if names else None, names] += other.spans if part.dated else [ALWAYS]
-    return [Cover(level, names, merged(found)) for (level, names), found in spans.items()]
+def _after_their_betters(parts: list[Part], wanted: set[str]) -> list[Part]:
+    by_id: dict[str, list[Part]] = defaultdict(list)
+    for part in parts:
+        by_id[part.table.id].append(part)
+    waiting_for = {
+        part: {
+            better
+            for id in part.yields_to
+            for better in by_id[id]
+            if len(wanted - better.table.figures) <= len(wanted - part.table.figures)
+        }
+        for part in parts
+    }
+    order: dict[Part, None] = {}
+    while parts:
+        # Answers given at different times may contradict each other. Then the rank decides.
+        ready = next((part for part in parts if order.keys() >= waiting_for[part]), parts[0])
+        parts.remove(ready)
+        order[ready] = None
+    return list(order)
 
 
-def wholly_covered(part: Part, found: Sequence[Cover]) -> bool:
-    return any(not cover.level and intersection(part.spans, cover.spans) == part.spans for cover in found)
+class Overlap:
+    """The overlaps between the parts of one account."""
+
+    def __init__(self, parts: Sequence[Part], directory: Directory) -> None:
+        self._parts, self._directory = parts, directory
+        splits = tuple(dict.fromkeys(name for part in parts for name in part.profile.splits))
+        self.shapes = {part: _shape(part, splits) for part in parts}
+        self._grains: dict[tuple[Shape, Shape], tuple[str, ...]] = {}
+        self._labels: dict[tuple[Roster, tuple[str, ...]], dict[Key, Key]] = {}
+        dated = [part for part in parts if part.dated]
+        self._first = min((part.first_day for part in dated), default=date.min)
+        last = max((part.last_day for part in dated), default=date.min)
+        self._all_days = as_bits([(self._first, last)], self._first)
+
+    def grain(self, one: Shape, other: Shape) -> tuple[str, ...]:
+        """The levels and further columns by which their rows can be matched."""
+        if (one, other) not in self._grains:
+            levels = [
+                level for level in one.levels if level in other.levels and self._comparable(one, other, level)
+            ]
+            self._grains[one, other] = (*levels, *(name for name in one.splits if name in other.splits))
+        return self._grains[one, other]
+
+    def shares(self, order: Sequence[Part], period: Span = ALWAYS) -> dict[Part, Share]:
+        """What counts of each part in `order`. Rows of several days that reach outside `period` do not."""
+        contested = _contested(order)
+        shapes = list(dict.fromkeys(self.shapes[part] for part in order if part in contested))
+        # By the shapes of the better part and of the lesser one: for each thing, the days that are spoken for.
+        claims: dict[tuple[Shape, Shape], dict[Key, int]] = defaultdict(dict)
+        inside = as_bits(intersection([period], as_spans(self._all_days, self._first)), self._first)
+        shares = {}
+        for part in order:
+            if part not in contested:
+                shares[part] = Share(part.spans, whole=True)
+                continue
+            own = self.shapes[part]
+            rivals = [shape for shape in shapes if shape.home == own.home]
+            keys = {grain: self._keys(part, grain) for grain in {self.grain(own, rival) for rival in rivals}}
+            days = self._days(part)
+            if not part.table.daily:
+                days = [0 if bits & ~inside else bits for bits in days]
+            taken = [0] * len(days)
+            for rival in rivals:
+                if claimed := claims[rival, own]:
+                    pairs = zip(taken, keys[self.grain(own, rival)], strict=True)
+                    taken = [bits | claimed.get(key, 0) for bits, key in pairs]
+            if part.table.daily:
+                left = [bits & ~lost for bits, lost in zip(days, taken, strict=True)]
+            else:
+                left = [0 if bits & lost else bits for bits, lost in zip(days, taken, strict=True)]
+            for rival in rivals:
+                claimed = claims[own, rival]
+                for key, bits in zip(keys[self.grain(own, rival)], left, strict=True):
+                    claimed[key] = claimed.get(key, 0) | bits
+            shares[part] = self._share(part, days, left, taken)
+        return shares
+
+    def _share(self, part: Part, days: list[int], left: list[int], taken: list[int]) -> Share:
+        if days == left:
+            return Share(part.spans, whole=True)
+        counted = 0
+        for bits in set(left):
+            counted |= bits
+        unreplaced = not part.table.daily and (
+            not part.dated
+            or any(own & ~lost and not rest for own, rest, lost in zip(days, left, taken, strict=True))
+        )
+        spans = (as_spans(counted, self._first) if part.dated else part.spans) if counted else []
+        if not any(own & ~rest & counted for own, rest in set(zip(days, left, strict=True))):
+            return Share(spans, unreplaced=unreplaced)
+
+        splits = self.shapes[part].splits
+        rows = [part.profile.names[position] + values for position, values, _ in cells_of(part, splits)]
+        lost: dict[Key, int] = defaultdict(int)
+        for row, own, rest in zip(rows, days, left, strict=True):
+            lost[row] |= own & ~rest & counted
+        groups: dict[int, set[Key]] = defaultdict(set)
+        for row, bits in lost.items():
+            groups[bits].add(row)
+        groups.pop(0, None)
+        exceptions = [
+            (
+                as_spans(bits, self._first) if part.dated else part.spans,
+                list(group),
+                list(lost.keys() - group),
+            )
+            for bits, group in groups.items()
+        ]
+        return Share(spans, False, (*part.table.name_columns, *splits), exceptions, unreplaced)
+
+    def _days(self, part: Part) -> list[int]:
+        cells = cells_of(part, self.shapes[part].splits)
+        if not part.dated:
+            return [self._all_days] * len(cells)
+        shift = (part.first_day - self._first).days
+        shifted = {days: int(days, 16) << shift for days in {cell[2] for cell in cells}}
+        return [shifted[cell[2]] for cell in cells]
+
+    def _keys(self, part: Part, grain: tuple[str, ...]) -> list[Key]:
+        """What each cell of `part` is, as far as `grain` can tell."""
+        splits, roster = self.shapes[part].splits, self._directory.rosters[part]
+        levels = tuple(name for name in grain if name in LEVELS)
+        if (roster, levels) not in self._labels:
+            labels = [roster.labels[level] for level in levels]
+            self._labels[roster, levels] = {
+                names: tuple([each[names] for each in labels]) for names in roster.seen
+            }
+        labelled = list(map(self._labels[roster, levels].__getitem__, part.profile.names))
+        positions = [splits.index(name) for name in grain if name not in LEVELS]
+        cells = cells_of(part, splits)
+        if not positions:
+            return [labelled[cell[0]] for cell in cells]
+        return [labelled[names] + tuple([values[n] for n in positions]) for names, values, _ in cells]
+
+    def _comparable(self, one: Shape, other: Shape, level: str) -> bool:
+        """Ids alone in one and names alone in the other cannot be matched, unless a third report has both."""
+        if {level, f"{level}_id"} & {*one.name_columns} & {*other.name_columns}:
+            return True
+        return not set(self._held(one, level)).isdisjoint(self._held(other, level))
+
+    def _held(self, shape: Shape, level: str) -> Iterator[str | None]:
+        for part in self._parts:
+            if self.shapes[part] == shape:
+                yield from self._directory.held(part, level)
 
 
-def intersection(these: Sequence[Span], those: Sequence[Span]) -> list[Span]:
-    shared = ((max(this[0], that[0]), min(this[1], that[1])) for this in these for that in those)
-    return [(start, end) for start, end in shared if start <= end]
+def _shape(part: Part, splits: Sequence[str]) -> Shape:
+    table = part.table
+    # The home says whose a part is, whatever its advertiser is called in the file.
+    unusable = part.blurred | ({"advertiser"} if table.by_advertiser else set())
+    levels = tuple(level for level in table.levels if level not in unusable)
+    own = tuple(name for name in splits if name in table.fields and name not in unusable)
+    return Shape(part.home, table.name_columns, levels, own)
 
 
-def _apart(one: Part, other: Part, directory: Directory) -> bool:
-    """They have no entity in common, or are one report filtered two ways."""
-    shared = shared_levels(one, other, directory)
-    if any(directory.held(one, level).isdisjoint(directory.held(other, level)) for level in shared):
-        return True
-    # The headers must be equal, or "Mobile" and "Celular" would pass for different devices.
-    return any(
-        one.values(name).isdisjoint(other.values(name))
-        for name in _SPLITS
-        if name in one.table.fields and one.table.columns.get(name) == other.table.columns.get(name)
-    )
-
-
-def shared_levels(one: Part, other: Part, directory: Directory) -> list[str]:
-    """Where their entities can be compared. Ids alone in one and names alone in the other cannot."""
-    columns = one.table.fields.keys() & other.table.fields.keys()
-    return [
-        level
-        for level in BUDGET_HOLDERS
-        if one.table.has(level)
-        and other.table.has(level)
-        and (columns & {level, f"{level}_id"} or directory.held(one, level) & directory.held(other, level))
-    ]
-
-
-def _matching_level(one: Part, other: Part, directory: Directory) -> str | None:
-    """The finest level with ids in both. Bare names get edited, so without ids go by the budget's holder."""
-    for level in ("line_item", "order"):
-        if all(f"{level}_id" in part.table.fields for part in (one, other)):
-            return level
-    return next(iter(shared_levels(one, other, directory)), None)
+def _contested(parts: Sequence[Part]) -> set[Part]:
+    """Those whose first to last days overlap another's in the same home."""
+    contested: set[Part] = set()
+    furthest: dict[Home, Part] = {}
+    for part in sorted(parts, key=lambda part: part.first_day):
+        before = furthest.setdefault(part.home, part)
+        if before is not part and part.first_day <= before.last_day:
+            contested |= {before, part}
+        if part.last_day > before.last_day:
+            furthest[part.home] = part
+    return contested

@@ -48,7 +48,7 @@ class Stated:
 
 def stated_in(part: Part) -> Iterator[tuple[Stated, Mapping[str, Any]]]:
     """Each budget and goal in `part` with a row that states it, oldest first."""
-    table, account = part.table, Account(part.table.platform or "table", part.currency)
+    table, account = part.table, Account(part.table.platform or "table", part.currency, part.client)
     for fields, hint, read in (
         (BUDGET_AMOUNTS, table.budget_level, _budgets),
         (GOAL_VALUES, table.goal_level, _goals),

@@ -2,33 +2,61 @@
 
 from abc import ABC, abstractmethod
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from datetime import date
 from functools import cached_property
 
+from plait.campaigns.data.combining import combine
 from plait.campaigns.data.model import Account, Budget, Entity, Goal, Query, Report, Result
-from plait.campaigns.data.querying.directory import spelling
 from plait.campaigns.data.querying.ledger import Ledger, check_query
-from plait.campaigns.data.querying.overlap import BUDGET_HOLDERS, intersection
 from plait.campaigns.data.querying.plan_book import PlanBook
 from plait.campaigns.data.querying.plans import Stated
-from plait.campaigns.data.querying.tables import Part, Table
+from plait.campaigns.data.querying.renames import StoredRename
+from plait.campaigns.data.querying.tables import Home, Part
 
 
 class Snapshot:
-    """A fixed set of tables, oldest first, sorted into accounts."""
+    """A fixed set of parts, sorted into accounts."""
 
-    def __init__(self, tables: Sequence[Table], by_hand: Sequence[Stated] = ()) -> None:
-        self._parts = [part for table in tables for part in table.parts]
-        self._by_hand = by_hand
-        self.accounts = _accounts([part for part in self._parts if part.table.measures])
-        grouped: dict[Account, list[Part]] = defaultdict(list)
+    def __init__(
+        self, parts: Sequence[Part], by_hand: Sequence[Stated] = (), renames: Sequence[StoredRename] = ()
+    ) -> None:
+        self.parts, self.renames, self._by_hand = parts, renames, by_hand
+        self.accounts = {part: part.home.account for part in oldest_first(parts) if part.table.measures}
+        grouped: dict[Account, list[Part]] = {
+            part.home.account: [] for part in parts if part in self.accounts
+        }
         for part, account in self.accounts.items():
             grouped[account].append(part)
-        self.ledgers = {account: Ledger(account, parts) for account, parts in grouped.items()}
+        own_renames: dict[Account, list[StoredRename]] = defaultdict(list)
+        for rename in renames:
+            own_renames[rename.account].append(rename)
+        self.ledgers = {
+            account: Ledger(account, own, own_renames[account]) for account, own in grouped.items()
+        }
 
     @cached_property
     def plans(self) -> PlanBook:
-        return PlanBook(self._parts, self.accounts, self.ledgers, self._by_hand)
+        return PlanBook(list(map(self.as_planned, self.parts)), self.accounts, self.ledgers, self._by_hand)
+
+    def as_planned(self, part: Part) -> Part:
+        """A media plan may name an advertiser that no report does. Its budgets then go by the names alone."""
+        is_known = any(account.client == part.client for account in self.ledgers)
+        if part.table.measures or not part.profile.advertiser or is_known:
+            return part
+        return replace(part, home=Home(replace(part.home.account, client=None)))
+
+    @cached_property
+    def extras(self) -> set[str]:
+        return {column.key for part in self.accounts for column in part.table.extras}
+
+
+def oldest_first(parts: Iterable[Part]) -> list[Part]:
+    """By the day on which their data ends, then by when they were made. Those without dates come first."""
+    return sorted(
+        parts, key=lambda part: (part.last_day if part.dated else date.min, part.table.exported or date.min)
+    )
 
 
 class SqlSource(ABC):
@@ -56,49 +84,12 @@ class SqlSource(ABC):
 
     def aggregate(self, query: Query) -> Result:
         snapshot = self._snapshot()
-        check_query(query, {column.key for part in snapshot.accounts for column in part.table.extras})
-        ledger = snapshot.ledgers.get(query.account)
-        return ledger.aggregate(query) if ledger else Result([])
-
-
-def _compatible(vague: Account, known: Account) -> bool:
-    currencies = {vague.currency, known.currency} - {None}
-    return len(currencies) < 2 and (
-        vague.platform == known.platform or "table" in (vague.platform, known.platform)
-    )
-
-
-def _accounts(parts: Sequence[Part]) -> dict[Part, Account]:
-    """A report that does not say its platform or currency takes them from those with the same entities."""
-    stated = {part: Account(part.table.platform or "table", part.currency) for part in parts}
-    if len(set(stated.values())) < 2:
-        return stated
-    names = {part: _holders(part) for part in parts}
-    accounts = {}
-    for part, own in stated.items():
-        kin = {
-            account
-            for other, account in stated.items()
-            if part.table.platform in (None, account.platform)
-            and _compatible(own, account)
-            and 2 * len(names[part] & names[other]) > min(len(names[part]), len(names[other]))
-            # Names such as "Brand" recur on every platform, so that needs more than names.
-            and (own.platform == account.platform or _same_days(part, other))
-        }
-        platforms = {account.platform for account in kin} - {"table"}
-        currencies = {account.currency for account in kin} - {None}
-        accounts[part] = Account(
-            platforms.pop() if len(platforms) == 1 else own.platform,
-            currencies.pop() if len(currencies) == 1 and len(part.table.parts) == 1 else own.currency,
+        check_query(query, snapshot.extras)
+        if ledger := snapshot.ledgers.get(query.account):
+            return ledger.aggregate(query)
+        # An account that names no client stands for all of them.
+        accounts = [account for account in snapshot.ledgers if replace(account, client=None) == query.account]
+        total = combine(self, query, accounts)
+        return Result(
+            total.rows, total.reports, total.missing, tuple(each.text for each in total.doubts), total.doubts
         )
-    return accounts
-
-
-def _same_days(one: Part, other: Part) -> bool:
-    return one.dated and other.dated and bool(intersection(one.spans, other.spans))
-
-
-def _holders(part: Part) -> set[tuple[str, str]]:
-    columns = [column for level in BUDGET_HOLDERS[:3] for column in (level, f"{level}_id")]
-    found = {(column, member[column]) for member in part.members for column in columns if member.get(column)}
-    return {(column, spelling(value)) for column, value in found}

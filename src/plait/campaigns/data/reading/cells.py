@@ -8,8 +8,9 @@ from pathlib import Path
 
 import duckdb
 
+from plait.campaigns.data.connections import parquet_scan, sql_path, sql_text
 from plait.campaigns.data.model import DataError
-from plait.campaigns.data.reading.files import Grid, parquet_scan, sql_path, sql_text
+from plait.campaigns.data.reading.files import Grid
 from plait.campaigns.data.reading.layout import Layout, left_blank
 
 DIRECT_READ_BYTES = 2**22

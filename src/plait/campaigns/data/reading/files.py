@@ -1,7 +1,6 @@
 """Opening whatever was saved (text in any encoding, workbooks, Parquet, archives) as grids of cells."""
 
 import csv
-import glob
 import gzip
 import hashlib
 import os
@@ -20,7 +19,7 @@ from typing import IO
 import chardet
 import duckdb
 
-from plait.campaigns.data.connections import connect
+from plait.campaigns.data.connections import connect, parquet_scan
 from plait.campaigns.data.model import DataError, ImportOptions
 from plait.campaigns.data.vocabulary import header_meanings
 
@@ -76,20 +75,6 @@ class Grid:
     @cached_property
     def head(self) -> list[list[str]]:
         return list(islice(self.rows(), HEAD_ROWS))
-
-
-def sql_text(text: str) -> str:
-    """A DuckDB string literal, for the places that take no parameter."""
-    return "'" + text.replace("'", "''") + "'"
-
-
-def sql_path(path: Path) -> str:
-    """A literal for one file, though DuckDB reads paths as patterns."""
-    return sql_text(glob.escape(str(path.absolute())))
-
-
-def parquet_scan(path: Path) -> str:
-    return f"read_parquet({sql_path(path)}, hive_partitioning = false)"
 
 
 def members(path: Path, scratch: Path) -> Iterator[tuple[str, Path]]:

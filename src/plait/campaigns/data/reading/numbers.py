@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 import duckdb
 
+from plait.campaigns.data.connections import sql_text
 from plait.campaigns.data.model import Choice, DataError, DecimalMark, ImportQuestion
-from plait.campaigns.data.reading.files import sql_text
 from plait.campaigns.data.vocabulary import CURRENCY_CODES, CURRENCY_SYMBOLS
 
 BLANK = r"(?i)[\s\x{a0}]*(-*|\x{2013}|\x{2014}|n/?a|n\.a\.|null|none)[\s\x{a0}]*"

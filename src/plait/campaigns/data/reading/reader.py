@@ -10,13 +10,13 @@ from pathlib import Path
 import duckdb
 
 from plait.campaigns.data.catalogue import StoredTable
-from plait.campaigns.data.connections import connect, interruptible
+from plait.campaigns.data.connections import connect, interruptible, parquet_scan
 from plait.campaigns.data.model import DataError, ImportOptions, ImportQuestion
 from plait.campaigns.data.querying.tables import BUDGET_AMOUNTS, NAME_FIELDS
 from plait.campaigns.data.reading import cells
 from plait.campaigns.data.reading.checks import check_cells
 from plait.campaigns.data.reading.conversion import Conversion
-from plait.campaigns.data.reading.files import Grid, NotAReportError, grids, members, parquet_scan
+from plait.campaigns.data.reading.files import Grid, NotAReportError, grids, members
 from plait.campaigns.data.reading.layout import Layout, find_layout
 from plait.campaigns.data.reading.recipes import recall
 from plait.campaigns.data.reading.sdf import unpack_sdf

@@ -35,7 +35,14 @@ def recall(
             continue
         if table.summary.id == grid.id:
             # Whose it is, and how it stands to other imports, stays with the import that it replaces.
-            said = replace(recipe.options, client=None, platform=None, overlap=None, replaces=None)
+            said = replace(
+                recipe.options,
+                client=None,
+                platform=recipe.options.platform and table.platform,
+                overlap=None,
+                renamed=None,
+                replaces=None,
+            )
             options = _filled(options, said)
         # Two clients' reports have the same headers, and their accounts may be set to different countries.
         if not recipe.names or not cells.isdisjoint(recipe.names):

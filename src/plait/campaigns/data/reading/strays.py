@@ -11,7 +11,8 @@ from pathlib import Path
 
 import duckdb
 
-from plait.campaigns.data.reading.files import Grid, sql_text
+from plait.campaigns.data.connections import sql_text
+from plait.campaigns.data.reading.files import Grid
 from plait.campaigns.data.reading.layout import Layout
 from plait.campaigns.data.reading.survey import TEXT_FIELDS, Survey, tidy
 

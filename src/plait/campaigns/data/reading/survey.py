@@ -9,8 +9,9 @@ from itertools import chain
 
 import duckdb
 
+from plait.campaigns.data.connections import sql_text
 from plait.campaigns.data.model import DIMENSIONS, MEASURES, DataError, DateOrder, DecimalMark, ImportOptions
-from plait.campaigns.data.querying.overlap import intersection
+from plait.campaigns.data.querying.days import intersection
 from plait.campaigns.data.querying.tables import (
     GOAL_VALUES,
     NAME_FIELDS,
@@ -21,7 +22,7 @@ from plait.campaigns.data.querying.tables import (
 )
 from plait.campaigns.data.reading import dates, numbers
 from plait.campaigns.data.reading.extras import Extra, find_extras
-from plait.campaigns.data.reading.files import Grid, sql_text
+from plait.campaigns.data.reading.files import Grid
 from plait.campaigns.data.reading.layout import CONVERSION_PARTS, FIGURES, SIZE, Layout, is_note
 from plait.campaigns.data.vocabulary import label_pattern, plain, word_meaning
 

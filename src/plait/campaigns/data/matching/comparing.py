@@ -1,0 +1,235 @@
+"""Fetching what two reports say of the days that both cover, and having it weighed."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from datetime import date, timedelta
+
+from sqlglot import exp
+
+from plait.campaigns.data.matching.evidence import Evidence, Rows, weigh
+from plait.campaigns.data.matching.likeness import FIGURES, RESTATED, Figures, Side, Terms, size, total
+from plait.campaigns.data.model import LEVELS, Account, Query
+from plait.campaigns.data.querying.days import Span, intersection, length
+from plait.campaigns.data.querying.ledger import Ledger
+from plait.campaigns.data.querying.overlap import ranked
+from plait.campaigns.data.querying.profiles import cells_of
+from plait.campaigns.data.querying.renames import StoredRename
+from plait.campaigns.data.querying.source import oldest_first
+from plait.campaigns.data.querying.tables import Home, Key, Part
+
+_PARTIAL_BY_NATURE = frozenset({"keyword", "site", "placement", "region", "audience"})
+"""Platforms leave out of these reports whatever they cannot, or will not, put a value to."""
+_MOST_FIGURES = 200_000
+_UNDATED_TOLERANCE = 0.005
+_WEEK = timedelta(7)
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """A new part against one that is there."""
+
+    other: Part
+    earlier: Part
+    later: Part
+    """The same two, by the day on which their data ends. If that is one day, the new one is the later."""
+    grain: tuple[str, ...]
+    shared: Span | None
+    terms: Terms
+    evidence: Evidence
+    ledger: Ledger
+    account: Account
+    """The other's, when they were compared."""
+
+    def side(self, side: Side) -> Part:
+        return self.earlier if side == "earlier" else self.later
+
+    def besides(self, side: Side) -> Part:
+        return self.later if side == "earlier" else self.earlier
+
+
+def compare(
+    new: Part, home: Home, parts: Sequence[Part], renames: Sequence[StoredRename]
+) -> list[Comparison]:
+    """`new` against the `parts` of `home`, as though it were one of them."""
+    rivals = [part for part in parts if intersection(part.spans, new.spans)]
+    if not rivals:
+        return []
+    own_home, new.home = new.home, home
+    try:
+        renames = [rename for rename in renames if rename.account == home.account]
+        ledger = Ledger(home.account, oldest_first([*parts, new]), renames)
+        found = (_compare(new, other, ledger, renames) for other in _still_counting(new, rivals, ledger))
+        return [comparison for comparison in found if comparison]
+    finally:
+        new.home = own_home
+
+
+def _still_counting(new: Part, rivals: Sequence[Part], ledger: Ledger) -> Iterator[Part]:
+    """Of a month's rolling exports, only the last has anything left to say about the days of `new`."""
+    alike: dict[object, list[Part]] = defaultdict(list)
+    for part in oldest_first(rivals):
+        alike[ledger.overlap.shapes[part], part.table.measures, part.table.daily].append(part)
+    for parts in alike.values():
+        for part, share in ledger.overlap.shares(ranked(parts, ())).items():
+            if intersection(share.spans, new.spans):
+                yield part
+
+
+def _compare(new: Part, other: Part, ledger: Ledger, renames: Sequence[StoredRename]) -> Comparison | None:
+    measures = _measures(new, other)
+    if not measures:
+        return None
+    earlier, later = (
+        (new, other) if new.dated and other.dated and new.last_day < other.last_day else (other, new)
+    )
+    shapes = ledger.overlap.shapes
+    grain = ledger.overlap.grain(shapes[earlier], shapes[later])
+    slots, terms = _slots(earlier, later, measures)
+    before, after = (_figures(part, grain, slots, ledger) for part in (earlier, later))
+    if len(slots) == 1 and terms.part_days and not _may_be_a_part_day(earlier, later, after, terms):
+        terms = replace(terms, part_days=frozenset())
+
+    finer: dict[Side, bool] = {}
+    sides: tuple[tuple[Side, Part], ...] = (("earlier", earlier), ("later", later))
+    for side, part in sides:
+        depth = max((LEVELS.index(name) for name in grain if name in LEVELS), default=0)
+        beyond = {
+            *part.profile.splits,
+            *(name for name in part.table.levels if LEVELS.index(name) > depth),
+        } - {*grain}
+        if beyond - part.blurred - earlier.blurred - later.blurred:
+            partial = bool(beyond & _PARTIAL_BY_NATURE or part.table.whole)
+            finer[side] = partial and (bool(grain) or "keyword" in beyond)
+
+    ids = {(entity.level, entity.name): entity.id for entity in ledger.directory.entities}
+    undone = {(each.level, frozenset((each.old, each.new))) for each in renames if each.status == "undone"}
+
+    def may_be_one(level: str, old: str, new_name: str) -> bool:
+        both_have_ids = ids[level, old] and ids[level, new_name]
+        in_one_report = level == grain[0] and new_name in ledger.directory.held(earlier, level)
+        return not (both_have_ids or in_one_report or (level, frozenset((old, new_name))) in undone)
+
+    evidence = weigh(before, after, grain, terms, finer, may_be_one)
+    if evidence.gaps and not grain and slots and earlier.table.daily and later.table.daily:
+        evidence = _against_the_account(new, earlier is new, slots, terms, ledger) or evidence
+    days = (slots[0][0], slots[-1][1]) if slots else None
+    return Comparison(other, earlier, later, grain, days, terms, evidence, ledger, other.home.account)
+
+
+def _measures(one: Part, other: Part) -> tuple[int, ...]:
+    shared = [name for name in FIGURES if name in one.table.measures & other.table.measures]
+    # Conversions are restated for weeks, and Meta has two kinds of click.
+    doubtful = {"conversions"}
+    if one.table.platform in ("meta", None) and one.table.columns.get("clicks") != other.table.columns.get(
+        "clicks"
+    ):
+        doubtful.add("clicks")
+    return tuple(map(FIGURES.index, [name for name in shared if name not in doubtful] or shared[:1]))
+
+
+def _slots(earlier: Part, later: Part, measures: tuple[int, ...]) -> tuple[list[Span], Terms]:
+    """The runs of days to compare. Without dates on both sides there are none, and everything is one slot."""
+    if not (earlier.dated and later.dated):
+        return [], Terms(measures, tolerance=_UNDATED_TOLERANCE)
+    shared = intersection(earlier.spans, later.spans)
+    if earlier.table.daily and later.table.daily:
+        slots = [(day, day) for start, end in shared for day in _each_day(start, end)]
+        things = max(len(cells_of(part, part.profile.splits)) for part in (earlier, later))
+        if len(slots) > (most := max(3, _MOST_FIGURES // things)):
+            step = -(-(len(slots) - 1) // (most - 1))
+            runs = [slots[:-1][n : n + step] for n in range(0, len(slots) - 1, step)]
+            slots = [*((run[0][0], run[-1][1]) for run in runs), slots[-1]]
+        ends: dict[Side, date] = {"earlier": earlier.last_day, "later": later.last_day}
+        part_days = frozenset(side for side, last in ends.items() if last == slots[-1][1])
+        return slots, Terms(measures, len(slots) - 1, part_days)
+
+    rows = sorted({span for part in (earlier, later) if not part.table.daily for span in _row_spans(part)})
+    slots = []
+    for start, end in rows:
+        if slots and start <= slots[-1][1]:
+            slots[-1] = (slots[-1][0], max(end, slots[-1][1]))
+        else:
+            slots.append((start, end))
+    slots = [slot for slot in slots if intersection([slot], shared)]
+    uneven = {}
+    for number, slot in enumerate(slots):
+        these, those = (intersection([slot], part.spans) for part in (earlier, later))
+        if these != those:
+            uneven[number] = (length(these), length(those), intersection(these, those) in (these, those))
+    return slots, Terms(measures, uneven=uneven, tolerance=RESTATED)
+
+
+def _each_day(start: date, end: date) -> list[date]:
+    return [start + timedelta(n) for n in range(length([(start, end)]))]
+
+
+def _row_spans(part: Part) -> list[Span]:
+    return [(row["date"], row["date_end"]) for row in part.select().rows(["date", "date_end"])]
+
+
+def _figures(part: Part, grain: Sequence[str], slots: Sequence[Span], ledger: Ledger) -> Rows:
+    table, directory = part.table, ledger.directory
+    numbers = {start: number for number, (start, _) in enumerate(slots)}
+    if any(start != end for start, end in slots):
+        cases = " ".join(
+            f"WHEN date BETWEEN '{start}' AND '{end}' THEN DATE '{start}'" for start, end in slots
+        )
+        slot = exp.condition(f"CASE {cases} END", dialect="duckdb")
+    else:
+        slot = exp.column("date") if slots else exp.null()
+    select = part.select(replace(table, fields={**table.fields, "slot start": slot}))
+    if slots:
+        select.conditions.append(select.inside((slots[0][0], slots[-1][1])))
+    columns = [
+        column
+        for name in grain
+        for column in (directory.naming(part, name).columns if name in LEVELS else [name])
+    ]
+    totals: dict[str, exp.Expr] = {
+        name: exp.Sum(this=select.column(name)) for name in FIGURES if name in table.fields
+    }
+    rows: dict[Key, dict[int, Figures]] = defaultdict(dict)
+    for row in select.rows(dict.fromkeys([*columns, "slot start"]), totals):
+        number = numbers.get(row["slot start"]) if slots else 0
+        if number is not None:
+            series = rows[
+                tuple([directory.name(part, name, row) if name in LEVELS else row[name] for name in grain])
+            ]
+            figures = tuple(map(row.get, FIGURES))
+            series[number] = total([series[number], figures]) if number in series else figures
+    return dict(rows)
+
+
+def _may_be_a_part_day(earlier: Part, later: Part, after: Rows, terms: Terms) -> bool:
+    """With one day in common, only the days before it can say whether the later figures are this account's."""
+    day = earlier.last_day
+    week = intersection(earlier.spans, [(day - _WEEK, day - timedelta(1))])
+    if not week:
+        same_names = set(earlier.profile.names) <= set(later.profile.names)
+        return earlier.table.exported == day and same_names and len(earlier.profile.names) > 1
+    select = earlier.select()
+    select.conditions.append(select.inside((week[0][0], week[-1][1])))
+    measure = FIGURES[terms.measures[0]]
+    days = select.rows(["date"], {measure: exp.Sum(this=select.column(measure))})
+    usual = max((row[measure] or 0 for row in days), default=0)
+    return size(total(series[0] for series in after.values()), terms) <= 2.5 * usual
+
+
+def _against_the_account(
+    new: Part, is_earlier: bool, slots: Sequence[Span], terms: Terms, ledger: Ledger
+) -> Evidence | None:
+    """A report without names may be of everything that several other reports hold between them."""
+    account = Ledger(new.home.account, [part for part in ledger.parts if part is not new])
+    query = Query(new.home.account, ["date"], start=slots[0][0], end=slots[-1][1], measures=FIGURES)
+    days = {row["date"]: tuple(map(row.get, FIGURES)) for row in account.aggregate(query).rows}
+    series = {
+        number: total(days[day] for day in _each_day(*slot) if day in days)
+        for number, slot in enumerate(slots)
+    }
+    own, theirs = _figures(new, (), slots, ledger), {(): series}
+    before, after = (own, theirs) if is_earlier else (theirs, own)
+    evidence = weigh(before, after, (), terms, {}, lambda *_: False)
+    evidence.short = "later" if is_earlier else "earlier"
+    evidence.restated = False
+    return None if evidence.gaps else evidence

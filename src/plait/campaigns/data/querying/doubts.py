@@ -1,0 +1,292 @@
+"""What a reader must know about the reports behind a result. Each doubt is raised only where it bears on it."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import timedelta
+from itertools import pairwise
+from typing import Any
+
+from plait.campaigns.data.combining import CONVERTED, STALE_FOR
+from plait.campaigns.data.model import LEVELS, Doubt, Query
+from plait.campaigns.data.querying.days import ALWAYS, Span, intersection, length, merged, spoken
+from plait.campaigns.data.querying.directory import Directory
+from plait.campaigns.data.querying.overlap import BUDGET_HOLDERS, Share
+from plait.campaigns.data.querying.sums import Sums
+from plait.campaigns.data.querying.tables import Part, Table
+from plait.campaigns.data.vocabulary import word_meaning
+
+_DAY = timedelta(1)
+_CONVERSIONS_LAG = timedelta(3)
+_MOST_NAMED = 3
+
+
+@dataclass
+class Reading:
+    """One query of one account, and what was met on the way to its result."""
+
+    query: Query
+    period: Span
+    parts: Sequence[Part]
+    directory: Directory
+    shares: Mapping[Part, Share]
+    """Of the parts that have the columns asked for."""
+    relevant: Sequence[Part]
+    """Those of them that have the names and days asked for."""
+    sums: Sums
+    used: list[Part] = field(default_factory=list)
+    windows: set[str] = field(default_factory=set)
+    other_results: set[str] = field(default_factory=set)
+
+    def note_results(self, row: Mapping[str, Any], window_column: str | None) -> None:
+        if window_column and row[window_column] and any(row.get(name) for name in CONVERTED):
+            self.windows.add(row[window_column])
+        if word_meaning("result", row.get("result_type")):
+            self.other_results.add(row["result_type"])
+
+    def asks_for(self, part: Part, level: str) -> frozenset[str | None]:
+        """The names in `part` that the query does not filter out."""
+        held = self.directory.held(part, level)
+        return held.intersection(self.query.where.get(level, held)).difference(
+            self.query.without.get(level, ())
+        )
+
+
+def attribution_column(table: Table) -> str | None:
+    return next((each.key for each in table.extras if word_meaning("attribution", each.header)), None)
+
+
+def doubts_about(reading: Reading) -> Iterator[Doubt]:
+    """The gravest first."""
+    for find in (
+        _disputes,
+        _parts_of_the_account,
+        _blank_costs,
+        _missing_columns,
+        _long_rows,
+        _gaps,
+        _items_left_behind,
+        _recent_days,
+        _unlike_conversions,
+    ):
+        yield from find(reading)
+
+
+def _disputes(reading: Reading) -> Iterator[Doubt]:
+    for part in reading.used:
+        if rivals := [other.table.name for other in reading.parts if other.table.id in part.disputes]:
+            yield Doubt(
+                "disputed",
+                f"{part.table.name} and {_listed(rivals)} give different figures for the same names and "
+                "days, and only the first is counted. If they are of different clients, give each its client.",
+            )
+
+
+def _parts_of_the_account(reading: Reading) -> Iterator[Doubt]:
+    filtered = bool(reading.query.where or reading.query.without)
+    partial = []
+    for part in reading.used:
+        table = part.table
+        fuller = _fuller_reports(reading, part) if part.yields_to else []
+        if not (table.whole or fuller or "keyword" in table.fields):
+            continue
+        # A list of some campaigns is complete for each of them, and another report may have the rest.
+        complemented = any(
+            other is not part and intersection(other.spans, part.spans) for other in reading.used
+        )
+        if not part.profile.splits and not fuller and (filtered or complemented):
+            continue
+        if (
+            "keyword" in table.fields
+            and not table.whole
+            and "keyword" in (*reading.query.by, *reading.query.where)
+        ):
+            continue
+        partial.append((part, fuller))
+    if not partial:
+        return
+    part, fuller = partial[0]
+    text = f"{_listed([each.table.name for each, _ in partial])} has only part of the account's delivery"
+    if part.table.whole:
+        asked = [name for name in reading.query.measures if name in part.table.whole][:4] or list(
+            part.table.whole
+        )
+        figures = [f"{part.table.whole[name]:,.2f} {_spoken(name)}".replace(".00 ", " ") for name in asked]
+        days = f" for {spoken((part.first_day, part.last_day))}" if part.dated else ""
+        text += f". Its own total for the whole account{days} is {', '.join(figures)}"
+    elif fuller:
+        text += f": {fuller[0].table.name} has more for the same days"
+    else:
+        text += ": that which came through the keywords or search terms that it lists"
+    yield Doubt("part_of_account", f"{text}.")
+
+
+def _fuller_reports(reading: Reading, part: Part) -> list[Part]:
+    """Those that would have counted in place of `part`, had they the columns asked for."""
+    return [
+        other for other in reading.parts if other.table.id in part.yields_to and other not in reading.shares
+    ]
+
+
+def _blank_costs(reading: Reading) -> Iterator[Doubt]:
+    if count := reading.sums.blank_costs:
+        rows = "1 row has" if count == 1 else f"{count:,} rows have"
+        text = (
+            f"{rows} delivery but a blank cost, so spend is too low. Costs per result leave those rows out."
+        )
+        yield Doubt("blank_cells", text, ("spend",))
+
+
+def _missing_columns(reading: Reading) -> Iterator[Doubt]:
+    for name in reading.query.measures:
+        lacking = [part.table.name for part in reading.used if name not in part.table.figures]
+        if 0 < len(lacking) < len(reading.used) and name != "reach":
+            yield Doubt(
+                "missing_column",
+                f"{_listed(lacking)} has no {_spoken(name)}, so that is not summed.",
+                (name,),
+            )
+    # A breakdown leaves out the days, or the campaigns, that only reports without its column have.
+    asked = [
+        name for name in (*reading.query.by, *reading.query.where, *reading.query.without) if name != "date"
+    ]
+    others = [
+        part
+        for part in reading.parts
+        if part not in reading.shares and intersection(part.spans, [reading.period])
+    ]
+    if not others or not reading.used:
+        return
+    covered = merged(span for part in reading.shares for span in part.spans)
+    known: dict[str, set[str | None]] = {}
+    for part in others:
+        level = next(filter(part.table.has, BUDGET_HOLDERS), None)
+        holders = [each for each in reading.shares if level and each.table.has(level)]
+        names = reading.asks_for(part, level) if level and holders else frozenset()
+        if level and level not in known:
+            known[level] = {name for each in holders for name in reading.directory.held(each, level)}
+        if holders and not names:
+            continue
+        days = intersection(part.spans, [reading.period])
+        if (part.dated and intersection(days, covered) != days) or (level and names - known[level]):
+            lacks = next(
+                (f"{_spoken(name)} column" for name in asked if not part.table.has(name)), "daily rows"
+            )
+            yield Doubt(
+                "missing_column", f"{part.table.name} has no {lacks}, so what only it holds is left out."
+            )
+            return
+
+
+def _long_rows(reading: Reading) -> Iterator[Doubt]:
+    long = [part for part in reading.relevant if not part.table.daily]
+    daily = merged(span for part in reading.used if part.table.daily for span in part.spans)
+    cut = [
+        part.table.name
+        for part in long
+        if (days := intersection(part.spans, [reading.period])) != part.spans
+        and intersection(days, daily) != days
+    ]
+    if cut and reading.period != ALWAYS:
+        text = f"The rows of {_listed(cut)} cover several days each, so any that reach outside the period are left out."
+        yield Doubt("periods", text)
+    if dropped := [part.table.name for part in long if reading.shares[part].unreplaced and part.dated]:
+        text = f"Rows of {_listed(dropped)} overlap another report and cannot be cut, so their other days are missing."
+        yield Doubt("periods", text)
+
+
+def _gaps(reading: Reading) -> Iterator[Doubt]:
+    covered = merged((part.first_day, part.last_day) for part in reading.parts if part.dated)
+    gaps = [(before[1] + _DAY, after[0] - _DAY) for before, after in pairwise(covered)]
+    if reading.used and (missing := intersection(gaps, [reading.period])):
+        yield Doubt("periods", f"No report covers {_listed([spoken(span) for span in missing])}.")
+
+
+def _items_left_behind(reading: Reading) -> Iterator[Doubt]:
+    """Items that later exports leave out because they are filtered, or are of other campaigns altogether."""
+    dated = [part for part in reading.shares if part.dated]
+    end = min(max((part.last_day for part in dated), default=ALWAYS[0]), reading.period[1])
+    later: dict[str, set[str | None]] = {level: set() for level in LEVELS}
+    passed: list[Part] = []
+    for part in sorted(dated, key=lambda part: part.last_day, reverse=True):
+        if reading.period[0] > part.last_day + STALE_FOR and reading.period != ALWAYS:
+            return
+        levels = [level for level in BUDGET_HOLDERS[:3] if part.table.has(level)]
+        share = reading.shares[part]
+        if levels and part.last_day < end and share.spans and share.spans[-1][1] == part.last_day:
+            alike = [other for other in passed if other.table.has(levels[0])]
+            outlived = any(other.first_day <= part.last_day < other.last_day for other in alike)
+            unrelated = later[levels[0]].isdisjoint(reading.directory.held(part, levels[0]))
+            for level in (
+                levels if outlived or (alike and unrelated and end - part.last_day <= STALE_FOR) else ()
+            ):
+                names = (
+                    (_on_last_day(reading, part, level) & reading.asks_for(part, level))
+                    - later[level]
+                    - {None}
+                )
+                if names and later[level] and reading.asks_for(part, levels[0]):
+                    which = _listed(sorted(map(str, names)))
+                    yield Doubt(
+                        "stale", f"The data of {which} ends on {part.last_day}, with {part.table.name}."
+                    )
+                    break
+        passed.append(part)
+        for level in levels:
+            later[level] |= reading.directory.held(part, level)
+
+
+def _on_last_day(reading: Reading, part: Part, level: str) -> set[str | None]:
+    labels, profile = reading.directory.rosters[part].labels[level], part.profile
+    last = profile.sightings[-1][3]
+    return {labels[profile.names[names]] for names, _, _, seen in profile.sightings if seen == last}
+
+
+def _recent_days(reading: Reading) -> Iterator[Doubt]:
+    counted = {
+        part: intersection(reading.shares[part].spans, [reading.period])
+        for part in reading.used
+        if part.dated
+    }
+    young: list[Span] = []
+    for part, spans in counted.items():
+        table = part.table
+        if table.exported and intersection(spans, [(table.exported, table.exported)]):
+            yield Doubt("part_day", f"{table.exported} is incomplete: {table.name} was made on that day.")
+        # A file cannot have been made after it was imported.
+        if made := table.exported or table.imported_on:
+            young += intersection(spans, [(made - _CONVERSIONS_LAG, made)])
+    days = length(merged(span for spans in counted.values() for span in spans))
+    if (
+        young
+        and 4 * length(merged(young)) >= days
+        and any(part.table.measures & {*CONVERTED} for part in counted)
+    ):
+        text = f"Conversions from {min(young)[0]} on may still rise, since platforms credit them days later."
+        yield Doubt("late_conversions", text, CONVERTED)
+
+
+def _unlike_conversions(reading: Reading) -> Iterator[Doubt]:
+    if unlike := sorted(reading.sums.unlike):
+        text = f"Results of different types ({', '.join(unlike)}) are not added up."
+        yield Doubt("unlike_results", text, ("conversions", "results"))
+    if reading.other_results:
+        others = _listed(sorted(reading.other_results))
+        text = f"Results of type {others} are not counted as conversions, but their cost is in spend."
+        yield Doubt("unlike_results", text, ("conversions",))
+    headers = {part.table.columns.get("conversions", "") for part in reading.used}
+    windows = reading.windows | {
+        f"{match[1]} days" for each in headers if (match := re.search(r"(\d+) ?[dD]", each))
+    }
+    if len(windows) > 1:
+        text = f"Conversions are counted under unlike attribution windows ({'; '.join(sorted(windows))})."
+        yield Doubt("attribution", text, CONVERTED)
+
+
+def _listed(names: Sequence[str]) -> str:
+    more = f" and {len(names) - _MOST_NAMED} more" if len(names) > _MOST_NAMED else ""
+    return ", ".join(names[:_MOST_NAMED]) + more
+
+
+def _spoken(name: str) -> str:
+    return name.replace("_", " ")
