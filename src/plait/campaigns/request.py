@@ -31,6 +31,7 @@ _ORDINALS = ("first", "second", "third", "fourth", "fifth")
 class Subject(TypedDict):
     platform: str
     currency: str | None
+    client: str | None
     level: str
     name: str
 
@@ -40,6 +41,7 @@ class Scope(TypedDict):
 
     platform: str
     currency: str | None
+    client: str | None
     where: dict[str, list[str]]
     """Entity names by level; empty for the whole account."""
     as_of: str | None
@@ -76,11 +78,17 @@ def find_names(text: str, source: Source) -> list[Mention]:
 
 def subject_of(entity: Entity) -> Subject:
     account = entity.account
-    return Subject(platform=account.platform, currency=account.currency, level=entity.level, name=entity.name)
+    return Subject(
+        platform=account.platform,
+        currency=account.currency,
+        client=account.client,
+        level=entity.level,
+        name=entity.name,
+    )
 
 
 def account_of(item: Subject | Scope) -> Account:
-    return Account(item["platform"], item["currency"])
+    return Account(item["platform"], item["currency"], item.get("client"))
 
 
 def read_request(
@@ -247,6 +255,7 @@ def _scopes(request: Request, source: Source, as_of: str | None, caveats: list[s
             scope = Scope(
                 platform=account.platform,
                 currency=account.currency,
+                client=account.client,
                 where=where,
                 as_of=None,
                 period=None,

@@ -24,9 +24,8 @@ from plait.campaigns.data.model import (
     Imported,
     ImportOptions,
 )
-from plait.campaigns.data.querying.profiles import Profile
+from plait.campaigns.data.querying.parts import Home, Profile
 from plait.campaigns.data.querying.renames import StoredRename
-from plait.campaigns.data.querying.tables import Home
 
 FORMAT_VERSION = 2
 _WAIT_SECONDS = 30

@@ -12,8 +12,8 @@ from plait.campaigns.data.matching.state import State
 from plait.campaigns.data.matching.suggesting import suggested_renames
 from plait.campaigns.data.model import DataError, Imported, ImportOptions, Rename
 from plait.campaigns.data.querying.notices import budget_count, notices
+from plait.campaigns.data.querying.parts import Part
 from plait.campaigns.data.querying.source import Snapshot
-from plait.campaigns.data.querying.tables import Part
 from plait.campaigns.data.shelf import Shelf, placed
 from plait.campaigns.data.vocabulary import word_meaning
 

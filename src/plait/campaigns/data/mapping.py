@@ -12,8 +12,7 @@ import sqlglot
 from sqlglot import exp
 
 from plait.campaigns.data.model import LEVELS, MEASURES, DataError
-from plait.campaigns.data.querying.sql import Database
-from plait.campaigns.data.querying.tables import FIELDS, PLAN_DATES, PLAN_NUMBERS, Table
+from plait.campaigns.data.querying.tables import FIELDS, PLAN_DATES, PLAN_NUMBERS, Database, Table
 from plait.campaigns.data.vocabulary import word_meaning
 
 # What could reach beyond one row of the table, or call a function that sqlglot does not know to be harmless.

@@ -13,9 +13,9 @@ from sqlglot import exp
 from plait.campaigns.data.catalogue import Catalogue, Placement, StoredTable
 from plait.campaigns.data.connections import connect, interruptible, parquet_scan
 from plait.campaigns.data.model import Account, DataError
-from plait.campaigns.data.querying.profiles import Profile, explore, store_cells
-from plait.campaigns.data.querying.sql import Database
-from plait.campaigns.data.querying.tables import Home, Part, Table
+from plait.campaigns.data.querying.exploring import explore, store_cells
+from plait.campaigns.data.querying.parts import Home, Part, Profile
+from plait.campaigns.data.querying.tables import Database, Table
 
 
 class Shelf:

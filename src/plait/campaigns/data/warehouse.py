@@ -14,8 +14,7 @@ from typing import Any
 from plait.campaigns.data.mapping import Mapping, mapped_table, read_mapping
 from plait.campaigns.data.model import DataError
 from plait.campaigns.data.querying.source import Snapshot, SqlSource
-from plait.campaigns.data.querying.sql import Database
-from plait.campaigns.data.querying.tables import Table
+from plait.campaigns.data.querying.tables import Database, Table
 from plait.campaigns.data.warehouse_parts import parts_of
 from plait.extras import require_extra
 

@@ -6,9 +6,10 @@ from dataclasses import replace
 from plait.campaigns.data.model import Account
 from plait.campaigns.data.querying.days import intersection
 from plait.campaigns.data.querying.directory import spelling
+from plait.campaigns.data.querying.exploring import explore
 from plait.campaigns.data.querying.overlap import BUDGET_HOLDERS
-from plait.campaigns.data.querying.profiles import explore
-from plait.campaigns.data.querying.tables import Home, Part, Table
+from plait.campaigns.data.querying.parts import Home, Part
+from plait.campaigns.data.querying.tables import Table
 
 
 def parts_of(tables: Sequence[Table], clients: Sequence[str | None]) -> list[Part]:

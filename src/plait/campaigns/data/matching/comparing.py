@@ -11,12 +11,13 @@ from plait.campaigns.data.matching.evidence import Evidence, Rows, weigh
 from plait.campaigns.data.matching.likeness import FIGURES, RESTATED, Figures, Side, Terms, size, total
 from plait.campaigns.data.model import LEVELS, Account, Query
 from plait.campaigns.data.querying.days import Span, intersection, length
+from plait.campaigns.data.querying.exploring import cells_of
 from plait.campaigns.data.querying.ledger import Ledger
 from plait.campaigns.data.querying.overlap import ranked
-from plait.campaigns.data.querying.profiles import cells_of
+from plait.campaigns.data.querying.parts import Home, Part
 from plait.campaigns.data.querying.renames import StoredRename
 from plait.campaigns.data.querying.source import oldest_first
-from plait.campaigns.data.querying.tables import Home, Key, Part
+from plait.campaigns.data.querying.tables import Key
 
 _PARTIAL_BY_NATURE = frozenset({"keyword", "site", "placement", "region", "audience"})
 """Platforms leave out of these reports whatever they cannot, or will not, put a value to."""
@@ -227,7 +228,8 @@ def _against_the_account(
         number: total(days[day] for day in _each_day(*slot) if day in days)
         for number, slot in enumerate(slots)
     }
-    own, theirs = _figures(new, (), slots, ledger), {(): series}
+    own = _figures(new, (), slots, ledger)
+    theirs: Rows = {(): series}
     before, after = (own, theirs) if is_earlier else (theirs, own)
     evidence = weigh(before, after, (), terms, {}, lambda *_: False)
     evidence.short = "later" if is_earlier else "earlier"

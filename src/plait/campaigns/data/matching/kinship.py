@@ -9,7 +9,7 @@ from sqlglot import exp
 from plait.campaigns.data.querying.days import length
 from plait.campaigns.data.querying.directory import spelling
 from plait.campaigns.data.querying.overlap import BUDGET_HOLDERS
-from plait.campaigns.data.querying.tables import Part
+from plait.campaigns.data.querying.parts import Part
 from plait.campaigns.data.vocabulary import plain, word_meaning
 
 Name = tuple[str, str]

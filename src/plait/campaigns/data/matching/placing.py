@@ -12,7 +12,7 @@ from plait.campaigns.data.matching.comparing import Comparison, compare
 from plait.campaigns.data.matching.settling import Settlement
 from plait.campaigns.data.matching.state import State
 from plait.campaigns.data.model import Account, ImportOptions
-from plait.campaigns.data.querying.tables import Home, Part
+from plait.campaigns.data.querying.parts import Home, Part
 
 UNKNOWN = "table"
 _AD_SERVER = "cm360"

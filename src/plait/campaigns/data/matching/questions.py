@@ -7,7 +7,7 @@ from plait.campaigns.data.matching.evidence import Pairing
 from plait.campaigns.data.matching.likeness import FIGURES
 from plait.campaigns.data.model import Choice, ImportQuestion, platform_name
 from plait.campaigns.data.querying.days import spoken
-from plait.campaigns.data.querying.tables import Home, Part
+from plait.campaigns.data.querying.parts import Home, Part
 
 _MOST_NAMED = 5
 _NEW_CLIENT = Choice("It is another client's", needs="client")

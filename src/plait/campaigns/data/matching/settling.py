@@ -14,8 +14,9 @@ from plait.campaigns.data.matching.likeness import FIGURES, Side, size, total
 from plait.campaigns.data.matching.state import State
 from plait.campaigns.data.model import ImportOptions, ImportQuestion
 from plait.campaigns.data.querying.days import intersection, spoken
+from plait.campaigns.data.querying.parts import Home, Part
 from plait.campaigns.data.querying.renames import RenameStatus, Scope, StoredRename
-from plait.campaigns.data.querying.tables import Home, Key, Part
+from plait.campaigns.data.querying.tables import Key
 
 _MOST_NOTED = 3
 _MOST_ROWS_RECOUNTED = 100_000

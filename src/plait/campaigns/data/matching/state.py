@@ -7,8 +7,8 @@ from typing import TypeVar
 
 from plait.campaigns.data.catalogue import Contents
 from plait.campaigns.data.model import Account, Budget, Goal
+from plait.campaigns.data.querying.parts import Home, Part
 from plait.campaigns.data.querying.renames import StoredRename
-from plait.campaigns.data.querying.tables import Home, Part
 
 PlanT = TypeVar("PlanT", Budget, Goal)
 

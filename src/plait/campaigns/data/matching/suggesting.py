@@ -6,8 +6,8 @@ from plait.campaigns.data.matching.pairing import are_alike, resemblance
 from plait.campaigns.data.model import Rename
 from plait.campaigns.data.querying.days import intersection
 from plait.campaigns.data.querying.ledger import Ledger
+from plait.campaigns.data.querying.parts import Part
 from plait.campaigns.data.querying.renames import StoredRename
-from plait.campaigns.data.querying.tables import Part
 
 _RESEMBLING = 0.75
 _MOST_PAIRS = 400

@@ -10,6 +10,7 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 
 from plait.campaigns.data.model import LEVELS, Account, Entity
+from plait.campaigns.data.querying.parts import Part
 from plait.campaigns.data.querying.renames import (
     StoredRename,
     Substitutions,
@@ -17,7 +18,7 @@ from plait.campaigns.data.querying.renames import (
     substituted,
     substitutions,
 )
-from plait.campaigns.data.querying.tables import PLAN_DATES, PLAN_NUMBERS, Key, Part
+from plait.campaigns.data.querying.tables import PLAN_DATES, PLAN_NUMBERS, Key
 
 _SEPARATORS = re.compile(r"[\s_'\u2019\u2013\u2014-]+")
 

@@ -12,8 +12,9 @@ from plait.campaigns.data.model import LEVELS, Doubt, Query
 from plait.campaigns.data.querying.days import ALWAYS, Span, intersection, length, merged, spoken
 from plait.campaigns.data.querying.directory import Directory
 from plait.campaigns.data.querying.overlap import BUDGET_HOLDERS, Share
+from plait.campaigns.data.querying.parts import Part
 from plait.campaigns.data.querying.sums import Sums
-from plait.campaigns.data.querying.tables import Part, Table
+from plait.campaigns.data.querying.tables import Table
 from plait.campaigns.data.vocabulary import word_meaning
 
 _DAY = timedelta(1)

@@ -15,10 +15,11 @@ from plait.campaigns.data.querying.days import ALWAYS, Span, intersection
 from plait.campaigns.data.querying.directory import Directory
 from plait.campaigns.data.querying.doubts import Reading, attribution_column, doubts_about
 from plait.campaigns.data.querying.overlap import Overlap, Share, ranked
+from plait.campaigns.data.querying.parts import Part
 from plait.campaigns.data.querying.renames import StoredRename
 from plait.campaigns.data.querying.sql import Select, any_of
 from plait.campaigns.data.querying.sums import Sums, totals_for
-from plait.campaigns.data.querying.tables import Part, Table
+from plait.campaigns.data.querying.tables import Table
 
 Values = frozenset[str | None]
 Filters = list[tuple[str, Values, bool]]

@@ -5,9 +5,10 @@ from dataclasses import replace
 
 from plait.campaigns.data.model import Budget, Entity
 from plait.campaigns.data.querying.directory import Directory, spelling
+from plait.campaigns.data.querying.parts import Part
 from plait.campaigns.data.querying.plans import in_force, stated_in
 from plait.campaigns.data.querying.source import Snapshot
-from plait.campaigns.data.querying.tables import BUDGET_AMOUNTS, Part
+from plait.campaigns.data.querying.tables import BUDGET_AMOUNTS
 
 
 def budget_count(parts: Sequence[Part]) -> int:

@@ -16,8 +16,9 @@ from typing import NamedTuple
 from plait.campaigns.data.model import LEVELS, MEASURES
 from plait.campaigns.data.querying.days import ALWAYS, Span, as_bits, as_spans, intersection, length, merged
 from plait.campaigns.data.querying.directory import Directory, Roster
-from plait.campaigns.data.querying.profiles import cells_of
-from plait.campaigns.data.querying.tables import Home, Key, Part
+from plait.campaigns.data.querying.exploring import cells_of
+from plait.campaigns.data.querying.parts import Home, Part
+from plait.campaigns.data.querying.tables import Key
 
 BUDGET_HOLDERS = ("order", "campaign", "line_item", "creative", "advertiser")
 _MINOR_MEASURES = frozenset(MEASURES) - {"spend", "impressions", "clicks", "conversions"}

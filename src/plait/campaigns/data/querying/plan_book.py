@@ -8,8 +8,8 @@ from functools import cached_property
 
 from plait.campaigns.data.model import Account, Budget, Entity, Goal, Member
 from plait.campaigns.data.querying.ledger import Ledger
+from plait.campaigns.data.querying.parts import Part
 from plait.campaigns.data.querying.plans import SHARED, PlanT, Stated, in_force, stated_in
-from plait.campaigns.data.querying.tables import Part
 
 _DAY = timedelta(1)
 

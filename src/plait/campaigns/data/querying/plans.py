@@ -9,8 +9,10 @@ from operator import itemgetter
 from typing import Any, TypeVar
 
 from plait.campaigns.data.model import RATE_METRICS, Account, Budget, Goal
+from plait.campaigns.data.querying.days import Span
 from plait.campaigns.data.querying.directory import spelling
 from plait.campaigns.data.querying.overlap import BUDGET_HOLDERS
+from plait.campaigns.data.querying.parts import Part
 from plait.campaigns.data.querying.tables import (
     BUDGET_AMOUNTS,
     GOAL_VALUES,
@@ -18,8 +20,6 @@ from plait.campaigns.data.querying.tables import (
     PLAN_DATES,
     PLAN_FIELDS,
     TARGETS,
-    Part,
-    Span,
 )
 from plait.campaigns.data.vocabulary import word_meaning
 

@@ -12,7 +12,8 @@ from itertools import pairwise
 from typing import Literal
 
 from plait.campaigns.data.model import LEVELS, Account
-from plait.campaigns.data.querying.tables import Key, Part
+from plait.campaigns.data.querying.parts import Part
+from plait.campaigns.data.querying.tables import Key
 
 RenameStatus = Literal["found", "confirmed", "undone"]
 Scope = tuple[str, str] | None

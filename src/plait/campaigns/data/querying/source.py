@@ -10,10 +10,10 @@ from functools import cached_property
 from plait.campaigns.data.combining import combine
 from plait.campaigns.data.model import Account, Budget, Entity, Goal, Query, Report, Result
 from plait.campaigns.data.querying.ledger import Ledger, check_query
+from plait.campaigns.data.querying.parts import Home, Part
 from plait.campaigns.data.querying.plan_book import PlanBook
 from plait.campaigns.data.querying.plans import Stated
 from plait.campaigns.data.querying.renames import StoredRename
-from plait.campaigns.data.querying.tables import Home, Part
 
 
 class Snapshot:

@@ -1,22 +1,13 @@
 """The one place where the SQL of a query is made and run, in the dialect of its table's database."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import date
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from sqlglot import exp
 
 from plait.campaigns.data.querying.days import Span
-
-if TYPE_CHECKING:
-    from plait.campaigns.data.querying.tables import Table
-
-
-@dataclass(frozen=True)
-class Database:
-    dialect: str
-    fetch: Callable[[str, Sequence[object]], Sequence[Sequence[Any]]]
+from plait.campaigns.data.querying.tables import Table
 
 
 class Select:
@@ -25,7 +16,7 @@ class Select:
     Snowflake's markers are positional, so conditions must be added in the order in which they were made.
     """
 
-    def __init__(self, table: "Table") -> None:
+    def __init__(self, table: Table) -> None:
         self.table = table
         self.conditions: list[exp.Expr] = [table.condition.copy()] if table.condition else []
         self._parameters: list[object] = []

@@ -16,8 +16,8 @@ from sqlglot import exp
 
 from plait.campaigns.data.model import DataError
 from plait.campaigns.data.querying.days import Span, length
-from plait.campaigns.data.querying.sql import Database
-from plait.campaigns.data.querying.tables import Part, Table
+from plait.campaigns.data.querying.parts import Part
+from plait.campaigns.data.querying.tables import Database, Table
 
 FEWEST_STACKED = 4
 MOST_ROWS_EACH = 100_000

@@ -1,21 +1,15 @@
-"""Tables as the query layer sees them, and their parts: the rows of one advertiser in one currency."""
+"""Tables as the query layer sees them, wherever they are stored."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 from datetime import date
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from sqlglot import exp
 
-from plait.campaigns.data.model import DIMENSIONS, LEVELS, MEASURES, Account, Column
-from plait.campaigns.data.querying.days import ALWAYS
-from plait.campaigns.data.querying.days import Span as Span
-from plait.campaigns.data.querying.sql import Database, Select
-
-if TYPE_CHECKING:
-    from plait.campaigns.data.querying.profiles import Cell, Profile
+from plait.campaigns.data.model import DIMENSIONS, LEVELS, MEASURES, Column
 
 Key = tuple[str | None, ...]
 
@@ -32,15 +26,10 @@ FIELDS = tuple(
 )
 
 
-@dataclass(frozen=True, slots=True)
-class Home:
-    """Where a part counts. Two parts can hold the same delivery only if they have the same home."""
-
-    account: Account
-    advertiser: str | None = None
-    """Tells apart a client's ad accounts on one platform."""
-    segment: str | None = None
-    """Tells apart exports that are filtered by something that they do not show, and so add up."""
+@dataclass(frozen=True)
+class Database:
+    dialect: str
+    fetch: Callable[[str, Sequence[object]], Sequence[Sequence[Any]]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -110,69 +99,3 @@ class Table:
         """The column that its parts are told apart by."""
         columns = [name for name in ("advertiser", "advertiser_id") if name in self.fields]
         return columns[0] if columns and self.by_advertiser else None
-
-
-@dataclass(eq=False)
-class Part:
-    """The rows of a table that are one advertiser's, in one currency."""
-
-    table: Table
-    profile: "Profile"
-    home: Home
-    yields_to: frozenset[str] = frozenset()
-    """The ids of the tables that count before it, wherever both hold the same delivery."""
-    blurred: frozenset[str] = frozenset()
-    """Columns whose values other reports write differently, so that rows cannot be matched by them."""
-    disputes: tuple[str, ...] = ()
-    """The ids of the tables that disagree with it, where nobody has said which is right."""
-    former_accounts: tuple[Account, ...] = ()
-    cells: dict[tuple[str, ...], "Sequence[Cell]"] = field(default_factory=dict)
-    """What `profiles.cells_of` has fetched, by the columns asked for."""
-
-    @property
-    def currency(self) -> str | None:
-        return self.profile.currency
-
-    @property
-    def client(self) -> str | None:
-        return self.home.account.client
-
-    @property
-    def spans(self) -> list[Span]:
-        """The runs of days that it has rows for."""
-        return self.profile.spans
-
-    @property
-    def dated(self) -> bool:
-        return self.spans != [ALWAYS]
-
-    @property
-    def first_day(self) -> date:
-        return self.spans[0][0]
-
-    @property
-    def last_day(self) -> date:
-        return self.spans[-1][1]
-
-    @cached_property
-    def members(self) -> list[dict[str, Any]]:
-        """Each combination of names, ids, budget and goal in it, the last seen last."""
-        return self.profile.members(self.table.name_columns)
-
-    def written(self, column: str) -> set[str | None]:
-        """The values of a column of names or ids."""
-        if column not in self.table.name_columns:
-            return set()
-        position = self.table.name_columns.index(column)
-        return {names[position] for names in self.profile.names}
-
-    def select(self, table: Table | None = None) -> Select:
-        """A query of its rows. `table` is its own with further fields."""
-        select = Select(table or self.table)
-        if "currency" in self.table.fields:
-            select.conditions.append(select.among(["currency"], [(self.currency,)]))
-        if self.table.advertiser_column:
-            select.conditions.append(
-                select.among([self.table.advertiser_column], [(self.profile.advertiser,)])
-            )
-        return select

@@ -10,7 +10,8 @@ import duckdb
 
 from plait.campaigns.data.connections import sql_text
 from plait.campaigns.data.model import LEVELS, MEASURES
-from plait.campaigns.data.querying.tables import BUDGET_AMOUNTS, GOAL_VALUES, PLAN_DATES, Span
+from plait.campaigns.data.querying.days import Span
+from plait.campaigns.data.querying.tables import BUDGET_AMOUNTS, GOAL_VALUES, PLAN_DATES
 from plait.campaigns.data.reading.layout import CONVERSION_PARTS, FIGURES, Layout
 from plait.campaigns.data.reading.numbers import BLANK, UNKNOWN
 from plait.campaigns.data.reading.survey import TEXT_FIELDS, Reading, Survey

@@ -7,7 +7,7 @@ from datetime import date, timedelta
 from functools import lru_cache
 
 from plait.campaigns.data.model import Choice, DataError, DateOrder, ImportQuestion
-from plait.campaigns.data.querying.tables import Span
+from plait.campaigns.data.querying.days import Span
 from plait.campaigns.data.vocabulary import plain, word_meaning
 
 _TIME = re.compile(r"(?:[T\s,]+|(?<=\d)T)\d{1,2}:\d\d.*")

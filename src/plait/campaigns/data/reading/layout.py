@@ -6,14 +6,8 @@ from dataclasses import dataclass, field, replace
 from datetime import date
 
 from plait.campaigns.data.model import DIMENSIONS, MEASURES, DataError, ImportOptions
-from plait.campaigns.data.querying.tables import (
-    BUDGET_AMOUNTS,
-    FIELDS,
-    GOAL_VALUES,
-    NAME_FIELDS,
-    PLAN_DATES,
-    Span,
-)
+from plait.campaigns.data.querying.days import Span
+from plait.campaigns.data.querying.tables import BUDGET_AMOUNTS, FIELDS, GOAL_VALUES, NAME_FIELDS, PLAN_DATES
 from plait.campaigns.data.reading.dates import looks_like_date, parse_span
 from plait.campaigns.data.reading.files import Grid, NotAReportError
 from plait.campaigns.data.reading.platforms import is_in_micros, recognise

@@ -11,14 +11,13 @@ import duckdb
 
 from plait.campaigns.data.connections import sql_text
 from plait.campaigns.data.model import DIMENSIONS, MEASURES, DataError, DateOrder, DecimalMark, ImportOptions
-from plait.campaigns.data.querying.days import intersection
+from plait.campaigns.data.querying.days import Span, intersection
 from plait.campaigns.data.querying.tables import (
     GOAL_VALUES,
     NAME_FIELDS,
     PLAN_DATES,
     PLAN_NUMBERS,
     PLAN_WORDS,
-    Span,
 )
 from plait.campaigns.data.reading import dates, numbers
 from plait.campaigns.data.reading.extras import Extra, find_extras

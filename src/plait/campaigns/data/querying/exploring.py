@@ -1,7 +1,4 @@
-"""What a table holds, short of its figures: whose rows, which names, and which days.
-
-A workspace stores the profile of each import, so that opening a year of imports reads none of their rows.
-"""
+"""Finding out what a table holds: whose rows, which names, and which days."""
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
@@ -13,53 +10,15 @@ from sqlglot import exp
 
 from plait.campaigns.data.model import DIMENSIONS, LEVELS
 from plait.campaigns.data.querying.days import ALWAYS, Span, as_bits, merged
+from plait.campaigns.data.querying.parts import Cell, Part, Profile
 from plait.campaigns.data.querying.sql import Select, count_where
-from plait.campaigns.data.querying.tables import PLAN_DATES, PLAN_FIELDS, Key, Part, Table
+from plait.campaigns.data.querying.tables import PLAN_FIELDS, Key, Table
 
 _DESCRIPTIONS = ("channel", "size", "result_type")
 """Dimensions that mostly describe an item, and may change while it stays the same."""
 BREAKDOWNS = tuple(name for name in DIMENSIONS if name not in (*LEVELS, *_DESCRIPTIONS))
 _MOST_ROWS_SEARCHED = 300_000
 _MOST_CELLS_STORED = 20_000
-
-Cell = tuple[int, Key, str]
-"""A position in `Profile.names`, the values of further columns, and the days on which such rows exist.
-
-The days are hexadecimal bits from the part's first day. A row that covers several days is a cell of its own.
-"""
-
-
-class Profile(msgspec.Struct):
-    """One part of a table."""
-
-    currency: str | None
-    advertiser: str | None
-    rows: int = 0
-    blank_costs: int = 0
-    spans: list[Span] = []
-    names: list[Key] = []
-    """Each combination of names and ids, the last seen last."""
-    plans: list[dict[str, Any]] = []
-    sightings: list[tuple[int, int, date | None, date | None]] = []
-    """Positions in `names` and `plans`, with the first and last day on which they are seen together."""
-    splits: tuple[str, ...] = ()
-    """The columns that tell apart the rows of one item on one day."""
-    cells: list[Cell] | None = None
-    """By `splits`, unless there are very many."""
-
-    def members(self, name_columns: Sequence[str]) -> list[dict[str, Any]]:
-        names = [dict(zip(name_columns, each, strict=True)) for each in self.names]
-        plans = [
-            {
-                key: date.fromisoformat(value) if value and key in PLAN_DATES else value
-                for key, value in plan.items()
-            }
-            for plan in self.plans
-        ]
-        return [
-            {**names[name], **plans[plan], "first_seen": first, "last_seen": last}
-            for name, plan, first, last in self.sightings
-        ]
 
 
 def explore(table: Table) -> list[Profile]:
