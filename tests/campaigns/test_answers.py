@@ -65,7 +65,7 @@ def test_the_as_of_date_cuts_the_data_and_cannot_pass_its_end(analyst_of):
 
 
 def test_a_campaign_in_an_older_export_is_not_called_stopped(analyst_of):
-    state = analyst_of(flight("Old", 10, 333), flight("New", 20, 333)).ask("full health check")
+    state = analyst_of(flight("Old", 10, 333), flight("New", 20, 666, 20_000)).ask("full health check")
     assert {b["pacing_status"] for b in state["agent_results"][BUDGET]["budgets"]} == {"on_pace"}
     assert state["agent_results"][PERFORMANCE]["anomalies"] == []
     assert "The data for Old ends on 2025-06-10" in state["final_response"]
@@ -173,11 +173,11 @@ def test_a_flight_that_just_ended_well_short_is_pointed_out(analyst_of, spend, n
     assert ("make-good" in analyst_of(flight("Spring", 30, spend)).ask("pacing?")["final_response"]) == noted
 
 
-def test_adding_up_advertisers_is_said(analyst_of):
+def test_each_advertiser_is_a_client(analyst_of):
     analyst = analyst_of(
         flight("Hot", 15, 400, Advertiser="Acme") + flight("Cold", 15, 200, Advertiser="Zenith")
     )
-    assert "2 advertisers together" in analyst.ask("spend?")["final_response"]
+    assert [account.client for account in analyst.source.accounts()] == ["Acme", "Zenith"]
     alone = analyst.ask("spend for Acme?")
     assert "together" not in alone["final_response"]
     assert alone["agent_results"][PERFORMANCE]["metrics"]["spend"] == 6000

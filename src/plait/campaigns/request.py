@@ -248,7 +248,8 @@ def _scopes(request: Request, source: Source, as_of: str | None, caveats: list[s
 
     scopes = []
     for account in accounts:
-        own = [e for e in entities if e.account == account and subject_of(e) in request["subjects"]]
+        named = {(account_of(each), each["level"], each["name"]) for each in request["subjects"]}
+        own = [e for e in entities if e.account == account and (account, e.level, e.name) in named]
         count = sum(e.account == account and e.level == "advertiser" for e in entities)
         merged = f"This covers {count} advertisers together. Name one to see it alone."
         for where in _filters(own):

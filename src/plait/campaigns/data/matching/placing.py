@@ -96,6 +96,12 @@ class _Placing:
         """It goes there unless there is a reason against it."""
         return home.account == self.stated.account and self.stated.advertiser in (None, home.advertiser)
 
+    def _is_a_stranger(self, home: Home) -> bool:
+        """It has names, and neither any of those nor its platform and currency are that home's."""
+        has_names = any(kinship.names_in(self.part, other) for other in self.homes[home][-_RECENT:])
+        elsewhere = replace(home.account, client=None) != replace(self.stated.account, client=None)
+        return has_names and elsewhere and not self.fits[home][0]
+
     def _gaps(self, home: Home) -> list[Comparison]:
         return [each for each in self.comparisons[home] if each.evidence.gaps]
 
@@ -103,6 +109,8 @@ class _Placing:
         found = [
             each for each in self.comparisons[home] if each.evidence.agreed > len(each.evidence.gaps) // 2
         ]
+        if self._is_a_stranger(home):
+            return [each for each in found if each.evidence.unmistakable]
         if self._may_be(home):
             # A client that is named is not merged with one that is not on figures that are merely near.
             loosely = (
@@ -173,7 +181,7 @@ class _Placing:
 
     def _is_in_question(self, home: Home) -> bool:
         """The two have names and days in common, so it cannot simply be put beside that home."""
-        for each in self.comparisons[home]:
+        for each in () if self._is_a_stranger(home) else self.comparisons[home]:
             evidence = each.evidence
             related = each.grain or each.shared or home.account == self.stated.account
             if related and (evidence.gaps or evidence.consistent or evidence.pairings):
