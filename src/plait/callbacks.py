@@ -4,7 +4,7 @@ from typing import Any
 
 from langchain_core.callbacks import BaseCallbackHandler
 
-from plait.engine.tracing import GraphInterruptEvent, GraphResumeEvent
+from plait.streams.tracing import GraphInterruptEvent, GraphResumeEvent
 
 __all__ = ["GraphCallbackHandler", "GraphInterruptEvent", "GraphResumeEvent"]
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import sys
 from collections.abc import Mapping
 from functools import partial
-from typing import TYPE_CHECKING, Any, Final, Literal, TypeVar
+from typing import TYPE_CHECKING, Any, Final, Literal, TypeGuard, TypeVar
 
 if TYPE_CHECKING:
     from langchain_core.messages import BaseMessage
@@ -97,7 +97,7 @@ def merge_messages(history: list[BaseMessage], update: list[BaseMessage]) -> lis
     return [message for key, message in merged.items() if key not in removed]
 
 
-def is_message(value: object) -> bool:
+def is_message(value: object) -> TypeGuard[BaseMessage]:
     """Like `isinstance(value, BaseMessage)`, without importing langchain-core."""
     module = sys.modules.get("langchain_core.messages.base")
     return module is not None and module.BaseMessage in type(value).__mro__

@@ -68,6 +68,9 @@ def is_transient(error: Exception) -> bool:
     return not isinstance(error, _BUGS + _MISTAKES)
 
 
+RetryOn: TypeAlias = type[Exception] | Sequence[type[Exception]] | Callable[[Exception], bool]
+
+
 class RetryPolicy(NamedTuple):
     """Try a failed node again, waiting longer each time. Intervals are in seconds."""
 
@@ -76,7 +79,7 @@ class RetryPolicy(NamedTuple):
     max_interval: float = 128.0
     max_attempts: int = 3
     jitter: bool = True
-    retry_on: type[Exception] | Sequence[type[Exception]] | Callable[[Exception], bool] = is_transient
+    retry_on: RetryOn = is_transient
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -36,7 +36,7 @@ def test_what_is_missing_is_named_with_a_way_out(python):
         "from langgraph.pregel import Pregel": "langgraph.pregel. Build graphs with StateGraph",
         "from langgraph.graph import MessageGraph": "langgraph.graph.MessageGraph. Use StateGraph(MessagesState)",
         "import langgraph.graph; langgraph.graph.MessageGraph": "langgraph.graph.MessageGraph",
-        "from langgraph.channels import Topic": "Annotated[type, reducer]",
+        "from langgraph.channels import AnyValue": "Annotated[type, reducer]",
         "from langgraph._internal._runnable import RunnableCallable": "langgraph._internal",
         "from langgraph.checkpoint.redis import RedisSaver": "store another format",
         "from langgraph.checkpoint.base import WRITES_IDX_MAP": "store another format",

@@ -39,4 +39,4 @@ def test_its_async_only_tools_also_run_under_invoke(runner):
 
 def test_under_plait_run_the_adapter_takes_plaits_command():
     command = [Path(sys.executable).with_name("plait"), "run", PROGRAMS / "mcp_agent.py"]
-    assert subprocess.check_output(command, text=True) == "plait.types u1 4\n"
+    assert subprocess.check_output(command, text=True) == "plait.commands u1 4\n"

@@ -54,11 +54,23 @@ graph = builder.compile(InMemorySaver())
 agent = create_agent(ScriptedModel(["Hello."]), middleware=[Greeter()], context_schema=Shopper)
 
 
+async def results() -> None:
+    assert_type(graph.invoke({"items": []}), Order)
+    assert_type(await graph.ainvoke(Command(resume=1), context=Shopper("you")), Order)
+    assert_type(graph.invoke(None, version="v2").value, Order)
+    assert_type(agent.invoke({"messages": "Hi"}), dict[str, Any])
+    # Nodes get instances of a data class, but callers may give a dict, and they get one back.
+    named = StateGraph(Shopper).compile()
+    print(named.invoke({"name": "you"})["name"], named.invoke(Shopper("you"))["name"])
+
+
 def mistakes(runtime: Runtime[Shopper]) -> None:
     print(runtime.context.nmae)  # type: ignore[attr-defined]
-    graph.invoke({"items": []}, context=3)  # type: ignore[arg-type]
-    graph.invoke({"items": []}, durability="never")  # type: ignore[arg-type]
-    agent.invoke({"messages": []}, context="someone")  # type: ignore[arg-type]
+    graph.invoke({"items": []}, context=3)  # type: ignore[call-overload]
+    graph.invoke({"items": []}, durability="never")  # type: ignore[call-overload]
+    graph.invoke({"itmes": []})  # type: ignore[call-overload]
+    print(graph.invoke({"items": []})["itmes"])  # type: ignore[typeddict-item]
+    agent.invoke({"messages": []}, context="someone")  # type: ignore[call-overload]
     builder.add_node("count", 3)  # type: ignore[arg-type]
 
 

@@ -9,7 +9,7 @@ from typing import Any
 from langchain_core.runnables import RunnableBinding
 from langchain_core.tools import BaseTool
 
-from plait.engine.fields import copy_containers
+from plait.engine.copying import copy_containers
 
 _MOST = 32
 

@@ -13,8 +13,11 @@ from typing import Any, NamedTuple, TypeAlias
 
 from plait.agents.hooks import Forms, as_coroutine_function
 from plait.drivers import block_on, both_modes, finish, loop_driver, runs_in_both_modes
-from plait.engine.settings import ambient_config, langchain_config_var
-from plait.engine.task import CURRENT
+from plait.engine.context import CURRENT
+from plait.errors import ParentCommand
+from plait.streams.spans import Span
+from plait.streams.task_config import ambient_config, langchain_config_var
+from plait.streams.tracing import traces_middleware
 from plait.types import TracePolicy
 
 # A result travels outwards together with the state updates that layers have attached to it.
@@ -42,10 +45,7 @@ class Chain:
         if not self._layers:
             return await self._core(request)
         task = CURRENT.get()
-        traced = (
-            task and task.run.trace and any(hasattr(h, "traces_middleware") for h in task.run.trace.handlers)
-        )
-        chain = self._traced if traced else self
+        chain = self._traced if task and task.run.observers and traces_middleware(task.run) else self
         return await chain._awaiting(request) if is_async else chain._blocking(request)  # type: ignore[no-any-return]
 
     @cached_property
@@ -114,12 +114,15 @@ def _span_around(layer: Layer) -> Layer:
 
     @both_modes
     async def span_around(request: Any, handler: Any) -> Any:
-        task, var, config = CURRENT.get(), langchain_config_var(), ambient_config()
-        assert task and task.run.trace and var
-        span = await task.run.trace.open_span(config, layer.name, {}, layer.trace_policy(), "middleware")
+        var, config = langchain_config_var(), ambient_config()
+        assert var
+        span = await Span.open_under(config, layer.name, {}, layer.trace_policy(), "middleware")
         token = var.set({**config, "callbacks": span.children})
         try:
             result = await handler(request)
+        except ParentCommand:  # a handoff is no failure
+            await span.end({})
+            raise
         except BaseException as error:
             await span.fail(error)
             raise

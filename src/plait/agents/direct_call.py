@@ -24,7 +24,7 @@ from langchain_core.tools import BaseTool, StructuredTool
 from pydantic import BaseModel
 
 from plait.drivers import current_driver, in_own_context
-from plait.engine.settings import ambient_config
+from plait.streams.task_config import ambient_config
 
 _UNUSED_OPTIONS = {
     "callbacks": None,

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, Generic
 
 from plait.agents.state import ResponseT
-from plait.engine.fields import Field
+from plait.engine.fields import FieldSpec
 from plait.graph.compiled import CompiledStateGraph
 from plait.types import ContextT
 
@@ -19,7 +20,10 @@ _VISIBILITY = {
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class Agent(CompiledStateGraph[Any, ContextT, Any, Any], Generic[ResponseT, ContextT]):
+class Agent(
+    CompiledStateGraph[dict[str, Any], ContextT, Mapping[str, object], dict[str, Any]],
+    Generic[ResponseT, ContextT],
+):
     """What `create_agent` returns."""
 
     kind: ClassVar[str] = "agent"
@@ -57,7 +61,7 @@ class Agent(CompiledStateGraph[Any, ContextT, Any, Any], Generic[ResponseT, Cont
         return text
 
 
-def _describe(item: Field) -> list[str]:
+def _describe(item: FieldSpec) -> list[str]:
     reducer = getattr(item.reducer, "__name__", type(item.reducer).__name__) if item.reducer else "replace"
     notes = [note for note in ("ephemeral", "untracked") if getattr(item, note)]
     return [reducer, ", ".join([_VISIBILITY[item.in_input, item.in_output], *notes])]

@@ -19,11 +19,11 @@ from plait.agents.state import ResponseT, merge_schemas
 from plait.agents.steering import MODEL, TOOLS, Steering
 from plait.agents.structured import ResponseFormat, answer_tool_names, as_strategy
 from plait.agents.tool_node import ToolNode
-from plait.engine.plan import Call
-from plait.engine.runtime import runtime_of
+from plait.engine.plan import Action
+from plait.engine.task_runtime import runtime_of
 from plait.errors import InvalidGraphError
+from plait.graph.actions import INJECTED, as_action
 from plait.graph.builder import StateGraph
-from plait.graph.calls import INJECTED, as_call
 from plait.types import END, START, ContextT
 
 if TYPE_CHECKING:
@@ -84,7 +84,7 @@ def create_agent(
         state_schema,
         structured=bool(model_node.answer_tools),
     )
-    graph: StateGraph[Any, ContextT] = StateGraph(state.schema, context_schema)
+    graph: StateGraph[dict[str, object], ContextT] = StateGraph(state.schema, context_schema)
     _wire(graph, hooks, model_node, tool_node)
     compiled = graph.compile(
         checkpointer,
@@ -127,8 +127,8 @@ def _layers(middleware: Sequence[AgentMiddleware[Any, Any, Any]], hook: str) -> 
     ]
 
 
-def _hook_call(forms: Forms) -> Call:
-    def call(hook: Callable[..., Any]) -> Call:
+def _hook_call(forms: Forms) -> Action:
+    def call(hook: Callable[..., Any]) -> Action:
         parameters = list(signature(hook).parameters.values())
         takes_anything = any(parameter.kind is parameter.VAR_POSITIONAL for parameter in parameters)
         if not takes_anything and (
@@ -136,11 +136,11 @@ def _hook_call(forms: Forms) -> Call:
             or parameters[1].name in INJECTED.keys() - {"runtime"}
             or parameters[1].kind is parameters[1].KEYWORD_ONLY
         ):
-            return as_call(hook, "hook")  # it asks for what it wants by name, as a node does
-        return Call.of(lambda task, state: hook(state, runtime_of(task)), hook)
+            return as_action(hook, "hook")  # it asks for what it wants by name, as a node does
+        return Action.of(lambda state: hook(state, runtime_of()), hook)
 
     calls = [call(form) for form in forms if form]
-    return Call(calls[0].blocking, calls[-1].awaiting)
+    return Action(calls[0].blocking, calls[-1].awaiting)
 
 
 def _wire(
@@ -166,18 +166,20 @@ def _wire(
         *([steering.loop_entry] if model.answer_tools else []),
     ]
 
-    def add(name: str, hook: str, call: Call, declared: Sequence[str] = ()) -> None:
+    def add(name: str, hook: str, call: Action, declared: Sequence[str] = ()) -> None:
         onward = following[name]
         elsewhere = [END if (hook, jump) == ("after_agent", "end") else jumps[jump] for jump in declared]
         graph.add_node(name, call, destinations=[*(after_reply if onward is None else [onward]), *elsewhere])
         graph.nodes[name].steer = steering.after_hook(hook, onward)
         graph.nodes[name].keeps_ephemeral = onward is not None and hook != "after_agent"
 
-    add(MODEL, MODEL, Call.of(model.run))
+    add(MODEL, MODEL, Action.of(model.run))
     if has_tools:
         ends = [steering.exit] if direct or model.answer_tools else []
         graph.add_node(TOOLS, tools, destinations=[steering.loop_entry, *ends])
         graph.nodes[TOOLS].steer = steering.after_tool
+    for name in (MODEL, TOOLS) if has_tools else (MODEL,):
+        graph.nodes[name].trace_policy = partial(trace_policy_of, None)  # these see the most private data
     for hook in LIFECYCLE_HOOKS:
         for name, forms, trace_policy in hooks[hook]:
             add(

@@ -10,7 +10,7 @@ from uuid import uuid4
 from langchain_core.messages import AIMessage, ToolMessage
 from langchain_core.messages.tool import invalid_tool_call
 
-from plait.engine.task import CURRENT
+from plait.engine.context import CURRENT
 
 _CANCELLED = "This tool call was cancelled before its result was recorded. It may or may not have run."
 _GARBLED = (
@@ -35,7 +35,7 @@ def is_stuck(messages: Sequence[Any], has_failed: Callable[[Any], Any], limit: i
     The run's input starts the count again. A resumed run no longer knows its input, so there any
     human message does; and as a hook may add one before every call, five times the limit is stuck too.
     """
-    given = (task.run.first_input or ()) if (task := CURRENT.get()) else ()
+    given = task.run.input_writes if (task := CURRENT.get()) else ()
     inputs = {
         message.id for name, value in given if name == "messages" and type(value) is list for message in value
     }

@@ -157,7 +157,7 @@ _default_trace_policy: TracePolicy | None = None
 
 
 def configure_trace_policy(policy: TracePolicy | None) -> None:
-    """Set the trace policy for all middleware that has none of its own."""
+    """Set the trace policy for the model and tools nodes of agents, and for middleware with none of its own."""
     global _default_trace_policy
     _default_trace_policy = policy
 

@@ -13,7 +13,8 @@ from langchain_core.tools.base import _DirectlyInjectedToolArg, get_all_basemode
 from pydantic_core import core_schema
 from typing_extensions import get_type_hints
 
-from plait.engine.task import CURRENT
+from plait.engine.context import CURRENT
+from plait.engine.events import ToolOutput
 from plait.errors import InvalidGraphError
 from plait.types import ContextT, StateT
 
@@ -54,9 +55,7 @@ class ToolRuntime(_DirectlyInjectedToolArg, Generic[ContextT, StateT]):
     def emit_output_delta(self, delta: Any) -> None:
         """Send part of the tool's output to the `tools` stream."""
         if task := CURRENT.get():
-            task.emit(
-                "tools", {"event": "tool-output-delta", "tool_call_id": self.tool_call_id, "delta": delta}
-            )
+            task.report(ToolOutput(self.tool_call_id, delta))
 
     if not TYPE_CHECKING:
 

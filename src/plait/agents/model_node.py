@@ -23,8 +23,8 @@ from plait.agents.structured import (
     as_strategy,
 )
 from plait.drivers import both_modes, current_driver
-from plait.engine.runtime import runtime_of
-from plait.engine.task import Task
+from plait.engine.context import current_task
+from plait.engine.task_runtime import runtime_of
 from plait.errors import InvalidGraphError, InvalidUpdateError
 from plait.reducers import REMOVE_ALL_MESSAGES
 from plait.types import Command
@@ -50,7 +50,8 @@ class ModelNode:
         self._chain = Chain(layers, self._call_model, _settle)
 
     @both_modes
-    async def run(self, task: Task, state: Any) -> Any:
+    async def run(self, state: Any) -> object:
+        task = current_task()
         history = state.get("messages", [])
         messages = with_every_call_answered(history)
         repairs: list[Any] = []

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Generic, Literal, NamedTuple, NotRequired, Re
 from langchain_core.messages import AnyMessage
 from typing_extensions import TypedDict, TypeVar
 
-from plait.engine.fields import Field
+from plait.engine.fields import FieldSpec
 from plait.errors import InvalidGraphError
 from plait.graph.markers import EphemeralValue, OmitFromInput, PrivateStateAttr
 from plait.graph.schema import has_fields, read_fields, schema_with
@@ -48,7 +48,7 @@ def merge_schemas(schemas: Iterable[tuple[str, Any]], callers: Any, *, structure
     caller can expose a field that a middleware has hidden.
     """
     base = read_fields(AgentState)
-    fields: dict[str, Field] = dict(base)
+    fields: dict[str, FieldSpec] = dict(base)
     owners = dict.fromkeys(base, "AgentState")
     for owner, schema in [*schemas, (CALLER, callers or AgentState)]:
         if not has_fields(schema):
@@ -62,7 +62,9 @@ def merge_schemas(schemas: Iterable[tuple[str, Any]], callers: Any, *, structure
                     field.in_output &= fields[name].in_output
                 fields[name], owners[name] = field, owner
     if structured:
-        fields[ANSWER_MISSING] = Field(name=ANSWER_MISSING, ephemeral=True, in_input=False, in_output=False)
+        fields[ANSWER_MISSING] = FieldSpec(
+            name=ANSWER_MISSING, ephemeral=True, in_input=False, in_output=False
+        )
         owners[ANSWER_MISSING] = CALLER
     fields["messages"].holds_messages = True
     return MergedState(schema_with("AgentState", fields, required=["messages"]), owners)

@@ -19,14 +19,16 @@ from plait.agents.injection import Injections, ToolRuntime
 from plait.agents.requests import ToolCallRequest
 from plait.agents.tool_calling import tool_caller
 from plait.agents.tool_errors import ErrorRule, ToolInvocationError, error_explainer, explain_bad_arguments
-from plait.drivers import both_modes, current_driver, on_loop, run_blocking
-from plait.engine.fields import Update
-from plait.engine.plan import Call, Node
-from plait.engine.policies import as_local
-from plait.engine.runtime import Runtime, runtime_of
-from plait.engine.settings import ambient_config
+from plait.drivers import Job, both_modes, current_driver, on_loop, run_blocking
+from plait.engine.apply import without_clashes
+from plait.engine.context import CURRENT, TaskContext
+from plait.engine.fields import Rejected
+from plait.engine.outcomes import Done
+from plait.engine.plan import Action, Node
+from plait.engine.results import as_own_commands
+from plait.engine.runtime import Runtime
 from plait.engine.subtasks import new_subtask, run_subtask
-from plait.engine.task import CURRENT, Task
+from plait.engine.task_runtime import runtime_of
 from plait.errors import (
     GraphInterrupt,
     InvalidGraphError,
@@ -35,6 +37,7 @@ from plait.errors import (
     is_invalid_resume,
 )
 from plait.reducers import REMOVE_ALL_MESSAGES
+from plait.streams.task_config import ambient_config
 from plait.types import Command
 
 
@@ -73,10 +76,10 @@ class ToolNode(Runnable[Any, Any]):
     def wrap_in(self, layers: Sequence[Layer]) -> None:
         self._chain = Chain(layers, self._execute, _settle)
 
-    def as_plait_call(self) -> Call | None:
+    def as_plait_call(self) -> Action | None:
         if (type(self).invoke, type(self).ainvoke) != (ToolNode.invoke, ToolNode.ainvoke):
             return None  # a subclass has more to do, so it is called like any other runnable
-        return Call.of(lambda task, value: self._run(value), self._run)
+        return Action.of(self._run)
 
     def invoke(self, input: Any, config: RunnableConfig | None = None, **kwargs: Any) -> Any:
         return RunnableLambda(lambda value: run_blocking(self._run(value)), name=self.name).invoke(
@@ -95,7 +98,7 @@ class ToolNode(Runnable[Any, Any]):
         as_list = isinstance(value, list)
         if as_list and value and type(value[-1]) is dict and value[-1].get("type") == "tool_call":
             calls, as_list = value, False
-            state = task.node.read(task, task.values) if task else {}
+            state = task.node.read(task.position.values) if task else {}
         else:
             messages = _messages_of(value, self.messages_key)
             reply = next((message for message in reversed(messages) if isinstance(message, AIMessage)), None)
@@ -113,12 +116,12 @@ class ToolNode(Runnable[Any, Any]):
             r if isinstance(r, Command) else [r] if as_list else {self.messages_key: [r]} for r in results
         ]
 
-    async def _answer_all(self, task: Task | None, state: Any, calls: list[ToolCall]) -> list[Any]:
+    async def _answer_all(self, task: TaskContext | None, state: Any, calls: list[ToolCall]) -> list[Any]:
         """A call that pauses lets the others finish, so that their results are kept."""
-        jobs = [partial(self._answer, state, call) for call in calls]
+        jobs: list[Job[Any]] = [partial(self._answer, state, call) for call in calls]
         if task:
-            call = Call.of(lambda subtask, job: job(), self._run)
-            node = Node(name=task.name, call=call, read=task.node.read, metadata=task.node.metadata)
+            action = Action.of(lambda job: job(), like=self._run)
+            node = Node(name=task.node.name, action=action, read=task.node.read, metadata=task.node.metadata)
             subtasks = [
                 new_subtask(task, node, job, item["id"]) for job, item in zip(jobs, calls, strict=True)
             ]
@@ -129,7 +132,7 @@ class ToolNode(Runnable[Any, Any]):
             try:
                 return await job()
             except ParentCommand as handoff:
-                return as_local(handoff)
+                return as_own_commands(handoff)
             except (GraphInterrupt, ValidationError) as stop:
                 if isinstance(stop, ValidationError) and not is_invalid_resume(stop):
                     raise
@@ -155,7 +158,7 @@ class ToolNode(Runnable[Any, Any]):
         runtime: ToolRuntime[Any, Any] = ToolRuntime(
             state,
             outer.context,
-            ambient_config(),  # type: ignore[arg-type]
+            ambient_config(),
             outer.stream_writer,
             call["id"],
             outer.store,
@@ -248,17 +251,19 @@ def _failure(call: ToolCall, content: Any) -> ToolMessage:
     return ToolMessage(content, name=call["name"], tool_call_id=call["id"], status="error")
 
 
-def _refuse_clashes(task: Task, calls: list[ToolCall], results: list[Any]) -> None:
+def _refuse_clashes(task: TaskContext, calls: list[ToolCall], results: list[Any]) -> None:
     """The calls ran in parallel, so they obey the rule for parallel nodes."""
-    layout, writers = task.run.layout, dict[str, list[tuple[Update, Any]]]()
+    layout, updates = task.run.layout, []
     for call, parts in zip(calls, results, strict=True):
-        author = Update(call["name"], ())
-        for part in parts:
-            if isinstance(part, Command) and part.graph is None and isinstance(part.update, dict):
-                for name in part.update.keys() & layout.fields.keys():
-                    writers.setdefault(name, []).append((author, part.update[name]))
-    for name, writes in writers.items():
-        layout.fields[name].settle(writes)
+        commands = [part for part in parts if isinstance(part, Command) and part.graph is None]
+        writes = [
+            write for each in commands if isinstance(each.update, dict) for write in each.update.items()
+        ]
+        updates.append(Done(call["name"], [write for write in writes if write[0] in layout.fields]))
+    try:
+        without_clashes(layout, updates)
+    except Rejected as clash:
+        raise clash.error from None
 
 
 def _settle(name: str, result: Any, answers: list[Answer]) -> Answer:

@@ -6,7 +6,7 @@ import builtins
 import warnings
 from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Mapping
 from itertools import islice
-from typing import Any, Literal, NamedTuple, ParamSpec, TypedDict, TypeVar, Unpack
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, ParamSpec, TypedDict, TypeVar, Unpack
 
 from plait.checkpoint.log import Log
 from plait.checkpoint.pruning import pruning_batch
@@ -18,6 +18,9 @@ from plait.databases.closing import Closable
 from plait.drivers import loop_driver
 from plait.errors import PlaitError, PlaitWarning
 from plait.types import Config
+
+if TYPE_CHECKING:
+    from langchain_core.runnables import RunnableConfig
 
 T = TypeVar("T")
 P = ParamSpec("P")
@@ -43,14 +46,14 @@ class _ListOptions(TypedDict, total=False):
 class CheckpointTuple(NamedTuple):
     """A checkpoint read without its graph. The state is in `checkpoint["channel_values"]`."""
 
-    config: dict[str, Any]
+    config: RunnableConfig
     checkpoint: Checkpoint
     metadata: dict[str, Any]
-    parent_config: dict[str, Any] | None
+    parent_config: RunnableConfig | None
     pending_writes: builtins.list[tuple[str, str, Any]]  # task, field and value
 
 
-def config_of(thread: str, namespace: str, checkpoint_id: str, parents: Mapping[str, str]) -> Any:
+def config_of(thread: str, namespace: str, checkpoint_id: str, parents: Mapping[str, str]) -> RunnableConfig:
     """The config that leads back to one checkpoint."""
     address: dict[str, object] = {
         "thread_id": thread,

@@ -61,13 +61,14 @@ class StoredWrite(Struct, array_like=True, frozen=True, gc=False):
                 return {TAG: "Overwrite", "v": [trees[self.field]]}
 
 
-class PackedSend(Struct, array_like=True, frozen=True, gc=False):
+class PackedSend(Struct, array_like=True, frozen=True, omit_defaults=True, gc=False):
     """A `Send`. It often carries the whole state, so fields that are the state's own are only named."""
 
     node: str
     argument: Tree
     shared: list[str]  # keys of the argument that hold None here, and get the state's value
     timeout: Tree
+    additions: Tree = None  # sent to a subgraph: for each field that it took from the state, what it adds
 
 
 PackedTarget: TypeAlias = str | PackedSend

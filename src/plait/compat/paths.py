@@ -64,9 +64,15 @@ PATHS: dict[str, tuple[str, ...]] = {
     "langgraph.cache.base": ("plait.cache",),
     "langgraph.cache.memory": ("plait.cache",),
     "langgraph.callbacks": ("plait.callbacks",),
-    "langgraph.channels": (_MARKERS + "EphemeralValue UntrackedValue", "plait.compat.channels"),
+    "langgraph.channels": (
+        _MARKERS + "BinaryOperatorAggregate EphemeralValue LastValue Topic UntrackedValue",
+        "plait.compat.channels",
+    ),
+    "langgraph.channels.binop": (_MARKERS + "BinaryOperatorAggregate",),
     "langgraph.channels.delta": ("plait.compat.channels",),
     "langgraph.channels.ephemeral_value": (_MARKERS + "EphemeralValue",),
+    "langgraph.channels.last_value": (_MARKERS + "LastValue",),
+    "langgraph.channels.topic": (_MARKERS + "Topic",),
     "langgraph.channels.untracked_value": (_MARKERS + "UntrackedValue",),
     "langgraph.checkpoint": (),
     "langgraph.checkpoint.base": (

@@ -15,9 +15,9 @@ from plait import END, START, CompiledStateGraph, RemainingSteps, Runtime, Send,
 from plait.agents import ToolNode, init_chat_model
 from plait.agents.history import last_exchange, with_every_call_answered, without_a_cut_call
 from plait.drivers import both_modes, current_driver
-from plait.engine.task import current_task
+from plait.engine.context import current_task
 from plait.errors import InvalidGraphError
-from plait.graph.calls import as_call
+from plait.graph.actions import as_action
 from plait.graph.schema import read_fields
 
 __all__ = ["AgentState", "AgentStatePydantic", "AgentStateWithStructuredResponse", "create_react_agent"]
@@ -105,17 +105,16 @@ def create_react_agent(
     async def agent(state: Any, runtime: Runtime[Any]) -> Any:
         task = current_task("create_react_agent")
         messages = with_every_call_answered(
-            add_messages([], task.values.get("llm_input_messages") or list(_get(state, "messages")))
+            add_messages([], task.position.values.get("llm_input_messages") or list(_get(state, "messages")))
         )
+        model_input: object
         if system is None or isinstance(system, SystemMessage):
             model_input = [system, *messages] if system else messages
         else:
             seen = copy(state)
             (seen if isinstance(seen, dict) else vars(seen))["messages"] = messages
-            call = as_call(system, "prompt")
-            model_input = (
-                await call.awaiting(task, seen) if current_driver().is_async else call.blocking(task, seen)
-            )
+            call = as_action(system, "prompt")
+            model_input = await call.awaiting(seen) if current_driver().is_async else call.blocking(seen)
         reply = await current_driver().invoke(bound or await choose_model(state, runtime), model_input)
         reply = without_a_cut_call(reply) if isinstance(reply, AIMessage) else reply
         reply.name = name

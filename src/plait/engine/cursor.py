@@ -1,10 +1,15 @@
-"""Where one run stands in its namespace's log, and how each step becomes a record."""
+"""Where one run stands in its namespace's log, and how a position becomes a record.
+
+A record holds patches against the record that was stored before it. The cursor keeps a shadow of that
+stored state to work them out, and looks only at the fields that were written or replaced since.
+Under durability="exit" every step still gets a record, for its id, but only the last is stored.
+"""
 
 from __future__ import annotations
 
 import time
-from collections.abc import Iterable, Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import TypeVar
 
 from plait.checkpoint.journal import Journal
 from plait.checkpoint.patches import set_all
@@ -12,11 +17,16 @@ from plait.checkpoint.records import Progress, Record, Row, Source, new_stem, se
 from plait.checkpoint.shadow import Shadow
 from plait.checkpoint.states import State
 from plait.codec import encode, unpack
+from plait.drivers import current_driver
 from plait.engine import stored
-from plait.engine.fields import Update, Values
+from plait.engine.fields import Rejected
 from plait.engine.layout import Layout
-from plait.engine.scheduler import Target, Waiting
-from plait.engine.task import Task
+from plait.engine.outcomes import NOTHING, Done, Outcome, TaskMemory, Values
+from plait.engine.position import NEW_THREAD, Position
+from plait.engine.scheduler import Waiting
+from plait.types import Durability
+
+T = TypeVar("T")
 
 # A snapshot is written when rebuilding the state takes this many times its own size, plus the slack.
 # That bounds loading, adds at most half to the bytes, and never happens while a thread only grows.
@@ -30,103 +40,135 @@ class Cursor:
         journal: Journal,
         namespace: str,
         layout: Layout,
-        metadata: dict[str, Any],
+        metadata: dict[str, object],
         *,
         above: Cursor | None = None,
         caller: str = "",
+        lists_writes: bool = False,
     ) -> None:
+        """A subgraph's cursor has its parent's `above` it, and the id of the task that is its `caller`."""
         self.journal, self.namespace, self.layout = journal, namespace, layout
         self.metadata, self.above, self.caller = metadata, above, caller
-        self.parents: dict[str, str] = (
-            {**above.parents, above.namespace: above.record.id} if above and above.record else {}
-        )
-        self.record: Record | None = None
-        self.progress: dict[str, Progress] = {}
+        self.parents: dict[str, str] = {}
+        if above and above.record:
+            self.parents = {**above.parents, above.namespace: above.record.id}
+        self.record: Record | None = None  # of the position that the run is at
+        self.progress: dict[str, Progress] = {}  # of the step after it, by task key
         self.seq = 0  # of the next record
         self.at_exit = journal.durability == "exit"
-        self.as_sibling = False  # the next record is a copy of this one, with the same parent
+        self._lists_writes = lists_writes
         self._stem = ""
+
+        # The last record that was stored
         self._saved: Record | None = None
-        self._saved_has_progress = self._step_done = False
+        self._saved_values: Values = {}
+        self._saved_has_progress = self._its_step_committed = False
         self._shadow = Shadow({})
         self._weight = self._weigh_at = 0
-        # What `_store` needs, which under durability="exit" piles up until the end.
-        self._values: Values = {}
-        self._frontier: Sequence[Target] = ()
-        self._changed: dict[str, None] = {}
-        self._updates: list[Update] = []
 
-    def load(self, record: Record) -> Values:
-        """Stand on `record`, and return its state."""
+        # What has happened since
+        self._position = NEW_THREAD
+        self._written: dict[str, None] = {}
+        self._updates: list[Done] = []
+
+    async def off_loop(self, function: Callable[[], T]) -> T:
+        """Call something that uses the checkpointer."""
+        if self.journal.storage.blocks:
+            return await current_driver().call(function)
+        return function()
+
+    async def flush(self) -> None:
+        await self.off_loop(self.journal.flush)
+
+    def find(self, checkpoint_id: str | None) -> tuple[Record | None, bool]:
+        """The checkpoint asked for, or else the latest, and whether it is the latest."""
         log = self.journal.log
-        state = log.state(self.namespace, record)
+        head = log.head(self.namespace)
+        self.seq = head.seq + 1 if head else 0
+        if checkpoint_id is None or (head and head.id == checkpoint_id):
+            return head, True
+        return log.find(self.namespace, str(checkpoint_id)), False
+
+    def load(self, record: Record) -> Position:
+        state = self.journal.log.state(self.namespace, record)
         self._shadow, self._weight, self._weigh_at = Shadow(state.trees), state.weight, state.weigh_at
-        self.record = self._saved = record
-        return {
-            name: self._shadow.restore(name, state.imprints[name])
-            if name in state.imprints
-            else unpack(tree, f"Field {name!r}")
-            for name, tree in state.trees.items()
-            if name in self.layout.fields
-        }
+        values: Values = {}
+        for name, tree in state.trees.items():
+            if name not in self.layout.fields:
+                continue
+            if name in state.imprints:
+                values[name] = self._shadow.restore(name, state.imprints[name])
+            else:
+                values[name] = unpack(tree, f"Field {name!r}")
+        self.record, self._saved, self._saved_values = record, record, values
+        frontier = [stored.unpack_target(target, values) for target in record.next]
+        return Position(values, frontier, Waiting(record.joins, record.deferred), record.step, record)
 
     def load_progress(self) -> None:
         if self.record:
             self.progress = self.journal.log.progress(self.namespace, self.record)
             self._saved_has_progress = bool(self.progress)
 
-    def carry(self, changed: Iterable[str], updates: Sequence[Update] = ()) -> None:
-        """Include these in the next record."""
-        self._changed.update(dict.fromkeys(changed))
+    def credit(self, updates: Sequence[Done]) -> None:
+        """Have the next record name these as its authors."""
         self._updates += updates
+        for update in updates:
+            for name, _ in update.writes:
+                self._written[name] = None
 
-    def forget_updates(self) -> None:
-        self._updates = []
+    def commit_step(self, position: Position, seconds: float) -> Position | Rejected:
+        if self.at_exit and not self._lists_writes:
+            self._updates = []  # or a long run would keep every write in memory
+        self.credit(position.updates)
+        try:
+            return self.commit(position, "loop", seconds=seconds)
+        except Exception as error:
+            return Rejected(error, position.updates)
 
     def commit(
         self,
+        position: Position,
         source: Source,
-        step: int,
-        values: Values,
-        frontier: Sequence[Target],
-        waiting: Waiting,
         *,
-        took: float = 0.0,
+        seconds: float = 0.0,
         origin: str | None = None,
-    ) -> Record:
-        """Move on to a new checkpoint, made of whatever has been carried."""
+        as_copy: bool = False,
+    ) -> Position:
+        """Give `position` a checkpoint. A copy gets the parent of the checkpoint that it was made from."""
+        values, frontier, waiting, step, _, updates = position
         saved = self._saved
         if self.at_exit or not self._stem:  # not before the run has its turn, so that ids sort by time
             self._stem = new_stem()
         record = Record(
             f"{self._stem}{self.seq:08x}",
-            saved.id if saved else None,
+            None,
             source,
             step,
             time.time_ns() // 1000,
-            int(took * 1e6),
+            int(seconds * 1e6),
             metadata=self.metadata,
-            line=0 if saved is None else saved.line if saved.seq + 1 == self.seq else self.seq,
             parents=self.parents,
             caller=self.caller,
             joins=waiting.joins,
             deferred=waiting.deferred,
             origin=origin,
         )
-        if self.as_sibling and saved:
+        if saved and as_copy:
             record.parent, record.base, record.line = saved.parent, (self.namespace, saved.id), self.seq
-            self.as_sibling = False
+        elif saved:
+            record.parent = saved.id
+            record.line = saved.line if saved.seq + 1 == self.seq else self.seq
         if self.record is saved:
-            self._step_done = source == "loop"
-        self._values, self._frontier = values, frontier
+            self._its_step_committed = source == "loop"
+        self._position = position
         if not self.at_exit:
             self._store(record)
         self.record, self.progress = record, {}
-        return record
+        return Position(values, frontier, waiting, step, record, updates)
 
     def _store(self, record: Record) -> None:
-        values, layout, saved = self._values, self.layout, self._saved
-        shadow, changed, weight = self._shadow, self._changed, self._weight
+        values, layout, saved = self._position.values, self.layout, self._saved
+        shadow, weight, changed = self._shadow, self._weight, self._changed_fields(values)
         is_first = record.source == "loop" and (record.step == 0 or saved is None)
         if is_first and (base := self._inherited()) and base._saved:
             # A subgraph starts from its parent's state, so store only how it differs from that.
@@ -135,7 +177,7 @@ class Cursor:
         if changed:
             shadow = shadow.copy()
             record.patches = shadow.update(values, [name for name in changed if name not in layout.untracked])
-        record.next = [stored.pack_target(target, values, layout) for target in self._frontier]
+        record.next = [stored.pack_target(target, values, layout) for target in self._position.frontier]
         record.finished = stored.summarise(self._updates, values, layout)
         due = bool(record.patches) or record.source != "loop"
         if weight > self._weigh_at + SNAPSHOT_SLACK:
@@ -145,13 +187,22 @@ class Cursor:
                 record.patches = set_all(shadow.trees)
             self._weigh_at = max(budget, weight + weight // 4)
         body = seal(record)
-        if saved and self._saved_has_progress and self._step_done:
+        if saved and self._saved_has_progress and self._its_step_committed:
             self.journal.drop_progress(self.namespace, saved.seq)
         self.journal.add(Row(self.namespace, self.seq, "", body), due=due)
         self._shadow, self._weight = shadow, weight + len(body)
-        self._saved, self._saved_has_progress = record, False
-        self._changed, self._updates = {}, []
+        self._saved, self._saved_values, self._saved_has_progress = record, values, False
+        self._written, self._updates = {}, []
         self.seq += 1
+
+    def _changed_fields(self, values: Values) -> dict[str, None]:
+        """A written field counts even if it holds the same object, which may have been edited in place."""
+        changed, before = self._written, self._saved_values
+        if values is not before:
+            for name in {**before, **values}:
+                if values.get(name, NOTHING) is not before.get(name, NOTHING):
+                    changed[name] = None
+        return changed
 
     def _inherited(self) -> Cursor | None:
         """The nearest enclosing graph that has stored something, unless this subgraph outlives its step."""
@@ -160,19 +211,24 @@ class Cursor:
             above = above.above
         return above if ":" in self.namespace else None
 
-    def restore(self, task: Task) -> None:
-        if progress := self.progress.get(str(task.key)):
-            stored.restore(task, progress)
+    def saved_task(self, key: str, node: str, place: int) -> tuple[Outcome | None, TaskMemory] | None:
+        progress = self.progress.get(key)
+        return stored.unpack_task(progress, node, place, self.layout) if progress else None
 
-    def save(self, task: Task) -> None:
-        if task.checkpoint is self.record:
-            self.put(str(task.key), stored.progress_of(task))
+    def save_task(self, key: str, outcome: Outcome | None, memory: TaskMemory) -> None:
+        self.put(key, stored.pack_task(outcome, memory, self.layout))
 
     def put(self, key: str, progress: Progress) -> None:
-        self.progress[key] = progress
         if self.record and not self.at_exit:
-            self._saved_has_progress = True
             self.journal.add(Row(self.namespace, self.record.seq, key, seal(progress)))
+            self._saved_has_progress = True
+        self.progress[key] = progress
+
+    async def flush_finished_tasks(self, durability: Durability) -> None:
+        """A write that is under way takes new rows along, but only "sync" waits to see that done."""
+        if durability == "sync" or (self.journal.due and not self.journal.flushing):
+            self.journal.flushing = True
+            await self.flush()
 
     def close(self, *, keep: bool) -> None:
         """`keep` is false for a subgraph that is over, and that nothing will come back to."""

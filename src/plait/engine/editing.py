@@ -1,166 +1,224 @@
-"""`update_state`: committing a step whose updates come from the caller, as if nodes had given them."""
+"""`update_state`: committing a step whose updates come from the caller, as if nodes had given them.
+
+An edit may find a step half done. The updates of its finished tasks are kept, and come first. What
+is due afterwards depends on the node that the edit is made as:
+
+- As a task that was due, it completes that task, and the others stay due.
+- As any other node, what follows that node replaces what was due. But a complete join and a deferred
+  node do not follow from any one node, so they stay.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
+from functools import partial
 
-from plait.checkpoint.base import config_of
 from plait.checkpoint.journal import Journal
-from plait.checkpoint.records import Progress, Row, seal, seq_of
+from plait.checkpoint.records import Progress, Record, Row, seal, seq_of
 from plait.drivers import Driver
 from plait.engine import stored
+from plait.engine.apply import apply, apply_what_fits
+from plait.engine.context import RunContext, TaskContext
 from plait.engine.cursor import Cursor
-from plait.engine.opening import take_input
-from plait.engine.perform import accept, perform
-from plait.engine.plan import Program
-from plait.engine.positioning import find, fork, stand_on
-from plait.engine.run import Run
-from plait.engine.scheduler import NOTHING_WAITING
+from plait.engine.executor import LOCAL
+from plait.engine.fields import Rejected, equal
+from plait.engine.loading import OpenStep, find, fork, load_checkpoint, open_step, storage_of
+from plait.engine.opening import close_run, take_input
+from plait.engine.outcomes import NOT_DUE, Done, Failed, Paused, Stopped, TaskMemory
+from plait.engine.perform import perform
+from plait.engine.plan import Program, program_at
+from plait.engine.position import INPUT_STEP, NEW_THREAD, Position
+from plait.engine.results import read_result
+from plait.engine.scheduler import NOTHING_WAITING, Target, name_of
 from plait.engine.settings import InvalidConfigError, Settings
-from plait.engine.snapshots import program_at, storage_of
-from plait.engine.task import Task
-from plait.errors import InvalidUpdateError, ThreadBusyError, suggest
+from plait.errors import GraphInterrupt, InvalidUpdateError, ThreadBusyError
 from plait.types import END, START, StateUpdate
 
-_INPUT, _COPY = "__input__", "__copy__"
+_AS_INPUT, _AS_COPY = "__input__", "__copy__"
 
 
-async def edit(program: Program, settings: Settings, driver: Driver, steps: Sequence[Sequence[Any]]) -> Any:
-    """Commit each of `steps` in turn, and return the config of the last checkpoint."""
-    if not steps or not all(steps):
-        raise InvalidConfigError(
-            "No supersteps provided." if not steps else "No updates provided in a superstep."
-        )
-    namespace, storage = settings.checkpoint_ns, storage_of(program, settings)
+async def edit(
+    program: Program,
+    settings: Settings,
+    enclosing: TaskContext | None,
+    driver: Driver,
+    steps: Sequence[Sequence[StateUpdate]],
+) -> Record:
+    """Commit each of `steps` in turn, and return the last checkpoint."""
+    if not steps:
+        raise InvalidConfigError("No supersteps provided.")
+    if not all(steps):
+        raise InvalidConfigError("No updates provided in a superstep.")
+    namespace, storage = settings.checkpoint_ns, storage_of(program, enclosing)
     if (owner := program_at(program, namespace)) is None:
         names = "|".join(part.partition(":")[0] for part in namespace.split("|"))
         raise InvalidConfigError(
             f"Subgraph {names} not found. Only a subgraph that a node declares can be updated."
         )
-    outer = settings.enclosing and settings.enclosing.run.cursor
+    outer = enclosing and enclosing.run.cursor
     if outer and outer.journal.storage is storage and outer.journal.thread == settings.thread_id:
         raise ThreadBusyError(
             f"A node cannot update its own thread {settings.thread_id!r}. Return the update."
         )
-    settings.parent = None
-    run = Run(Program(plan=owner.plan, name=owner.name, store=program.store), settings, driver, {})
+
+    edited = Program(plan=owner.plan, name=owner.name, store=program.store)
+    run = RunContext(edited, settings, {}, driver, LOCAL, enclosing)
     run.namespace = tuple(filter(None, namespace.split("|")))
     journal = Journal(storage, settings.require_thread(), "async")
     cursor = run.cursor = Cursor(journal, namespace, run.layout, settings.stored_metadata())
+    position = NEW_THREAD
     try:
-        await driver.call(_load, run, cursor)
+        position = await driver.call(_load, run, cursor)
         for step in steps:
-            await _apply(run, cursor, [StateUpdate(*update) for update in step])
+            position = await _take_step(run, cursor, position, step)
     finally:
-        await run.close()
-    assert run.checkpoint
-    return config_of(journal.thread, namespace, run.checkpoint.id, cursor.parents)
+        await close_run(run, position)
+    assert position.checkpoint
+    return position.checkpoint
 
 
-def _load(run: Run, cursor: Cursor) -> None:
+def _load(run: RunContext, cursor: Cursor) -> Position:
     journal = cursor.journal
     journal.turn.wait()
-    record, latest = find(cursor, run.settings.checkpoint_id)
+    record, is_latest = find(cursor, run.settings.checkpoint_id)
+    if record is None and cursor.namespace:
+        raise InvalidConfigError(f"Subgraph {cursor.namespace!r} has not run on thread {journal.thread!r}.")
     if record is None:
-        if cursor.namespace:
-            raise InvalidConfigError(
-                f"Subgraph {cursor.namespace!r} has not run on thread {journal.thread!r}."
-            )
-        return
+        return NEW_THREAD
     cursor.parents, cursor.caller = record.parents, record.caller
-    stand_on(run, cursor, record, resuming=latest)
+    position = load_checkpoint(run.plan, cursor, record, with_progress=is_latest)
+
     # The subgraph's questions will get new ids, so the graphs around it must forget the old ones.
     asked = [tree for saved in cursor.progress.values() for tree in saved.interrupts]
-    for namespace, checkpoint_id in record.parents.items() if asked else ():
-        if enclosing := journal.log.find(namespace, checkpoint_id):
+    for namespace, checkpoint_id in record.parents.items():
+        if asked and (enclosing := journal.log.find(namespace, checkpoint_id)):
             for key, saved in journal.log.progress(namespace, enclosing).items():
                 saved.interrupts = [tree for tree in saved.interrupts if tree not in asked]
                 journal.add(Row(namespace, seq_of(checkpoint_id), key, seal(saved)))
+    return position
 
 
-async def _apply(run: Run, cursor: Cursor, updates: list[StateUpdate]) -> None:
+async def _take_step(
+    run: RunContext, cursor: Cursor, position: Position, step: Sequence[StateUpdate]
+) -> Position:
+    updates = [StateUpdate(*update) for update in step]
     values, as_node, _ = updates[0]
-    if as_node in (END, _INPUT, _COPY) and len(updates) > 1:
+    if as_node in (END, _AS_INPUT, _AS_COPY) and len(updates) > 1:
         raise InvalidUpdateError(f"An update as {as_node} must be alone in its superstep.")
-    if as_node == _INPUT:
-        take_input(run, values)
-        cursor.put("0", Progress(stored.pack_writes(run.first_input or (), run.layout)))
-    elif as_node == _COPY:
-        if run.checkpoint is None:
+
+    if as_node == _AS_INPUT:
+        position = await take_input(run, position, values)
+        cursor.put(stored.INPUT_KEY, Progress(stored.pack_writes(run.input_writes, run.layout)))
+        return position
+    if as_node == _AS_COPY:
+        if position.checkpoint is None:
             raise InvalidUpdateError("There is no checkpoint to copy.")
-        cursor.as_sibling = True
-        await run.off_loop(fork, run, cursor, run.checkpoint)
-        if values:
-            await _apply(run, cursor, [StateUpdate(*update) for update in values])
-    elif as_node == END:
-        if values is not None:
-            raise InvalidUpdateError(
-                "An update as END clears the pending tasks, and takes None for its values."
-            )
-        _absorb_finished(run)
-        run.frontier, run.waiting = [], NOTHING_WAITING
-        run.record("update", run.step + 1)
-    else:
-        await _step(run, cursor, updates)
-    run.revisiting = False
+        position = await cursor.off_loop(
+            partial(fork, run, cursor, position, position.checkpoint, as_copy=True)
+        )
+        return await _take_step(run, cursor, position, values) if values else position
+    if as_node == END and values is not None:
+        raise InvalidUpdateError("An update as END clears the pending tasks, and takes None for its values.")
+
+    pending = open_step(cursor, position)
+    position = apply_what_fits(run.plan, position, pending.finished)
+    cursor.credit(position.updates)
+    if as_node == END:
+        return cursor.commit(Position(position.values, [], NOTHING_WAITING, position.step + 1), "update")
+    position = position._replace(
+        values=run.layout.with_defaults(position.values), step=max(position.step, INPUT_STEP)
+    )
+    return await _as_nodes(run, cursor, position, pending, updates)
 
 
-def _absorb_finished(run: Run) -> list[Task]:
-    """Apply the writes of the unfinished step's finished tasks, and return all of its tasks."""
-    tasks = run.unfinished_step()
-    run.absorb([task for task in tasks if task.routed])
-    return tasks
+async def _as_nodes(
+    run: RunContext, cursor: Cursor, position: Position, pending: OpenStep, updates: list[StateUpdate]
+) -> Position:
+    run.first_step = position.step + 1
+    still_due = dict(pending.unfinished)
+    edits: list[Done] = []
+    whole_nodes: set[str] = set()  # an edit without a task id stands for all the tasks of its node
+    for values, as_node, task_id in updates:
+        if as_node is None and len(updates) > 1:
+            raise InvalidUpdateError("as_node is required when applying multiple updates in one superstep.")
+        name = as_node or await cursor.off_loop(partial(_last_writer, run, cursor, position))
+        if name not in run.plan.nodes:
+            raise InvalidUpdateError(f"Node {name} does not exist. {run.plan.nearest_node(name)}")
+        task = _task_for(run, position, still_due, name, task_id)
+        edits.append(await _as_result_of(task, values))
+        still_due.pop(edits[-1].place, None)
+        if task_id is None:
+            whole_nodes.add(name)
+
+    wiring = run.plan.wiring
+    completes = any(done.place != NOT_DUE for done in edits)
+    named = [target for done in edits for target in done.goto]
+    kept: list[Target] = [target for target in still_due.values() if name_of(target) not in whole_nodes]
+    if not completes:
+        kept = [target for target in kept if isinstance(target, str) and target in wiring.deferred]
+    passed: list[Done] = []  # the finished tasks, for their targets: their writes are in already
+    named_again: list[Done] = []
+    for done in pending.finished:
+        goto = done.goto
+        if not completes and any(equal(position.frontier[done.place], target) for target in named):
+            named_again.append(done)
+            goto = []
+        elif not completes:
+            goto = [
+                to for to in goto if isinstance(to, str) and (to in wiring.arrivals or to in wiring.deferred)
+            ]
+        if done.node in run.plan.nodes:
+            passed.append(Done(done.node, (), goto, done.place))
+
+    first = edits[0]._replace(goto=[*kept, *edits[0].goto])
+    after = apply(run.plan, position, [first, *edits[1:], *passed])
+    if isinstance(after, Rejected):
+        raise after.error
+    cursor.credit(after.updates[: len(edits)])
+    after = cursor.commit(after, "update")
+    _mark_finished(cursor, after, [(position.frontier[done.place], done) for done in named_again])
+    return after
 
 
-async def _step(run: Run, cursor: Cursor, updates: list[StateUpdate]) -> None:
-    pending = _absorb_finished(run)
-    names = [
-        update.as_node or await run.off_loop(_last_writer, run, cursor, len(updates)) for update in updates
-    ]
-    if run.checkpoint is None:
-        run.step = -1
-    run.fill_in()
-    tasks, unclaimed = [], [task for task in pending if not task.routed]
-    for name, update in zip(names, updates, strict=True):
-        if name not in run.nodes:
-            raise InvalidUpdateError(
-                f"Node {name} does not exist. {suggest(name, run.nodes.keys() - {START})}"
-            )
-        replaced = next((t for t in unclaimed if t.name == name and update.task_id in (None, t.id)), None)
-        unclaimed = [task for task in unclaimed if task is not replaced]
-        task = Task(run, run.nodes[name], replaced.key if replaced else -1)
-        task.alone, task.writes = False, ()
-        if update.values is not None:
-            accept(task, update.values)
-        await perform(task)
-        if task.stop:
-            raise task.stop
-        tasks.append(task)
-
-    # An update as a task that was due completes that task, and leaves the others due. An update
-    # as any other node replaces them all with what follows that node.
-    completes = any(task.key != -1 for task in tasks)
-    whole = {name for name, update in zip(names, updates, strict=True) if update.task_id is None}
-    finished = [task for task in pending if task.routed]
-    if completes:
-        due = [task.send or task.name for task in unclaimed if task.name not in whole]
-        tasks[0].goto = [*due, *(target for task in finished for target in task.goto), *tasks[0].goto]
-    run.commit(tasks, "update")
-    for index, target in enumerate(run.frontier if not completes else ()):
-        if done := next((task for task in finished if (task.send or task.name) == target), None):
-            finished.remove(done)
-            cursor.put(
-                str(index), Progress([], [stored.pack_target(t, {}, run.layout) for t in done.goto], True)
-            )
+def _task_for(
+    run: RunContext, position: Position, due: dict[int, Target], name: str, task_id: str | None
+) -> TaskContext:
+    """The due task that an edit completes, or else one that stands outside the frontier."""
+    node = run.plan.nodes[name]
+    candidates = (TaskContext(run, node, position, place) for place in due if name_of(due[place]) == name)
+    task = next((each for each in candidates if task_id in (None, each.id)), TaskContext(run, node, position))
+    task.alone = False
+    return task
 
 
-def _last_writer(run: Run, cursor: Cursor, count: int) -> str:
-    if count > 1:
-        raise InvalidUpdateError("as_node is required when applying multiple updates in one superstep.")
+async def _as_result_of(task: TaskContext, values: object) -> Done:
+    outcome = read_result(task, values)
+    if isinstance(outcome, Done):
+        task.returned = outcome
+        match await perform(task):
+            case Done() as done:
+                return done
+            case Failed(error) | Stopped(error):
+                raise error
+            case Paused(interrupts):
+                raise GraphInterrupt(interrupts)
+    raise InvalidUpdateError("An edit cannot hand off to a parent graph. Edit that graph's state instead.")
+
+
+def _mark_finished(cursor: Cursor, position: Position, finished: list[tuple[Target, Done]]) -> None:
+    """A task that had finished does not run a second time because the edit names it again."""
+    for place, target in enumerate(position.frontier):
+        for index, (earlier, done) in enumerate(finished):
+            if equal(earlier, target):
+                cursor.save_task(str(place), Done(done.node, (), done.goto), TaskMemory(None, (), {}, None))
+                del finished[index]
+                break
+
+
+def _last_writer(run: RunContext, cursor: Cursor, position: Position) -> str:
     cursor.journal.flush()
-    for record in cursor.journal.log.lineage(cursor.namespace, run.checkpoint):
-        writers = {task.node for task in record.finished if task.node in run.nodes}
+    for record in cursor.journal.log.lineage(cursor.namespace, position.checkpoint):
+        writers = {task.node for task in record.finished if task.node in run.plan.nodes}
         if record.source == "update" and record.finished:
             writers &= {record.finished[-1].node}
         if len(writers) > 1:

@@ -1,156 +1,180 @@
-"""One field of the state, and how the writes of a step become its next value."""
+"""One field of the state, and how the writes of a step become its next value.
+
+A `FieldSpec` is what a state class declares. Compiling turns it into a `Field`, which is all that
+`apply` knows. No field changes the value that it is given, so a step that fails changes nothing.
+"""
 
 from __future__ import annotations
 
 import operator
-from collections import deque
+import warnings
 from collections.abc import Callable, Sequence
-from copy import copy
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any, Protocol, TypeAlias
 
-from plait.errors import InvalidUpdateError
+from plait.engine.copying import copy_containers, shallow_copy
+from plait.engine.outcomes import NOTHING, Done
+from plait.errors import PlaitWarning
 from plait.reducers import add_messages, append_to_list, as_messages, merge_dicts, merge_messages
 from plait.types import Overwrite
 
-Write: TypeAlias = tuple[str, Any]
-Values: TypeAlias = dict[str, Any]
+Reducer: TypeAlias = Callable[[Any, Any], object]
+AuthoredWrites: TypeAlias = Sequence[tuple[Done, object]]
 
 _NEVER_EDIT_IN_PLACE = (operator.add, operator.or_, add_messages, append_to_list, merge_dicts, max, min)
 
 
-class Update:
-    """The writes of one task."""
+class Rejected(Exception):
+    """Some updates cannot be applied. Their tasks count as failed, and the others keep their results."""
 
-    name: str
-    input: Any = None
-    writes: Sequence[Write] | None = None  # None until the task has finished
-    reduced: Values | None = None  # its fields with only these writes applied, once a router has asked
-    error: BaseException | None = None
-
-    def __init__(self, name: str, writes: Sequence[Write]) -> None:
-        self.name, self.writes = name, writes
-
-    def reject(self, error: BaseException) -> None:
-        """Turn a finished task into a failed one, so that its writes are not saved and tried again."""
-        self.writes, self.reduced, self.error = None, None, error
+    def __init__(self, error: Exception, culprits: Sequence[Done]) -> None:
+        self.error, self.culprits = error, culprits
 
 
 @dataclass(slots=True, kw_only=True)
-class Field:
+class FieldSpec:
     name: str
-    annotation: Any = Any
-    reducer: Callable[[Any, Any], Any] | None = None
-    empty: Callable[[], Any] | None = None  # what a reducer starts from
-    default: Callable[[], Any] | None = None
-    managed: Callable[[int], Any] | None = None  # computed from the steps that remain, never written
-    ephemeral: bool = False
+    annotation: object = Any
+    reducer: Reducer | None = None
+    empty: Callable[[], object] | None = None  # what a reducer starts from
+    default: Callable[[], object] | None = None
+    managed: Callable[[int], object] | None = None  # computed from the steps that remain, never written
+    ephemeral: bool = False  # a step that does not write it clears it
+    is_topic: bool = False
     untracked: bool = False
     in_input: bool = True
     in_output: bool = True
     holds_messages: bool = False
 
-    def prepare(self, value: Any) -> Any:
+    def prepare(self, value: object) -> object:
         """The form in which a write is reduced and saved. Messages get their ids here, once."""
         if self.reducer and type(value) is dict and len(value) == 1 and "__overwrite__" in value:
             value = Overwrite(value["__overwrite__"])
         if not self.holds_messages:
             return value
-        return Overwrite(as_messages(value.value)) if type(value) is Overwrite else as_messages(value)
+        if type(value) is Overwrite:
+            return Overwrite(as_messages(value.value))
+        return as_messages(value)
 
-    def fold(self, values: Values, writes: Sequence[tuple[Update, Any]], isolate: bool) -> Any:
-        """The next value. `values` is left as it is, so a step that fails changes nothing.
-
-        `isolate` also protects nested containers, for a result that may be thrown away.
-        """
-        reducer = self.reducer
-        if reducer is None:
-            value = writes[-1][1]
-            return value.value if type(value) is Overwrite else value
-        started = self.name in values or self.empty is not None
-        current: Any = values[self.name] if self.name in values else self.empty() if self.empty else None
-        if reducer is add_messages:
-            reducer = merge_messages
-        elif reducer is operator.add and len(writes) > 2 and type(current) is list:
-            if all(type(value) is list for _, value in writes):  # adding one by one would be quadratic
-                return current + [item for _, value in writes for item in value]
-        elif reducer not in _NEVER_EDIT_IN_PLACE:
-            current = copy_containers(current) if isolate else _shallow(current)
-        for update, value in writes:
-            if type(value) is Overwrite:
-                current = _shallow(value.value)
-            elif not started:
-                current = _shallow(value)
-            else:
-                try:
-                    current = reducer(current, value)
-                except Exception as error:
-                    error.add_note(f"While merging the update of {update.name!r} into field {self.name!r}.")
-                    update.reject(error)
-                    raise
-            started = True
-        return current
-
-    def settle(self, writes: list[tuple[Update, Any]]) -> list[tuple[Update, Any]]:
-        """Of the writes from several tasks, those that count."""
+    def compile(self) -> Field:
         if self.reducer is None:
-            rivals = [update for update, _ in writes]
-            fix = (
-                "it has no reducer: it can receive only one value per step.\nGive each its own field, "
-                f"or declare how to merge: {self.name}: Annotated[list, operator.add]"
-            )
+            return LastValueField(self)
+        return (TopicField if self.is_topic else ReducedField)(self, self.reducer)
+
+
+class Field(Protocol):
+    """`current` is NOTHING while the field has no value, and so is the result that clears it."""
+
+    merges: bool  # whether several tasks may write it in one step
+
+    def update(self, current: object, writes: AuthoredWrites, tentative: bool) -> object:
+        """The value after `writes`. A `tentative` one may be thrown away, so it must leave no trace."""
+
+    def end_step(self, current: object) -> object:
+        """The value after a step that did not write it."""
+
+
+class LastValueField:
+    merges = False
+
+    def __init__(self, spec: FieldSpec) -> None:
+        self.spec = spec
+
+    def update(self, current: object, writes: AuthoredWrites, tentative: bool) -> object:
+        value = writes[-1][1]
+        return value.value if type(value) is Overwrite else value
+
+    def end_step(self, current: object) -> object:
+        return NOTHING if self.spec.ephemeral else current
+
+
+class ReducedField(LastValueField):
+    merges = True
+
+    def __init__(self, spec: FieldSpec, reducer: Reducer) -> None:
+        super().__init__(spec)
+        # Writes have been through `prepare`, so add_messages need not convert them again.
+        self.reducer: Reducer = merge_messages if reducer is add_messages else reducer
+        self._may_edit_in_place = reducer not in _NEVER_EDIT_IN_PLACE
+        self._warned_of: set[str] = set()
+
+    def update(self, current: object, writes: AuthoredWrites, tentative: bool) -> object:
+        if current is NOTHING and self.spec.empty:
+            current = self.spec.empty()
+        value = current
+        if self._may_edit_in_place:
+            value = copy_containers(value) if tentative else shallow_copy(value)
+
+        if len(writes) > 2 and self.reducer is operator.add and (joined := _joined(value, writes)):
+            value = joined
         else:
-            rivals = [update for update, value in writes if type(value) is Overwrite]
-            fix = "it can receive only one Overwrite value per step. Let one of them go through the reducer."
-        if not rivals:
-            return writes
-        if losers := [update for update in rivals if update is not rivals[0]]:
-            error = InvalidUpdateError(
-                f"Nodes {rivals[0].name!r} and {losers[0].name!r} both wrote {self.name!r} in one step, and {fix}"
-            )
-            for update in losers:
-                update.reject(error)
-            raise error
-        for update, _ in writes:
-            if update is not rivals[0]:
-                update.writes = [write for write in update.writes or () if write[0] != self.name]
-        return [write for write in writes if write[0] is rivals[0]]
+            for author, write in writes:
+                if type(write) is Overwrite:
+                    value = shallow_copy(write.value)
+                elif value is NOTHING:
+                    value = shallow_copy(write)
+                else:
+                    try:
+                        value = self.reducer(value, write)
+                    except Exception as error:
+                        error.add_note(
+                            f"While merging the update of {author.node!r} into field {self.spec.name!r}."
+                        )
+                        raise Rejected(error, [author]) from None
 
-
-def _shallow(value: Any) -> Any:
-    return copy(value) if isinstance(value, list | dict | set | deque) else value
-
-
-_CONTAINERS = frozenset({list, dict, set})
-
-
-def copy_containers(value: Any) -> Any:
-    """Copy nested lists, dicts and sets, but not the other objects in them."""
-    if type(value) not in _CONTAINERS:
+        if type(value) is list and type(current) is list and 0 < 2 * len(current) <= len(value):
+            self._warn_if_doubled(current, value, writes)
         return value
-    result = value.copy()
-    copies, stack = {id(value): result}, [result]
-    while stack:
-        container = stack.pop()
-        if type(container) is set:
-            continue
-        for key, item in container.items() if type(container) is dict else enumerate(container):
-            if type(item) in _CONTAINERS:
-                if id(item) not in copies:
-                    copies[id(item)] = item.copy()
-                    stack.append(copies[id(item)])
-                container[key] = copies[id(item)]
-    return result
+
+    def _warn_if_doubled(self, before: list[object], after: list[object], writes: AuthoredWrites) -> None:
+        name = self.spec.name
+        lists = [(author, write) for author, write in writes if type(write) is list]
+        if len(after) < len(before) + sum(len(write) for _, write in lists):
+            return  # this reducer does not simply append
+        for author, write in lists:
+            if author.node.startswith("__") or author.node in self._warned_of:
+                continue
+            # A separate list that only equals the state's may well be honest news, so it does not count.
+            if write is before or write is getattr(author.input, name, None) or extends(write, before):
+                self._warned_of.add(author.node)
+                message = (
+                    f"Node {author.node!r} returned the whole of {name!r} to a reducer that appends, so its "
+                    "items are now there twice. Return only the new items, or wrap the list in Overwrite(...)."
+                )
+                warnings.warn(message, PlaitWarning, stacklevel=2)
 
 
-def repeats_the_list(name: str, current: list[Any], update: Update, value: list[Any]) -> bool:
-    """Whether `value` looks like the whole of `current` handed back, and not like new items.
+class TopicField(ReducedField):
+    """A list of what was written: in the last step if it is ephemeral, or else in all. Never an empty one."""
 
-    A separate list that only equals `current` may well be an honest delta, so it does not count.
-    """
-    if value is current or value is getattr(update.input, name, None):
-        return True
+    def update(self, current: object, writes: AuthoredWrites, tentative: bool) -> object:
+        if current is NOTHING or self.spec.ephemeral:
+            current = []
+        return super().update(current, writes, tentative) or NOTHING
+
+
+def add_items(current: list[object], update: object) -> list[object]:
+    """The reducer of a topic."""
+    return current + (update if isinstance(update, list) else [update])
+
+
+def _joined(current: object, writes: AuthoredWrites) -> list[object] | None:
+    """Lists added in one go, since one by one would take quadratic time. None if they are not all lists."""
+    joined: list[object] = []
+    for part in (current, *(write for _, write in writes)):
+        if type(part) is not list:
+            return None
+        joined += part
+    return joined
+
+
+def equal(one: object, other: object) -> bool:
     try:
-        return len(value) > len(current) and value[: len(current)] == current
-    except (TypeError, ValueError):  # items such as arrays refuse to be compared
+        return one is other or bool(one == other)
+    except (TypeError, ValueError):  # arrays refuse to be compared
         return False
+
+
+def extends(longer: Sequence[object], start: Sequence[object]) -> bool:
+    """Whether `longer` is all of `start`, and more."""
+    return len(longer) > len(start) and equal(longer[: len(start)], start)

@@ -6,73 +6,55 @@ among that task's questions, so an answer can only ever reach the question it wa
 
 from __future__ import annotations
 
-import re
-from collections.abc import Collection
 from typing import Any
 
-from plait.engine.task import UNSET, current_task, digest
-from plait.errors import GraphInterrupt, InvalidResumeError, mark_invalid_resume
+from plait.engine.context import TaskContext, current_task
+from plait.engine.ids import digest
+from plait.engine.outcomes import NOTHING
+from plait.errors import GraphInterrupt, mark_invalid_resume
 from plait.types import Interrupt
 
-_ID = re.compile("[0-9a-f]{32}")
 
-
-class Answers:
-    """What `Command(resume=...)` brought, shared by a run and its subgraphs."""
-
-    def __init__(self, resume: Any, pending: Collection[str]) -> None:
-        self.by_id: dict[str, Any] = {}
-        self.unaddressed: list[Any] = []  # after a fork or a breakpoint, the first question takes this
-        if (
-            isinstance(resume, dict)
-            and resume
-            and all(type(key) is str and _ID.fullmatch(key) for key in resume)
-        ):
-            if pending and resume.keys().isdisjoint(pending):
-                raise InvalidResumeError(
-                    f"No pending interrupt has the id {', '.join(resume)}. Pending: {', '.join(pending)}."
-                )
-            self.by_id = resume
-        elif len(pending) > 1:
-            raise InvalidResumeError(
-                "When there are multiple pending interrupts, say which you are answering: "
-                f"Command(resume={{id: answer}}). Pending: {', '.join(pending)}."
-            )
-        elif pending:
-            self.by_id = dict.fromkeys(pending, resume)
-        else:
-            self.unaddressed = [resume]
-
-
-def interrupt(value: Any, *, response_schema: Any = None) -> Any:
+def interrupt(value: object, *, response_schema: Any = None) -> Any:
     """Pause the run and show `value` to its caller. Returns what `Command(resume=...)` answers.
 
     `response_schema` describes the answer. A Pydantic model, TypedDict or data class also checks it:
     an answer that does not fit raises `ValidationError`, and the question stays open.
     """
     task = current_task("interrupt()")
-    question = digest(task.id, task.asked)
-    task.asked += 1
-    if task.answers is None:
-        task.answers = {}
-    answer = task.answers.get(question, UNSET)
-    if given := task.run.answers:
-        answer = given.by_id.get(question, answer)
-        if answer is UNSET and given.unaddressed:
-            answer = given.unaddressed.pop()
+    question = digest(task.id, task.questions)
+    task.questions += 1
+    answer = checked = _answer_to(task, question)
+
     adapter = None
     if response_schema is not None and not isinstance(response_schema, dict):
         from pydantic import TypeAdapter
 
         adapter = TypeAdapter(response_schema)
-    if answer is UNSET:
-        raise GraphInterrupt(
-            [Interrupt(value, question, adapter.json_schema() if adapter else response_schema)]
-        )
-    try:
-        checked = adapter.validate_python(answer) if adapter else answer
-    except ValueError as error:
-        mark_invalid_resume(error)
-        raise
+    if answer is NOTHING:
+        schema = adapter.json_schema() if adapter else response_schema
+        raise GraphInterrupt([Interrupt(value, question, schema)])
+    if adapter:
+        try:
+            checked = adapter.validate_python(answer)
+        except ValueError as error:
+            mark_invalid_resume(error)
+            raise
+
+    if task.answers is None:
+        task.answers = {}
     task.answers[question] = answer
+    for waiting in task.lineage():
+        waiting.is_personal = True
     return checked
+
+
+def _answer_to(task: TaskContext, question: str) -> object:
+    given = task.run.answers
+    if given and question in given.by_id:
+        return given.by_id[question]
+    if task.answers and question in task.answers:
+        return task.answers[question]
+    if given and given.unaddressed:
+        return given.unaddressed.pop()
+    return NOTHING

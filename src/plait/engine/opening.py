@@ -1,101 +1,142 @@
-"""Where a run begins: with new input, where it left off, or on a fork from an earlier checkpoint."""
+"""Where a run begins: with new input, where it left off, or with a command. And how it lets go."""
 
 from __future__ import annotations
 
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-from plait.engine.fields import Write
-from plait.engine.interrupts import Answers
-from plait.engine.perform import accept, checked
-from plait.engine.scheduler import Waiting
-from plait.engine.task import Task
-from plait.errors import EmptyInputError, InvalidResumeError, InvalidUpdateError, PlaitError
+from plait.engine.answers import read_answers
+from plait.engine.apply import apply_command, apply_what_fits
+from plait.engine.context import RunContext
+from plait.engine.events import InputTaken
+from plait.engine.fields import Rejected
+from plait.engine.outcomes import COMMAND_AUTHOR, Done, Write
+from plait.engine.position import NEW_THREAD, Position, Start
+from plait.engine.results import as_list
+from plait.engine.rewiring import check_can_go_on
+from plait.engine.routing import checked_targets
+from plait.engine.scheduler import without_due_work
+from plait.errors import EmptyInputError, InvalidResumeError, InvalidUpdateError
 from plait.reducers import as_input_messages
 from plait.types import START, Command
 
 if TYPE_CHECKING:
-    from plait.engine.run import Run
+    from plait.checkpoint.journal import Journal
 
 
-class NoCheckpointerError(PlaitError, RuntimeError, ValueError):
-    pass
+async def open_run(run: RunContext, value: object, lists_writes: bool, journal: Journal | None) -> Start:
+    start = Start(NEW_THREAD)
+    if _is_saved(run):
+        from plait.engine import loading
 
+        cursor = run.cursor = loading.new_cursor(run, lists_writes, journal)
+        resuming = value is None or isinstance(value, Command)
+        start = await loading.load_start(run, cursor, resuming=resuming, lists_writes=lists_writes)
+        if start.resumed:
+            step = loading.open_step(cursor, start.position)
+            named = [target for done in step.finished for target in done.goto]
+            check_can_go_on(run.plan, run.settings.thread_id, start.position, named)
+            if isinstance(value, Command) and _answers_questions(value):
+                run.answers = read_answers(value.resume, [question.id for question in step.questions])
 
-async def begin(run: Run, value: Any) -> None:
-    resumable = False
-    if run.cursor:
-        from plait.engine.positioning import take_position
-
-        resumable = await take_position(run, resuming=value is None or isinstance(value, Command))
     if isinstance(value, Command):
-        _obey(run, value, resumable)
-    elif value is None and not resumable:
+        return start._replace(position=await _take_command(run, start, value))
+    if start.resumed:
+        return start
+    if value is None:
         raise EmptyInputError(f"Received no input for {START}, and there is no saved run to resume.")
-    elif not resumable:
-        take_input(run, value)
-    if resumable and run.events:
-        run.events.values_changed(run.values)
+    return Start(await take_input(run, start.position, value))
 
 
-def input_writes(run: Run, value: Any) -> list[Write]:
+def _is_saved(run: RunContext) -> bool:
+    if run.parent:
+        return run.parent.run.cursor is not None and run.program.checkpointer is not False
+    return bool(run.program.checkpointer)
+
+
+def _answers_questions(command: Command[str]) -> bool:
+    """A command that says nothing at all answers with None."""
+    return command.resume is not None or (command.update is None and not command.goto)
+
+
+async def take_input(run: RunContext, position: Position, value: object) -> Position:
+    """Drop whatever step was unfinished, and make the input the result of the START task."""
+    cursor = run.cursor
+    if cursor and cursor.progress:
+        from plait.engine.loading import open_step
+
+        # The caller of a paused run has seen the updates of its finished tasks, so they must not vanish.
+        if (step := open_step(cursor, position)).questions:
+            position = apply_what_fits(run.plan, position, step.finished)
+            cursor.credit(position.updates)
+
+    run.input_writes = [] if value is None else _input_writes(run, position, value)
+    position = Position(
+        run.layout.with_defaults(position.values, (name for name, _ in run.input_writes)),
+        [START],
+        without_due_work(run.plan.wiring, position.waiting),
+        position.step + 1,
+    )
+    if cursor:
+        position = cursor.commit(position, "input")
+    await run.tell(InputTaken(position))
+    return position
+
+
+def _input_writes(run: RunContext, position: Position, value: object) -> list[Write]:
     layout = run.layout
+    # A subgraph is given all of its parent's state, so fields that it does not know are no mistake.
     writes = layout.accept_input(value, quiet=run.parent is not None)
     if run.parent is None and (run_id := run.settings.configurable.get("run_id")):
         for index, (name, item) in enumerate(writes):
-            if layout.fields[name].holds_messages:
+            history = position.values.get(name, [])
+            if layout.specs[name].holds_messages and isinstance(history, list):
                 with suppress(ValueError, NotImplementedError):  # no UUID, or no messages
-                    writes[index] = name, as_input_messages(item, run_id, name, run.values.get(name, []))
+                    writes[index] = name, as_input_messages(item, run_id, name, history)
     return layout.prepare(writes)
 
 
-def take_input(run: Run, value: Any) -> None:
-    """Drop whatever step was unfinished, and make the input the update of the START task."""
-    tasks = run.unfinished_step() if run.cursor and run.cursor.progress else []
-    if any(task.interrupts and not task.routed for task in tasks):
-        # The caller of a paused run has seen the updates of its finished tasks, so they must not vanish.
-        run.absorb([task for task in tasks if task.routed])
-    writes = [] if value is None else input_writes(run, value)
-    run.fill_in(name for name, _ in writes)
-    run.frontier, run.waiting, run.first_input = [START], Waiting(run.waiting.joins, []), writes
-    run.revisiting = False
-    run.record("input", run.step + 1)
-    if run.events:
-        run.events.checkpoint_reached()
-
-
-def _obey(run: Run, command: Command[Any], resumable: bool) -> None:
+async def _take_command(run: RunContext, start: Start, command: Command[str]) -> Position:
     if command.graph is not None:
         raise InvalidUpdateError("There is no parent graph for a Command given as input.")
-    if command.resume is not None or (command.update is None and not command.goto):
-        if run.cursor is None:
-            raise InvalidResumeError("Cannot use Command(resume=...) without checkpointer: compile with one.")
-        if not resumable:
-            raise InvalidResumeError(
-                f"Thread {run.settings.thread_id!r} has no run to resume. Check its thread_id."
-            )
-        tasks = run.unfinished_step()
-        pending = [item.id for task in tasks if not task.routed for item in task.interrupts]
-        run.answers = Answers(command.resume, pending)
+    if _answers_questions(command) and run.cursor is None:
+        raise InvalidResumeError("Cannot use Command(resume=...) without checkpointer: compile with one.")
+    if _answers_questions(command) and not start.resumed:
+        raise InvalidResumeError(
+            f"Thread {run.settings.thread_id!r} has no run to resume. Check its thread_id."
+        )
     if command.update is None and not command.goto:
-        return
-    if not resumable:
-        take_input(run, None)
-    task = Task(run, run.nodes[START], -1)
-    task.name = "__input__"
-    accept(task, command)
-    task.goto = [
-        target for target in checked(task, task.goto) if type(target) is not str or target not in run.frontier
-    ]
-    changes = run.layout.merge(run.values, [task])
-    if run.layout.check:
-        run.layout.check({**run.values, **changes}, [task])
-    if run.cursor:
-        from plait.engine.positioning import save_command
+        return start.position
 
-        save_command(run.cursor, task)
-        run.cursor.carry(changes, [task])
-    run.values = {**run.values, **changes}
-    run.frontier = [*run.frontier, *task.goto]
-    if not run.frontier:
-        run.record("update", run.step + 1)
+    position = start.position if start.resumed else await take_input(run, start.position, None)
+    writes = [] if command.update is None else run.layout.declared(command.update, COMMAND_AUTHOR)
+    targets = checked_targets(run.plan, COMMAND_AUTHOR, as_list(command.goto))
+    not_due_yet = [
+        target for target in targets if not (isinstance(target, str) and target in position.frontier)
+    ]
+    update = Done(COMMAND_AUTHOR, run.layout.prepare(writes), not_due_yet)
+    after = apply_command(run.plan, position, update)
+    if isinstance(after, Rejected):
+        raise after.error
+    if run.cursor:
+        from plait.engine.loading import save_command
+
+        save_command(run.cursor, update)
+        if not after.frontier:  # no step is coming that would store it
+            return run.cursor.commit(after._replace(step=after.step + 1), "update")
+    return after
+
+
+async def close_run(run: RunContext, position: Position) -> None:
+    run.closed = True
+    cursor = run.cursor
+    if cursor is None:
+        return
+    if run.input_refused:
+        await cursor.off_loop(cursor.journal.turn.end)  # nothing is written, so even a pause is kept
+        return
+    try:
+        cursor.close(keep=run.parent is None or run.keeps_state or bool(position.frontier))
+    finally:
+        if run.parent is None:
+            await cursor.off_loop(cursor.journal.close)

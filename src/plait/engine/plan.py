@@ -1,4 +1,8 @@
-"""A graph after compilation. Everything that can be worked out once is in here, so a step only calls."""
+"""A graph after compilation. Everything that can be worked out once is in here, so a step only calls.
+
+The functions in a plan take just a value. One that needs more, such as the `runtime` that a node
+asks for, finds it on the running task.
+"""
 
 from __future__ import annotations
 
@@ -8,37 +12,38 @@ from inspect import iscoroutinefunction
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, TypeAlias
 
 from plait.drivers import block_on, finish, loop_driver, runs_in_both_modes
-from plait.engine.fields import Values
 from plait.engine.layout import Layout
-from plait.engine.scheduler import Target, Wiring
-from plait.types import CachePolicy, Config, RetryPolicy, StreamMode, TimeoutPolicy, TracePolicy
+from plait.engine.outcomes import Done, Values
+from plait.engine.scheduler import Wiring
+from plait.errors import InvalidGraphError, suggest
+from plait.types import START, CachePolicy, Config, RetryPolicy, Send, StreamMode, TimeoutPolicy, TracePolicy
 
 if TYPE_CHECKING:
     from plait.cache import BaseCache
     from plait.checkpoint import BaseCheckpointSaver
-    from plait.engine.task import Task
     from plait.store import BaseStore
 
-Body: TypeAlias = "Callable[[Task, Any], Any]"
-Reader: TypeAlias = "Callable[[Task, Values], Any]"
-Confine: TypeAlias = "Callable[[BaseStore | None, BaseCache | None], tuple[Any, Any]]"
+ReadState: TypeAlias = Callable[[Values], object]
+Confine: TypeAlias = (
+    "Callable[[BaseStore | None, BaseCache | None], tuple[BaseStore | None, BaseCache | None]]"
+)
 
 
-class Call(NamedTuple):
-    """Someone's function, ready to call with (task, input) in either mode."""
+class Action(NamedTuple):
+    """Someone's function, ready to call in either mode."""
 
-    blocking: Body
-    awaiting: Callable[[Task, Any], Awaitable[Any]]
+    blocking: Callable[[object], object]
+    awaiting: Callable[[object], Awaitable[object]]
 
     @staticmethod
-    def of(body: Body, like: object = None) -> Call:
+    def of(body: Callable[[Any], Any], like: object = None) -> Action:
         """`body` must be sync, async or `both_modes` just as `like` is, which by default is itself."""
         like = body if like is None else like
         if runs_in_both_modes(like):
-            return Call(lambda task, value: finish(body(task, value)), body)
+            return Action(lambda value: finish(body(value)), body)
         if is_async(like):
-            return Call(lambda task, value: block_on(body(task, value)), body)
-        return Call(body, lambda task, value: loop_driver().call(body, task, value))
+            return Action(lambda value: block_on(body(value)), body)
+        return Action(body, lambda value: loop_driver().call(body, value))
 
 
 def is_async(function: object) -> bool:
@@ -47,32 +52,34 @@ def is_async(function: object) -> bool:
 
 class Router(NamedTuple):
     name: str
-    call: Call
-    read: Reader
-    destinations: Mapping[Hashable, str] | None
+    action: Action
+    read: ReadState
+    destinations: Mapping[Hashable, str] | None  # by choice; None if it names the nodes itself
+    shortcuts: Mapping[Hashable, tuple[str, ...]]  # the targets of each choice that is known to be valid
 
 
 @dataclass(slots=True, kw_only=True)
 class Node:
     name: str
-    call: Call
-    read: Reader = lambda task, values: values.copy()
+    action: Action
+    read: ReadState = dict.copy
     successors: tuple[str, ...] = ()
     routers: tuple[Router, ...] = ()
-    steer: Callable[[Task], Sequence[Target]] | None = None  # decides alone, in place of edges and routers
+    steer: Callable[[Done], Done] | None = None  # chooses the targets alone, in place of edges and routers
     retry: Sequence[RetryPolicy] = ()
     timeout: TimeoutPolicy | None = None
     cache: CachePolicy | None = None
     cache_namespace: tuple[str, ...] = ()
-    on_error: Call | None = None
+    on_error: Action | None = None
     trace_policy: Callable[[], TracePolicy | None] | None = None
-    metadata: Mapping[str, Any] = field(default_factory=dict)
+    metadata: Mapping[str, object] = field(default_factory=dict)
     subgraph: Program | None = None
-    keeps_ephemeral: bool = False
-    guarded: bool = field(init=False)
+    on_send: Callable[[Send, Sequence[Values]], Send] | None = None  # gets the states that the sender saw
+    keeps_ephemeral: bool = False  # it belongs with the node after it, so no field expires between them
+    has_policies: bool = field(init=False)
 
     def __post_init__(self) -> None:
-        self.guarded = bool(self.retry or self.timeout or self.cache or self.on_error)
+        self.has_policies = bool(self.retry or self.timeout or self.cache or self.on_error)
 
 
 @dataclass(frozen=True, slots=True)
@@ -80,10 +87,25 @@ class Plan:
     layout: Layout
     nodes: Mapping[str, Node]  # START is one of them
     wiring: Wiring
-    make_context: Callable[[Any], Any]
-    make_state: Callable[[Any], Any] | None = None  # these two build the typed values of version 2
-    make_output: Callable[[Any], Any] | None = None
-    always_live: bool = False  # its nodes emit updates while they run
+    make_context: Callable[[object], object] = lambda context: context
+    make_state: ReadState | None = None  # these two build the typed values of version 2
+    make_output: ReadState | None = None
+    has_subgraph_nodes: bool = False
+    reports_midway: bool = False  # its nodes have updates to stream while they run
+
+    def breakpoints(self, names: Collection[str] | None) -> Collection[str]:
+        """The nodes that `interrupt_before` or `interrupt_after` names."""
+        if names == "*":
+            return self.nodes.keys() - {START}
+        names = [names] if isinstance(names, str) else names or ()
+        for name in names:
+            if name not in self.nodes:
+                raise InvalidGraphError(f"Interrupt node `{name}` not found. {self.nearest_node(name)}")
+        return names
+
+    def nearest_node(self, name: object) -> str:
+        """A sentence for an error about `name`."""
+        return suggest(name, self.nodes.keys() - {START})
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -104,3 +126,14 @@ class Program:
     stream_mode: StreamMode = "updates"
     debug: bool = False
     config: Config | None = None
+
+
+def program_at(program: Program, namespace: str) -> Program | None:
+    """The subgraph that a namespace belongs to, if the graph declares it."""
+    for part in filter(None, namespace.split("|")):
+        node = program.plan.nodes.get(part.partition(":")[0])
+        if node and node.subgraph:
+            program = node.subgraph
+        elif not part.isdigit():
+            return None
+    return program

@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Any, Generic, NoReturn
 from plait.types import ContextT, StreamWriter
 
 if TYPE_CHECKING:
-    from plait.engine.task import Task
     from plait.store import BaseStore
 
 
@@ -59,7 +58,7 @@ class ServerInfo:
     user: Any = None
 
 
-class _NoContext(Mapping[str, Any]):
+class _NoContext(Mapping[str, object]):
     """The context of a run that was given none: falsy, and `.get(key, fallback)` works."""
 
     def __getitem__(self, key: str) -> NoReturn:
@@ -81,7 +80,7 @@ class _NoContext(Mapping[str, Any]):
 NO_CONTEXT = _NoContext()
 
 
-def _ignore(*_: Any) -> None:
+def _ignore(*_: object) -> None:
     pass
 
 
@@ -115,30 +114,3 @@ class Runtime(Generic[ContextT]):
     @property
     def drain_requested(self) -> bool:
         return self.drain_reason is not None
-
-
-class _FromTask:
-    """An attribute that is looked up only if it is read: most nodes read none."""
-
-    def __init__(self, read: Callable[[Task], Any]) -> None:
-        self.read = read
-
-    def __get__(self, runtime: Any, owner: type) -> Any:
-        return self if runtime is None else self.read(runtime._task)
-
-
-class _TaskRuntime(Runtime[Any]):
-    context: Any = _FromTask(lambda task: task.run.context)
-    store: Any = _FromTask(lambda task: task.run.store)
-    stream_writer: Any = _FromTask(lambda task: task.write_custom)
-    heartbeat: Any = _FromTask(lambda task: task.heartbeat)
-    previous: Any = _FromTask(lambda task: task.values.get("__previous__"))
-    execution_info: Any = _FromTask(lambda task: task.execution_info)
-    server_info: Any = _FromTask(lambda task: task.run.settings.server_info)
-    control: Any = _FromTask(lambda task: task.run.control)
-
-
-def runtime_of(task: Task) -> Runtime[Any]:
-    runtime = object.__new__(_TaskRuntime)
-    runtime.__dict__["_task"] = task
-    return runtime

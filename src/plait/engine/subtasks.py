@@ -7,73 +7,96 @@ caller's subtasks, so a caller that runs again gets the finished ones back witho
 from __future__ import annotations
 
 from contextlib import suppress
-from typing import Any
+from inspect import isawaitable
 
 from plait.drivers import current_driver
+from plait.engine.context import CURRENT, TaskContext
+from plait.engine.events import TaskEnded, TaskKept, TaskStarted
+from plait.engine.ids import digest
+from plait.engine.outcomes import Done, Failed, Outcome, Paused, Stopped, ToParent
 from plait.engine.plan import Node
 from plait.engine.policies import call_with_policies
-from plait.engine.task import CURRENT, Task, digest
-from plait.errors import GraphInterrupt
+from plait.engine.saving import restore, save, write_through
+from plait.errors import GraphInterrupt, ParentCommand
 
 
-def new_subtask(caller: Task, node: Node, value: Any, identity: object) -> Task:
+def new_subtask(caller: TaskContext, node: Node, value: object, identity: object) -> TaskContext:
     """`identity` keeps it from getting another's result, if its caller takes another path next time."""
-    task = Task(caller.run, node, f"{caller.key}/{caller.subtasks}.{digest(identity)[:8]}")
+    task = TaskContext(caller.run, node, caller.position, caller.place)
+    task.path = f"{caller.path}/{caller.subtasks}.{digest(identity)[:8]}"
     caller.subtasks += 1
-    task.caller, task.input, task.callbacks, task.attempt = caller, value, caller.callbacks, caller.attempt
-    task.values, task.step, task.checkpoint = caller.values, caller.step, caller.checkpoint
-    if cursor := task.run.cursor:
-        cursor.restore(task)
+    task.caller, task.input = caller, value
+    task.attempt, task.revisited = caller.attempt, caller.revisited
+    restore(task)
+    caller.is_personal = caller.is_personal or task.is_personal
     return task
 
 
-async def run_subtask(task: Task, *, announce: bool) -> Any:
-    """`announce` makes it appear in streams and traces like a node."""
-    if task.routed:
-        return task.shown
-    run, token = task.run, CURRENT.set(task)
-    events = run.events if announce else None
-
-    async def work(task: Task) -> None:
-        task.shown = await call_with_policies(task)
-        await finish_subtasks(task, None)
-        task.writes, task.routed = (), True
-
+async def run_subtask(task: TaskContext, *, announce: bool) -> object:
+    """Returns its result, or raises what it raised. `announce` makes it appear to observers like a node."""
+    if isinstance(task.outcome, Done):
+        return task.outcome.shown
+    announce = announce and bool(task.run.observers)
+    token = CURRENT.set(task)
     try:
-        if events:
-            events.task_started(task)
-        await (run.trace.around(task, work) if run.trace and announce else work(task))
-    except BaseException as error:
-        if isinstance(error, GraphInterrupt):
-            task.stop = error
-        if run.cursor and task.answers and not task.abandoned:
-            run.cursor.save(task)
+        if announce:
+            await task.tell(TaskStarted(task.input, again=False))
+        result = await call_with_policies(task)
+        await finish_subtasks(task, None)
+    except BaseException as stop:
+        outcome = _outcome_of(stop)
+        if isinstance(outcome, Paused):
+            task.interrupts = outcome.interrupts
+        if task.answers and not task.abandoned:
+            save(task, None)
         task.dropped = True
+        if announce:
+            await task.tell(TaskEnded(outcome))
         raise
     finally:
         CURRENT.reset(token)
-    if not task.abandoned:
-        await run.keep(task)
-        if events:
-            events.task_ended(task)
-    task.over = True
-    return task.shown
+
+    done = Done(task.node.name, shown=result, answered=task.interrupts)
+    wanted = not task.abandoned
+    outcome = (wanted and save(task, done)) or done
+    if announce:
+        await task.tell(TaskEnded(outcome))
+    if isinstance(outcome, Failed):
+        raise outcome.error
+    if wanted:
+        await write_through(task, done)
+        if announce:
+            await task.tell(TaskKept(done))
+    task.outcome = done
+    return result
 
 
-async def finish_subtasks(task: Task, stop: BaseException | None) -> None:
+def _outcome_of(stop: BaseException) -> Outcome:
+    if isinstance(stop, GraphInterrupt):
+        return Paused(stop.interrupts)
+    if isinstance(stop, ParentCommand):
+        return ToParent(stop.args)
+    if isinstance(stop, Exception):
+        return Failed(stop)
+    return Stopped(stop)
+
+
+async def finish_subtasks(task: TaskContext, stop: BaseException | None) -> None:
     """Wait for subtasks that nobody waited for. If the task is pausing, add their questions to its own."""
     for future in task.futures:
+        if isinstance(stop, Exception):
+            future.cancel()  # a thread that is already at work carries on, and its result is kept
+        if future.cancelled() or (hasattr(future, "cancelling") and future.cancelling()):
+            continue
         try:
-            if isinstance(stop, Exception):
-                future.cancel()  # a thread that is already at work carries on, and its result is kept
             with suppress(Exception):  # the caller has had its chance to look at the error
-                if future.cancelled() or (hasattr(future, "cancelling") and future.cancelling()):
-                    continue
-                await future if hasattr(future, "__await__") else await current_driver().call(future.result)
+                if isawaitable(future):
+                    await future
+                else:
+                    await current_driver().call(future.result)
         except GraphInterrupt as pause:
             if stop is None:
                 raise
             if isinstance(stop, GraphInterrupt):
-                stop.interrupts = tuple(
-                    {item.id: item for item in stop.interrupts + pause.interrupts}.values()
-                )
+                by_id = {question.id: question for question in stop.interrupts + pause.interrupts}
+                stop.interrupts = tuple(by_id.values())

@@ -6,16 +6,28 @@ import warnings
 from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
 from datetime import timedelta
 from functools import partial
-from typing import TYPE_CHECKING, Any, Generic, Literal, Self, TypeAlias, get_args, get_origin
+from typing import (
+    TYPE_CHECKING,
+    Any,
+    Generic,
+    Literal,
+    Self,
+    TypeAlias,
+    TypedDict,
+    Unpack,
+    get_args,
+    get_origin,
+    overload,
+)
 
 from typing_extensions import TypeVar
 
-from plait.engine.fields import Field
-from plait.engine.policies import as_timeout
-from plait.engine.run import breakpoints
+from plait.engine.plan import Action, Program
+from plait.engine.timeouts import as_timeout
 from plait.errors import InvalidGraphError, PlaitWarning
-from plait.graph.calls import hints_of, name_of_callable
-from plait.graph.compiled import CompiledStateGraph
+from plait.graph.actions import hints_of, name_of_callable
+from plait.graph.compiled import CompiledStateGraph, InstanceT
+from plait.graph.config import mark_filled_in_limits
 from plait.graph.planning import make_plan
 from plait.graph.schema import read_fields
 from plait.graph.specs import Blueprint, NodeSpec, RouterSpec
@@ -36,12 +48,20 @@ if TYPE_CHECKING:
 
     from plait.cache import BaseCache
     from plait.checkpoint import BaseCheckpointSaver
-    from plait.engine.plan import Call, Program
     from plait.store import BaseStore
 
 InputT = TypeVar("InputT", default=StateT)
 OutputT = TypeVar("OutputT", default=StateT)
-Action: TypeAlias = "Callable[..., Any] | Runnable[Any, Any] | Program | Call"
+NodeLike: TypeAlias = "Callable[..., object] | Runnable[Any, Any] | Program | Action"
+
+
+class _CompileOptions(TypedDict, total=False):
+    cache: BaseCache | None
+    store: BaseStore | None
+    interrupt_before: Collection[str] | Literal["*"] | None
+    interrupt_after: Collection[str] | Literal["*"] | None
+    debug: bool
+    name: str | None
 
 
 class StateGraph(Blueprint, Generic[StateT, ContextT, InputT, OutputT]):
@@ -66,42 +86,38 @@ class StateGraph(Blueprint, Generic[StateT, ContextT, InputT, OutputT]):
         for schema in (self.state_schema, self.input_schema, self.output_schema):
             self._add_schema(schema)
 
-    def _add_schema(self, schema: Any) -> None:
+    def _add_schema(self, schema: object) -> None:
         if schema in self.schemas:
             return
         self.schemas[schema] = read_fields(schema)
         for name, field in self.schemas[schema].items():
-            known: Field = self.fields.setdefault(name, field)
+            known = self.fields.setdefault(name, field)
             known.in_input &= field.in_input
             known.in_output &= field.in_output
             known.ephemeral |= field.ephemeral
             known.untracked |= field.untracked
+            # Two lambdas or partials may well be the same reducer, and nothing can tell.
+            is_named = getattr(field.reducer, "__name__", "<lambda>") != "<lambda>"
             if field.reducer and not known.reducer:
-                known.reducer, known.empty, known.holds_messages = (
-                    field.reducer,
-                    field.empty,
-                    field.holds_messages,
-                )
-            elif (
-                field.reducer
-                and field.reducer != known.reducer
-                and getattr(field.reducer, "__name__", "<")[0] != "<"
-            ):
+                known.reducer, known.empty = field.reducer, field.empty
+                known.holds_messages, known.is_topic = field.holds_messages, field.is_topic
+            elif is_named and field.reducer != known.reducer:
+                owner = getattr(schema, "__name__", schema)
                 raise InvalidGraphError(
-                    f"Field {name!r} already exists with a different reducer than {schema.__name__} gives it."
+                    f"Field {name!r} already exists with a different reducer than {owner} gives it."
                 )
 
     def add_node(
         self,
-        node: str | Action,
-        action: Action | None = None,
+        node: str | NodeLike,
+        action: NodeLike | None = None,
         *,
         defer: bool = False,
-        metadata: Mapping[str, Any] | None = None,
+        metadata: Mapping[str, object] | None = None,
         input_schema: type[Any] | None = None,
         retry_policy: RetryPolicy | Sequence[RetryPolicy] | None = None,
         cache_policy: CachePolicy | None = None,
-        error_handler: Callable[..., Any] | None = None,
+        error_handler: Callable[..., object] | None = None,
         destinations: Mapping[str, str] | Sequence[str] | None = None,
         timeout: float | timedelta | TimeoutPolicy | None = None,
         trace_policy: TracePolicy | None = None,
@@ -134,6 +150,10 @@ class StateGraph(Blueprint, Generic[StateT, ContextT, InputT, OutputT]):
         if destinations is None:
             commands = [hint for hint in (result, *get_args(result)) if get_origin(hint) is Command]
             destinations = _literals(get_args(commands[0])[0]) if commands else None
+        if destinations is not None and not isinstance(destinations, Mapping):
+            labelled: Mapping[str, str | None] | None = dict.fromkeys(destinations)
+        else:
+            labelled = destinations
         self.nodes[node] = NodeSpec(
             action=action,
             input_schema=schema,
@@ -142,9 +162,7 @@ class StateGraph(Blueprint, Generic[StateT, ContextT, InputT, OutputT]):
             retry_policy=retry_policy,
             cache_policy=cache_policy,
             error_handler=error_handler,
-            destinations=destinations
-            if destinations is None or isinstance(destinations, Mapping)
-            else dict.fromkeys(destinations),
+            destinations=labelled,
             timeout=as_timeout(timeout),
             trace_policy=(lambda: trace_policy) if trace_policy else None,
         )
@@ -155,7 +173,7 @@ class StateGraph(Blueprint, Generic[StateT, ContextT, InputT, OutputT]):
         *,
         retry_policy: RetryPolicy | Sequence[RetryPolicy] | None = None,
         cache_policy: CachePolicy | None = None,
-        error_handler: Callable[..., Any] | None = None,
+        error_handler: Callable[..., object] | None = None,
         timeout: float | timedelta | TimeoutPolicy | None = None,
     ) -> Self:
         """Policies for every node that has none of its own."""
@@ -179,7 +197,7 @@ class StateGraph(Blueprint, Generic[StateT, ContextT, InputT, OutputT]):
         return self
 
     def add_conditional_edges(
-        self, source: str, path: Action, path_map: Mapping[Any, str] | Sequence[str] | None = None
+        self, source: str, path: NodeLike, path_map: Mapping[Any, str] | Sequence[str] | None = None
     ) -> Self:
         """After `source`, go wherever `path(state)` says: a name, a `Send`, END, or a list of them."""
         parameter, result = hints_of(path)
@@ -197,13 +215,16 @@ class StateGraph(Blueprint, Generic[StateT, ContextT, InputT, OutputT]):
         self.branches.setdefault(source, []).append(spec)
         return self
 
-    def add_sequence(self, nodes: Sequence[Any]) -> Self:
+    def add_sequence(self, nodes: Sequence[NodeLike | tuple[str, NodeLike]]) -> Self:
         """Add nodes, each an action or a (name, action) pair, with an edge from each to the next."""
         if not nodes:
             raise InvalidGraphError("Sequence requires at least one node.")
         previous = None
         for node in nodes:
-            name, action = node if isinstance(node, tuple) else (name_of_callable(node), node)
+            if isinstance(node, tuple) and not isinstance(node, Action):
+                name, action = node
+            else:
+                name, action = name_of_callable(node) or "", node
             if name in self.nodes:
                 raise InvalidGraphError(
                     f"Node names must be unique: {name!r} is taken. Pass a (name, action) pair."
@@ -218,13 +239,23 @@ class StateGraph(Blueprint, Generic[StateT, ContextT, InputT, OutputT]):
         return self.add_edge(START, key)
 
     def set_conditional_entry_point(
-        self, path: Action, path_map: Mapping[Any, str] | Sequence[str] | None = None
+        self, path: NodeLike, path_map: Mapping[Any, str] | Sequence[str] | None = None
     ) -> Self:
         return self.add_conditional_edges(START, path, path_map)
 
     def set_finish_point(self, key: str) -> Self:
         return self.add_edge(key, END)
 
+    @overload
+    def compile(  # type: ignore[overload-overlap]
+        self: StateGraph[StateT, ContextT, InstanceT, OutputT],
+        checkpointer: BaseCheckpointSaver | bool | None = None,
+        **options: Unpack[_CompileOptions],
+    ) -> CompiledStateGraph[StateT, ContextT, InstanceT | Mapping[str, object], OutputT]: ...
+    @overload
+    def compile(
+        self, checkpointer: BaseCheckpointSaver | bool | None = None, **options: Unpack[_CompileOptions]
+    ) -> CompiledStateGraph[StateT, ContextT, InputT, OutputT]: ...
     def compile(
         self,
         checkpointer: BaseCheckpointSaver | bool | None = None,
@@ -235,14 +266,14 @@ class StateGraph(Blueprint, Generic[StateT, ContextT, InputT, OutputT]):
         interrupt_after: Collection[str] | Literal["*"] | None = None,
         debug: bool = False,
         name: str | None = None,
-    ) -> CompiledStateGraph[StateT, ContextT, InputT, OutputT]:
+    ) -> CompiledStateGraph[StateT, ContextT, Any, OutputT]:
         """Check the graph and plan its runs.
 
         A subgraph uses its parent's checkpointer, and starts afresh on each call. Compiled with
         `checkpointer=True` it keeps its state between calls, and with `False` it saves nothing.
         """
         if checkpointer is not None:
-            from plait.engine.positioning import check_checkpointer
+            from plait.engine.loading import check_checkpointer
 
             check_checkpointer(checkpointer)
             for method in filter(
@@ -250,6 +281,7 @@ class StateGraph(Blueprint, Generic[StateT, ContextT, InputT, OutputT]):
             ):
                 message = f"Plait never calls {type(checkpointer).__name__}.{method}. See docs/migrating.md."
                 warnings.warn(message, PlaitWarning, stacklevel=2)
+        mark_filled_in_limits()
         plan = make_plan(self)
         return CompiledStateGraph(
             plan=plan,
@@ -258,11 +290,11 @@ class StateGraph(Blueprint, Generic[StateT, ContextT, InputT, OutputT]):
             checkpointer=checkpointer,
             store=store,
             cache=cache,
-            interrupt_before_nodes=breakpoints(plan.nodes, interrupt_before),
-            interrupt_after_nodes=breakpoints(plan.nodes, interrupt_after),
+            interrupt_before_nodes=plan.breakpoints(interrupt_before),
+            interrupt_after_nodes=plan.breakpoints(interrupt_after),
             debug=debug,
         )
 
 
-def _literals(hint: Any) -> list[str] | None:
+def _literals(hint: object) -> list[str] | None:
     return list(get_args(hint)) if get_origin(hint) is Literal else None

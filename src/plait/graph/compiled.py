@@ -5,60 +5,169 @@ from __future__ import annotations
 from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
 from contextlib import aclosing
 from copy import copy
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Generic, Literal, Self, Unpack
+from dataclasses import Field, dataclass
+from typing import (
+    TYPE_CHECKING,
+    Any,
+    ClassVar,
+    Generic,
+    Literal,
+    Protocol,
+    Self,
+    TypedDict,
+    Unpack,
+    cast,
+    overload,
+)
 
 from typing_extensions import TypeVar
 
-from plait.drivers import BLOCKING, iterate, loop_driver, on_loop, run_blocking
-from plait.engine.plan import Program
-from plait.engine.settings import Settings, merge_configs
-from plait.graph.requests import Request, RunArguments
+from plait.drivers import BLOCKING, Driver, iterate, loop_driver, on_loop, run_blocking
+from plait.engine.layout import RootLayout
+from plait.engine.plan import Node
+from plait.graph.config import merge_configs, read_config
+from plait.graph.requests import InvokeOptions, Request, RunArguments
 from plait.graph.runnable import RunnableWhenNeeded
-from plait.graph.specs import Blueprint
-from plait.types import START, Command, Config, ContextT, StateSnapshot, StateT, StateUpdate
+from plait.graph.specs import Blueprint, BuiltProgram
+from plait.types import (
+    START,
+    Command,
+    Config,
+    ContextT,
+    GraphOutput,
+    StateSnapshot,
+    StateT,
+    StateUpdate,
+    StreamMode,
+)
 
 if TYPE_CHECKING:
     from langchain_core.runnables import RunnableConfig
+    from pydantic import BaseModel
 
     from plait.graph.drawing import Drawing
+    from plait.streams.snapshots import ThreadView
 
-InputT = TypeVar("InputT", default=StateT)
+
+class _DataClass(Protocol):
+    __dataclass_fields__: ClassVar[dict[str, Field[Any]]]
+
+
+InputT = TypeVar("InputT", default=StateT, contravariant=True)
 OutputT = TypeVar("OutputT", default=StateT)
+InstanceT = TypeVar("InstanceT", bound="BaseModel | _DataClass")
+"""A state class whose instances nodes get. Callers may give a dict for it, and get a dict back."""
+
+
+class _HistoryOptions(TypedDict, total=False):
+    filter: Mapping[str, object] | None
+    before: Config | None
+    limit: int | None
+
+
+class _SubgraphOptions(TypedDict, total=False):
+    namespace: str | None
+    recurse: bool
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class CompiledStateGraph(Program, RunnableWhenNeeded, Generic[StateT, ContextT, InputT, OutputT]):
+class CompiledStateGraph(BuiltProgram, RunnableWhenNeeded, Generic[StateT, ContextT, InputT, OutputT]):
     """Also works wherever langchain-core expects a `Runnable`."""
 
     builder: Blueprint
 
+    @overload
+    def invoke(
+        self: CompiledStateGraph[Any, ContextT, InputT, InstanceT],
+        input: InputT | Command[Any] | None,
+        config: Config | None = None,
+        *,
+        version: Literal["v1"] = "v1",
+        **arguments: Unpack[InvokeOptions[ContextT]],
+    ) -> dict[str, Any]: ...
+    @overload
     def invoke(
         self,
-        input: InputT | Mapping[str, Any] | Command[Any] | None,
+        input: InputT | Command[Any] | None,
         config: Config | None = None,
-        **arguments: Unpack[RunArguments[ContextT]],
-    ) -> Any:
+        *,
+        version: Literal["v1"] = "v1",
+        **arguments: Unpack[InvokeOptions[ContextT]],
+    ) -> OutputT: ...
+    @overload
+    def invoke(
+        self,
+        input: InputT | Command[Any] | None,
+        config: Config | None = None,
+        *,
+        version: Literal["v2"],
+        **arguments: Unpack[InvokeOptions[ContextT]],
+    ) -> GraphOutput[OutputT]: ...
+    @overload
+    def invoke(
+        self,
+        input: InputT | Command[Any] | None,
+        config: Config | None = None,
+        *,
+        stream_mode: StreamMode | Sequence[StreamMode],
+        version: Literal["v1", "v2"] = "v1",
+        output_keys: str | Sequence[str] | None = None,
+        **arguments: Unpack[InvokeOptions[ContextT]],
+    ) -> Any: ...
+    def invoke(self, input: object, config: Config | None = None, **arguments: Any) -> object:
         """Run to the end or to a pause, and return the output. None as input resumes a saved run."""
-        request = Request(self, input, config, arguments, "values")
+        request = Request(self, input, config, cast(RunArguments, arguments), "values")
         if request.wants_parts:
             return list(iterate(request.stream))
         return run_blocking(request.result(BLOCKING))
 
+    @overload
+    async def ainvoke(
+        self: CompiledStateGraph[Any, ContextT, InputT, InstanceT],
+        input: InputT | Command[Any] | None,
+        config: Config | None = None,
+        *,
+        version: Literal["v1"] = "v1",
+        **arguments: Unpack[InvokeOptions[ContextT]],
+    ) -> dict[str, Any]: ...
+    @overload
     async def ainvoke(
         self,
-        input: InputT | Mapping[str, Any] | Command[Any] | None,
+        input: InputT | Command[Any] | None,
         config: Config | None = None,
-        **arguments: Unpack[RunArguments[ContextT]],
-    ) -> Any:
-        request = Request(self, input, config, arguments, "values")
+        *,
+        version: Literal["v1"] = "v1",
+        **arguments: Unpack[InvokeOptions[ContextT]],
+    ) -> OutputT: ...
+    @overload
+    async def ainvoke(
+        self,
+        input: InputT | Command[Any] | None,
+        config: Config | None = None,
+        *,
+        version: Literal["v2"],
+        **arguments: Unpack[InvokeOptions[ContextT]],
+    ) -> GraphOutput[OutputT]: ...
+    @overload
+    async def ainvoke(
+        self,
+        input: InputT | Command[Any] | None,
+        config: Config | None = None,
+        *,
+        stream_mode: StreamMode | Sequence[StreamMode],
+        version: Literal["v1", "v2"] = "v1",
+        output_keys: str | Sequence[str] | None = None,
+        **arguments: Unpack[InvokeOptions[ContextT]],
+    ) -> Any: ...
+    async def ainvoke(self, input: Any, config: Config | None = None, **arguments: Any) -> object:
+        request = Request(self, input, config, cast(RunArguments, arguments), "values")
         if request.wants_parts:
             return [part async for part in self.astream(input, config, **arguments)]
         return await on_loop(request.result(loop_driver()))
 
     def stream(
         self,
-        input: InputT | Mapping[str, Any] | Command[Any] | None,
+        input: InputT | Command[Any] | None,
         config: Config | None = None,
         **arguments: Unpack[RunArguments[ContextT]],
     ) -> Iterator[Any]:
@@ -67,7 +176,7 @@ class CompiledStateGraph(Program, RunnableWhenNeeded, Generic[StateT, ContextT, 
 
     async def astream(
         self,
-        input: InputT | Mapping[str, Any] | Command[Any] | None,
+        input: InputT | Command[Any] | None,
         config: Config | None = None,
         **arguments: Unpack[RunArguments[ContextT]],
     ) -> AsyncIterator[Any]:
@@ -80,10 +189,18 @@ class CompiledStateGraph(Program, RunnableWhenNeeded, Generic[StateT, ContextT, 
 
     def get_state(self, config: Config, *, subgraphs: bool = False) -> StateSnapshot:
         """The thread's latest checkpoint, or the one that the config names. Private fields are included."""
-        from plait.engine.snapshots import Reader
+        thread, checkpoint_id = self._thread(config)
+        return thread.state(config, checkpoint_id, subgraphs=subgraphs)
 
-        settings = Settings(self, config)
-        return Reader.open(self, settings).state(config, settings.checkpoint_id, subgraphs=subgraphs)
+    def _thread(self, config: Config) -> tuple[ThreadView, str | None]:
+        """The thread and the checkpoint that a config names."""
+        from plait.checkpoint.log import Log
+        from plait.engine.loading import storage_of
+        from plait.streams.snapshots import ThreadView
+
+        settings, enclosing, _ = read_config(self, config)
+        log = Log(storage_of(self, enclosing), settings.require_thread())
+        return ThreadView(self, log, settings.checkpoint_ns), settings.checkpoint_id
 
     async def aget_state(self, config: Config, *, subgraphs: bool = False) -> StateSnapshot:
         return await loop_driver().call(lambda: self.get_state(config, subgraphs=subgraphs))
@@ -92,29 +209,29 @@ class CompiledStateGraph(Program, RunnableWhenNeeded, Generic[StateT, ContextT, 
         self,
         config: Config,
         *,
-        filter: Mapping[str, Any] | None = None,
+        filter: Mapping[str, object] | None = None,
         before: Config | None = None,
         limit: int | None = None,
     ) -> Iterator[StateSnapshot]:
         """The thread's checkpoints on all its branches, newest first. `filter` matches their metadata."""
-        from plait.engine.snapshots import Reader
+        thread, checkpoint_id = self._thread(config)
+        return thread.history(checkpoint_id, filter, before, limit)
 
-        settings = Settings(self, config)
-        return Reader.open(self, settings).history(settings.checkpoint_id, filter, before, limit)
-
-    async def aget_state_history(self, config: Config, **options: Any) -> AsyncIterator[StateSnapshot]:
+    async def aget_state_history(
+        self, config: Config, **options: Unpack[_HistoryOptions]
+    ) -> AsyncIterator[StateSnapshot]:
         history = self.get_state_history(config, **options)
         while snapshot := await loop_driver().call(next, history, None):
             yield snapshot
 
     def update_state(
-        self, config: Config, values: Any, as_node: str | None = None, task_id: str | None = None
+        self, config: Config, values: object, as_node: str | None = None, task_id: str | None = None
     ) -> RunnableConfig:
         """Add a checkpoint as if `as_node`, by default the node that ran last, had returned `values`."""
         return self.bulk_update_state(config, [[StateUpdate(values, as_node, task_id)]])
 
     async def aupdate_state(
-        self, config: Config, values: Any, as_node: str | None = None, task_id: str | None = None
+        self, config: Config, values: object, as_node: str | None = None, task_id: str | None = None
     ) -> RunnableConfig:
         return await self.abulk_update_state(config, [[StateUpdate(values, as_node, task_id)]])
 
@@ -122,24 +239,30 @@ class CompiledStateGraph(Program, RunnableWhenNeeded, Generic[StateT, ContextT, 
         self, config: Config, supersteps: Sequence[Sequence[StateUpdate]]
     ) -> RunnableConfig:
         """Add one checkpoint for each list of updates."""
-        from plait.engine.editing import edit
-
-        return run_blocking(edit(self, Settings(self, config), BLOCKING, supersteps))  # type: ignore[no-any-return]
+        return run_blocking(self._edit(config, supersteps, BLOCKING))
 
     async def abulk_update_state(
         self, config: Config, supersteps: Sequence[Sequence[StateUpdate]]
     ) -> RunnableConfig:
+        return await on_loop(self._edit(config, supersteps, loop_driver()))
+
+    async def _edit(
+        self, config: Config, steps: Sequence[Sequence[StateUpdate]], driver: Driver
+    ) -> RunnableConfig:
+        from plait.checkpoint.base import config_of
         from plait.engine.editing import edit
 
-        return await on_loop(edit(self, Settings(self, config), loop_driver(), supersteps))  # type: ignore[no-any-return]
+        settings, enclosing, _ = read_config(self, config)
+        record = await edit(self, settings, enclosing, driver, steps)
+        return config_of(settings.require_thread(), settings.checkpoint_ns, record.id, record.parents)
 
-    def copy(self, update: Mapping[str, Any] | None = None) -> Self:
+    def copy(self, update: Mapping[str, object] | None = None) -> Self:
         """The same graph with some attributes changed, such as its `checkpointer`."""
         twin = copy(self)
         vars(twin).update(update or {})
         return twin
 
-    def with_config(self, config: Config | None = None, **values: Any) -> Self:
+    def with_config(self, config: Config | None = None, **values: object) -> Self:
         return self.copy({"config": merge_configs(self.config, config, values)})
 
     def clear_cache(self, nodes: Sequence[str] | None = None) -> None:
@@ -151,7 +274,7 @@ class CompiledStateGraph(Program, RunnableWhenNeeded, Generic[StateT, ContextT, 
         await loop_driver().call(self.clear_cache, nodes)
 
     @property
-    def nodes(self) -> Mapping[str, Any]:
+    def nodes(self) -> Mapping[str, Node]:
         return self.plan.nodes
 
     def get_name(self, suffix: str | None = None, *, name: str | None = None) -> str:
@@ -159,14 +282,16 @@ class CompiledStateGraph(Program, RunnableWhenNeeded, Generic[StateT, ContextT, 
 
     def get_subgraphs(
         self, *, namespace: str | None = None, recurse: bool = False
-    ) -> Iterator[tuple[str, Any]]:
+    ) -> Iterator[tuple[str, CompiledStateGraph]]:
         for name, node in self.plan.nodes.items():
             if isinstance(node.subgraph, CompiledStateGraph):
                 inner = node.subgraph.get_subgraphs(recurse=True) if recurse else ()
                 found = [(name, node.subgraph), *((f"{name}|{path}", graph) for path, graph in inner)]
                 yield from (item for item in found if namespace in (None, item[0]))
 
-    async def aget_subgraphs(self, **options: Any) -> AsyncIterator[tuple[str, Any]]:
+    async def aget_subgraphs(
+        self, **options: Unpack[_SubgraphOptions]
+    ) -> AsyncIterator[tuple[str, CompiledStateGraph]]:
         for item in self.get_subgraphs(**options):
             yield item
 
@@ -179,26 +304,28 @@ class CompiledStateGraph(Program, RunnableWhenNeeded, Generic[StateT, ContextT, 
     async def aget_graph(self, config: Config | None = None, *, xray: int | bool = False) -> Drawing:
         return self.get_graph(xray=xray)
 
-    def get_input_schema(self, config: Config | None = None) -> Any:
+    def get_input_schema(self, config: Config | None = None) -> type[BaseModel]:
         return self._model("input")
 
-    def get_output_schema(self, config: Config | None = None) -> Any:
+    def get_output_schema(self, config: Config | None = None) -> type[BaseModel]:
         return self._model("output")
 
     def get_input_jsonschema(self, config: Config | None = None) -> dict[str, Any]:
-        return self._model("input").model_json_schema()  # type: ignore[no-any-return]
+        return self._model("input").model_json_schema()
 
     def get_output_jsonschema(self, config: Config | None = None) -> dict[str, Any]:
-        return self._model("output").model_json_schema()  # type: ignore[no-any-return]
+        return self._model("output").model_json_schema()
 
     def get_context_jsonschema(self) -> dict[str, Any] | None:
         return self._model("context").model_json_schema() if self.builder.context_schema else None
 
-    def _model(self, role: Literal["input", "output", "context"]) -> Any:
+    def _model(self, role: Literal["input", "output", "context"]) -> type[BaseModel]:
         from plait.graph.json_schema import model_for
 
         layout = self.plan.layout
         names = {"input": layout.inputs, "output": layout.outputs, "context": None}[role]
+        if isinstance(layout, RootLayout):  # the state is one value, whatever fields its class has
+            names = None
         return model_for(getattr(self.builder, f"{role}_schema"), names)
 
     def __repr__(self) -> str:

@@ -2,24 +2,26 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, cast
 
-from plait.engine.runtime import Runtime, runtime_of
-from plait.engine.settings import ambient_config
-from plait.engine.task import CURRENT, current_task
+from plait.engine.context import CURRENT, current_task
+from plait.engine.events import Token
+from plait.engine.runtime import Runtime
+from plait.engine.task_runtime import runtime_of
 from plait.errors import InvalidUpdateError
 from plait.reducers import as_messages
+from plait.streams.task_config import ambient_config, config_of_task
 from plait.types import ContextT, StreamWriter
 
 if TYPE_CHECKING:
-    from langchain_core.messages import BaseMessage
+    from langchain_core.messages import BaseMessage, MessageLikeRepresentation
     from langchain_core.runnables import RunnableConfig
 
     from plait.store import BaseStore
 
 
 def get_config() -> RunnableConfig:
-    return ambient_config() or current_task("get_config()").config  # type: ignore[return-value]
+    return ambient_config() or config_of_task(current_task("get_config()"))
 
 
 def get_runtime(context_schema: type[ContextT] | None = None) -> Runtime[ContextT]:
@@ -28,7 +30,8 @@ def get_runtime(context_schema: type[ContextT] | None = None) -> Runtime[Context
 
 
 def get_store() -> BaseStore:
-    return current_task("get_store()").run.store  # type: ignore[no-any-return]
+    """The graph's store, or None if it has none."""
+    return cast("BaseStore", current_task("get_store()").run.store)
 
 
 def get_stream_writer() -> StreamWriter:
@@ -36,7 +39,7 @@ def get_stream_writer() -> StreamWriter:
     return task.write_custom if (task := CURRENT.get()) else Runtime().stream_writer
 
 
-def push_message(message: Any, *, state_key: str | None = "messages") -> BaseMessage:
+def push_message(message: MessageLikeRepresentation, *, state_key: str | None = "messages") -> BaseMessage:
     """Stream a message now, and add it to the field `state_key` when the node ends."""
     task = current_task("push_message()")
     (whole,) = as_messages([message])
@@ -48,6 +51,6 @@ def push_message(message: Any, *, state_key: str | None = "messages") -> BaseMes
         while task.caller:
             task = task.caller
         task.pushed = [*task.pushed, (state_key, whole)]
-    if task.run.events:
-        task.run.events.message(whole, task.config["metadata"], is_chunk=True)
+    if task.run.observers:
+        task.emit(Token(whole, config_of_task(task)["metadata"]))
     return whole

@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 from langchain_core.runnables.graph import Edge, Graph
 
-from plait.graph.specs import Blueprint, Link
+from plait.graph.specs import Blueprint, BuiltProgram, Link
 from plait.types import END, START
 
 
@@ -40,13 +38,13 @@ def _links(blueprint: Blueprint) -> list[Link]:
     return sorted({link[:2]: link for link in reversed(links)}.values(), key=lambda link: link[:2]) + ends
 
 
-def draw(graph: Any, xray: int | bool) -> Drawing:
+def draw(graph: BuiltProgram, xray: int | bool) -> Drawing:
     drawing, blueprint = Drawing(), graph.builder
     entries, exits = {}, {}
     drawing.add_node(None, START)
     for name, spec in blueprint.nodes.items():
         subgraph = graph.plan.nodes[name].subgraph
-        if xray and subgraph is not None:
+        if xray and isinstance(subgraph, BuiltProgram):
             inner = draw(subgraph, xray if xray is True else xray - 1)
             inner.trim_first_node()
             inner.trim_last_node()

@@ -3,23 +3,34 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from datetime import timedelta
 from functools import partial, update_wrapper
 from types import MethodType
-from typing import TYPE_CHECKING, Any, Generic, ParamSpec, TypeVar, overload
+from typing import (
+    TYPE_CHECKING,
+    Any,
+    Generic,
+    ParamSpec,
+    TypeVar,
+    get_args,
+    get_origin,
+    get_type_hints,
+    overload,
+)
 
 from plait.drivers import current_driver, loop_driver
-from plait.engine.fields import Field, Write
-from plait.engine.layout import ROOT, RootLayout
-from plait.engine.plan import Call, Node
-from plait.engine.policies import as_timeout
+from plait.engine.context import Arguments, current_task
+from plait.engine.fields import FieldSpec
+from plait.engine.layout import PREVIOUS, ROOT, RootLayout
+from plait.engine.outcomes import Write
+from plait.engine.plan import Action, Node
 from plait.engine.subtasks import new_subtask, run_subtask
-from plait.engine.task import Task, current_task
+from plait.engine.timeouts import as_timeout
 from plait.errors import InvalidGraphError
+from plait.graph.actions import as_action, injected_parameters, name_of_callable
 from plait.graph.builder import StateGraph
-from plait.graph.calls import as_call, injected_parameters, name_of_callable
 from plait.graph.compiled import CompiledStateGraph
 from plait.graph.planning import as_retries, cache_namespace
 from plait.types import START, CachePolicy, RetryPolicy, TimeoutPolicy
@@ -33,27 +44,36 @@ P = ParamSpec("P")
 R = TypeVar("R")
 S = TypeVar("S")
 
-_INPUT, _PREVIOUS = "__argument__", "__previous__"
+_INPUT = "__argument__"
 
 
 class TaskFunction(Generic[P, R]):
     """Calling it starts the function and returns a future: use `.result()`, or `await` in async code."""
 
-    def __init__(self, function: Callable[P, R], name: str | None, **policies: Any) -> None:
+    def __init__(
+        self,
+        function: Callable[..., R],
+        name: str | None,
+        retry: Sequence[RetryPolicy],
+        cache: CachePolicy | None,
+        timeout: TimeoutPolicy | None,
+    ) -> None:
         name = name or name_of_callable(function) or "task"
         injected = injected_parameters(function, skip=0)
         positions = list(inspect.signature(function).parameters) if injected else []
 
-        def body(task: Task, arguments: Any) -> Any:
-            args, kwargs = arguments
+        def body(arguments: Arguments) -> R:
+            (args, kwargs), task = arguments, current_task()
             extra = {key: get(task) for key, get in injected.items() if key not in positions[: len(args)]}
             return function(*args, **{**extra, **kwargs})
 
         self._node = Node(
             name=name,
-            call=Call.of(body, function),
+            action=Action.of(body, like=function),
             cache_namespace=cache_namespace(function, name),
-            **policies,
+            retry=retry,
+            cache=cache,
+            timeout=timeout,
         )
         update_wrapper(self, function, updated=())
 
@@ -62,12 +82,11 @@ class TaskFunction(Generic[P, R]):
         subtask = new_subtask(caller, self._node, (args, kwargs), self._node.name)
         subtask.attempt = 1
         if caller.start_subtask is None:
-            caller.futures, caller.start_subtask = (
-                [],
-                current_driver().starter(caller.run.settings.max_concurrency),
-            )
+            caller.start_subtask = current_driver().starter(caller.run.settings.max_concurrency)
+        if not isinstance(caller.futures, list):
+            caller.futures = []
         future = caller.start_subtask(partial(run_subtask, subtask, announce=True))
-        caller.futures.append(future)  # type: ignore[attr-defined]
+        caller.futures.append(future)
         return future
 
     def __get__(self, instance: object, owner: type) -> Any:
@@ -91,22 +110,19 @@ def task(
     timeout: float | timedelta | TimeoutPolicy | None = None,
 ) -> Callable[[Callable[P, R]], TaskFunction[P, R]]: ...
 def task(
-    function: Any = None,
+    function: Callable[..., object] | None = None,
     /,
     *,
     name: str | None = None,
-    retry_policy: Any = None,
-    cache_policy: Any = None,
-    timeout: Any = None,
-) -> Any:
+    retry_policy: RetryPolicy | Sequence[RetryPolicy] | None = None,
+    cache_policy: CachePolicy | None = None,
+    timeout: float | timedelta | TimeoutPolicy | None = None,
+) -> object:
     """Make a function's result durable: when its caller resumes, a finished call is not run again."""
-    make = partial(
-        TaskFunction,
-        name=name,
-        retry=as_retries(retry_policy),
-        cache=cache_policy,
-        timeout=as_timeout(timeout),
-    )
+
+    def make(function: Callable[P, R]) -> TaskFunction[P, R]:
+        return TaskFunction(function, name, as_retries(retry_policy), cache_policy, as_timeout(timeout))
+
     return make if function is None else make(function)
 
 
@@ -119,12 +135,12 @@ class _Final(Generic[R, S]):
 
 
 class _FunctionLayout(RootLayout):
-    def accept_input(self, value: Any, *, quiet: bool = False) -> list[Write]:
+    def accept_input(self, value: object, *, quiet: bool = False) -> list[Write]:
         return [(_INPUT, value)]
 
-    def pairs(self, update: Any, author: str) -> Iterable[Write]:
-        final = update if isinstance(update, _Final) else _Final(value=update, save=update)
-        return [(ROOT, final.value), (_PREVIOUS, final.save)]
+    def pairs(self, update: object, author: str) -> list[Write]:
+        final = _as_final(update)
+        return [(ROOT, final.value), (PREVIOUS, final.save)]
 
 
 @dataclass
@@ -141,7 +157,7 @@ class entrypoint:
     retry_policy: RetryPolicy | Sequence[RetryPolicy] | None = None
     timeout: float | timedelta | TimeoutPolicy | None = None
 
-    def __call__(self, function: Callable[..., Any]) -> CompiledStateGraph[Any, Any, Any, Any]:
+    def __call__(self, function: Callable[..., object]) -> CompiledStateGraph[Any, Any, Any, Any]:
         if inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function):
             raise NotImplementedError(
                 "An entrypoint cannot be a generator. Stream with its `writer` parameter."
@@ -149,12 +165,12 @@ class entrypoint:
         if not inspect.signature(function).parameters:
             raise InvalidGraphError("Entrypoint function must have at least one parameter, for its input.")
         name = name_of_callable(function) or "entrypoint"
-        blocking, awaiting = as_call(function, name)
+        blocking, awaiting = as_action(function, name)
 
-        async def await_final(task: Task, value: Any) -> Any:
-            return _as_final(await awaiting(task, value))
+        async def await_final(value: object) -> object:
+            return _as_final(await awaiting(value))
 
-        call = Call(lambda task, value: _as_final(blocking(task, value)), await_final)
+        call = Action(lambda value: _as_final(blocking(value)), await_final)
         builder: StateGraph[Any] = StateGraph(object, self.context_schema)
         builder.add_node(
             name, call, retry_policy=self.retry_policy, cache_policy=self.cache_policy, timeout=self.timeout
@@ -163,20 +179,34 @@ class entrypoint:
             self.checkpointer, store=self.store, cache=self.cache, name=name
         )
         fields = [
-            Field(name=_INPUT, ephemeral=True, in_output=False),
-            Field(name=ROOT, ephemeral=True),
-            Field(name=_PREVIOUS, in_output=False),
+            FieldSpec(name=_INPUT, ephemeral=True, in_output=False),
+            FieldSpec(name=ROOT, ephemeral=True),
+            FieldSpec(name=PREVIOUS, in_output=False),
         ]
         layout = _FunctionLayout({field.name: field for field in fields}, [_INPUT], [ROOT])
         node = graph.plan.nodes[name]
-        node.read, node.cache_namespace = (
-            lambda task, values: values.get(_INPUT),
-            cache_namespace(function, name),
-        )
-        graph.plan = replace(graph.plan, layout=layout, always_live=True)
+        node.read = lambda values: values.get(_INPUT)
+        node.cache_namespace = cache_namespace(function, name)
+        builder.input_schema, builder.output_schema = _schemas_of(function)
+        graph.plan = replace(graph.plan, layout=layout, reports_midway=True)
         return graph
 
 
-def _as_final(result: Any) -> _Final[Any, Any]:
+def _as_final(result: object) -> _Final[object, object]:
     """Whatever an entrypoint returns is its value, even None or a Command."""
     return result if isinstance(result, _Final) else _Final(value=result, save=result)
+
+
+def _schemas_of(function: Callable[..., object]) -> tuple[object, object]:
+    """The annotations of its input and of the value that it returns, or `Any` where there is none to read."""
+    try:
+        hints = get_type_hints(function)
+    except (NameError, TypeError):
+        hints = {}
+    given, returned = (
+        hints.get(next(iter(inspect.signature(function).parameters)), Any),
+        hints.get("return", Any),
+    )
+    if get_origin(returned) is _Final:
+        returned = get_args(returned)[0]
+    return given, Any if returned is _Final else returned

@@ -3,41 +3,43 @@
 from __future__ import annotations
 
 from collections.abc import Collection
-from typing import Any, get_origin
+from typing import Any
 
 from pydantic import BaseModel, ConfigDict, PydanticUserError, RootModel, TypeAdapter, create_model
 
+from plait.engine.fields import FieldSpec
 from plait.engine.layout import ROOT
-from plait.graph.schema import read_fields
+from plait.graph.models import class_of, is_pydantic
+from plait.graph.schema import default_of, read_fields
 
 
-def model_for(schema: Any, names: Collection[str] | None) -> type[BaseModel]:
+def model_for(schema: object, names: Collection[str] | None) -> type[BaseModel]:
     """A model with the fields of `schema`, or just those in `names`."""
-    fields, cls = read_fields(schema), get_origin(schema) or schema
+    fields, cls = read_fields(schema), class_of(schema)
     if ROOT in fields:
         return RootModel[_describable(fields[ROOT].annotation)]  # type: ignore[misc,return-value]
-    is_model = isinstance(cls, type) and issubclass(cls, BaseModel)
-    if is_model and (names is None or fields.keys() == set(names)):
-        return cls  # type: ignore[no-any-return]
-    required = getattr(cls, "__required_keys__", fields)
+    if issubclass(cls, BaseModel) and (names is None or fields.keys() == set(names)):
+        model: type[BaseModel] = cls
+        return model
     definitions: dict[str, Any] = {
-        name: (
-            _describable(field.annotation),
-            cls.model_fields[name]
-            if is_model
-            else field.default()
-            if field.default
-            else ...
-            if name in required
-            else None,
-        )
+        name: (_describable(field.annotation), _default(cls, field))
         for name, field in fields.items()
         if (names is None or name in names) and not name.startswith("_")
     }
     return create_model(cls.__name__, __config__=ConfigDict(protected_namespaces=()), **definitions)
 
 
-def _describable(annotation: Any) -> Any:
+def _default(cls: type[Any], field: FieldSpec) -> object:
+    """As `create_model` takes it, where `...` means that the field is required."""
+    if is_pydantic(cls):
+        return cls.__pydantic_fields__[field.name]
+    if make := field.default or default_of(cls, field.name):
+        return make()
+    is_required = field.name in getattr(cls, "__required_keys__", [field.name])
+    return ... if is_required else None
+
+
+def _describable(annotation: Any) -> object:
     try:
         TypeAdapter(annotation).json_schema()
     except PydanticUserError:

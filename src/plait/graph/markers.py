@@ -4,22 +4,48 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Annotated, Any, Final, TypeAlias
+from typing import Annotated, Final, TypeAlias
+
+from plait.engine.fields import Reducer
 
 
-class _Marker:
-    """May be written as a class or as an instance."""
+class Channel:
+    """Says how a field takes its writes. It may be written as a class or as an instance."""
 
-    def __init__(self, typ: Any = None, guard: bool = True) -> None:
-        self.guard = guard
+    def __init__(self, typ: object = None, guard: bool = True) -> None:
+        """Without its `guard`, a field takes several writes in one step, and the last one wins."""
+        self.typ, self.guard = typ, guard
 
 
-class EphemeralValue(_Marker):
+class EphemeralValue(Channel):
     """The field is cleared one step after it is written; in an agent, after the model call it precedes."""
 
 
-class UntrackedValue(_Marker):
+class UntrackedValue(Channel):
     """The field is never saved, so it may hold a connection or a client."""
+
+
+class LastValue(Channel):
+    """The field is replaced by each write, as one with no annotation is."""
+
+    def __init__(self, typ: object = None) -> None:
+        super().__init__(typ)
+
+
+class BinaryOperatorAggregate(Channel):
+    """The same as annotating the field with the reducer `operator`."""
+
+    def __init__(self, typ: object, operator: Reducer) -> None:
+        super().__init__(typ)
+        self.operator = operator
+
+
+class Topic(Channel):
+    """The field lists the items that the last step wrote, or with `accumulate` those of all steps."""
+
+    def __init__(self, typ: object = None, accumulate: bool = False) -> None:
+        super().__init__(typ)
+        self.accumulate = accumulate
 
 
 @dataclass(frozen=True)
@@ -39,7 +65,7 @@ PrivateStateAttr: Final = OmitFromSchema(input=True, output=True)
 class Managed:
     """The field is computed from the number of steps that the recursion limit still allows."""
 
-    compute: Callable[[int], Any]
+    compute: Callable[[int], object]
 
 
 RemainingSteps: TypeAlias = Annotated[int, Managed(lambda remaining: remaining)]

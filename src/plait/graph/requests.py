@@ -1,124 +1,128 @@
-"""One call of `invoke` or `stream`: its arguments, and the shape of what it gives back."""
+"""One call of `invoke` or `stream`: from its arguments to a run, and from the run's result to what it returns."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from contextlib import suppress
-from typing import Any, Literal
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Literal
 
 from plait.drivers import Driver
-from plait.engine.events import Listener
+from plait.engine.context import Executor, RunContext
+from plait.engine.executor import LOCAL
 from plait.engine.plan import Program
-from plait.engine.run import Run
-from plait.engine.settings import InvalidConfigError, RunOptions, Settings
+from plait.engine.run import Result, execute
+from plait.engine.settings import InvalidConfigError, RunOptions
 from plait.errors import suggest
-from plait.types import INTERRUPT, Config, ContextT, GraphOutput, Interrupt, StreamMode
+from plait.graph.config import read_config
+from plait.streams.formats import print_part, version_1, version_2, with_interrupts
+from plait.streams.modes import Part, Stream, typed
+from plait.streams.task_config import CURRENT_CONFIG, langchain_config_var
+from plait.streams.watching import watch
+from plait.types import Config, ContextT, GraphOutput, StreamMode
+
+if TYPE_CHECKING:
+    from plait.checkpoint.journal import Journal
 
 
-class RunArguments(RunOptions[ContextT], total=False):
-    stream_mode: StreamMode | Sequence[StreamMode] | None
+class InvokeOptions(RunOptions[ContextT], total=False):
+    """The keyword arguments that have no bearing on what `invoke` returns."""
+
     print_mode: StreamMode | Sequence[StreamMode]
-    output_keys: str | Sequence[str] | None
-    subgraphs: bool
     debug: bool | None
+    subgraphs: bool
+
+
+class RunArguments(InvokeOptions[ContextT], total=False):
+    stream_mode: StreamMode | Sequence[StreamMode] | None
+    output_keys: str | Sequence[str] | None
     version: Literal["v1", "v2"]
 
 
 _KNOWN = RunArguments.__optional_keys__
 
 
-def _modes(given: Any) -> frozenset[str]:
-    return frozenset([given] if isinstance(given, str) else given)
-
-
 class Request:
     def __init__(
         self,
         program: Program,
-        value: Any,
+        value: object,
         config: Config | None,
         arguments: RunArguments,
         default_mode: StreamMode,
+        executor: Executor = LOCAL,
+        journal: Journal | None = None,
     ) -> None:
-        for name in arguments.keys() - _KNOWN:
-            raise TypeError(f"Unexpected argument {name!r}. {suggest(name, _KNOWN)}")
+        if unknown := arguments.keys() - _KNOWN:
+            raise TypeError(f"Unexpected argument {min(unknown)!r}. {suggest(min(unknown), _KNOWN)}")
         version = arguments.get("version", "v1")
         if version not in ("v1", "v2"):
             raise InvalidConfigError(f"version must be 'v1' or 'v2', not {version!r}. See docs/migrating.md.")
         self.program, self.value, self.config, self.arguments = program, value, config, arguments
+        self.executor, self.journal = executor, journal
         self.typed = version == "v2"
         self.mode = arguments.get("stream_mode") or default_mode
         self.wants_parts = self.mode != "values"
-        self.run: Run | None = None
 
-    def new_run(self, driver: Driver) -> Run:
-        return Run(self.program, Settings(self.program, self.config), driver, self.arguments)
-
-    async def _execute(self, driver: Driver, listeners: list[Listener]) -> Run:
-        arguments, debug = self.arguments, self.arguments.get("debug")
-        printed = arguments.get("print_mode") or ()
-        if printed or (self.program.debug if debug is None else debug):
-            listeners.append(
-                Listener(_modes(printed or ("updates", "values")), arguments.get("subgraphs", False), _print)
-            )
-        run = self.run = self.new_run(driver)
-        await run.execute(self.value, listeners)
-        return run
-
-    async def result(self, driver: Driver) -> Any:
-        run = await self._execute(driver, [])
-        output = self._selected(run) if self.arguments.get("output_keys") else run.layout.output(run.values)
-        if self.typed:
-            return GraphOutput(_typed(run.program.plan.make_output, output), run.interrupts)
-        return _with_interrupts(output, list(run.interrupts))
-
-    def _selected(self, run: Run, state: Any = None) -> Any:
-        keys: Any = self.arguments.get("output_keys")
-        state = run.layout.visible(run.values) if state is None else state
-        return state.get(keys) if isinstance(keys, str) else {key: state[key] for key in keys if key in state}
+    async def result(self, driver: Driver) -> object:
+        run = self._new_run(driver)
+        values, interrupts, _ = await self._execute(run, [])
+        layout, make = run.layout, run.plan.make_output
+        if keys := self.arguments.get("output_keys"):
+            shown = {name: value for name, value in layout.as_seen(values).items() if name not in run.hidden}
+            output = _selected(shown, keys)
+        elif self.typed and make and (instance := typed(make, layout.output(values))):
+            output = instance
+        else:
+            output = layout.output(layout.as_seen(values))
+        return GraphOutput(output, interrupts) if self.typed else with_interrupts(output, list(interrupts))
 
     async def stream(self, driver: Driver) -> None:
-        subgraphs, labelled = self.arguments.get("subgraphs", False), not isinstance(self.mode, str)
+        run, keys = self._new_run(driver), self.arguments.get("output_keys")
+        subgraphs, with_mode = self.arguments.get("subgraphs", False), not isinstance(self.mode, str)
 
-        def deliver(run: Run, mode: str, data: Any, interrupts: tuple[Interrupt, ...]) -> None:
-            if mode == "values" and run is self.run and self.arguments.get("output_keys"):
-                data = self._selected(run, data)
+        def deliver(part: Part) -> None:
+            if keys and part.mode == "values" and part.run is run and isinstance(part.data, dict):
+                part = part._replace(data=_selected(part.data, keys))
             if self.typed:
-                driver.emit(_part(run, mode, data, interrupts))
-                return
-            data = _with_interrupts(data, interrupts)
-            if subgraphs:
-                driver.emit((run.namespace, mode, data) if labelled else (run.namespace, data))
+                driver.emit(version_2(part))
             else:
-                driver.emit((mode, data) if labelled else data)
+                driver.emit(version_1(part, with_namespace=subgraphs, with_mode=with_mode))
 
-        await self._execute(driver, [Listener(_modes(self.mode), subgraphs, deliver)])
+        await self._execute(
+            run, [Stream(self.mode, deliver, subgraphs=subgraphs, typed=self.typed and not keys)]
+        )
 
+    def _new_run(self, driver: Driver) -> RunContext:
+        settings, enclosing, parent = read_config(self.program, self.config)
+        return RunContext(self.program, settings, self.arguments, driver, self.executor, enclosing, parent)
 
-def _with_interrupts(state: Any, interrupts: Sequence[Interrupt]) -> Any:
-    if not interrupts:
-        return state
-    return {**state, INTERRUPT: interrupts} if isinstance(state, dict) else {INTERRUPT: interrupts}
-
-
-def _typed(make: Callable[[Any], Any] | None, state: Any) -> Any:
-    if make and isinstance(state, dict):
-        with suppress(TypeError, ValueError):  # early in a run, required fields may be missing
-            return make(state)
-    return state
-
-
-def _part(run: Run, mode: str, data: Any, interrupts: tuple[Interrupt, ...]) -> dict[str, Any]:
-    make, part = run.program.plan.make_state, {"type": mode, "ns": run.namespace}
-    if mode == "values":
-        return {**part, "data": _typed(make, data), "interrupts": interrupts}
-    if mode == "checkpoints":
-        data = {**data, "values": _typed(make, data["values"])}
-    elif mode == "debug" and data["type"] == "checkpoint":
-        data = {**data, "payload": {**data["payload"], "values": _typed(make, data["payload"]["values"])}}
-    return {**part, "data": data}
+    async def _execute(self, run: RunContext, streams: list[Stream]) -> Result:
+        debug, printed = self.arguments.get("debug"), self.arguments.get("print_mode")
+        if printed or (self.program.debug if debug is None else debug):
+            subgraphs = self.arguments.get("subgraphs", False)
+            streams.append(Stream(printed or ("updates", "values"), print_part, subgraphs=subgraphs))
+        return await execute_watched(run, self.value, streams, journal=self.journal)
 
 
-def _print(run: Run, mode: str, data: Any, interrupts: tuple[Interrupt, ...]) -> None:
-    place = f"[{'|'.join(run.namespace)}]" if run.namespace else ""
-    print(f"[{mode}]{place} {_with_interrupts(data, interrupts)!r}")
+async def execute_watched(
+    run: RunContext,
+    value: object,
+    streams: Sequence[Stream] = (),
+    *,
+    lists_writes: bool = False,
+    journal: Journal | None = None,
+) -> Result:
+    """`execute`, with the run's observers, and with each task's config there for the runnables that it calls."""
+    watch(run, streams)
+    var = langchain_config_var()
+    token = var.set(CURRENT_CONFIG) if var else None
+    try:
+        return await execute(run, value, lists_writes=lists_writes, journal=journal)
+    finally:
+        if var and token:
+            var.reset(token)
+
+
+def _selected(state: dict[str, object], keys: str | Sequence[str]) -> object:
+    if isinstance(keys, str):
+        return state.get(keys)
+    return {key: state[key] for key in keys if key in state}

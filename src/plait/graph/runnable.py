@@ -12,6 +12,8 @@ import inspect
 import sys
 from typing import Any
 
+from plait.graph.config import mark_filled_in_limits
+
 _registered: set[type] = set()
 
 
@@ -21,6 +23,7 @@ class RunnableWhenNeeded:
         """`isinstance` reads this before it consults the registered subclasses."""
         cls = type(self)
         if cls not in _registered and (module := sys.modules.get("langchain_core.runnables.base")):
+            mark_filled_in_limits()
             module.Runnable.register(cls)
             _registered.add(cls)
         return cls
@@ -29,6 +32,7 @@ class RunnableWhenNeeded:
         if not name.startswith("__"):
             from langchain_core.runnables import Runnable
 
+            mark_filled_in_limits()
             if (attribute := inspect.getattr_static(Runnable, name, None)) is not None:
                 return attribute.__get__(self, type(self))
         raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
@@ -47,4 +51,5 @@ class RunnableWhenNeeded:
     def __ror__(self, other: Any) -> Any:
         from langchain_core.runnables import RunnableSequence
 
+        mark_filled_in_limits()
         return RunnableSequence(other, self)

@@ -6,32 +6,32 @@ from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from plait.engine.fields import Field
-from plait.engine.scheduler import Target
-from plait.engine.task import Task
+from plait.engine.fields import FieldSpec
+from plait.engine.outcomes import Done
+from plait.engine.plan import Program
 from plait.types import CachePolicy, RetryPolicy, TimeoutPolicy, TracePolicy
 
 
 @dataclass(slots=True, kw_only=True)
 class NodeSpec:
-    action: Any
-    input_schema: Any
+    action: object
+    input_schema: object
     defer: bool = False
-    metadata: Mapping[str, Any] | None = None
+    metadata: Mapping[str, object] | None = None
     retry_policy: RetryPolicy | Sequence[RetryPolicy] | None = None
     cache_policy: CachePolicy | None = None
-    error_handler: Callable[..., Any] | None = None
+    error_handler: Callable[..., object] | None = None
     destinations: Mapping[str, str | None] | None = None  # each with its label; None if nobody said
     timeout: TimeoutPolicy | None = None
     trace_policy: Callable[[], TracePolicy | None] | None = None
-    steer: Callable[[Task], Sequence[Target]] | None = None
+    steer: Callable[[Done], Done] | None = None
     keeps_ephemeral: bool = False
 
 
 class RouterSpec(NamedTuple):
     name: str
-    action: Any
-    input_schema: Any
+    action: object
+    input_schema: object
     destinations: dict[Hashable, str] | None
     hinted: bool  # the destinations come from a return annotation
 
@@ -44,11 +44,13 @@ class Link(NamedTuple):
 
 
 class Blueprint:
-    def __init__(self, state_schema: Any, context_schema: Any, input_schema: Any, output_schema: Any) -> None:
+    def __init__(
+        self, state_schema: object, context_schema: object, input_schema: object, output_schema: object
+    ) -> None:
         self.state_schema, self.context_schema = state_schema, context_schema
         self.input_schema, self.output_schema = input_schema, output_schema
-        self.schemas: dict[Any, dict[str, Field]] = {}
-        self.fields: dict[str, Field] = {}
+        self.schemas: dict[object, dict[str, FieldSpec]] = {}
+        self.fields: dict[str, FieldSpec] = {}
         self.nodes: dict[str, NodeSpec] = {}
         self.edges: dict[tuple[str, str], None] = {}
         self.waiting_edges: dict[tuple[tuple[str, ...], str], None] = {}
@@ -67,3 +69,10 @@ class Blueprint:
             yield from (
                 Link(source, target, label, True) for target, label in (spec.destinations or {}).items()
             )
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class BuiltProgram(Program):
+    """A program that knows the blueprint that it was compiled from."""
+
+    builder: Blueprint

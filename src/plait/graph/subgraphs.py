@@ -1,95 +1,143 @@
 """A compiled graph as a node.
 
-Its parent gets its writes and not its final state, so inherited items are not added twice and
-removals take effect. That holds for a field that it started from the parent's own value. Any other
-field is the subgraph's own work, and the parent gets its final value as one update.
+A subgraph starts from a copy of its parent's state, so its final state holds what the parent already
+has. Handing that back through a reducer would add it twice. The parent gets the subgraph's own work
+instead, in the form that the two schemas call for. `_rule_for` picks it for each field, when compiling.
 """
 
 from __future__ import annotations
 
-import inspect
-from collections.abc import Iterable
-from contextlib import suppress
-from typing import Any
+from collections.abc import Mapping, Sequence
+from enum import Enum, auto
 
-from plait.engine.fields import Write, copy_containers
-from plait.engine.layout import Layout, RootLayout
-from plait.engine.perform import Handover
+from plait.drivers import both_modes, current_driver
+from plait.engine.context import RunContext, current_task
+from plait.engine.copying import copy_containers
+from plait.engine.fields import FieldSpec, Rejected, equal, extends
+from plait.engine.layout import PREVIOUS, Layout, RootLayout
+from plait.engine.outcomes import Done, Values, Write
 from plait.engine.plan import Program
-from plait.engine.run import Run
-from plait.engine.task import Task
-from plait.types import Overwrite
+from plait.engine.results import SubgraphResult
+from plait.engine.sends import SubgraphSend, with_additions
+from plait.errors import InvalidUpdateError
+from plait.graph.config import read_config
+from plait.graph.requests import execute_watched
+from plait.types import Overwrite, Send
 
 
-async def run_subgraph(program: Program, task: Task, value: Any) -> Any:
-    run = task.run.subgraph_run(task, program)
-    run.handed = []
-    inner, outer = run.layout, task.run.layout
-    await run.execute(_without_doubling(value, inner, outer) if run.keeps_state and not task.send else value)
-    if isinstance(inner, RootLayout) != isinstance(outer, RootLayout) or "__previous__" in inner.fields:
-        return inner.output(run.values)
-    finals = [
-        (name, run.values[name]) for name in inner.outputs if name in outer.fields and name in run.values
-    ]
-    given = dict(inner.pairs(value, task.name))
-    return Handover(
-        [write for final in finals for write in _writes_to(*final, run, task, given)], outer.show(finals)
-    )
+class _Rule(Enum):
+    """What the parent gets for a field that the subgraph has written."""
+
+    FINAL_VALUE = auto()  # the parent has no reducer
+    LAST_WRITE = auto()  # only the parent has one
+    EACH_WRITE = auto()  # they have the same one
+    TRANSLATED = auto()  # each has its own, which may or may not do the same
 
 
-def _without_doubling(state: Any, inner: Layout, outer: Layout) -> Any:
-    """A subgraph that keeps its state already holds the items that it has added to a shared field."""
-    if not isinstance(state, dict) or isinstance(inner, RootLayout):
-        return state
-    shared = [inner.fields[name] for name in state.keys() & inner.fields.keys() & outer.fields.keys()]
-    doubled = [
-        f.name
-        for f in shared
-        if f.reducer and f.reducer == outer.fields[f.name].reducer and not f.holds_messages
-    ]
-    return state | {name: Overwrite(copy_containers(state[name])) for name in doubled}
+def _rule_for(inner: FieldSpec, outer: FieldSpec) -> _Rule:
+    if outer.reducer is None:
+        return _Rule.FINAL_VALUE
+    if inner.reducer is None:
+        return _Rule.LAST_WRITE
+    return _Rule.EACH_WRITE if inner.reducer == outer.reducer else _Rule.TRANSLATED
 
 
-def _writes_to(name: str, final: Any, run: Run, task: Task, given: dict[str, Any]) -> list[Write]:
-    own = [write for write in run.handed or () if write[0] == name]
-    reducer, start = task.run.layout.fields[name].reducer, task.values.get(name)
-    was_given = name in given and name in run.layout.inputs
-    inherited = was_given and _equal(given[name], start)
-    if not own and (inherited or not (reducer and was_given)):
-        return []
-    if inherited and reducer and reducer == run.layout.fields[name].reducer:
-        return own
-    if (
-        was_given
-        and reducer
-        and type(final) is list
-        and type(start) is list
-        and _equal(final[: len(start)], start)
-    ):
-        return [(name, final[len(start) :])]
-    return [(name, final)]
+class SubgraphNode:
+    def __init__(self, program: Program, outer: Layout) -> None:
+        self.program, self.inner, self.outer = program, program.plan.layout, outer
+        shared = [name for name in self.inner.fields if name in outer.fields]
+        self.rules = {name: _rule_for(self.inner.specs[name], outer.specs[name]) for name in shared}
+        # An entrypoint, or a graph whose state has another shape, is to its parent just a function.
+        self.is_opaque = PREVIOUS in self.inner.fields or (
+            isinstance(self.inner, RootLayout) != isinstance(outer, RootLayout)
+        )
 
+    def on_send(self, send: Send, seen: Sequence[Values]) -> SubgraphSend:
+        reduced = [write for write in self._given(send.arg).items() if self.outer.specs[write[0]].reducer]
+        return with_additions(send, reduced, seen)
 
-def _equal(one: Any, other: Any) -> bool:
-    try:
-        return one is other or bool(one == other)
-    except (TypeError, ValueError):  # arrays refuse to be compared
-        return False
+    def _given(self, value: object) -> Values:
+        """The shared fields that an input has a value for."""
+        try:
+            writes = [] if self.is_opaque else self.inner.declared(value, self.program.name, quiet=True)
+        except InvalidUpdateError:  # the subgraph reports it, when it is given that input
+            return {}
+        return {name: item for name, item in writes if name in self.rules and name in self.inner.inputs}
 
+    @both_modes
+    async def run(self, value: object) -> object:
+        task, given = current_task(), self._given(value)
+        settings, enclosing, parent = read_config(self.program, None)
+        executor = task.run.executor.for_subgraph(task)
+        run = RunContext(self.program, settings, {}, current_driver(), executor, enclosing, parent)
+        if run.keeps_state and task.send is None:
+            value = self._in_place_of_its_own(value)
+        values, _, written = await execute_watched(run, value, lists_writes=True)
+        if self.is_opaque:
+            return self.inner.output(self.inner.as_seen(values))
 
-def referenced_by(action: Any) -> Iterable[Any]:
-    """The objects that a function names, in its closure and its module."""
-    if inspect.isfunction(action):
-        with suppress(ValueError):  # an empty cell
-            cells = [cell.cell_contents for cell in action.__closure__ or ()]
-            return [*cells, *map(action.__globals__.get, action.__code__.co_names)]
-    return ()
+        # For each field that the subgraph inherited, the writes that its input added to the parent's value.
+        additions: Mapping[str, Sequence[object]] = dict.fromkeys(given, ())
+        if isinstance(task.send, SubgraphSend):
+            additions = task.send.additions
+        elif task.send:  # it came with the run's input, so no node has seen the state for it
+            additions = self.on_send(task.send, [task.position.values]).additions
 
+        finals = [
+            (name, values[name]) for name in self.inner.outputs if name in self.rules and name in values
+        ]
+        writes: list[Write] = []
+        for name, final in finals:
+            own = [item for field, item in written if field == name]
+            if name in additions and self.rules[name] is not _Rule.FINAL_VALUE:
+                handed = [*additions[name], *self._own_work(name, given.get(name), own, final)]
+            elif run.keeps_state and name not in given and self.rules[name] is _Rule.EACH_WRITE:
+                handed = own  # the final value holds the work of earlier calls too
+            elif own or (name in given and self.rules[name] is not _Rule.FINAL_VALUE):
+                handed = [final]  # none of it came from the parent
+            else:
+                handed = []
+            writes += [(name, item) for item in handed]
+        shown = self.outer.update_of([final for final in finals if final[0] not in task.run.hidden])
+        return SubgraphResult(writes, shown)
 
-def find_subgraph(action: Any) -> Program | None:
-    """The graph that a node is, or that its function refers to by name."""
-    candidates: list[Any] = [action, getattr(action, "__dict__", {}).get("bound"), *referenced_by(action)]
-    return next(
-        (item for item in candidates if Program in type(item).__mro__ and item.checkpointer is not False),
-        None,
-    )
+    def _in_place_of_its_own(self, state: object) -> object:
+        """A subgraph that keeps its state already holds the items that it has added to a shared field."""
+        if not isinstance(state, dict) or isinstance(self.inner, RootLayout):
+            return state
+        replaced = {
+            name: Overwrite(copy_containers(state[name]))
+            for name, rule in self.rules.items()
+            if name in state and rule in (_Rule.EACH_WRITE, _Rule.TRANSLATED)
+            if not self.inner.specs[name].holds_messages  # those are known by their ids
+        }
+        return state | replaced
+
+    def _own_work(self, name: str, given: object, own: list[object], final: object) -> list[object]:
+        """The writes that take the parent's field from `given` to where the subgraph took its own."""
+        rule = self.rules[name]
+        if not own or rule is _Rule.EACH_WRITE:
+            return own
+        appended = None
+        if isinstance(final, list) and isinstance(given, list) and extends(final, given):
+            appended = final[len(given) :]
+        if rule is _Rule.LAST_WRITE:
+            # Without a reducer, a node adds to a list by returning all of it.
+            if appended and self._leads_to(name, given, [appended], final):
+                return [appended]
+            return [final]
+
+        candidates: list[list[object]] = [own, [final], [appended]] if appended else [own, [final]]
+        for candidate in candidates:
+            if self._leads_to(name, given, candidate, final):
+                return candidate
+        # A removal means nothing to a reducer that does not know messages.
+        return [Overwrite(final)] if self.inner.specs[name].holds_messages else own
+
+    def _leads_to(self, name: str, start: object, writes: list[object], final: object) -> bool:
+        trial, spec = Done("__trial__"), self.outer.specs[name]
+        try:
+            prepared = [(trial, spec.prepare(write)) for write in writes]
+            return equal(self.outer.fields[name].update(start, prepared, tentative=True), final)
+        except (Rejected, NotImplementedError, ValueError):  # they are not of a kind that it takes
+            return False

@@ -12,7 +12,7 @@ from langchain_core.runnables.config import var_child_runnable_config
 
 from plait.drivers import current_driver
 from plait.engine.plan import is_async
-from plait.engine.settings import ambient_config, merge_callbacks
+from plait.streams.task_config import ambient_config, merge_callbacks
 from plait.types import TAG_NOSTREAM
 
 

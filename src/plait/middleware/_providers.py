@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
-from plait.engine.settings import ambient_config
+from plait.streams.task_config import ambient_config
 
 _BY_CLASS = {"ChatAnthropic": "anthropic", "ChatOpenAI": "openai"}
 _BY_PREFIX = {("claude",): "anthropic", ("gpt-", "chatgpt", "o1", "o3", "o4"): "openai"}

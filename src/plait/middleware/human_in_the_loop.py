@@ -14,7 +14,6 @@ from plait.agents.state import AgentState, ResponseT
 from plait.drivers import both_modes
 from plait.engine.interrupts import interrupt
 from plait.engine.runtime import Runtime
-from plait.engine.settings import ambient_config
 from plait.errors import InvalidGraphError, mark_invalid_resume
 from plait.graph.context import get_runtime
 from plait.graph.markers import PrivateStateAttr
@@ -37,6 +36,7 @@ from plait.middleware._decisions import (
 from plait.middleware._handlers import ToolHandler
 from plait.middleware._options import check_choice
 from plait.middleware._replies import answer, map_tool_messages, open_calls
+from plait.streams.task_config import ambient_config
 from plait.types import ContextT
 
 __all__ = [

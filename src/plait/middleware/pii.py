@@ -12,8 +12,8 @@ from plait.agents.hooks import AgentMiddleware, HookResult, ToolResult
 from plait.agents.requests import ModelCallResult, ModelRequest, ModelResponse, ToolCallRequest
 from plait.agents.state import AgentState, ResponseT
 from plait.drivers import both_modes
+from plait.engine.ids import digest
 from plait.engine.runtime import Runtime
-from plait.engine.task import digest
 from plait.errors import InvalidGraphError, PlaitError, suggest
 from plait.graph.markers import PrivateStateAttr
 from plait.middleware._calls import unstreamed

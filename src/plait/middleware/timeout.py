@@ -10,8 +10,8 @@ from plait.agents.hooks import AgentMiddleware, StateT, ToolResult
 from plait.agents.requests import ModelCallResult, ModelRequest, ToolCallRequest
 from plait.agents.state import ResponseT
 from plait.drivers import both_modes, current_driver
-from plait.engine.policies import abandonable
-from plait.engine.task import CURRENT
+from plait.engine.context import CURRENT
+from plait.engine.timeouts import abandonable
 from plait.errors import PlaitError
 from plait.middleware._handlers import ModelHandler, ToolHandler
 from plait.middleware._options import Tools, ToolScope, check_choice, check_positive, check_some
@@ -81,7 +81,7 @@ async def _within(seconds: float, late: Exception, handler: Callable[[Any], Awai
             return left
         raise late
 
-    async def work(_: object = None) -> T:
+    async def work() -> T:
         return await handler(request)
 
     if task := CURRENT.get():

@@ -9,7 +9,6 @@ from uuid import uuid4
 from starlette.exceptions import HTTPException
 
 from plait.databases import Transaction
-from plait.engine.run import breakpoints
 from plait.errors import suggest
 from plait.graph.compiled import CompiledStateGraph
 from plait.server import run_table, thread_table
@@ -160,7 +159,7 @@ async def admit(call: Call, thread_id: str | None, body: RunCreate, default_mode
         await check_graph_fits(call, thread, graph_id, graph)
         config["configurable"] |= address_of(graph, thread.thread_id, body.checkpoint, body.checkpoint_id)
         for names in (body.interrupt_before, body.interrupt_after):
-            breakpoints(graph.nodes, names)
+            graph.plan.breakpoints(names)
         screen = Screen(graph)
         spec = RunSpec(
             run_id,

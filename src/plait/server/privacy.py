@@ -7,11 +7,11 @@ from typing import Any
 
 from starlette.exceptions import HTTPException
 
-from plait.engine.fields import Field
-from plait.engine.layout import Layout, RootLayout
-from plait.engine.plan import Program
-from plait.engine.snapshots import program_at
+from plait.engine.fields import FieldSpec
+from plait.engine.layout import RootLayout
+from plait.engine.plan import Program, program_at
 from plait.errors import suggest
+from plait.streams.privacy import visible_result
 
 
 class Screen:
@@ -23,13 +23,12 @@ class Screen:
         self.is_declared = programs[-1] is not None
         layouts = [program.plan.layout for program in programs if program]
         self._layout = layouts[-1]
-        self._locked = {name for each in layouts for name, field in each.fields.items() if not field.in_input}
-        self._exit = Layout({}, (), ())
-        self._exit.hidden = frozenset(name for each in layouts for name in each.hidden)
+        self._locked = {name for each in layouts for name, field in each.specs.items() if not field.in_input}
+        self._hidden = frozenset(name for each in layouts for name in each.hidden)
 
     def visible(self, value: Any) -> Any:
         """A state, or a node's input or update, without its hidden fields."""
-        return self._exit.visible_result(value)
+        return visible_result(value, self._hidden)
 
     def checked_input(self, value: Any) -> Any:
         """Like `invoke`, this drops what is not an input, so a client can send back a state that it read."""
@@ -37,7 +36,7 @@ class Screen:
             return value
         if not isinstance(value, dict):
             raise HTTPException(422, "`input` must be an object with the graph's input fields.")
-        self._refuse(value.keys() & self._locked & self._exit.hidden)
+        self._refuse(value.keys() & self._locked & self._hidden)
         return {name: item for name, item in value.items() if name in self._layout.inputs}
 
     def checked_update(self, update: Any) -> Any:
@@ -66,10 +65,10 @@ class Screen:
 def check_can_share_thread(graph: Program, other: Program) -> None:
     """Otherwise one graph would be a way to read or set the other's private fields."""
 
-    def access(field: Field) -> tuple[bool, bool]:
+    def access(field: FieldSpec) -> tuple[bool, bool]:
         return field.in_input, field.in_output
 
-    ours, theirs = graph.plan.layout.fields, other.plan.layout.fields
+    ours, theirs = graph.plan.layout.specs, other.plan.layout.specs
     if any(access(ours[name]) != access(theirs[name]) for name in ours.keys() & theirs.keys()):
         raise HTTPException(
             409,

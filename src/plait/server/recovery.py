@@ -13,9 +13,8 @@ from msgspec.structs import replace
 
 from plait.checkpoint.log import Log
 from plait.checkpoint.records import Record
-from plait.engine.run import breakpoints
-from plait.engine.settings import Settings
-from plait.engine.snapshots import program_at, storage_of
+from plait.engine.loading import storage_of
+from plait.engine.plan import program_at
 from plait.engine.stored import COMMAND_KEY
 from plait.server.executor import RunSpec
 from plait.server.graphs import Graph
@@ -30,7 +29,7 @@ class Bookmark(TypedDict):
 
 
 def _log(graph: Graph, spec: RunSpec) -> Log:
-    return Log(storage_of(graph, Settings(graph, spec.config)), spec.thread_id)
+    return Log(storage_of(graph), spec.thread_id)
 
 
 def _commanded(log: Log, record: Record | None) -> int:
@@ -103,9 +102,9 @@ def _at_breakpoint(graph: Graph, spec: RunSpec, namespace: str, record: Record) 
     """Carrying on from a breakpoint is how a person approves it, so a restart must not."""
     if (program := program_at(graph, namespace)) is None:
         return False
-    nodes, own = program.plan.nodes, not namespace
-    before = breakpoints(nodes, (own and spec.interrupt_before) or program.interrupt_before_nodes)
-    after = breakpoints(nodes, (own and spec.interrupt_after) or program.interrupt_after_nodes)
+    plan, own = program.plan, not namespace
+    before = plan.breakpoints((own and spec.interrupt_before) or program.interrupt_before_nodes)
+    after = plan.breakpoints((own and spec.interrupt_after) or program.interrupt_after_nodes)
     return any(name in before for name in record.next_nodes) or any(
         task.node in after for task in record.finished
     )

@@ -8,18 +8,15 @@ from contextlib import suppress
 from typing import Any, Final
 
 from plait.codec import unpack
-from plait.drivers import Driver
 from plait.drivers.loop import LoopDriver
-from plait.engine.run import Run
 from plait.engine.runtime import RunControl
-from plait.engine.settings import InvalidConfigError, Settings
+from plait.engine.settings import InvalidConfigError
 from plait.errors import GraphDrained, StorageError, ThreadBusyError, suggest
 from plait.graph.requests import Request
 from plait.server.graphs import Graphs
 from plait.temporal.fence import Fence, JobJournal
 from plait.temporal.formats import Failure, Outcome, RemoteError, pack_for_reader
-from plait.temporal.run import Handoff, RetryLater, SpreadRun
-from plait.types import START
+from plait.temporal.lanes import ActivityOver, LaneExecutor, RetryLater
 
 MAX_LOSSES: Final = 5
 FLUSH_SECONDS: Final = 0.025
@@ -29,9 +26,9 @@ class Attempt(LoopDriver):
     """As a driver, it sends what the run emits to the job's stream."""
 
     def __init__(self, fence: Fence, route: Sequence[int]) -> None:
-        self.fence, self.route, self.control = fence, route, RunControl()
+        self.fence, self.control = fence, RunControl()
         self.journal = JobJournal(fence)
-        self.run: Run | None = None
+        self.executor = LaneExecutor(self.journal, route)
         self._leaving = False
 
     def leave(self) -> None:
@@ -56,7 +53,7 @@ class Attempt(LoopDriver):
                 await self._finish(None)
             raise
         except BaseException as error:
-            if isinstance(error, Handoff) or (isinstance(error, GraphDrained) and self._leaving):
+            if isinstance(error, ActivityOver) or (isinstance(error, GraphDrained) and self._leaving):
                 stop = error
             else:
                 outcome = Outcome(failure=Failure.of(error))
@@ -86,9 +83,11 @@ class Attempt(LoopDriver):
             for key in ("checkpoint_id", "checkpoint_ns", "checkpoint_map"):
                 config["configurable"].pop(key, None)
         arguments: Any = {**unpack(order.arguments, "The context"), "control": self.control}
+        arguments["durability"] = "async"  # the journal decides
         async with graphs.open(order.graph, config) as graph:
             fenced = graph.copy({"checkpointer": fence})
-            request = _Request(fenced, unpack(fence.input, "The input"), config, arguments, "values")
+            value = unpack(fence.input, "The input")
+            request = Request(fenced, value, config, arguments, "values", self.executor, self.journal)
             result = await (request.stream(self) if order.wants == "stream" else request.result(self))
         return result if order.wants == "result" else None
 
@@ -97,12 +96,11 @@ class Attempt(LoopDriver):
         with suppress(StorageError):  # the run meets it again at its next write
             while True:
                 await asyncio.sleep(FLUSH_SECONDS)
-                # Until its first step commits, the input is only in memory.
-                if self.journal.due and self.run and self.run.frontier[:1] != [START]:
+                if self.journal.due and self.executor.is_past_input:
                     await self.call(self.journal.flush)
 
     async def _finish(self, outcome: Outcome | None) -> None:
-        fence, refused = self.fence, bool(self.run and self.run.input_refused)
+        fence, refused = self.fence, self.executor.input_refused
         if outcome is None and not (fence.begun or self.journal.due):
             return  # the input has not been taken, so the next attempt must find the job untouched
         try:
@@ -113,11 +111,3 @@ class Attempt(LoopDriver):
             await self.call(
                 fence.jobs.end, fence.job, Outcome(failure=Failure.of(error.with_traceback(None)))
             )
-
-
-class _Request(Request):
-    def new_run(self, driver: Driver) -> Run:
-        assert isinstance(driver, Attempt)
-        settings = Settings(self.program, self.config)
-        driver.run = SpreadRun(self.program, settings, driver, self.arguments, driver.journal, driver.route)
-        return driver.run

@@ -15,11 +15,12 @@ from plait.checkpoint import open_saver
 from plait.codec import pack
 from plait.drivers import BLOCKING, Driver, block_on, iterate, loop_driver, run_blocking
 from plait.drivers.loop import aiterate
-from plait.engine.settings import InvalidConfigError, Settings, merge_configs
-from plait.engine.task import TASK_KEY
+from plait.engine.settings import InvalidConfigError
 from plait.errors import InvalidGraphError, PlaitWarning
 from plait.graph.compiled import CompiledStateGraph
+from plait.graph.config import merge_configs, read_config
 from plait.graph.requests import Request, RunArguments
+from plait.streams.task_config import TASK_KEY
 from plait.temporal.connection import connect, task_queue_or_default
 from plait.temporal.dispatch import Dispatcher
 from plait.temporal.formats import Order
@@ -133,7 +134,7 @@ class FleetGraph(CompiledStateGraph[Any, Any, Any, Any]):
         request, job = Request(self, input, config, arguments, "values"), str(uuid4())
         if request.wants_parts:
             raise InvalidConfigError("submit takes no stream_mode. Use stream.")
-        thread = Settings(self, config).require_thread()
+        thread = read_config(self, config).settings.require_thread()
         await loop_driver().call(self._record, request, job, thread, False)
         await self._fleet._dispatcher.send(job, thread, self._fleet._task_queue, followed=False)
         return job
@@ -157,7 +158,7 @@ class FleetGraph(CompiledStateGraph[Any, Any, Any, Any]):
         )
 
     async def _wait_until_idle(self, config: Config) -> None:
-        thread = Settings(self, config).require_thread()
+        thread = read_config(self, config).settings.require_thread()
         await self._fleet._dispatcher.wait_until_idle(thread, self._fleet._saver.lock_timeout)
 
     def _record(self, request: Request, job: str, thread: str, streams: bool) -> None:
@@ -185,9 +186,9 @@ class FleetGraph(CompiledStateGraph[Any, Any, Any, Any]):
 
     async def _run(self, request: Request, streams: bool, driver: Driver) -> Any:
         fleet, job = self._fleet, str(uuid4())
-        settings = Settings(self, request.config)
+        settings, enclosing, _ = read_config(self, request.config)
         # Called inside a node, it would otherwise take over the thread of the graph around it.
-        borrowed = settings.enclosing and settings.enclosing.run.settings.thread_id == settings.thread_id
+        borrowed = enclosing and enclosing.run.settings.thread_id == settings.thread_id
         thread = job if settings.thread_id is None or borrowed else settings.thread_id
         await driver.call(self._record, request, job, thread, streams)
         try:

@@ -28,7 +28,7 @@ from plait.temporal.connection import TemporalError
 from plait.temporal.dispatch import Dispatcher
 from plait.temporal.fence import Fence, JobOver, Superseded
 from plait.temporal.jobs import Jobs
-from plait.temporal.run import RetryLater
+from plait.temporal.lanes import RetryLater
 from plait.temporal.workflow import ADVANCE, Assignment, ThreadWorkflow, workflow_id
 
 _BEAT: Final = timedelta(seconds=1)

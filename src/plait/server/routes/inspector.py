@@ -7,12 +7,12 @@ from typing import Any
 
 from plait.checkpoint.log import Log
 from plait.engine import stored
-from plait.engine.events import task_result
 from plait.server.bodies import Json, TimelineQuery
 from plait.server.privacy import Screen
 from plait.server.routes.assistants import open_assistant
 from plait.server.routing import Call, Routes
 from plait.server.tables import from_text
+from plait.streams.tasks import task_result
 
 routes = Routes()
 

@@ -1,0 +1,120 @@
+"""A task as langchain-core sees it: the config that it passes to every model, tool and graph it calls."""
+
+from __future__ import annotations
+
+import sys
+from collections import UserDict
+from collections.abc import ItemsView, Mapping
+from contextvars import ContextVar
+from typing import TYPE_CHECKING, Any, Final, cast
+from weakref import WeakValueDictionary
+
+from plait.engine.context import CURRENT, TaskContext
+from plait.engine.scheduler import Target
+from plait.engine.settings import Callbacks
+
+if TYPE_CHECKING:
+    from langchain_core.runnables import RunnableConfig
+
+TASK_KEY: Final = "__plait_task"
+
+WATCHED_TASKS: WeakValueDictionary[str, TaskContext] = WeakValueDictionary()
+"""By namespace, for callbacks from a thread that was given a task's config but not its context."""
+
+
+def task_path(target: Target, place: int) -> tuple[str | int, ...]:
+    return ("__pregel_pull", target) if isinstance(target, str) else ("__pregel_push", place, False)
+
+
+def triggers_of(task: TaskContext) -> tuple[str, ...]:
+    return ("__pregel_push",) if task.send or task.caller else (f"branch:to:{task.node.name}",)
+
+
+def config_of_task(task: TaskContext) -> RunnableConfig:
+    if task.config is None:
+        settings, name, namespace = task.run.settings, task.node.name, "|".join(task.namespace)
+        config = {
+            **settings.limits_given,
+            "tags": settings.tags.copy(),
+            "metadata": {
+                **settings.metadata,
+                **task.node.metadata,
+                "langgraph_step": task.step,
+                "langgraph_node": name,
+                "langgraph_triggers": triggers_of(task),
+                "langgraph_path": task_path(task.send or name, task.place),
+                "langgraph_checkpoint_ns": namespace,
+            },
+            "callbacks": _callbacks_of(task),
+            "configurable": {
+                **settings.configurable,
+                "checkpoint_ns": namespace,
+                "checkpoint_id": None,
+                TASK_KEY: task,
+            },
+        }
+        task.config = cast("RunnableConfig", config)
+        if task.run.observers:
+            WATCHED_TASKS[namespace] = task
+    return task.config
+
+
+def _callbacks_of(task: TaskContext) -> Callbacks:
+    callbacks = task.callbacks or (_callbacks_of(task.caller) if task.caller else task.run.callbacks)
+    if not task.callbacks_are_signs_of_life:
+        return callbacks
+    from plait.streams.signs_of_life import SignsOfLife
+
+    return merge_callbacks(callbacks, [SignsOfLife(task)])
+
+
+def merge_callbacks(first: Callbacks, second: Callbacks) -> Callbacks:
+    """Neither is changed. If one is a manager, the result is a copy of it."""
+    if not first or not second:
+        return first or second
+    if isinstance(first, list):
+        if isinstance(second, list):
+            return first + [handler for handler in second if handler not in first]
+        return merge_callbacks(second, first)
+    merged = first.copy()
+    for handler in second if isinstance(second, list) else second.inheritable_handlers:
+        merged.add_handler(handler, inherit=True)
+    return merged
+
+
+class _CurrentConfig(UserDict[str, object]):
+    """Stands in langchain-core's context variable for a whole run, so that a step need not set it."""
+
+    def __init__(self) -> None:
+        pass
+
+    @property
+    def data(self) -> dict[str, object]:  # type: ignore[override]
+        task = CURRENT.get()
+        return cast(dict[str, object], config_of_task(task)) if task else {}
+
+    def __bool__(self) -> bool:
+        return CURRENT.get() is not None
+
+    def items(self) -> ItemsView[str, object]:
+        return self.data.items()
+
+    def copy(self) -> dict[str, object]:  # type: ignore[override]
+        return self.data.copy()
+
+
+CURRENT_CONFIG = _CurrentConfig()
+
+
+def langchain_config_var() -> ContextVar[Mapping[str, Any] | None] | None:
+    """If langchain-core has not been imported, there are no runnables for a config to reach."""
+    return getattr(sys.modules.get("langchain_core.runnables.config"), "var_child_runnable_config", None)
+
+
+def ambient_config() -> RunnableConfig:
+    """The config of whatever runnable or task this code is running in, or an empty one."""
+    var = langchain_config_var()
+    config = var.get() if var else None
+    return cast(
+        "RunnableConfig", CURRENT_CONFIG.data if config is None or config is CURRENT_CONFIG else config
+    )
