@@ -13,3 +13,18 @@ def june(*names, currency="USD"):
 
 
 UNCLEAR_DATES = "Date,Campaign,Spend\n01/02/2025,Spring,10\n03/07/2025,Spring,20\n"
+
+
+def daily(first, last, **spend):
+    """Days of June for each campaign, at about its `spend` a day. No two days or campaigns are alike."""
+    rows = [
+        f"2025-06-{day:02},{name},USD,{amount + day},{amount * 100 + day},{amount + 2 * day},{amount // 10}\n"
+        for name, amount in spend.items()
+        for day in range(first, last + 1)
+    ]
+    return "Date,Campaign,Currency,Spend,Impressions,Clicks,Conversions\n" + "".join(rows)
+
+
+def spent(first, last, *amounts):
+    """The total of such a file."""
+    return sum(amount + day for amount in amounts for day in range(first, last + 1))

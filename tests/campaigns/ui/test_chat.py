@@ -13,16 +13,16 @@ from tests.campaigns.ui.using import answer_html, ask, drop, press, send, upload
 
 
 @pytest.fixture
-def go_on(own, monkeypatch):
+def go_on(monkeypatch):
     """While this is cleared, answers stop after their first step."""
-    event, stream = threading.Event(), own.stream
+    event, stream = threading.Event(), Analyst.stream
 
     def held(*args, **kwargs):
         for item in stream(*args, **kwargs):
             yield item
             event.wait(60)
 
-    monkeypatch.setattr(own, "stream", held)
+    monkeypatch.setattr(Analyst, "stream", held)
     event.set()
     yield event
     event.set()

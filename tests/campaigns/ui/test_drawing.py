@@ -3,7 +3,7 @@ from playwright.sync_api import expect
 
 from plait.campaigns.render.charts import BOTTOM, TOP, Amount, draw_bars, draw_lines
 from plait.campaigns.series import Line, LineChart
-from tests.campaigns.ui.using import drop, open_tab, press
+from tests.campaigns.ui.using import drop, open_tab
 
 
 def bars(*values):
@@ -66,7 +66,7 @@ def test_tables_sort_all_their_rows_and_fit_beside_the_chat(page):
     table.get_by_role("button", name="Used").click()
     expect(shown.first).to_contain_text("45,000")
     expect(shown).to_have_count(25)
-    press(page, "Show all 30 rows")
+    page.get_by_role("button", name="Show all 30 rows").first.click()
     page.get_by_label("As of").fill("2025-06-04")  # The order outlasts a redraw.
     expect(shown.first).to_contain_text("36,000")
     expect(shown).to_have_count(30)

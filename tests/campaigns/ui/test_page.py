@@ -44,7 +44,8 @@ def test_the_sample_is_labelled_charted_and_kept_apart(page, own):
 
 def test_an_unclear_file_is_settled_and_removed(page, own):
     drop(page, UNCLEAR_DATES, "unclear.csv")
-    press(page, "day first")
+    page.get_by_role("radio", name="1 February 2025").check()
+    press(page, "Go on")
     expect(page.locator(".import")).to_contain_text("2025-02-01 to 2025-07-03")
     expect(page.locator(".refused")).to_have_count(0)
 
@@ -62,21 +63,12 @@ def test_an_unclear_file_is_settled_and_removed(page, own):
     assert own.source.imports() == []
 
 
-def test_a_column_is_named_and_a_budget_set(page):
+def test_a_column_is_named(page):
     drop(page, "Date,Campaign,Outlay\n2025-06-01,Spring,300\n2025-06-02,Spring,300\n")
     press(page, "the spend column")
     page.keyboard.type("Outlay\n")
     expect(page.locator(".import")).to_contain_text("600.00")
     expect(open_tab(page, "Brief").locator(".checks dd").first).to_have_text("Not checked")
-
-    pacing = open_tab(page, "Pacing")
-    for label, value in {"Amount": "2000", "Start": "2025-06-01", "End": "2025-06-10"}.items():
-        pacing.get_by_label(label, exact=True).fill(value)
-    press(page, "Set budget")
-    expect(pacing.locator("tbody tr")).to_contain_text("1.500")
-    expect(pacing.get_by_role("img", name="30% used in 20% of the flight")).to_be_visible()
-    press(page, "Unset Spring")
-    expect(pacing).to_contain_text("no budget column")
 
 
 def test_a_conversation_shows_its_work_and_learns(page, own):

@@ -12,7 +12,7 @@ from starlette.testclient import TestClient
 from plait.campaigns import Analyst
 from plait.campaigns.data import OnlyAccounts
 from plait.campaigns.ui.app import create_app
-from plait.campaigns.ui.uploads import Choice, with_choices
+from plait.campaigns.ui.flags import Choice, with_choices
 from tests.campaigns.ui.reports import june
 from tests.campaigns.ui.using import answer_html, upload
 
@@ -75,8 +75,8 @@ def test_a_fault_shows_no_detail(client, own, monkeypatch):
         raise RuntimeError("a private detail")
 
     upload(client, june())
-    monkeypatch.setattr(own, "brief", fail)
-    monkeypatch.setattr(own, "stream", fail)
+    monkeypatch.setattr(Analyst, "brief", fail)
+    monkeypatch.setattr(Analyst, "stream", fail)
     answer, reply = answer_html(client, "pacing?"), client.get("/views")
     assert reply.status_code == 500 and reply.json()["detail"] in answer
     assert "private" not in reply.text + answer and "Traceback" not in reply.text

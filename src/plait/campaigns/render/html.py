@@ -3,6 +3,7 @@
 from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 
 from plait.campaigns.render import charts
+from plait.campaigns.render.tables import moves_table
 from plait.campaigns.wording import brief as wording
 from plait.campaigns.wording.voice import capital, noun, plural, span
 
@@ -17,7 +18,7 @@ def environment(*packages: str) -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    templates.filters |= {each.__name__: each for each in (capital, noun, plural, span)}
+    templates.filters |= {each.__name__: each for each in (capital, moves_table, noun, plural, span)}
     templates.filters["share"] = "{:.1%}".format
     templates.globals |= {"layout": charts, "wording": wording}
     return templates

@@ -1,15 +1,17 @@
 """The tables of a brief, once for every way of showing them."""
 
 import csv
+import io
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from plait.campaigns.analysis.metrics import METRICS
-from plait.campaigns.brief import Brief
+from plait.campaigns.brief import Brief, moves_of
+from plait.campaigns.moves import Move
 from plait.campaigns.state import Record
 from plait.campaigns.wording.budget import STATUS
-from plait.campaigns.wording.peers import VERDICTS
+from plait.campaigns.wording.peers import verdict_on
 from plait.campaigns.wording.voice import Voice, noun
 
 _TONES = {
@@ -28,6 +30,12 @@ class Cell:
     tone: str | None = None
     """Set on a verdict: "good", "warn", "bad" or "plain"."""
 
+    @property
+    def currency(self) -> str:
+        """The code in front of an amount of money."""
+        code, _, figure = self.text.partition(" ")
+        return code if figure and len(code) == 3 and code.isalpha() and code.isupper() else ""
+
 
 @dataclass(frozen=True, slots=True)
 class Table:
@@ -35,13 +43,16 @@ class Table:
     title: str
     rows: list[dict[str, Cell]]
 
+    def without(self, *columns: str) -> "Table":
+        rows = [{name: cell for name, cell in row.items() if name not in columns} for row in self.rows]
+        return Table(self.key, self.title, rows)
+
     def is_numeric(self, column: str) -> bool:
         return not any(isinstance(row[column].value, str) for row in self.rows)
 
     def currency(self, column: str) -> str:
         """The code that every figure of a column begins with, which its heading can carry instead."""
-        figures = [row[column].text.split(" ") for row in self.rows if row[column].value is not None]
-        codes = {words[0] if len(words) == 2 and words[0].isalpha() else "" for words in figures}
+        codes = {row[column].currency for row in self.rows if row[column].value is not None}
         return codes.pop() if len(codes) == 1 else ""
 
     @property
@@ -121,7 +132,7 @@ def _item(record: Record, voice: Voice) -> dict[str, Cell]:
     return {
         "Name": _name(record["name"], voice),
         "Kind": _text(noun(record["dimension"])),
-        "Verdict": _verdict(record["verdict"], VERDICTS[record["verdict"]]),
+        "Verdict": _verdict(record["verdict"], verdict_on(record["verdict"], key)),
         "Metric": _text(key and METRICS[key].label),
         "Own": _figure(key, record.get("value", record.get(key)), voice),
         "Peers": _figure(key, record.get("peer_value"), voice),
@@ -130,6 +141,26 @@ def _item(record: Record, voice: Voice) -> dict[str, Cell]:
             for m in ("spend", "impressions", "clicks", "conversions")
         },
     }
+
+
+def _move(move: Move) -> dict[str, Cell]:
+    voice = Voice(move.currency)
+    return {
+        "Name": _name(move.name, voice),
+        "Account": _text(move.account),
+        "Unit": _text("a day" if move.per_day else "in all"),
+        "Start": _text(move.start and str(move.start)),
+        "End": _text(move.end and str(move.end)),
+        "Budget": Cell(voice.money(move.budget), move.budget),
+        "Change": Cell(f"{move.currency or ''} {move.change:+,}".strip(), move.change),
+        "New budget": Cell(voice.money(move.new_budget), move.new_budget),
+        "Reason": _text(move.reason),
+    }
+
+
+def moves_table(briefs: Sequence[Brief]) -> Table:
+    """One for all of `briefs`, since money may move between a client's accounts."""
+    return Table("moves", "Proposed budget moves", [_move(move) for move in moves_of(briefs)])
 
 
 def tables_of(brief: Brief) -> dict[str, Table]:
@@ -152,27 +183,39 @@ def tables_of(brief: Brief) -> dict[str, Table]:
     }
 
 
-def write_csv(briefs: Sequence[Brief], folder: Path) -> Iterator[Path]:
-    """Write each kind of table as one file in `folder`, with the account and its currency on every row."""
+def csv_files(briefs: Sequence[Brief]) -> dict[str, bytes]:
+    """Each kind of table as one file, by name, with the account and its currency on every row."""
     files: dict[str, list[dict[str, object]]] = {}
+
+    def add(key: str, account: str, currency: str | None, row: dict[str, Cell]) -> None:
+        values = {"Account": account, "Currency": currency} | {name: cell.value for name, cell in row.items()}
+        files.setdefault(f"{key}.csv", []).append({name: _inert(value) for name, value in values.items()})
+
     for brief in briefs:
         for table in tables_of(brief).values():
             for row in table.rows:
-                values = {"Account": brief.account, "Currency": brief.currency} | {
-                    k: c.value for k, c in row.items()
-                }
-                files.setdefault(table.key, []).append(
-                    {name: _inert(value) for name, value in values.items()}
-                )
+                add(table.key, brief.account, brief.currency, row)
+    for move in moves_of(briefs):
+        add("moves", move.account, move.currency, _move(move))
+    return {name: _as_csv(rows) for name, rows in files.items()}
+
+
+def write_csv(briefs: Sequence[Brief], folder: Path) -> Iterator[Path]:
+    files = csv_files(briefs)
     folder.mkdir(parents=True, exist_ok=True)
-    for key, rows in files.items():
-        path = folder / f"{key}.csv"
-        # Excel reads a file as UTF-8 only if it has a byte-order mark.
-        with path.open("w", newline="", encoding="utf-8-sig") as file:
-            writer = csv.DictWriter(file, list(rows[0]), quoting=csv.QUOTE_NONNUMERIC)
-            writer.writeheader()
-            writer.writerows(rows)
-        yield path
+    if (folder / "moves.csv").exists():  # An earlier brief's would pass for this one's advice.
+        files.setdefault("moves.csv", b"")
+    for name, content in files.items():
+        (folder / name).write_bytes(content)
+        yield folder / name
+
+
+def _as_csv(rows: Sequence[dict[str, object]]) -> bytes:
+    text = io.StringIO(newline="")
+    writer = csv.DictWriter(text, list(rows[0]), quoting=csv.QUOTE_NONNUMERIC)
+    writer.writeheader()
+    writer.writerows(rows)
+    return text.getvalue().encode("utf-8-sig")  # Excel reads a file as UTF-8 only with a byte-order mark.
 
 
 def _inert(value: object) -> object:

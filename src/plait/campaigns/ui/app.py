@@ -12,11 +12,10 @@ from starlette.types import ASGIApp
 
 from plait.campaigns.analyst import Analyst
 from plait.campaigns.render.page import style_sheet
-from plait.campaigns.ui import chat_routes, downloads, edits
+from plait.campaigns.ui import budgets, chat_routes, downloads, edits, imports
 from plait.campaigns.ui.desk import Desk, Desks
 from plait.campaigns.ui.requests import desk_of, own_desk, refuse, selection_of
-from plait.campaigns.ui.uploads import UPLOAD_BYTES, import_upload
-from plait.campaigns.ui.views import render, render_views
+from plait.campaigns.ui.views import UPLOAD_BYTES, render, render_views
 from plait.errors import PlaitError
 from plait.server.pages import guarded
 
@@ -33,32 +32,27 @@ def _revision(request: Request) -> Response:
     return JSONResponse(desk_of(request).revision())
 
 
-async def _add_import(request: Request) -> Response:
-    try:
-        imported = await import_upload(request, own_desk(request).workspace)
-    except PlaitError as error:
-        reason = str(error).removeprefix(f"{request.query_params.get('name')}: ")
-        return JSONResponse({"detail": str(error), "html": render("refusal", message=reason)}, 422)
-    return JSONResponse({"ids": [each.id for each in imported]})
-
-
 def create_app(
-    analyst: Analyst, user: str, *, sample_home: Path, upload_bytes: int = UPLOAD_BYTES
+    analyst: Analyst, user: str, *, sample_home: Path, client: str = "", upload_bytes: int = UPLOAD_BYTES
 ) -> ASGIApp:
-    """The page for `user`. The sample account is generated in `sample_home` when it is first asked for."""
+    """The page for `user`, which with `client` shows no other.
+
+    The sample account is generated in `sample_home` when it is first asked for.
+    """
     routes = [
         Route("/", _page),
         Route("/views", _views),
         Route("/revision", _revision),
-        Route("/imports", _add_import, methods=["POST"]),
+        *budgets.ROUTES,
         *chat_routes.ROUTES,
         *downloads.ROUTES,
         *edits.ROUTES,
+        *imports.ROUTES,
         Route("/static/brief.css", lambda _: Response(style_sheet(), media_type="text/css")),
         Mount("/static", StaticFiles(packages=[("plait.campaigns.ui", "static")])),
         Mount("/shared", StaticFiles(packages=[("plait.server", "static")])),
     ]
     handlers = dict.fromkeys((HTTPException, PlaitError, Exception), refuse)
     app = Starlette(routes=routes, exception_handlers=handlers)
-    app.state.desks = Desks(Desk(analyst, user), sample_home)
+    app.state.desks = Desks(Desk(analyst, user, client), sample_home)
     return guarded(app, body_bytes=upload_bytes)

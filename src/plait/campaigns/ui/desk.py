@@ -10,7 +10,20 @@ from pathlib import Path
 
 from plait.campaigns.analyst import Analyst, Step
 from plait.campaigns.brief import Brief
-from plait.campaigns.data import Imported, open_workspace, write_sample
+from plait.campaigns.data import (
+    Account,
+    ClientRow,
+    Entity,
+    Imported,
+    Rename,
+    Source,
+    clients,
+    for_client,
+    open_workspace,
+    portfolio,
+    write_sample,
+)
+from plait.campaigns.data.combining import NO_CLIENT
 from plait.campaigns.data.workspace import Workspace
 from plait.campaigns.memory import Memory
 from plait.campaigns.state import ConductorState
@@ -18,10 +31,12 @@ from plait.campaigns.ui.chat import Chat
 from plait.campaigns.ui.conversations import Conversations
 from plait.errors import PlaitError
 
+_KEPT_BRIEFS = 16
+
 
 @dataclass(frozen=True)
 class Selection:
-    """The page's filters."""
+    """The page's filters. One that is empty keeps everything."""
 
     sample: bool = False
     client: str = ""
@@ -29,46 +44,105 @@ class Selection:
     campaign: str = ""
     as_of: date | None = None
 
+    def keeps_client(self, client: str | None) -> bool:
+        return self.client in ("", client or NO_CLIENT)
+
+    def keeps(self, account: Account) -> bool:
+        return self.keeps_client(account.client) and self.account in ("", str(account))
+
 
 class Desk:
-    def __init__(self, analyst: Analyst, user: str) -> None:
-        self.analyst, self.user = analyst, user
+    def __init__(self, analyst: Analyst, user: str, only_client: str = "") -> None:
+        self.analyst, self.user, self.only_client = analyst, user, only_client
         self.has_workspace = isinstance(analyst.source, Workspace)
         self.chat = Chat(Conversations(analyst.conductor.store, user))
-        self._briefs = lru_cache(maxsize=8)(self._make_briefs)
+        kept = _KEPT_BRIEFS if self.has_workspace else 0  # A warehouse changes unseen.
+        self._briefs = lru_cache(kept)(self._make_briefs)
+        self._portfolio = lru_cache(kept)(self._make_portfolio)
+
+    @property
+    def source(self) -> Source:
+        return self.analyst.source
 
     @property
     def workspace(self) -> Workspace:
-        if not isinstance(self.analyst.source, Workspace):
+        if not isinstance(self.source, Workspace):
             raise PlaitError("This page reads a warehouse. Its reports and budgets are changed there.")
-        return self.analyst.source
+        return self.source
 
     @property
     def memory(self) -> Memory:
         return self.analyst.memory(self.user)
 
+    def clients(self) -> list[str]:
+        """The choices of the client filter. Imports that name no client are one, beside named ones."""
+        if self.only_client:
+            return [self.only_client]
+        named = clients(self.source)
+        has_unnamed = any(not account.client for account in self.source.accounts())
+        return [*named, NO_CLIENT] if named and has_unnamed else named
+
+    def accounts(self, selection: Selection) -> list[Account]:
+        return [account for account in self.source.accounts() if selection.keeps(account)]
+
+    def account(self, name: str) -> Account:
+        for account in self.source.accounts():
+            if str(account) == name:
+                return account
+        raise PlaitError(f"There is no longer an account {name!r}. Choose again.")
+
+    def campaigns(self, selection: Selection) -> list[Entity]:
+        found = [
+            entity
+            for entity in self.source.entities()
+            if entity.level in ("campaign", "order") and selection.keeps(entity.account)
+        ]
+        return sorted(found, key=lambda entity: (entity.name.casefold(), entity.level))
+
     def imports(self) -> list[Imported]:
         return self.workspace.imports() if self.has_workspace else []
+
+    def renames(self) -> list[Rename]:
+        return self.workspace.renames() if self.has_workspace else []
 
     def answer(self, question: str, session: str, selection: Selection) -> Iterator[Step | ConductorState]:
         return self.analyst.stream(question, session_id=session, user_id=self.user, as_of=selection.as_of)
 
     def revision(self) -> str:
         """Changes when anything on the page would, whichever process made the change."""
-        source = self.analyst.source
-        facts = (self.imports(), source.reports(), source.budgets(), source.goals(), self.memory.all())
+        source = self.source
+        facts = (
+            self.imports(),
+            self.renames(),
+            source.reports(),
+            source.budgets(),
+            source.goals(),
+            self.memory.all(),
+        )
         return hashlib.sha256(repr(facts).encode()).hexdigest()[:16]
 
-    def brief(self, selection: Selection) -> Brief | None:
-        """The brief of the selected account, or else of the one with the latest data."""
-        if not self.analyst.source.accounts():
-            return None
-        make = self._briefs if self.has_workspace else self._make_briefs  # A warehouse changes unseen.
-        briefs = make(selection.campaign, selection.as_of, self.revision())
-        return next((brief for brief in briefs if brief.account == selection.account), briefs[0])
+    def briefs(self, selection: Selection) -> list[Brief]:
+        """One for each selected account. Among several clients there are none until one is chosen."""
+        accounts = self.accounts(selection)
+        if not accounts and (selection.client or selection.account):
+            raise PlaitError(f"There is no delivery of {selection.account or selection.client}.")
+        owners = {account.client for account in accounts}
+        if len(owners) != 1:
+            return []
+        briefs = self._briefs(owners.pop() or "", selection.campaign, selection.as_of, self.revision())
+        if chosen := [brief for brief in briefs if brief.account in map(str, accounts)]:
+            return chosen
+        raise PlaitError(f"{selection.campaign} has no delivery in {selection.account}.")
 
-    def _make_briefs(self, campaign: str, as_of: date | None, revision: str) -> list[Brief]:
-        return self.analyst.brief(campaign, user_id=self.user, as_of=as_of)
+    def portfolio(self, as_of: date | None) -> list[ClientRow]:
+        return self._portfolio(as_of, self.revision())
+
+    def _make_briefs(self, client: str, campaign: str, as_of: date | None, revision: str) -> list[Brief]:
+        analyst = Analyst(for_client(self.source, client), store=self.analyst.conductor.store)
+        return analyst.brief(campaign, user_id=self.user, as_of=as_of)
+
+    def _make_portfolio(self, as_of: date | None, revision: str) -> list[ClientRow]:
+        return portfolio(self.source, as_of)
 
 
 class Desks:

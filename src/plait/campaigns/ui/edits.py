@@ -1,55 +1,46 @@
-"""The routes that change budgets, imports and learnings."""
+"""The routes that change clients, names and learnings."""
 
 from dataclasses import dataclass
-from datetime import date
-from typing import Literal
 
-from starlette.concurrency import run_in_threadpool
 from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
-from plait.campaigns.ui.requests import SMALL_BODY, body_of, desk_of, own_desk
+from plait.campaigns.data.combining import NO_CLIENT
+from plait.campaigns.ui.requests import changing, desk_of
 
 
 @dataclass(frozen=True)
-class _NewBudget:
-    name: str
-    amount: float
-    kind: Literal["spend", "daily", "impressions"] = "spend"
-    start: date | None = None
-    end: date | None = None
+class _Rename:
+    old: str
+    new: str
+    account: str = ""
 
 
-def _remove_import(request: Request) -> Response:
-    own_desk(request).workspace.remove(request.path_params["id"])
-    return Response(status_code=204)
+def _rename(request: Request, rename: _Rename) -> None:
+    desk = desk_of(request)
+    desk.workspace.rename(rename.old, rename.new, account=desk.account(rename.account))
+
+
+def _undo_rename(request: Request, rename: _Rename) -> None:
+    desk = desk_of(request)
+    desk.workspace.undo_rename(rename.old, rename.new, account=desk.account(rename.account))
+
+
+def _rename_client(request: Request, rename: _Rename) -> None:
+    desk_of(request).workspace.rename_client("" if rename.old == NO_CLIENT else rename.old, rename.new)
 
 
 def _forget(request: Request) -> Response:
-    desk_of(request).memory.forget(request.path_params["id"])
-    return Response(status_code=204)
-
-
-async def _set_budget(request: Request) -> Response:
-    new = await body_of(request, _NewBudget)
-    unit: Literal["spend", "impressions"] = "impressions" if new.kind == "impressions" else "spend"
-    await run_in_threadpool(
-        lambda: desk_of(request).workspace.set_budget(
-            new.name, new.amount, new.start, new.end, unit=unit, per_day=new.kind == "daily"
-        )
-    )
-    return Response(status_code=204)
-
-
-def _unset_budget(request: Request) -> Response:
-    desk_of(request).workspace.unset(request.query_params.get("name", ""))
+    memory, id = desk_of(request).memory, request.path_params["id"]
+    if any(learning["id"] == id for learning in memory.all()):  # Another tab may have been quicker.
+        memory.forget(id)
     return Response(status_code=204)
 
 
 ROUTES = [
-    Route("/imports/{id}", _remove_import, methods=["DELETE"]),
+    changing("/renames", _Rename, _rename),
+    changing("/renames/undo", _Rename, _undo_rename),
+    changing("/clients/rename", _Rename, _rename_client),
     Route("/learnings/{id}", _forget, methods=["DELETE"]),
-    Route("/budgets", _set_budget, methods=["POST"], middleware=SMALL_BODY),
-    Route("/budgets", _unset_budget, methods=["DELETE"]),
 ]

@@ -1,41 +1,94 @@
 """The page's HTML."""
 
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+
 from plait.campaigns.brief import Brief
-from plait.campaigns.data import PLATFORMS
-from plait.campaigns.data.querying.plans import BY_HAND
+from plait.campaigns.data import PLATFORMS, Account, Budget, platform_name
+from plait.campaigns.data.combining import NO_CLIENT
+from plait.campaigns.data.querying.plans import budget_key
 from plait.campaigns.data.reading.layout import MAPPABLE
 from plait.campaigns.memory import goals_from
 from plait.campaigns.plan.plain import answer_from
 from plait.campaigns.render.answers import as_table, chart_of
 from plait.campaigns.render.html import environment
+from plait.campaigns.render.overview import PACINGS, WEEKDAYS, budgets_table, portfolio_table
 from plait.campaigns.render.tables import tables_of
 from plait.campaigns.render.text import small_print
 from plait.campaigns.request import MAX_QUESTION_LENGTH
 from plait.campaigns.series import LineChart
 from plait.campaigns.ui.desk import Desk, Selection
-from plait.campaigns.ui.uploads import UPLOAD_BYTES, with_choices
-from plait.campaigns.wording.voice import Voice
+from plait.campaigns.ui.flags import with_choices
+from plait.campaigns.wording.voice import Voice, capital
 from plait.errors import PlaitError
 
-_templates = environment("plait.campaigns.ui")
-_templates.filters |= {
-    "answer_from": answer_from,
-    "as_table": as_table,
-    "chart_of": chart_of,
-    "small_print": small_print,
-    "with_choices": with_choices,
-}
-_templates.globals |= {
-    "MAPPABLE": MAPPABLE,
-    "MAX_QUESTION_LENGTH": MAX_QUESTION_LENGTH,
-    "PLATFORMS": PLATFORMS,
-    "UPLOAD_BYTES": UPLOAD_BYTES,
-    "Voice": Voice,
-}
+UPLOAD_BYTES = 1_000_000_000
+_MOST_SUGGESTED_NAMES = 2000
 
 
 def render(template: str, **values: object) -> str:
     return _templates.get_template(f"{template}.html").render(values)
+
+
+def render_views(desk: Desk, selection: Selection) -> str:
+    """Every tab at once, so that moving between them needs no request."""
+    source, revision, problem = desk.source, desk.revision(), None
+    try:
+        briefs = desk.briefs(selection)
+    except PlaitError as error:  # The imports and filters must stay within reach, to put it right.
+        briefs, problem = [], str(error)
+    accounts, platforms = desk.accounts(selection), desk.accounts(replace(selection, account=""))
+    rows = [row for row in desk.portfolio(selection.as_of) if selection.keeps_client(row.client)]
+    last_days = [brief.as_of for brief in briefs] or [row.last_date for row in rows]
+    names = dict.fromkeys(entity.name for entity in source.entities() if entity.account in platforms)
+    alerts: list[object] = []
+    return render(
+        "views",
+        desk=desk,
+        selection=selection,
+        revision=revision,
+        problem=problem,
+        title=_title(selection, briefs, accounts),
+        chat_scope=_chat_scope(desk, selection),
+        last_day=max(map(str, filter(None, last_days)), default=None),
+        briefs=briefs,
+        tables=[tables_of(brief) for brief in briefs],
+        clients=desk.clients(),
+        is_one_client=bool(desk.only_client),
+        client_rows=rows,
+        accounts=accounts,
+        platforms=platforms,
+        campaigns=desk.campaigns(selection),
+        item_names=list(names)[:_MOST_SUGGESTED_NAMES],
+        budgets=[budget for budget in source.budgets() if _is_selected(budget, selection)],
+        imports=[i for i in desk.imports() if any(map(selection.keeps_client, i.clients or [None]))],
+        renames=[each for each in desk.renames() if selection.keeps_client(each.account.client)],
+        alerts=alerts,
+        alert_counts=Counter(),
+        held=[],
+        learnings=[(each, list(goals_from([each], source))) for each in desk.memory.all()],
+    )
+
+
+def _title(selection: Selection, briefs: Sequence[Brief], accounts: Sequence[Account]) -> str:
+    if len(briefs) == 1:
+        return briefs[0].scope if selection.campaign else capital(briefs[0].scope)
+    return selection.campaign or (accounts and accounts[0].client) or "All platforms"
+
+
+def _chat_scope(desk: Desk, selection: Selection) -> str:
+    whose = selection.account or selection.client or ("all clients" if len(desk.clients()) > 1 else "")
+    what = ", ".join(filter(None, [selection.campaign, whose])) or "all campaigns"
+    return f"Asking about {what}" + (f", as of {selection.as_of}." if selection.as_of else ".")
+
+
+def _is_selected(budget: Budget, selection: Selection) -> bool:
+    holders = [(budget.account, budget.name), *((member.account, member.name) for member in budget.members)]
+    return any(
+        selection.keeps(account) and (not selection.campaign or name in ("", selection.campaign))
+        for account, name in holders
+    )
 
 
 def _recent_flights(brief: Brief) -> list[LineChart]:
@@ -44,27 +97,27 @@ def _recent_flights(brief: Brief) -> list[LineChart]:
     return [chart for chart in brief.charts if chart.kind == "pacing" and chart.dates[-1] >= since]
 
 
-def render_views(desk: Desk, selection: Selection) -> str:
-    """Every tab at once, so that moving between them needs no request."""
-    source, revision, problem = desk.analyst.source, desk.revision(), None
-    try:
-        brief = desk.brief(selection)
-    except PlaitError as error:  # The imports and filters must stay within reach, to put it right.
-        brief, problem = None, str(error)
-    account = brief.account if brief else selection.account
-    entities = [entity for entity in source.entities() if str(entity.account) == account]
-    return render(
-        "views",
-        desk=desk,
-        selection=selection,
-        revision=revision,
-        problem=problem,
-        brief=brief,
-        tables=tables_of(brief) if brief else {},
-        flights=_recent_flights(brief) if brief else [],
-        account=account,
-        accounts=[str(each) for each in source.accounts()],
-        campaigns=sorted({entity.name for entity in entities if entity.level in ("campaign", "order")}),
-        budgets_set=[b for b in source.budgets() if b.source == BY_HAND and str(b.account) == account],
-        learnings=[(each, list(goals_from([each], source))) for each in desk.memory.all()],
-    )
+_templates = environment("plait.campaigns.ui")
+_templates.filters |= {
+    "answer_from": answer_from,
+    "as_table": as_table,
+    "budget_key": budget_key,
+    "budgets_table": budgets_table,
+    "chart_of": chart_of,
+    "platform_name": platform_name,
+    "recent_flights": _recent_flights,
+    "small_print": small_print,
+    "with_choices": with_choices,
+    "without_client": lambda account: replace(account, client=None),
+}
+_templates.globals |= {
+    "MAPPABLE": MAPPABLE,
+    "MAX_QUESTION_LENGTH": MAX_QUESTION_LENGTH,
+    "NO_CLIENT": NO_CLIENT,
+    "PACINGS": PACINGS,
+    "PLATFORMS": PLATFORMS,
+    "UPLOAD_BYTES": UPLOAD_BYTES,
+    "WEEKDAYS": WEEKDAYS,
+    "Voice": Voice,
+    "portfolio_table": portfolio_table,
+}

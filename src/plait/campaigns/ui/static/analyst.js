@@ -1,17 +1,25 @@
 // Connects the page's controls to what they do: `data-action` on buttons, `data-submit` on forms.
 
+import * as budgets from "./budgets.js";
 import * as chat from "./chat.js";
 import * as imports from "./imports.js";
-import { $, NO_FILTERS, notify, refresh, refreshIfChanged, request, select, selection, showTab } from "./page.js";
+import * as names from "./names.js";
+import { $, NO_FILTERS, change, notify, refresh, refreshIfChanged, select, selection, showTab } from "./page.js";
+import * as questions from "./questions.js";
 
 const POLL_MS = 4000;
 const TYPING_MS = 600;
+const IN_USE_MS = 30_000;
+/** The filters that lose their meaning when another is changed. */
+const NARROWER = { client: { account: "", campaign: "" }, account: { campaign: "" } };
 
-async function attempt(work) {
+/** A failure is shown in `place`, if there is one, and otherwise at the top of the page. */
+async function attempt(work, place) {
   try {
     await work();
   } catch (error) {
-    notify(error.message, "bad");
+    if (place?.isConnected) place.textContent = error.message;
+    else notify(error.message, "bad");
   }
 }
 
@@ -21,35 +29,25 @@ function show(changes) {
   return refresh();
 }
 
-async function change(done, ...asked) {
-  await request(...asked);
-  await refresh();
-  notify(done);
+function openBrief(changes) {
+  history.pushState(null, "", "#brief");
+  return show(changes);
 }
 
 const actions = {
+  ...budgets.actions,
   ...chat.actions,
   ...imports.actions,
-  openSample() {
-    history.pushState(null, "", "#brief");
-    return show({ ...NO_FILTERS, sample: "true" });
-  },
+  ...names.actions,
+  closeDialog: (button) => button.closest("dialog").close(),
+  openClient: ({ dataset: { client } }) => openBrief({ ...NARROWER.client, client }),
+  openSample: () => openBrief({ ...NO_FILTERS, sample: "true" }),
   leaveSample: () => show({ ...NO_FILTERS, sample: "" }),
-  resetFilters: () => show({ campaign: "", as_of: "" }),
+  resetFilters: () => show({ account: "", campaign: "", as_of: "" }),
   forget: ({ dataset }) => change("Forgotten.", "DELETE", `/learnings/${dataset.id}`),
-  unsetBudget: ({ dataset: { name } }) =>
-    confirm(`Forget the budgets and goals that were set by hand for ${name}?`) &&
-    change("Unset. Those in reports apply again.", "DELETE", "/budgets", { query: { name } }),
 };
 
-const forms = {
-  ...chat.forms,
-  ...imports.forms,
-  setBudget(form) {
-    const json = Object.fromEntries([...new FormData(form)].filter(([, value]) => value));
-    return change("The budget is set.", "POST", "/budgets", { json });
-  },
-};
+const forms = { ...budgets.forms, ...chat.forms, ...imports.forms, ...names.forms, ...questions.forms };
 
 document.addEventListener("click", ({ target }) => {
   const pressed = target.closest("[data-action]");
@@ -59,12 +57,9 @@ document.addEventListener("click", ({ target }) => {
 
 document.addEventListener("submit", (event) => {
   event.preventDefault();
-  attempt(() => forms[event.target.dataset.submit](event.target));
-});
-
-// Only a daily budget may be open-ended.
-document.addEventListener("change", ({ target: { id, form, value } }) => {
-  if (id === "budget-kind") form.elements.start.required = form.elements.end.required = value !== "daily";
+  const failure = $(".failure", event.target);
+  failure?.replaceChildren();
+  attempt(() => forms[event.target.dataset.submit](event.target), failure);
 });
 
 let typing;
@@ -72,9 +67,9 @@ document.addEventListener("change", ({ target: { dataset, value, type, validity 
   if (!dataset.filter) return;
   clearTimeout(typing); // A date field reports a change at each digit.
   if (!validity.valid) return;
-  const others = dataset.filter === "account" ? NO_FILTERS : { account: $("#account")?.value };
-  const apply = () => show({ ...others, [dataset.filter]: value });
-  typing = setTimeout(() => attempt(apply), type === "date" ? TYPING_MS : 0);
+  const apply = () => attempt(() => show({ ...NARROWER[dataset.filter], [dataset.filter]: value }));
+  if (type === "date") typing = setTimeout(apply, TYPING_MS);
+  else apply();
 });
 
 addEventListener("hashchange", () => {
@@ -84,8 +79,13 @@ addEventListener("hashchange", () => {
 });
 addEventListener("popstate", () => location.search.slice(1) !== String(selection) && location.reload());
 
+let lastUse = 0;
+for (const type of ["focusin", "keydown"]) document.addEventListener(type, () => (lastUse = Date.now()));
+
 async function poll() {
-  const isInUse = $("#views").ariaBusy === "true" || $("#views form:focus-within, .upload.working");
+  // A redraw keeps what was typed, but would close an open list or drop half a date.
+  const isTyping = $("#views :is(input, select):focus:not([data-filter])") && Date.now() - lastUse < IN_USE_MS;
+  const isInUse = isTyping || $("#views").ariaBusy === "true" || $(".upload.working");
   if (!document.hidden && !isInUse) await attempt(() => Promise.all([refreshIfChanged(), chat.catchUp()]));
   setTimeout(poll, POLL_MS);
 }

@@ -2,47 +2,62 @@
 
 import { el } from "../shared/dom.js";
 import { uncover } from "./chat.js";
-import { $, $$, NO_FILTERS, notify, refresh, rendered, request, select } from "./page.js";
+import { $, $$, NO_FILTERS, notify, refresh, rendered, request, select, selection } from "./page.js";
+import { askAbout } from "./questions.js";
 
 const picker = $("#picker");
 const dialog = $("#settle");
-/** Each upload is {name, file, options, card}, and is found by the id of an import or by its card. */
+/** Each upload is {name, file or held, options, card}, and is found by the id of an import or by its card. */
 const uploads = new Map();
-let settling;
+let settling, picking;
+let latestBatch = Promise.resolve();
 
 const button = (action, text) => el("button", { "data-action": action }, text);
 
+function showRefusal(upload, error) {
+  const title = `${upload.name} ${error.question ? "needs an answer" : "was not imported"}`;
+  const reason = el("p", {}, error.html ? rendered(error.html) : error.message);
+  const next = error.question ? button("answerUpload", "Answer") : button("choose", "Adjust");
+  upload.card.className = "card upload refused";
+  upload.card.replaceChildren(
+    el("div", {}, el("b", {}, title), reason),
+    el("div", { class: "actions" }, next, button("dismiss", "Dismiss")),
+  );
+}
+
+async function post(upload) {
+  const { file, held } = upload;
+  const options = JSON.stringify(upload.options);
+  if (held) return request("POST", "/held", { query: { path: held, options } });
+  const limit = Number(picker.dataset.limit);
+  if (file.size > limit) throw new Error(`It is over the limit of ${limit / 1e9} GB. Zip it, or export it in parts.`);
+  await file.slice(0, 1).arrayBuffer().catch(() => {
+    upload.file = null;
+    throw new Error("It is a folder, or has changed since you chose it. Add the file again.");
+  });
+  return request("POST", "/imports", { query: { name: file.name, options }, body: file });
+}
+
+/** Resolves to the clients of what was imported, or to null if nothing was. */
 async function send(upload) {
-  const { file, options } = upload;
   upload.card?.remove();
-  const card = (upload.card = el("div", { class: "card upload working" }, `Reading ${file.name}`));
-  uploads.set(card, upload);
-  $("#uploads").append(card);
+  upload.card = el("div", { class: "card upload working" }, `Reading ${upload.name}`);
+  uploads.set(upload.card, upload);
+  $("#uploads").append(upload.card);
   try {
-    const limit = Number(picker.dataset.limit);
-    if (file.size > limit) {
-      throw new Error(`It is over the limit of ${limit / 1e9} GB. Zip it, or export it in parts.`);
-    }
-    await file.slice(0, 1).arrayBuffer().catch(() => {
-      upload.file = null;
-      throw new Error("It is a folder, or has changed since you chose it. Add the file again.");
-    });
-    const query = { name: file.name, options: JSON.stringify(options) };
-    const { ids } = await (await request("POST", "/imports", { query, body: file })).json();
+    const { ids, clients } = await (await post(upload)).json();
+    // These are about the other imports of that moment, so they do not hold for a later reading.
+    const { overlap, renamed, replaces, ...options } = upload.options;
     for (const id of ids) {
-      uploads.set(id, upload);
-      localStorage.setItem(`options ${id}`, query.options); // So that a later choice adds to these.
+      uploads.set(id, { ...upload, options });
+      localStorage.setItem(`options ${id}`, JSON.stringify(options)); // So that a later choice adds to these.
     }
-    card.remove();
-    return true;
+    upload.card.remove();
+    return clients;
   } catch (error) {
-    const reason = el("p", {}, error.html ? rendered(error.html) : error.message);
-    card.className = "card upload refused";
-    card.replaceChildren(
-      el("div", {}, el("b", {}, `${file.name} was not imported`), reason),
-      el("div", { class: "actions" }, button("choose", "Adjust"), button("dismiss", "Dismiss")),
-    );
-    return false;
+    showRefusal(upload, error);
+    const answer = error.question && (await askAbout(error.question));
+    return answer ? send({ ...upload, options: { ...upload.options, ...answer } }) : null;
   }
 }
 
@@ -51,17 +66,33 @@ async function sendAll(batch) {
   uncover();
   scrollTo(0, 0);
   const read = [];
-  for (const upload of batch) if (await send(upload)) read.push(upload.name);
+  let client = selection.get("client");
+  for (const upload of batch) {
+    const clients = await send(upload);
+    if (!clients) continue;
+    read.push(upload.name);
+    if (!clients.includes(client)) client = ""; // Or the filter would hide the new card.
+  }
   if (!read.length) return;
-  select({ sample: "", ...NO_FILTERS });
+  select({ ...NO_FILTERS, sample: "", client });
   history.pushState(null, "", "#data");
   await refresh();
   notify(`Read ${read.length === 1 ? read[0] : `${read.length} files`}. Check the figures below, then open the brief.`);
 }
 
-/** Oldest first, because a later import replaces the days that it shares with an earlier one. */
-const add = (files) =>
-  sendAll([...files].sort((a, b) => a.lastModified - b.lastModified).map((file) => ({ name: file.name, file, options: {} })));
+/** One batch at a time, since each may have a question to ask. */
+const queue = (batch) => (latestBatch = latestBatch.catch(() => {}).then(() => sendAll(batch)));
+
+function add(files, options = {}) {
+  const client = $$(".drop input").find((input) => input.offsetParent)?.value.trim();
+  return queue([...files].map((file) => ({ name: file.name, file, options: { ...(client && { client }), ...options } })));
+}
+
+function pick(options) {
+  picking = options;
+  picker.multiple = !options.replaces;
+  picker.click();
+}
 
 function addColumn(field = "spend", header = "") {
   $("#columns").append($("#column").content.cloneNode(true));
@@ -72,25 +103,30 @@ function addColumn(field = "spend", header = "") {
 
 function openDialog(upload, option, field) {
   const form = $("form", dialog);
-  const { columns = {}, period = [], ...others } = upload.options;
+  const { columns = {}, period = [], overlap, renamed, replaces, ...others } = upload.options;
   settling = upload;
   form.reset();
   $("h2 span", dialog).textContent = upload.name;
-  $("#again").hidden = Boolean(upload.file);
-  form.elements.file.required = !upload.file;
+  $("#again").hidden = Boolean(upload.file || upload.held);
+  form.elements.file.required = !$("#again").hidden;
   for (const [name, value] of Object.entries(others)) form.elements[name].value = value;
   period.forEach((day, index) => (form.elements.period[index].value = day));
   $("#columns").replaceChildren();
   for (const pair of Object.entries(columns)) addColumn(...pair);
   dialog.showModal();
   if (field && !(field in columns)) addColumn(field).focus();
-  else if (upload.file) $(`[name="${option}"]`, form)?.focus();
+  else if ($("#again").hidden) $(`[name="${option}"]`, form)?.focus();
 }
 
 export const actions = {
-  pick: () => picker.click(),
+  pick: () => pick({}),
+  pickCorrection(pressed) {
+    const { id, client, platform } = pressed.closest(".import").dataset;
+    pick({ replaces: id, platform, ...(client && { client }) });
+  },
+  answerUpload: (pressed) => queue([uploads.get(pressed.closest(".upload"))]),
+  importHeld: ({ dataset: { name, path } }) => queue([{ name, held: path, options: {} }]),
   addColumn: () => addColumn().focus(),
-  closeDialog: () => dialog.close(),
   dismiss: (pressed) => pressed.closest(".upload").remove(),
   choose(pressed) {
     const card = pressed.closest(".import, .upload");
@@ -99,14 +135,14 @@ export const actions = {
     const { option, value, field } = pressed.dataset;
     const chosen = field ? { ...known.options.columns, [field]: value } : value;
     const upload = value ? { ...known, options: { ...known.options, [option]: chosen } } : known;
-    return value && upload.file ? sendAll([upload]) : openDialog(upload, option, field);
+    return value && (upload.file || upload.held) ? queue([upload]) : openDialog(upload, option, field);
   },
   async removeImport(pressed) {
     const { id, file } = pressed.closest(".import").dataset;
     if (!confirm(`Remove ${file} from the analyst? The file itself is not touched.`)) return;
     await request("DELETE", `/imports/${id}`);
     localStorage.removeItem(`options ${id}`);
-    select(NO_FILTERS);
+    select({ account: "", campaign: "" });
     await refresh();
     notify(`Removed ${file}.`);
   },
@@ -122,9 +158,10 @@ export const forms = {
     if (first || last) options.period = [first || last, last || first];
     const headers = data.getAll("header");
     options.columns = Object.fromEntries(data.getAll("field").map((field, index) => [field, headers[index].trim()]));
+    const { overlap, renamed, replaces } = settling.options;
     const file = settling.file ?? data.get("file");
     dialog.close();
-    return sendAll([{ ...settling, name: file.name, file, options }]);
+    return queue([{ ...settling, name: file.name || settling.name, file, options: { overlap, renamed, replaces, ...options } }]);
   },
 };
 
@@ -133,11 +170,12 @@ export function acceptFiles(attempt) {
   picker.addEventListener("change", () => {
     const files = [...picker.files];
     picker.value = "";
-    attempt(() => add(files));
+    attempt(() => add(files, picking));
+    picking = {};
   });
   for (const type of ["dragover", "dragleave", "drop"]) {
     document.addEventListener(type, (event) => {
-      if (dialog.open || !event.dataTransfer.types.includes("Files")) return;
+      if ($("dialog[open]") || !event.dataTransfer.types.includes("Files")) return;
       event.preventDefault();
       document.body.classList.toggle("dropping", type === "dragover");
       if (type === "drop") attempt(() => add(event.dataTransfer.files));

@@ -23,8 +23,8 @@ export async function request(method, path, { query, json, body } = {}) {
     throw new Error(OFFLINE);
   });
   if (response.ok) return response;
-  const { detail, html } = await response.json();
-  throw Object.assign(new Error(detail), { html });
+  const { detail, ...more } = await response.json();
+  throw Object.assign(new Error(detail), more);
 }
 
 export function notify(text, tone = "accent") {
@@ -33,7 +33,7 @@ export function notify(text, tone = "accent") {
 
 export function showTab() {
   const links = $$("nav a");
-  const current = links.find((link) => link.hash === location.hash) ?? links[0];
+  const current = links.find((link) => link.hash === location.hash) ?? $('nav a[href="#brief"]');
   for (const link of links) link.ariaCurrent = link === current ? "page" : null;
   for (const part of $$("[data-tab]")) part.hidden = !part.dataset.tab.includes(current.hash.slice(1));
 }
@@ -48,6 +48,29 @@ function replaceAround(kept, twin, root) {
   }
 }
 
+/** Notes what is typed into forms and which sections are open, and returns the function that puts that back. */
+function keepInput(views) {
+  const isTick = (field) => field.type === "checkbox";
+  const fieldsOf = (id) => $$(":is(input, select)[name]", document.getElementById(id) ?? el("form"));
+  const open = $$("details[id]", views).map(({ id, open }) => ({ id, open }));
+  const forms = $$("form[id][data-edited]", views).map(({ id }) => ({ id, data: new FormData($(`#${id}`)) }));
+  return () => {
+    for (const each of open) document.getElementById(each.id)?.toggleAttribute("open", each.open);
+    for (const { id, data } of forms) {
+      const values = Object.fromEntries([...data.keys()].map((name) => [name, data.getAll(name)]));
+      for (const field of fieldsOf(id)) {
+        // A list that has lost the chosen option is left with none, and never moves on to another.
+        if (isTick(field)) field.checked = values[field.name]?.includes(field.value);
+        else field.value = values[field.name]?.shift() ?? "";
+        field.form.dataset.edited = "";
+      }
+    }
+  };
+}
+
+document.addEventListener("input", ({ target }) => target.form?.toggleAttribute("data-edited", true));
+document.addEventListener("reset", ({ target }) => target.removeAttribute("data-edited"));
+
 let latest = 0;
 
 export async function refresh() {
@@ -58,20 +81,36 @@ export async function refresh() {
     const html = await (await request("GET", "/views")).text();
     if (mine !== latest) return;
     const focused = views.contains(document.activeElement) && document.activeElement;
+    const formId = focused.form?.id;
+    const restoreInput = keepInput(views);
     const fresh = rendered(html);
     const twin = focused.type === "date" && fresh.getElementById(focused.id);
     if (twin) replaceAround(focused, twin, views);
     else views.replaceChildren(fresh);
+    restoreInput();
     showTab();
     prepareTables(views);
     document.dispatchEvent(new Event("refreshed"));
     for (const link of $$("[data-download]")) link.href = withSelection(link.pathname);
+    const alerts = Number($("[data-alerts]").dataset.alerts);
+    $("#alert-count").textContent = alerts || "";
+    if (!focused) return;
     const heading = $$("h1", views).find((each) => each.offsetParent);
     heading.tabIndex = -1;
-    if (focused) (document.getElementById(focused.id) ?? heading).focus({ preventScroll: true });
+    const sameField = formId && focused.name && $(`#${formId} [name="${focused.name}"]`);
+    const next = focused.isConnected ? focused : document.getElementById(focused.id) || sameField || heading;
+    next.focus({ preventScroll: true });
   } finally {
     if (mine === latest) views.ariaBusy = "false";
   }
+}
+
+/** Sends a change and shows its effect. `before` runs once it has succeeded, before the page is redrawn. */
+export async function change(done, method, path, { before, ...options } = {}) {
+  await request(method, path, options);
+  before?.();
+  await refresh();
+  notify(done);
 }
 
 /** Changes the filters; an empty value clears one. */
@@ -84,7 +123,7 @@ export function select(changes) {
   document.dispatchEvent(new Event("selected"));
 }
 
-export const NO_FILTERS = { account: "", campaign: "", as_of: "" };
+export const NO_FILTERS = { client: "", account: "", campaign: "", as_of: "" };
 
 /** Picks up what the chat, another tab or the command line has changed. */
 export async function refreshIfChanged() {

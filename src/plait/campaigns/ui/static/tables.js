@@ -9,14 +9,16 @@ const views = new WeakMap();
 
 function valueOf(body, column) {
   const cell = body.rows[0].cells[column];
-  if (!cell.classList.contains("number")) return cell.textContent.trim() || null;
-  return "value" in cell.dataset ? Number(cell.dataset.value) : null;
+  const { value, currency } = cell.dataset;
+  if (cell.classList.contains("number")) return value ? { number: Number(value), currency } : null;
+  return cell.textContent.trim() || null;
 }
 
-/** Unknown figures come last in both directions. */
+/** Unknown figures come last in both directions, and amounts are ranked only within their currency. */
 function compare(a, b, sign) {
   if (a === null || b === null) return (a === null) - (b === null);
-  return sign * (typeof a === "number" ? a - b : words.compare(a, b));
+  if (typeof a === "string") return sign * words.compare(a, b);
+  return words.compare(a.currency, b.currency) || sign * (a.number - b.number);
 }
 
 function arrange(table) {
