@@ -3,12 +3,25 @@ import threading
 from types import SimpleNamespace
 
 import pytest
+from langchain_core.messages import AIMessage, RemoveMessage
 
-from plait import START, CachePolicy, Command, RetryPolicy, Send, StateGraph, TimeoutPolicy
+from plait import (
+    START,
+    CachePolicy,
+    Command,
+    MessagesState,
+    RetryPolicy,
+    Send,
+    StateGraph,
+    TimeoutPolicy,
+    interrupt,
+    task,
+)
 from plait.cache import InMemoryCache
+from plait.checkpoint import InMemorySaver
 from plait.engine.policies import backoff
 from plait.errors import NodeTimeoutError
-from tests.graph.harness import PATIENCE, Log, Pair, counted, failing, logs, single
+from tests.graph.harness import PATIENCE, THREAD, Log, Pair, counted, failing, line, logs, say, single, texts
 
 AT_ONCE = RetryPolicy(initial_interval=0)
 
@@ -146,3 +159,46 @@ def test_failure_is_not_cached(run):
     with pytest.raises(OSError):
         run(graph, {})
     assert run(graph, {}) == {"x": "ok"}
+
+
+def cached(schema, node, **options):
+    return single(schema, node, cache_policy=CachePolicy()).compile(cache=InMemoryCache(), **options)
+
+
+def ask(state):
+    return {"log": [interrupt("approve?")]}
+
+
+@pytest.mark.parametrize("where", ["node", "subgraph", "task"])
+def test_an_answer_is_never_served_to_another_thread(run, where):
+    inner, asking_task = line(Log, ask), task(ask)
+    node = {"node": ask, "subgraph": inner, "task": lambda state: asking_task(state).result()}[where]
+    graph = cached(Log, node, checkpointer=InMemorySaver())
+    run(graph, {}, THREAD)
+    assert run(graph, Command(resume="yes"), THREAD) == {"log": ["yes"]}
+    assert "__interrupt__" in run(graph, {}, {"configurable": {"thread_id": "other"}})
+
+
+def test_the_same_chat_hits_the_cache_and_its_result_applies_to_this_runs_messages(run):
+    node = counted(lambda state: {"messages": [RemoveMessage(state["messages"][0].id), AIMessage("hi")]})
+    graph = cached(MessagesState, node)
+    assert [texts(run(graph, say(text))) for text in ("a", "a", "b")] == [["hi"]] * 3
+    assert len(node.calls) == 2
+
+
+def test_neither_a_retry_nor_a_handler_sees_what_a_failed_attempt_edited(run):
+    seen = []
+
+    def spoil(state):
+        seen.append((len(state["x"]["items"]), state["y"].content))
+        state["x"]["items"].append(1)
+        state["y"].content += "!"
+        raise ConnectionError
+
+    def handler(state):
+        seen.append((len(state["x"]["items"]), state["y"].content))
+
+    policy = RetryPolicy(initial_interval=0, max_attempts=2, jitter=False)
+    graph = single(Pair, spoil, retry_policy=policy, error_handler=handler).compile()
+    assert run(graph, {"x": {"items": []}, "y": AIMessage("hi")})["x"] == {"items": []}
+    assert seen == [(0, "hi")] * 3

@@ -1,20 +1,33 @@
 """A private field stays out of results and of every stream, wherever the state travels."""
 
 import asyncio
+import operator
 from dataclasses import dataclass
 from typing import Annotated, TypedDict, get_args
 
 import pytest
+from langchain_core.callbacks import BaseCallbackHandler
 from langchain_core.messages import AIMessage, ToolMessage
 from langchain_core.tools import tool
+from langchain_core.tracers.run_collector import RunCollectorCallbackHandler
 from pydantic import BaseModel
 
-from plait import Command, MessagesState, PrivateStateAttr, Send, create_agent, interrupt, task
+from plait import (
+    START,
+    Command,
+    MessagesState,
+    PrivateStateAttr,
+    Send,
+    StateGraph,
+    create_agent,
+    interrupt,
+    task,
+)
 from plait.agents import InjectedState, ToolRuntime
 from plait.checkpoint import InMemorySaver
-from plait.middleware import before_agent
+from plait.middleware import before_agent, configure_trace_policy, omit_payload
 from plait.testing import ScriptedModel, tool_call
-from plait.types import StreamMode
+from plait.types import StreamMode, TracePolicy
 from tests.graph.harness import THREAD, idle, line, say, single
 
 PIN = "pin-7731"
@@ -145,3 +158,56 @@ def test_it_is_saved_with_the_thread(run):
     graph = single(Private, set_pin).compile(InMemorySaver())
     run(graph, say(), THREAD)
     assert graph.get_state(THREAD).values["pin"] == PIN
+
+
+class Counted(TypedDict):
+    out: Annotated[list, operator.add]
+    count: Annotated[str, PrivateStateAttr]
+
+
+@dataclass
+class Envelope:
+    state: dict
+
+
+class Recorder(BaseCallbackHandler):
+    def __init__(self):
+        self.heard = []
+
+    def on_chain_start(self, serialized, inputs, **_):
+        self.heard.append(inputs)
+
+    def on_chain_end(self, outputs, **_):
+        self.heard.append(outputs)
+
+
+@pytest.mark.parametrize(
+    "wrap",
+    [lambda s: "text", lambda s: [1], lambda s: {"a": [(s,)]}, Envelope, lambda s: {"to": Send("x", s)}],
+)
+def test_a_send_of_any_shape_can_be_watched_and_shows_no_private_field(run, wrap):
+    builder = StateGraph(Counted).add_node("set", lambda state: {"count": "s3cret"}).add_edge(START, "set")
+    builder.add_node("work", lambda item: {"out": [1]})
+    graph = builder.add_conditional_edges("set", lambda state: Send("work", wrap(state))).compile()
+    recorder = Recorder()
+    parts = run.stream(graph, {}, {"callbacks": [recorder]}, stream_mode=["debug", "values"])
+    assert parts[-1] == ("values", {"out": [1]})
+    assert "s3cret" not in repr([parts, recorder.heard])
+
+
+def test_the_global_trace_policy_reaches_the_model_and_tools_nodes(run):
+    def stock() -> str:
+        """Count."""
+        return "4"
+
+    agent, tracer = (
+        create_agent(ScriptedModel([tool_call("stock"), "done"]), [stock]),
+        RunCollectorCallbackHandler(),
+    )
+    configure_trace_policy(TracePolicy(process_inputs=omit_payload, process_outputs=omit_payload))
+    try:
+        run(agent, say(), {"callbacks": [tracer]})
+    finally:
+        configure_trace_policy(None)
+    nodes = [(node.name, node.inputs, node.outputs) for node in tracer.traced_runs[0].child_runs]
+    assert nodes == [("model", {}, {}), ("tools", {}, {}), ("model", {}, {})]

@@ -6,8 +6,10 @@ import sys
 
 import pytest
 from langchain_core.callbacks import BaseCallbackHandler, dispatch_custom_event
-from langchain_core.runnables import Runnable, RunnableLambda
+from langchain_core.runnables import Runnable, RunnableLambda, ensure_config
 
+from plait import END, START, StateGraph
+from plait.errors import GraphRecursionError
 from tests.graph.harness import Log, Pair, line, logs
 
 PLAIN_PROGRAM = """
@@ -98,3 +100,23 @@ def test_graph_behind_a_runnable_in_a_node_has_its_callers_recursion_limit(run, 
     assert len(run(graph, {})["log"]) == 30
     with pytest.raises(RecursionError, match="limit of 25"):
         run(graph, {}, {"recursion_limit": 25})
+
+
+LIMIT_CARRIERS = {
+    "invoke": lambda graph, config: graph.invoke({"n": 0}, ensure_config(config)),
+    "batch": lambda graph, config: graph.batch([{"n": 0}], config)[0],
+    "pipe": lambda graph, config: (RunnableLambda(dict) | graph).invoke({"n": 0}, config),
+    "bound pipe": lambda graph, config: (graph | dict).with_config(config).invoke({"n": 0}),
+    "inside": lambda graph, config: RunnableLambda(lambda value: graph.invoke(value)).invoke(
+        {"n": 0}, config
+    ),
+}
+
+
+@pytest.mark.parametrize("how", LIMIT_CARRIERS)
+def test_a_limit_of_25_counts_if_somebody_set_it_and_only_then(how):
+    builder = StateGraph(dict).add_node("lap", lambda state: {"n": state["n"] + 1}).add_edge(START, "lap")
+    graph = builder.add_conditional_edges("lap", lambda state: "lap" if state["n"] < 30 else END).compile()
+    assert LIMIT_CARRIERS[how](graph, {}) == {"n": 30}
+    with pytest.raises(GraphRecursionError, match="25"):
+        LIMIT_CARRIERS[how](graph, {"recursion_limit": 25})
