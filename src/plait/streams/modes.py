@@ -100,6 +100,7 @@ class Stream:
                 self._update(task, done, cached=task.from_cache)
                 self._task_result(task, done)
             case events.TaskReplayed(done):
+                self._skip_messages(dict(done.writes))
                 self._update(task, done, cached=True)
             case events.TaskEnded(Failed() | Paused() | ToParent() | Stopped(Exception()) as outcome):
                 if task.caller is None and not task.run.closed:
