@@ -7,7 +7,7 @@ can read the files, and an import becomes visible in one short SQLite transactio
 import sqlite3
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from datetime import date
 from pathlib import Path
 
@@ -24,7 +24,7 @@ from plait.campaigns.data.model import (
     Imported,
     ImportOptions,
 )
-from plait.campaigns.data.querying.parts import Home, Profile
+from plait.campaigns.data.querying.parts import Home, Part, Profile
 from plait.campaigns.data.querying.renames import StoredRename
 
 FORMAT_VERSION = 2
@@ -53,6 +53,15 @@ class Placement:
     blurred: frozenset[str] = frozenset()
     disputes: tuple[str, ...] = ()
     former_accounts: tuple[Account, ...] = ()
+    ends_with_part_day: bool = False
+
+    @classmethod
+    def of(cls, part: Part) -> "Placement":
+        return cls(*(getattr(part, each.name) for each in fields(cls)))
+
+    def apply_to(self, part: Part) -> Part:
+        vars(part).update(vars(self))
+        return part
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from dataclasses import replace
 from datetime import date
 from pathlib import Path
 
-from plait.campaigns.data.catalogue import Contents, StoredTable
+from plait.campaigns.data.catalogue import Contents, Placement, StoredTable
 from plait.campaigns.data.matching.placing import place
 from plait.campaigns.data.matching.state import State
 from plait.campaigns.data.matching.suggesting import suggested_renames
@@ -126,10 +126,7 @@ def _place_table(
         and _same_reading(before.summary, stored.summary)
         and _same_parts(earlier, parts)
     ):
-        for old, new in zip(earlier, parts, strict=True):
-            state.parts.append(new)
-            new.home, new.yields_to, new.blurred = old.home, old.yields_to, old.blurred
-            new.disputes, new.former_accounts = old.disputes, old.former_accounts
+        state.parts += [Placement.of(old).apply_to(new) for old, new in zip(earlier, parts, strict=True)]
         return
     if options.client is None and len(earlier) == 1 and earlier[0].client and not parts[0].profile.advertiser:
         options = replace(options, client=earlier[0].client)

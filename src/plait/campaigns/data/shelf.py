@@ -37,17 +37,7 @@ class Shelf:
             if not stored.placements:  # Its file could not be read when the workspace was migrated.
                 parts += self.explored(stored, self.folder)
             for profile, placed in zip(known.get(stored.parquet, ()), stored.placements, strict=False):
-                parts.append(
-                    Part(
-                        table,
-                        profile,
-                        placed.home,
-                        placed.yields_to,
-                        placed.blurred,
-                        placed.disputes,
-                        placed.former_accounts,
-                    )
-                )
+                parts.append(placed.apply_to(Part(table, profile, placed.home)))
         self._profiles = {
             stored.parquet: known[stored.parquet] for stored in tables if stored.parquet in known
         }
@@ -118,10 +108,7 @@ def placed(tables: Iterable[StoredTable], parts: Sequence[Part]) -> list[StoredT
 
 
 def _with_placements(stored: StoredTable, parts: Sequence[Part]) -> StoredTable:
-    placements = tuple(
-        Placement(part.home, part.yields_to, part.blurred, part.disputes, part.former_accounts)
-        for part in parts
-    )
+    placements = tuple(map(Placement.of, parts))
     if placements == stored.placements:
         return stored
     accounts = [part.home.account for part in parts]

@@ -32,7 +32,7 @@ from plait.campaigns.data.querying.tables import Key
 
 Rows = Mapping[Key, Series]
 _NEGLIGIBLE = 0.005
-_SHORT = 0.98
+_SHORT = 0.995
 _MUCH_SHORTER = 0.6
 _CONVERSIONS = FIGURES.index("conversions")
 
@@ -71,6 +71,8 @@ class Evidence:
     """A side whose finer rows leave out some of the delivery."""
     restated: bool = False
     """Some figure is not the same in both."""
+    part_day: Side | None = None
+    """A side that ends with a day of which the other has far more."""
     fuller_last_day: Side | None = None
     more_conversions: Side | None = None
     only_in: dict[Side, list[Key]] = field(default_factory=dict)
@@ -220,7 +222,7 @@ def _judge(
         "later": size(total(gap.later for gap in firm), terms),
     }
     most = max(sums.values())
-    evidence.short = next((side for side in finer if sums[side] < _SHORT * most), None)
+    evidence.short = next((side for side in finer if _is_short(side, earlier, later, both, terms)), None)
     for gap in gaps:
         lower: Side = "earlier" if size(gap.earlier, terms) < size(gap.later, terms) else "later"
         lost = lower in finer and (finer[lower] or evidence.exact or sums[lower] >= _MUCH_SHORTER * most)
@@ -235,6 +237,17 @@ def _judge(
             evidence.gaps.append(Gap(gap.key, this, that))
     evidence.gaps += _uneven_gaps(earlier, later, both, terms, finer)
     evidence.gaps.sort(key=lambda gap: -abs(size(gap.earlier, terms) - size(gap.later, terms)))
+
+
+def _is_short(side: Side, earlier: Rows, later: Rows, both: Sequence[Key], terms: Terms) -> bool:
+    """Whether some item has less in it day after day. A restatement touches only some of the days."""
+    for key in both:
+        own, other = (earlier[key], later[key]) if side == "earlier" else (later[key], earlier[key])
+        slots = firm_slots(earlier[key], later[key], terms)
+        lower = sum(size(own[slot], terms) < _SHORT * size(other[slot], terms) - 0.05 for slot in slots)
+        if lower and 4 * lower >= 3 * len(slots):
+            return True
+    return False
 
 
 def _exceeds(gap: Gap, side: Side, terms: Terms) -> bool:
@@ -284,10 +297,13 @@ def _note_changes(earlier: Rows, later: Rows, both: Sequence[Key], terms: Terms,
                 higher_at_last.add("earlier" if size(this, terms) > size(that, terms) else "later")
             if abs(more := (that[_CONVERSIONS] or 0) - (this[_CONVERSIONS] or 0)) > 0.011:
                 converting.add("later" if more > 0 else "earlier")
+    one, other = total(this for this, _ in last), total(that for _, that in last)
+    lower: Side = "earlier" if size(one, terms) < size(other, terms) else "later"
+    if last and terms.part_days == {lower} and likeness(one, other, terms) == Likeness.FAR:
+        evidence.part_day = lower
     if len(converting) == 1:
         evidence.more_conversions = converting.pop()
     if len(higher_at_last) == 1:
-        one, other = total(this for this, _ in last), total(that for _, that in last)
         low, high = sorted((size(one, terms), size(other, terms)))
         usual = max(before.values(), default=high)
         # A day that was mistyped as ten times the usual is no fuller than its correction.

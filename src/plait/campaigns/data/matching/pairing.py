@@ -22,6 +22,7 @@ from plait.campaigns.data.querying.tables import Key
 Item = Mapping[Key, Series]
 """The rows under one name, by whatever tells them apart below it."""
 _MOST_CANDIDATES = 8
+_FEW_PAIRS = 25
 
 
 class Proof(enum.IntEnum):
@@ -72,12 +73,15 @@ def pair_up(
         if taken.isdisjoint((old, new)):
             taken |= {old, new}
             pairs.append((old, new, proof))
-    # Among many unrelated items, some are near each other by chance.
-    everything = len(pairs) == min(len(gone), len(come)) and (len(gone) == len(come) or len(pairs) > 2)
+    # Among many unrelated items, some are near each other by chance on a day or two.
+    chancy = len(gone) * len(come) > _FEW_PAIRS and not setting.same_account
     return [
-        pair
-        for pair in pairs
-        if pair[2] == Proof.PROVEN or setting.same_account or everything or are_alike(*pair[:2])
+        (old, new, proof)
+        for old, new, proof in pairs
+        if proof == Proof.PROVEN
+        or not chancy
+        or are_alike(old, new)
+        or len(sums[old].keys() & sums[new].keys()) > 4
     ]
 
 

@@ -33,10 +33,19 @@ class Settlement:
         if self._may_ask:
             self._remove_misdated()
         comparisons = [each for each in comparisons if each.other in self._state.parts]
+        for comparison in comparisons:
+            self._record_renames(
+                comparison, [each for each in comparison.evidence.pairings if each.proven], "found"
+            )
+        proven = {
+            (each.level, each.old, each.new)
+            for c in comparisons
+            for each in c.evidence.pairings
+            if each.proven
+        }
         for comparison in sorted(comparisons, key=lambda each: not each.evidence.gaps):
             evidence = comparison.evidence
             if self._corrects(comparison):
-                self._record_renames(comparison, [each for each in evidence.pairings if each.proven], "found")
                 self._replace(comparison.other)
                 continue
             if evidence.gaps:
@@ -47,7 +56,9 @@ class Settlement:
                 self._settle_tie(comparison)
             elif self._options.overlap in ("replace", "keep") and evidence.restated:
                 self._obey(comparison.other)
-            self._settle_renames(comparison)
+            self._settle_renames(comparison, proven)
+            if evidence.part_day and not evidence.gaps:
+                comparison.side(evidence.part_day).ends_with_part_day = True
             comparison.earlier.blurred |= evidence.blurred
         self._note_overlaps([each for each in comparisons if each.other in self._state.parts])
 
@@ -188,10 +199,14 @@ class Settlement:
             return
         self._prefer(newer, other if newer is part else part)
 
-    def _settle_renames(self, comparison: Comparison) -> None:
-        pairings = comparison.evidence.pairings
-        self._record_renames(comparison, [each for each in pairings if each.proven], "found")
-        doubtful = [each for each in pairings if not each.proven]
+    def _settle_renames(self, comparison: Comparison, proven: set[tuple[str, str, str]]) -> None:
+        """`proven` has the level, old name and new name of what any of the comparisons has proven."""
+        accounted = {(level, name) for level, *names in proven for name in names}
+        doubtful = [
+            each
+            for each in comparison.evidence.pairings
+            if not {(each.level, each.old), (each.level, each.new)} <= accounted
+        ]
         if doubtful and self._options.renamed:
             self._record_renames(
                 comparison, doubtful, "confirmed" if self._options.renamed == "yes" else "undone"

@@ -254,6 +254,8 @@ def _recent_days(reading: Reading) -> Iterator[Doubt]:
         table = part.table
         if table.exported and intersection(spans, [(table.exported, table.exported)]):
             yield Doubt("part_day", f"{table.exported} is incomplete: {table.name} was made on that day.")
+        elif part.ends_with_part_day and intersection(spans, [(part.last_day, part.last_day)]):
+            yield Doubt("part_day", f"{part.last_day} is incomplete for what only {table.name} has.")
         # A file cannot have been made after it was imported.
         if made := table.exported or table.imported_on:
             young += intersection(spans, [(made - _CONVERSIONS_LAG, made)])

@@ -14,7 +14,7 @@ from plait.campaigns.data.querying import stacking
 from plait.campaigns.data.querying.days import ALWAYS, Span, intersection
 from plait.campaigns.data.querying.directory import Directory
 from plait.campaigns.data.querying.doubts import Reading, attribution_column, doubts_about
-from plait.campaigns.data.querying.overlap import Overlap, Share, ranked
+from plait.campaigns.data.querying.overlap import Overlap, Share, Turn, ranked
 from plait.campaigns.data.querying.parts import Part
 from plait.campaigns.data.querying.renames import StoredRename
 from plait.campaigns.data.querying.sql import Select, any_of
@@ -131,8 +131,8 @@ class Ledger:
                     owners[entity.level, wider][entity.name] = names[0]
         return owners
 
-    def _counted(self, order: Sequence[Part], period: Span) -> tuple[dict[Part, Share], list[_Batch]]:
-        if all(part.table.daily for part in order):
+    def _counted(self, order: Sequence[Turn], period: Span) -> tuple[dict[Part, Share], list[_Batch]]:
+        if all(turn.part.table.daily for turn in order):
             period = ALWAYS  # It makes no difference, and one result then serves every period.
         key = (tuple(order), period)
         with self._lock:

@@ -47,7 +47,14 @@ class Share:
     """Some rows that cover several days are left out, though no better report has all of their days."""
 
 
-def ranked(parts: Sequence[Part], measures: Collection[str]) -> list[Part]:
+class Turn(NamedTuple):
+    """A part takes whatever is still free, but for some days. It has a later turn for those."""
+
+    part: Part
+    but_for: tuple[Span, ...]
+
+
+def ranked(parts: Sequence[Part], measures: Collection[str]) -> list[Turn]:
     """Best first. `parts` come in the order in which their data ends."""
     wanted = set(measures) - _MINOR_MEASURES
     daily: dict[Home, list[Span]] = defaultdict(list)
@@ -74,29 +81,42 @@ def ranked(parts: Sequence[Part], measures: Collection[str]) -> list[Part]:
         )
 
     newest_first = parts[::-1]
-    return _after_their_betters(sorted(newest_first, key=rank), wanted)
+    return _turns(sorted(newest_first, key=rank), wanted)
 
 
-def _after_their_betters(parts: list[Part], wanted: set[str]) -> list[Part]:
+def _turns(parts: Sequence[Part], wanted: set[str]) -> list[Turn]:
+    """A part that yields to others waits for them, but only on their days. Part days go last of all."""
     by_id: dict[str, list[Part]] = defaultdict(list)
     for part in parts:
         by_id[part.table.id].append(part)
-    waiting_for = {
-        part: {
-            better
-            for id in part.yields_to
-            for better in by_id[id]
-            if len(wanted - better.table.figures) <= len(wanted - part.table.figures)
+    turns: list[Turn] = []
+    waiting: dict[Part, set[Part]] = {}
+    done: set[Part] = set()
+    for part in parts:
+        lacking = len(wanted - part.table.figures)
+        betters = {
+            each for id in part.yields_to for each in by_id[id] if len(wanted - each.table.figures) <= lacking
         }
-        for part in parts
-    }
-    order: dict[Part, None] = {}
-    while parts:
-        # Answers given at different times may contradict each other. Then the rank decides.
-        ready = next((part for part in parts if order.keys() >= waiting_for[part]), parts[0])
-        parts.remove(ready)
-        order[ready] = None
-    return list(order)
+        if betters - done:
+            waiting[part] = betters
+            if part.table.daily:
+                turns.append(
+                    Turn(part, (*_part_day(part), *(span for each in betters for span in each.spans)))
+                )
+            continue
+        ready = [part]
+        for each in ready:  # The list grows as it is read.
+            turns.append(Turn(each, _part_day(each)))
+            done.add(each)
+            ready += [other for other in waiting if waiting[other] <= done and other not in ready]
+        waiting = {other: betters for other, betters in waiting.items() if other not in done}
+    # Answers given at different times may contradict each other. Then the rank decides.
+    return turns + [Turn(part, ()) for part in parts if part in waiting or _part_day(part)]
+
+
+def _part_day(part: Part) -> tuple[Span, ...]:
+    incomplete = part.ends_with_part_day or part.table.exported == part.last_day
+    return ((part.last_day, part.last_day),) if incomplete and part.table.daily else ()
 
 
 class Overlap:
@@ -110,8 +130,7 @@ class Overlap:
         self._labels: dict[tuple[Roster, tuple[str, ...]], dict[Key, Key]] = {}
         dated = [part for part in parts if part.dated]
         self._first = min((part.first_day for part in dated), default=date.min)
-        last = max((part.last_day for part in dated), default=date.min)
-        self._all_days = as_bits([(self._first, last)], self._first)
+        self._last = max((part.last_day for part in dated), default=date.min)
 
     def grain(self, one: Shape, other: Shape) -> tuple[str, ...]:
         """The levels and further columns by which their rows can be matched."""
@@ -122,39 +141,44 @@ class Overlap:
             self._grains[one, other] = (*levels, *(name for name in one.splits if name in other.splits))
         return self._grains[one, other]
 
-    def shares(self, order: Sequence[Part], period: Span = ALWAYS) -> dict[Part, Share]:
-        """What counts of each part in `order`. Rows of several days that reach outside `period` do not."""
-        contested = _contested(order)
-        shapes = list(dict.fromkeys(self.shapes[part] for part in order if part in contested))
+    def shares(self, turns: Sequence[Turn], period: Span = ALWAYS) -> dict[Part, Share]:
+        """What counts of each part. Rows of several days that reach outside `period` do not."""
+        parts = list(dict.fromkeys(turn.part for turn in turns))
+        contested = _contested(parts)
+        shapes = list(dict.fromkeys(self.shapes[part] for part in parts if part in contested))
         # By the shapes of the better part and of the lesser one: for each thing, the days that are spoken for.
         claims: dict[tuple[Shape, Shape], dict[Key, int]] = defaultdict(dict)
-        inside = as_bits(intersection([period], as_spans(self._all_days, self._first)), self._first)
-        shares = {}
-        for part in order:
-            if part not in contested:
-                shares[part] = Share(part.spans, whole=True)
-                continue
+        inside = self._bits([period])
+        days = {part: self._days(part, inside) for part in contested}
+        left = {part: [0] * len(days[part]) for part in contested}
+        taken: dict[Part, list[int]] = {}
+        for part, but_for in (turn for turn in turns if turn.part in contested):
             own = self.shapes[part]
-            rivals = [shape for shape in shapes if shape.home == own.home]
-            keys = {grain: self._keys(part, grain) for grain in {self.grain(own, rival) for rival in rivals}}
-            days = self._days(part)
-            if not part.table.daily:
-                days = [0 if bits & ~inside else bits for bits in days]
-            taken = [0] * len(days)
-            for rival in rivals:
+            rivals = {shape: self.grain(own, shape) for shape in shapes if shape.home == own.home}
+            keys = {grain: self._keys(part, grain) for grain in set(rivals.values())}
+            lost = [self._bits(but_for)] * len(days[part])
+            for rival, grain in rivals.items():
                 if claimed := claims[rival, own]:
-                    pairs = zip(taken, keys[self.grain(own, rival)], strict=True)
-                    taken = [bits | claimed.get(key, 0) for bits, key in pairs]
+                    lost = [bits | claimed.get(key, 0) for bits, key in zip(lost, keys[grain], strict=True)]
             if part.table.daily:
-                left = [bits & ~lost for bits, lost in zip(days, taken, strict=True)]
+                cells = zip(days[part], lost, left[part], strict=True)
+                left[part] = [bits & ~gone | earlier for bits, gone, earlier in cells]
             else:
-                left = [0 if bits & lost else bits for bits, lost in zip(days, taken, strict=True)]
-            for rival in rivals:
+                left[part] = [0 if bits & gone else bits for bits, gone in zip(days[part], lost, strict=True)]
+            for rival, grain in rivals.items():
                 claimed = claims[own, rival]
-                for key, bits in zip(keys[self.grain(own, rival)], left, strict=True):
+                for key, bits in zip(keys[grain], left[part], strict=True):
                     claimed[key] = claimed.get(key, 0) | bits
-            shares[part] = self._share(part, days, left, taken)
-        return shares
+            taken[part] = lost
+        return {
+            part: self._share(part, days[part], left[part], taken[part])
+            if part in contested
+            else Share(part.spans, whole=True)
+            for part in parts
+        }
+
+    def _bits(self, spans: Sequence[Span]) -> int:
+        return as_bits(intersection(spans, [(self._first, self._last)]), self._first)
 
     def _share(self, part: Part, days: list[int], left: list[int], taken: list[int]) -> Share:
         if days == left:
@@ -189,12 +213,15 @@ class Overlap:
         ]
         return Share(spans, False, (*part.table.name_columns, *splits), exceptions, unreplaced)
 
-    def _days(self, part: Part) -> list[int]:
+    def _days(self, part: Part, inside: int) -> list[int]:
+        """The days of each cell. A row of several days has none unless they are all `inside`."""
         cells = cells_of(part, self.shapes[part].splits)
         if not part.dated:
-            return [self._all_days] * len(cells)
+            return [self._bits([ALWAYS])] * len(cells)
         shift = (part.first_day - self._first).days
         shifted = {days: int(days, 16) << shift for days in {cell[2] for cell in cells}}
+        if not part.table.daily:
+            shifted = {days: 0 if bits & ~inside else bits for days, bits in shifted.items()}
         return [shifted[cell[2]] for cell in cells]
 
     def _keys(self, part: Part, grain: tuple[str, ...]) -> list[Key]:

@@ -81,6 +81,8 @@ class Part:
     disputes: tuple[str, ...] = ()
     """The ids of the tables that disagree with it, where nobody has said which is right."""
     former_accounts: tuple[Account, ...] = ()
+    ends_with_part_day: bool = False
+    """Another report has shown that its last day is incomplete."""
     cells: dict[tuple[str, ...], Sequence[Cell]] = field(default_factory=dict)
     """What `exploring.cells_of` has fetched, by the columns asked for."""
 
