@@ -24,3 +24,13 @@ def sums(source, *by, measure="spend", **query):
 
 def warned(imported, text):
     return any(text in warning for warning in imported.warnings)
+
+
+def export(first, last, header="Campaign", **costs):
+    """A Google Ads report for some days of April 2025. A name's cost is a number, or a function of the day."""
+    lines = [f"Day,{header},Currency code,Impr.,Cost"]
+    for day in range(first, last + 1):
+        for name, cost in costs.items():
+            spend = cost(day) if callable(cost) else cost
+            lines.append(f"2025-04-{day:02},{name},USD,{100 * spend},{spend}")
+    return "\n".join(lines) + "\n"

@@ -116,8 +116,12 @@ class KnownAccount:
             holders = [each for each in exports if leaf in each.leaves and each.first <= day <= each.last]
             if holders and (*leaf, day) in self.delivery:
                 newest = self.figures(max(holders, key=lambda each: each.last), leaf, day)[0]
-                alike = len({each.columns for each in holders}) == 1
-                low, high = low + newest * (1 if alike else 0.969), high + newest
+                if len({each.columns for each in exports if each.first <= day <= each.last}) == 1:
+                    low += newest
+                # A part of a day for a whole campaign cannot be joined with a whole day for a part of it.
+                elif not any(each.part_day and each.last == day for each in exports):
+                    low += 0.969 * newest
+                high += newest
         return low - 0.05, high + 0.05
 
 

@@ -85,7 +85,7 @@ def label_pattern() -> str:
     starts = [spelling.strip("*").split()[0] for spelling in spellings if not spelling.startswith("*")]
     first = sorted({*map(plain, starts), *map(re.escape, starts)})
     last = sorted({plain(spelling) for spelling in spellings if spelling.startswith("*")})
-    return rf"(?i)^[^\pL\pN]*({'|'.join(first)})s?(\PL|$)|\b({'|'.join(last)})\W*$|:\s*$"
+    return rf"(?i)^[[:punct:]\s]*({'|'.join(first)})s?([[:punct:]\s\d\x{{ff1a}}]|$)|\b({'|'.join(last)})\W*$|:\s*$"
 
 
 def _without_currency(header: str) -> str:

@@ -4,10 +4,12 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import date, timedelta
+from functools import cache
 
 from sqlglot import exp
 
-from plait.campaigns.data.matching.evidence import Evidence, Rows, weigh
+from plait.campaigns.data.matching.evidence import Background, Evidence, Rows, weigh
+from plait.campaigns.data.matching.kinship import connected
 from plait.campaigns.data.matching.likeness import FIGURES, RESTATED, Figures, Side, Terms, size, total
 from plait.campaigns.data.model import LEVELS, Account, Query
 from plait.campaigns.data.querying.days import Span, intersection, length
@@ -107,11 +109,14 @@ def _compare(new: Part, other: Part, ledger: Ledger, renames: Sequence[StoredRen
     undone = {(each.level, frozenset((each.old, each.new))) for each in renames if each.status == "undone"}
 
     def may_be_one(level: str, old: str, new_name: str) -> bool:
-        both_have_ids = ids[level, old] and ids[level, new_name]
+        if level not in LEVELS:
+            return True
+        both_have_ids = ids.get((level, old)) and ids.get((level, new_name))
         in_one_report = level == grain[0] and new_name in ledger.directory.held(earlier, level)
         return not (both_have_ids or in_one_report or (level, frozenset((old, new_name))) in undone)
 
-    evidence = weigh(before, after, grain, terms, finer, may_be_one)
+    are_linked = cache(lambda: later in connected([earlier], ledger.parts))
+    evidence = weigh(before, after, grain, terms, Background(finer, may_be_one, are_linked))
     if evidence.gaps and not grain and slots and earlier.table.daily and later.table.daily:
         evidence = _against_the_account(new, earlier is new, slots, terms, ledger) or evidence
     days = (slots[0][0], slots[-1][1]) if slots else None
@@ -231,7 +236,7 @@ def _against_the_account(
     own = _figures(new, (), slots, ledger)
     theirs: Rows = {(): series}
     before, after = (own, theirs) if is_earlier else (theirs, own)
-    evidence = weigh(before, after, (), terms, {}, lambda *_: False)
+    evidence = weigh(before, after, (), terms, Background())
     evidence.short = "later" if is_earlier else "earlier"
     evidence.restated = False
     return None if evidence.gaps else evidence

@@ -11,6 +11,8 @@
 from collections import defaultdict
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
+from itertools import product, starmap
 
 from plait.campaigns.data.matching.likeness import (
     FIGURES,
@@ -35,6 +37,17 @@ _NEGLIGIBLE = 0.005
 _SHORT = 0.995
 _MUCH_SHORTER = 0.6
 _CONVERSIONS = FIGURES.index("conversions")
+
+
+@dataclass(frozen=True)
+class Background:
+    """What is known of two reports besides their figures."""
+
+    finer: Mapping[Side, bool] = field(default_factory=dict)
+    """The sides with finer rows than the other can match, and whether such reports are partial by nature."""
+    may_be_one: Callable[[str, str, str], bool] = lambda level, old, new: True
+    are_linked: Callable[[], bool] = lambda: False
+    """Whether other reports show them to be of one account. It is slow to find out."""
 
 
 @dataclass(frozen=True)
@@ -79,28 +92,21 @@ class Evidence:
     """What has a day in one side that the other lacks."""
 
 
-def weigh(
-    earlier: Rows,
-    later: Rows,
-    grain: Sequence[str],
-    terms: Terms,
-    finer: Mapping[Side, bool],
-    may_be_one: Callable[[str, str, str], bool],
-) -> Evidence:
-    """Keys follow `grain`. `finer` has the sides with finer rows than that, and whether they are partial by nature."""
+def weigh(earlier: Rows, later: Rows, grain: Sequence[str], terms: Terms, background: Background) -> Evidence:
+    """The keys of the rows follow `grain`."""
     evidence = Evidence()
     shared = 0  # How many of the columns of `grain` can be relied on.
     while shared < len(grain):
         if grain[shared] in LEVELS:
-            earlier = _renamed(earlier, later, grain, shared, terms, bool(finer), may_be_one, evidence)
-        if _is_relabelled(earlier, later, shared, terms):
+            earlier = _renamed(earlier, later, grain, shared, terms, background, evidence)
+        if _is_relabelled(earlier, later, shared, terms, partial(background.may_be_one, grain[shared])):
             evidence.blurred.add(grain[shared])
             earlier, later = _without(earlier, shared), _without(later, shared)
             grain = [*grain[:shared], *grain[shared + 1 :]]
         else:
             shared += 1
     both = [key for key in earlier if key in later]
-    _judge(earlier, later, both, terms, finer, evidence)
+    _judge(earlier, later, both, terms, background.finer, evidence)
     _note_changes(earlier, later, both, terms, evidence)
     return evidence
 
@@ -123,8 +129,7 @@ def _renamed(
     grain: Sequence[str],
     depth: int,
     terms: Terms,
-    uneven_grain: bool,
-    may_be_one: Callable[[str, str, str], bool],
+    background: Background,
     evidence: Evidence,
 ) -> Rows:
     """`earlier` under the later names, as far as those are proven."""
@@ -135,15 +140,15 @@ def _renamed(
         if key in later
         for verdict in firm_slots(earlier[key], later[key], terms).values()
     ]
-    all_restated = bool(verdicts) and set(verdicts) == {Likeness.NEAR}
+    others = frozenset(verdicts)
     new_names: dict[Key, str] = {}
     for parents in sorted(before.keys() & after.keys(), key=str):
         gone, come = _unmatched(before[parents], after[parents]), _unmatched(after[parents], before[parents])
         if not (gone and come):
             continue
         same_account = depth > 0 or not before[parents].keys().isdisjoint(after[parents])
-        setting = Setting(terms, same_account, all_restated, uneven_grain)
-        for old, new, proof in pair_up(gone, come, setting, lambda old, new: may_be_one(level, old, new)):
+        setting = Setting(terms, same_account or background.are_linked(), others, bool(background.finer))
+        for old, new, proof in pair_up(gone, come, setting, partial(background.may_be_one, level)):
             evidence.pairings.append(Pairing(level, parents, old, new, proof == Proof.PROVEN))
             if proof == Proof.PROVEN:
                 new_names[*parents, old] = new
@@ -153,7 +158,9 @@ def _renamed(
     }
 
 
-def _is_relabelled(earlier: Rows, later: Rows, depth: int, terms: Terms) -> bool:
+def _is_relabelled(
+    earlier: Rows, later: Rows, depth: int, terms: Terms, may_be_one: Callable[[str, str], bool]
+) -> bool:
     """Whether the values that only one has add up to those that only the other has: Mobile and Celular."""
     before, after = _items(earlier, depth), _items(later, depth)
     same = different = 0.0
@@ -170,7 +177,8 @@ def _is_relabelled(earlier: Rows, later: Rows, depth: int, terms: Terms) -> bool
             if name not in before[parents]
             for row in item.values()
         ]
-        if gone and come:
+        names = (_unmatched(before[parents], after[parents]), _unmatched(after[parents], before[parents]))
+        if gone and come and (not all(names) or any(starmap(may_be_one, product(*names)))):
             old, new = summed(gone), summed(come)
             verdicts = list(firm_slots(old, new, terms).values())
             # Two equal halves of a campaign, such as two of its devices, agree in their cost alone.
@@ -303,7 +311,7 @@ def _note_changes(earlier: Rows, later: Rows, both: Sequence[Key], terms: Terms,
         evidence.part_day = lower
     if len(converting) == 1:
         evidence.more_conversions = converting.pop()
-    if len(higher_at_last) == 1:
+    if len(higher_at_last) == 1 and not evidence.gaps:
         low, high = sorted((size(one, terms), size(other, terms)))
         usual = max(before.values(), default=high)
         # A day that was mistyped as ten times the usual is no fuller than its correction.

@@ -46,13 +46,22 @@ def name_fit(part: Part, others: Iterable[Part]) -> tuple[float, float]:
 
 def connected(start: Iterable[Part], parts: Sequence[Part]) -> list[Part]:
     """Those of `parts` that shared names link to `start`. Parts without names go with the rest, if all of it goes."""
-    found = list(start)
+    names = {part: _all_names(part) for part in parts}
+    found = dict.fromkeys(start)
+    known = {name for part in found for name in _all_names(part)}
+    while linked := [part for part in parts if part not in found and not known.isdisjoint(names[part])]:
+        found |= dict.fromkeys(linked)
+        known.update(*map(names.__getitem__, linked))
     rest = [part for part in parts if part not in found]
-    for part in found:  # The list grows as it is read.
-        linked = [other for other in rest if names_in(part, other) & names_in(other, part)]
-        found += linked
-        rest = [other for other in rest if other not in linked]
-    return found + rest if not any(map(names_in, rest)) else found
+    return list(found) if any(map(names.__getitem__, rest)) else [*found, *rest]
+
+
+def _all_names(part: Part) -> set[Name]:
+    """Ad groups are called the same in any account, so they count only in a report that has nothing wider."""
+    columns = ("order", "order_id", "campaign", "campaign_id")
+    return {
+        (column, spelling(name)) for column in columns for name in part.written(column) if name
+    } or names_in(part)
 
 
 def file_pattern(name: str) -> str:

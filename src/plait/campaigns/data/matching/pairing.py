@@ -3,7 +3,7 @@
 import difflib
 import enum
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from plait.campaigns.data.matching.likeness import (
     Likeness,
@@ -23,6 +23,7 @@ Item = Mapping[Key, Series]
 """The rows under one name, by whatever tells them apart below it."""
 _MOST_CANDIDATES = 8
 _FEW_PAIRS = 25
+_CLOSE = 0.05
 
 
 class Proof(enum.IntEnum):
@@ -40,8 +41,8 @@ class Setting:
     terms: Terms
     same_account: bool
     """They have other names in common."""
-    all_restated: bool
-    """Those have all changed a little, so that no rename would be exact either."""
+    others: frozenset[Likeness]
+    """How alike the figures under those names are."""
     uneven_grain: bool
     """One has finer rows, which may be filtered."""
 
@@ -53,6 +54,18 @@ def pair_up(
     may_be_one: Callable[[str, str], bool],
 ) -> list[tuple[str, str, Proof]]:
     """Old names with their new ones, each name at most once."""
+    pairs = _best_pairs(gone, come, setting, may_be_one)
+    if not setting.same_account and any(proof == Proof.PROVEN for _, _, proof in pairs):
+        return _best_pairs(gone, come, replace(setting, same_account=True), may_be_one)
+    return pairs
+
+
+def _best_pairs(
+    gone: Mapping[str, Item],
+    come: Mapping[str, Item],
+    setting: Setting,
+    may_be_one: Callable[[str, str], bool],
+) -> list[tuple[str, str, Proof]]:
     sums = {name: summed(list(item.values())) for name, item in (*gone.items(), *come.items())}
     sizes = {name: size(total(series.values()), setting.terms) for name, series in sums.items()}
     scored = []
@@ -63,7 +76,9 @@ def pair_up(
         for new in dict.fromkeys([*nearest, *akin[: 4 * _MOST_CANDIDATES]]):
             if may_be_one(old, new):
                 views = [(sums[old], sums[new]), *_filtered_views(gone[old], come[new])]
-                proof = max(_proof(*view, setting, are_alike(old, new)) for view in views)
+                proof = max(
+                    _proof(*view, setting, are_alike(old, new), len(gone) + len(come) == 2) for view in views
+                )
                 if proof:
                     scored.append((proof, resemblance(old, new), old, new))
 
@@ -108,7 +123,7 @@ def _filtered_views(old: Item, new: Item) -> list[tuple[Series, Series]]:
     return views
 
 
-def _proof(old: Series, new: Series, setting: Setting, alike: bool) -> Proof:
+def _proof(old: Series, new: Series, setting: Setting, alike: bool, only_pair: bool) -> Proof:
     terms = setting.terms
     verdicts = firm_slots(old, new, terms)
     if not verdicts:
@@ -127,7 +142,11 @@ def _proof(old: Series, new: Series, setting: Setting, alike: bool) -> Proof:
     if move_together(*sizes):
         return Proof.PROVEN if near == len(verdicts) else Proof.LIKELY
     if 4 * near >= 3 * slots:
-        return Proof.PROVEN if near >= 3 and (alike or setting.all_restated) else Proof.LIKELY
+        all_restated = setting.others == {Likeness.NEAR}
+        closely = firm_slots(old, new, replace(terms, tolerance=_CLOSE))
+        close = len(terms.measures) > 1 and len(closely) == len(verdicts) and all(closely.values())
+        supported = close and only_pair and max(setting.others, default=Likeness.FAR) > Likeness.FAR
+        return Proof.PROVEN if supported or (near >= 3 and (alike or all_restated)) else Proof.LIKELY
     if exact and len(terms.measures) > 1:
         return Proof.LIKELY
     return Proof.UNTESTED if setting.uneven_grain and (setting.same_account or alike) else Proof.NONE
