@@ -35,7 +35,7 @@ def test_an_over_pacing_campaign(analyst_of):
     metrics = result["budget_metrics"]
     assert (metrics["spend_percentage"], metrics["time_percentage"], metrics["pacing_ratio"]) == (60, 50, 1.2)
     assert (result["pacing_status"], result["forecast"]["depletion_date"]) == ("over_pacing", "2025-06-25")
-    for said in ("266.67 a day", "Period: 2025-06-01 to 2025-06-15", "report1.csv", "deterministic"):
+    for said in ("266.67 a day", "2025-06-01 to 2025-06-15", "report1.csv", "deterministic"):
         assert said in state["final_response"]
 
 
@@ -267,7 +267,7 @@ def test_several_matches_get_a_question_and_the_reply_settles_it(analyst_of):
 def test_an_unknown_name_gets_the_nearest_and_no_figures(analyst):
     state = analyst.ask("how is Winter Sale pacing?")
     assert state["final_response"].startswith(
-        "No campaign matches 'Winter Sale'. The nearest are:\n1. Spring Sale"
+        "Nothing in the data matches 'Winter Sale', and I do not know it as a word. The nearest are:\n1. Spring Sale"
     )
     assert state["agent_results"] == {}
 
@@ -295,17 +295,12 @@ def test_a_bare_why_asks_about_the_last_metric_and_period(analyst):
     assert (result["drivers"]["metric"], result["trends"]["period"]) == ("ctr", ["2026-05-11", "2026-05-17"])
 
 
-def test_names_at_two_levels_narrow_each_other_or_are_answered_apart(analyst):
-    def filters(question):
-        return [scope["where"] for scope in analyst.ask(question)["request"]["scopes"]]
+def test_names_at_two_levels_narrow_each_other_or_are_set_side_by_side(analyst):
+    def reading(question):
+        return analyst.ask(question)["answer"]["reading"]
 
-    assert filters("is Hero tired in Spring Sale?") == [
-        {"order": ["Spring Sale"], "creative": ["Spring Sale - Hero"]}
-    ]
-    assert filters("CPA of Always On vs Spring Sale") == [
-        {"campaign": ["Always On"]},
-        {"order": ["Spring Sale"]},
-    ]
+    assert "'Hero' in the name, order Spring Sale" in reading("is Hero tired in Spring Sale?")
+    assert "campaign Always On beside order Spring Sale" in reading("CPA of Always On vs Spring Sale")
 
 
 @pytest.mark.parametrize(
@@ -324,12 +319,12 @@ def test_names_can_be_left_out_and_a_count_is_no_name(analyst_of, question, spen
         question
     )
     assert state["agent_results"][PERFORMANCE]["metrics"]["spend"] == spend
-    assert ("Left out" in state["final_response"]) == (spend < 13500)
+    assert ("excluding" in state["final_response"]) == (spend < 13500)
 
 
 def test_leaving_out_everything_gives_no_figures(analyst_of):
     state = analyst_of(flight("Hot", 15, 400)).ask("spend except Hot")
-    assert "leaves nothing" in state["final_response"] and not state["agent_results"]
+    assert "leaves nothing" in state["final_response"] and state["confidence"] == 0
 
 
 def test_another_platforms_figures_are_not_passed_off(analyst):
@@ -340,7 +335,7 @@ def test_a_campaigns_name_does_not_steer_the_routing(analyst_of):
     analyst = analyst_of(flight("March Creative Test", 15, 400) + flight("Other", 15, 400))
     state = analyst.ask("how is March Creative Test pacing?")
     assert state["selected_agents"] == [BUDGET]
-    assert state["request"]["scopes"][0]["period"] is None
+    assert state["request"]["plan"]["steps"][0]["when"]["start"] is None
 
 
 def test_off_topic_selects_no_one_and_says_what_can_be_asked(analyst):

@@ -48,6 +48,7 @@ def test_ask_with_data_leaves_other_accounts_out(run, report, tmp_path):
 def test_chat_follows_up_and_survives_a_mistake(run, report):
     typed = "how is Spring pacing?\nCTR on February 30\n\nand Summer?\nexit\nnever read\n"
     states = [json.loads(line) for line in run("chat", "--data", report, "--json", typed=typed).splitlines()]
+    assert "'February 30' is not a date" in states.pop(1)["final_response"]
     assert [s["agent_results"]["budget_pacing"]["pacing_status"] for s in states] == [
         "over_pacing",
         "under_pacing",

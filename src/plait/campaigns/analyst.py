@@ -2,17 +2,24 @@
 
 import atexit
 import uuid
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from datetime import date
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
 
 from plait.campaigns.brief import Brief, make_briefs
+from plait.campaigns.catalogue import catalogue_of
 from plait.campaigns.conductor import build_conductor
 from plait.campaigns.data import Source, open_workspace, plait_home
 from plait.campaigns.memory import Memory, user_key
+from plait.campaigns.plan.answer import Answer
+from plait.campaigns.plan.days import parse_day
+from plait.campaigns.plan.plain import to_plain
+from plait.campaigns.plan.steps import Filter, Plan
+from plait.campaigns.running import narrowed, run
 from plait.campaigns.state import DEFAULT_USER, ConductorState, create_initial_conductor_state
+from plait.campaigns.wording.answer import answer_of
 from plait.checkpoint import InMemorySaver, SqliteSaver
 from plait.errors import PlaitError
 from plait.store import BaseStore, InMemoryStore, SqliteStore
@@ -87,9 +94,13 @@ class Analyst:
         session_id: str | None = None,
         user_id: str = DEFAULT_USER,
         as_of: date | str | None = None,
+        within: Sequence[Filter] = (),
     ) -> ConductorState:
-        """The conductor's final state. Pass its `session_id` back to ask a follow-up."""
-        state: ConductorState = self.conductor.invoke(*_run(question, session_id, user_id, as_of))
+        """The conductor's final state. Pass its `session_id` back to ask a follow-up.
+
+        `within` narrows the question, unless it names items of that kind itself.
+        """
+        state: ConductorState = self.conductor.invoke(*_run(question, session_id, user_id, as_of, within))
         return state
 
     def stream(
@@ -99,11 +110,12 @@ class Analyst:
         session_id: str | None = None,
         user_id: str = DEFAULT_USER,
         as_of: date | str | None = None,
+        within: Sequence[Filter] = (),
     ) -> Iterator[Step | ConductorState]:
         """As `ask`, but yields each `Step` on the way, and the final state last."""
         state: Any = None
-        run = _run(question, session_id, user_id, as_of)
-        for mode, chunk in self.conductor.stream(*run, stream_mode=["updates", "values"]):
+        arguments = _run(question, session_id, user_id, as_of, within)
+        for mode, chunk in self.conductor.stream(*arguments, stream_mode=["updates", "values"]):
             if mode == "values":
                 state = chunk
                 continue
@@ -111,6 +123,23 @@ class Analyst:
                 steps = (update or {}).get("reasoning_steps", [])
                 yield from (Step(node, text) for text in getattr(steps, "value", steps))
         yield cast(ConductorState, {key: state[key] for key in ConductorState.__annotations__})
+
+    def run(
+        self,
+        plan: Plan,
+        *,
+        user_id: str = DEFAULT_USER,
+        as_of: date | str | None = None,
+        within: Sequence[Filter] = (),
+    ) -> Answer:
+        """The answer to steps that were written by hand or by a model. Nothing is remembered."""
+        plan = narrowed(replace(plan, as_of=plan.as_of or parse_day(as_of)), within)
+        results = run(plan, self.source, learnings=self.memory(user_id).all())
+        return answer_of(plan, results, catalogue_of(self.source))
+
+    def forget_session(self, session_id: str, *, user_id: str = DEFAULT_USER) -> None:
+        """Delete a conversation."""
+        self.conductor.checkpointer.delete_thread(_thread(user_id, session_id))
 
     def brief(
         self, about: str = "", *, user_id: str = DEFAULT_USER, as_of: date | str | None = None
@@ -122,8 +151,15 @@ class Analyst:
         return Memory(self._store, user_id)
 
 
-def _run(question: str, session_id: str | None, user_id: str, as_of: date | str | None) -> tuple[Any, Any]:
+def _run(
+    question: str, session_id: str | None, user_id: str, as_of: date | str | None, within: Sequence[Filter]
+) -> tuple[Any, Any]:
     session_id = session_id or uuid.uuid4().hex[:12]
     question = question.encode(errors="replace").decode()  # A shell can pass bytes that are not text.
     state = create_initial_conductor_state(question, session_id, user_id, str(as_of) if as_of else None)
-    return state, {"configurable": {"thread_id": f"campaigns-{user_key(user_id)}-{session_id}"}}
+    state["request"] = {"plan": None, "within": [to_plain(each) for each in within]}
+    return state, {"configurable": {"thread_id": _thread(user_id, session_id)}}
+
+
+def _thread(user_id: str, session_id: str) -> str:
+    return f"campaigns-{user_key(user_id)}-{session_id}"

@@ -1,24 +1,27 @@
 """The morning brief: what needs attention in each account, most money first."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from dataclasses import dataclass, field, replace
+from typing import TypeVar
 
 from plait.campaigns import series
 from plait.campaigns.budgets import PacedBudget
-from plait.campaigns.data import Member, Source
+from plait.campaigns.catalogue import Catalogue, catalogue_of
+from plait.campaigns.catalogue.values import Values
+from plait.campaigns.data import LEVELS, Member, Source
+from plait.campaigns.language.rules.topics import nearest_values
 from plait.campaigns.memory import goals_from
 from plait.campaigns.moves import Move, propose_moves
-from plait.campaigns.plan.days import last_days
-from plait.campaigns.plan.steps import Analysis, Diagnose, Pace, Peers
-from plait.campaigns.reader import Reader
-from plait.campaigns.request import account_of, iso, parse_day, read_request
+from plait.campaigns.plan.days import last_days, parse_day
+from plait.campaigns.plan.steps import Analysis, Diagnose, Filter, Pace, Peers
+from plait.campaigns.reader import Reader, Scope
+from plait.campaigns.running.analyses import scopes_for
 from plait.campaigns.specialists import audience, budget, creative, performance
-from plait.campaigns.specialists.pipeline import rank, recommendations_from
+from plait.campaigns.specialists.recommendations import rank, recommendations_from
 from plait.campaigns.specialists.spec import Analysed, CannotAnswerError, Specialist
 from plait.campaigns.state import Record
-from plait.campaigns.wording.answer import scope_label
-from plait.campaigns.wording.voice import Voice, one_line
+from plait.campaigns.wording.answer import NO_DATA, scope_label
+from plait.campaigns.wording.voice import Voice, listing, one_line
 from plait.errors import PlaitError
 
 BRIEF_DAYS = 28
@@ -64,24 +67,21 @@ def moves_of(briefs: Iterable[Brief]) -> list[Move]:
 
 def make_briefs(source: Source, learnings: Sequence[Record], about: str, as_of: str | None) -> list[Brief]:
     """A brief for each account, judged with the targets in `learnings`. `about` may name a campaign."""
-    request = read_request(f'"{about}"' if about else "", source, as_of)
-    if request["clarification"]:
-        raise PlaitError(request["clarification"])
-    if about and not request["named"]:
-        raise PlaitError(f"No campaign matches '{one_line(about)}'. Leave it out for the whole account.")
+    catalogue = catalogue_of(source)
+    if not catalogue.reports:
+        raise PlaitError(NO_DATA)
+    filters = _named(catalogue, about) if about else ()
     goals = list(goals_from(learnings, source))
     drafts = []
-    for scope in request["scopes"]:
+    for scope in scopes_for(catalogue, Diagnose(filters=filters), parse_day(as_of)):
         # Waste from months ago is not this morning's business, so long histories are cut short.
-        is_daily = all(report.daily for report in source.reports() if report.account == account_of(scope))
+        is_daily = all(report.daily for report in source.reports() if report.account == scope.account)
         recent = (
-            iso(last_days(BRIEF_DAYS, parse_day(scope["as_of"]))) if is_daily and scope["as_of"] else None
+            replace(scope, period=last_days(BRIEF_DAYS, scope.as_of)) if is_daily and scope.as_of else scope
         )
 
-        def reader_for(step: Analysis, scope: Any = scope, recent: Any = recent) -> Reader:
-            return Reader(
-                source, request, scope | {"period": None if isinstance(step, Pace) else recent}, goals, step
-            )
+        def reader_for(step: Analysis, whole: Scope = scope, recent: Scope = recent) -> Reader:
+            return Reader(source, whole if isinstance(step, Pace) else recent, step, goals)
 
         drafts.append(_Draft(reader_for))
 
@@ -94,6 +94,18 @@ def make_briefs(source: Source, learnings: Sequence[Record], about: str, as_of: 
         pools = {(move.client, move.currency) for move in own if move.client}
         draft.brief.moves = [move for move in moves if move in own or (move.client, move.currency) in pools]
     return [draft.brief for draft in drafts]
+
+
+def _named(catalogue: Catalogue, about: str) -> tuple[Filter, ...]:
+    """The widest items with this name, or with it as a part of theirs."""
+    levels = [column for column in catalogue.columns() if column in LEVELS]
+    for find in (Values.named, Values.containing):
+        for level in levels:
+            if names := find(catalogue.index(level), about):
+                return (Filter(level, names),)
+    nearest = listing(map(one_line, nearest_values(catalogue, about, is_a_name=True)))
+    hint = f"The nearest: {nearest}." if nearest else "Leave it out for the whole account."
+    raise PlaitError(f"No campaign matches '{one_line(about)}'. {hint}")
 
 
 class _Draft:
@@ -144,7 +156,7 @@ class _Draft:
         brief, data = self.brief, performance.get_delivery(reader, weekly=True)
         diagnosis = performance.diagnose(data, Diagnose())
         found = performance.present(diagnosis, Diagnose(), brief.voice)
-        brief.period = iso(data.period) if data.period else None
+        brief.period = [str(data.period.start), str(data.period.end)] if data.period else None
         brief.metrics, brief.trends = found.fields["metrics"], found.fields["trends"]
         brief.goals = self._labelled(found.fields["goals"])
         if data.history:

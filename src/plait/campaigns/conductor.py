@@ -2,20 +2,25 @@
 
 import logging
 import time
+from dataclasses import replace
 from typing import TYPE_CHECKING, Annotated, Any
 
 from plait import END, START, Overwrite, Runtime, Send, StateGraph
 from plait.campaigns.data import Source
 from plait.campaigns.language import statements
-from plait.campaigns.language.routing import AUDIENCE, CREATIVE, PERFORMANCE, Route, is_fragment, route
 from plait.campaigns.memory import Memory, goals_from, new_learnings
-from plait.campaigns.request import MAX_QUESTION_LENGTH, Request, read_request
+from plait.campaigns.pipeline import basis_of, build_pipeline, read_question
+from plait.campaigns.plan.agents import AGENTS, agent_for
+from plait.campaigns.plan.answer import Answer, Block, Text
+from plait.campaigns.plan.plain import part_from, plan_from, to_plain
+from plait.campaigns.plan.steps import Plan, Remember
+from plait.campaigns.render.text import as_text
 from plait.campaigns.specialists import SPECIALISTS
-from plait.campaigns.specialists.pipeline import basis_of, build_pipeline, rank
+from plait.campaigns.specialists.recommendations import rank
 from plait.campaigns.state import DEFAULT_USER, ConductorState, Record, blank
 from plait.campaigns.wording import learnings as memory_wording
-from plait.campaigns.wording.answer import NO_MODEL, WHAT_CAN_BE_ASKED, compose
-from plait.campaigns.wording.voice import one_line, plural
+from plait.campaigns.wording.answer import joined
+from plait.campaigns.wording.voice import listing, one_line, plural
 from plait.errors import PlaitError
 from plait.reducers import append_to_list
 
@@ -23,7 +28,6 @@ if TYPE_CHECKING:
     from langchain_core.language_models import BaseChatModel
 
 _HISTORY = 10
-_AGENT_OF_LEVEL = {"line_item": AUDIENCE, "creative": CREATIVE}
 _PER_QUESTION = ("agent_responses", "agent_results", "agent_metadata", "tools_used", "model_notes")
 _log = logging.getLogger(__name__)
 
@@ -33,7 +37,6 @@ class _WorkingState(ConductorState):
 
     transcript: Annotated[list[Record], append_to_list]
     sections: Annotated[list[Record], append_to_list]
-    use_model: bool
 
 
 class _Nodes:
@@ -41,7 +44,7 @@ class _Nodes:
         self.source, self.model = source, model
         # A specialist's rows are worth nothing once it has answered, so they are never checkpointed.
         self.specialists = {
-            name: build_pipeline(specialist, source, model).compile(name=name, checkpointer=False)
+            name: build_pipeline(specialist, source).compile(name=name, checkpointer=False)
             for name, specialist in SPECIALISTS.items()
         }
 
@@ -61,36 +64,49 @@ class _Nodes:
         }
 
     def route_to_agents(self, state: Record) -> Record:
-        message = state["user_message"]
-        last = next((each for each in reversed(state["session_history"]) if each["selected_agents"]), None)
-        request = read_request(message, self.source, state.get("as_of"), last and last["request"])
-        update: Record = {"request": request, "use_model": self.model is not None}
+        message, request = state["user_message"], state.get("request") or {"within": []}
         statement = statements.to_remember(message)
         if _is_about_memory(message) and not (statement and statement.question):
-            chosen = Route([], "The message is about what to remember.")
+            plan = Plan((Remember(message),))
         else:
-            chosen = _route_by_rules(request, statement.question if statement else request["text"], last)
-            if self.model:
-                from plait.campaigns.model.routing import route_with_model
-
-                earlier = last["user_message"] if last and request["follow_up"] else None
-                outcome = route_with_model(self.model, message, earlier, chosen)
-                chosen = outcome.route
-                update |= {"use_model": outcome.reachable, "model_notes": [outcome.note]}
-        if last and request["follow_up"] and not chosen.explicit and is_fragment(request["text"]):
-            request["metrics"] = last["request"]["metrics"]
-            request["text"] = f"{last['request']['text']} {request['text']}"[-MAX_QUESTION_LENGTH:]
-        reasoning = chosen.reasoning
-        return update | {
-            "selected_agents": chosen.agents,
-            "routing_reasoning": reasoning,
-            "reasoning_steps": [reasoning],
+            question = statement.question if statement else message
+            plan = read_question(
+                question, self.source, state.get("as_of"), request["within"], self._previous(state)
+            )
+        kinds = {agent: [step.kind for step in plan.steps if agent_for(step) == agent] for agent in AGENTS}
+        agents = [agent for agent in AGENTS if kinds[agent]]
+        reasoning = "; ".join(f"{listing(dict.fromkeys(kinds[agent]))} calls for {agent}" for agent in agents)
+        if not agents:
+            reasoning = (
+                "The message is about what to remember"
+                if plan.steps
+                else "Nothing in it is about campaign delivery"
+            )
+        return {
+            "request": {"plan": to_plain(plan), "within": request["within"]},
+            "selected_agents": agents,
+            "routing_reasoning": f"{reasoning}.",
+            "reasoning_steps": [f"{reasoning}."],
         }
 
+    def _previous(self, state: Record) -> Plan | None:
+        """The plan that a follow-up edits: the last that was answered, or one that has just asked which is meant."""
+        previous, history = None, state["session_history"]
+        for exchange in (each for each in history if each["selected_agents"]):
+            if plain := exchange["request"].get("plan"):
+                plan = plan_from(plain)
+            else:  # Format 1 kept no plan, so its question is read again.
+                plan = read_question(exchange["user_message"], self.source, None, [], previous)
+            if not plan.unread:
+                previous = plan
+            elif exchange is history[-1]:
+                previous = replace(previous or Plan(), unread=plan.unread)
+        return previous
+
     def fan_out(self, state: Record) -> list[Send] | str:
-        if not state["selected_agents"] or state["request"]["clarification"]:
+        if not state["selected_agents"] or state["request"]["plan"]["unread"]:
             return "aggregate_responses"
-        shared = {key: state.get(key) for key in ("session_id", "user_id", "as_of", "request", "use_model")}
+        shared = {key: state.get(key) for key in ("session_id", "user_id", "as_of", "request")}
         task = {**shared, "query": state["user_message"]}
         return [Send("invoke_agents", {"agent": name, "task": task}) for name in state["selected_agents"]]
 
@@ -123,40 +139,48 @@ class _Nodes:
             "agent_responses": {name: result["response"]},
             "agent_results": {name: fields},
             "agent_metadata": {name: metadata},
-            "sections": [{"findings": result["findings"], "learnings": result["relevant_learnings"]}],
+            "sections": [
+                {
+                    "parts": result["parts"],
+                    "learnings": result["relevant_learnings"],
+                    "failure": error and result["response"],
+                }
+            ],
             **{key: result[key] for key in ("tools_used", "reasoning_steps", "model_notes")},
         }
 
     def aggregate_responses(self, state: Record, runtime: Runtime[Any]) -> Record:
-        message, results = state["user_message"], state["agent_results"].values()
-        memory = Memory(runtime.store, state["user_id"]) if runtime.store else None
-        blocks = [self._memory_reply(message, memory)] if _is_about_memory(message) else []
-        update: Record = {"recommendations": [], "confidence": 1.0 if blocks and memory else 0.0}
-        if results:
-            recommendations = rank([each for result in results for each in result["recommendations"]])
-            # A part that says it cannot answer takes nothing from the rest; one that failed does.
-            failures = sum(bool(metadata["error"]) for metadata in state["agent_metadata"].values())
-            scores = [result["confidence"] for result in results if result["confidence"]]
-            confidence = round(sum(scores) / (len(scores) + failures or 1), 2)
-            applied = [each for section in state["sections"] for each in section["learnings"]]
-            notes = [each for each in state["relevant_learnings"] if not each["target"]]
-            learnings = list(
-                {each["id"]: each for each in [*applied, *notes] if each["source"] != "question"}.values()
-            )
-            bases = [basis for metadata in state["agent_metadata"].values() for basis in metadata["bases"]]
-            body = compose(
-                [section["findings"] for section in state["sections"]], recommendations, bases, notes
-            )
-            method = " ".join(dict.fromkeys(state["model_notes"])) if self.model else NO_MODEL
-            blocks.append(f"{body}\nConfidence: {confidence:.2f}. {method}")
-            update = {
-                "recommendations": recommendations,
-                "confidence": confidence,
-                "relevant_learnings": learnings,
-            }
-        elif state["selected_agents"]:
-            blocks.append(state["request"]["clarification"])
-        return update | {"final_response": "\n\n".join(blocks) or WHAT_CAN_BE_ASKED}
+        message, sections = state["user_message"], state["sections"]
+        plan = plan_from(state["request"]["plan"])
+        parts = [part_from(part) for section in sections for part in section["parts"]]
+        failures = [Text(section["failure"]) for section in sections if section["failure"]]
+        answer = joined(plan, parts) if parts or plan.unread or not plan.steps else Answer()
+        # A part that says it cannot answer takes nothing from the rest; one that failed does.
+        answered = sum(bool(result["confidence"]) for result in state["agent_results"].values())
+        confidence = round(answer.confidence * answered / (answered + len(failures) or 1), 2)
+
+        applied = [each for section in sections for each in section["learnings"]]
+        notes = [each for each in state["relevant_learnings"] if not each["target"] and sections]
+        learnings = {each["id"]: each for each in [*applied, *notes] if each["source"] != "question"}
+        blocks: list[Block] = [*answer.blocks, *failures]
+        blocks += [Text(f"You told me: {one_line(note['content'])}") for note in notes]
+        if _is_about_memory(message):
+            memory = Memory(runtime.store, state["user_id"]) if runtime.store else None
+            blocks[:0] = map(Text, self._memory_reply(message, memory).splitlines())
+            confidence = confidence if state["selected_agents"] else float(memory is not None)
+        answer = replace(answer, blocks=tuple(blocks), confidence=confidence)
+
+        shown = next((part.about.shown for part in sorted(parts, key=lambda part: part.about.position)), ())
+        return {
+            "request": state["request"] | {"plan": to_plain(replace(plan, shown=shown))},
+            "recommendations": rank(
+                [each for result in state["agent_results"].values() for each in result["recommendations"]]
+            ),
+            "confidence": confidence,
+            "relevant_learnings": list(learnings.values()) if sections else state["relevant_learnings"],
+            "answer": to_plain(answer),
+            "final_response": as_text(answer),
+        }
 
     def _memory_reply(self, message: str, memory: Memory | None) -> str:
         if memory is None:
@@ -180,7 +204,7 @@ class _Nodes:
         exchange = {
             key: state[key] for key in ("user_id", "user_message", "final_response", "selected_agents")
         }
-        return {"transcript": [exchange | {"request": {**state["request"], "scopes": []}}]}
+        return {"transcript": [exchange | {"request": state["request"]}]}
 
 
 def _is_about_memory(message: str) -> bool:
@@ -192,22 +216,6 @@ def _learnings_in(message: str) -> list[Record]:
     if not (statement := statements.to_remember(message)):
         return []
     return new_learnings(statement.content, *(("user", 1.0) if statement.outright else ("conversation", 0.8)))
-
-
-def _route_by_rules(request: Request, text: str, last: Record | None) -> Route:
-    chosen = route(text)
-    if chosen.off_topic:
-        return chosen
-    levels = {subject["level"] for subject in request["subjects"]}
-    of_items = [agent for level, agent in _AGENT_OF_LEVEL.items() if level in levels]
-    if of_items and request["named"] and chosen.agents in ([], [PERFORMANCE]):
-        agents = of_items if len(request["subjects"]) > 1 else [PERFORMANCE, *of_items]
-        return Route(agents, "The question names a line item or a creative.", explicit=True)
-    if last and request["follow_up"] and not chosen.explicit and is_fragment(text):
-        return Route(last["selected_agents"], "A follow-up, so it goes to the same specialists.")
-    if not chosen.agents and request["named"]:
-        return Route([PERFORMANCE], "A campaign is named and nothing more exact is asked.")
-    return chosen
 
 
 def build_conductor(
@@ -243,4 +251,4 @@ def build_specialist(
     """One specialist as a compiled graph of its own, such as "budget_pacing"."""
     if name not in SPECIALISTS:
         raise PlaitError(f"There is no specialist called '{name}'. Choose from: {', '.join(SPECIALISTS)}.")
-    return build_pipeline(SPECIALISTS[name], source, model).compile(name=name, store=store)
+    return build_pipeline(SPECIALISTS[name], source).compile(name=name, store=store)

@@ -1,48 +1,51 @@
 """Read-only access to one scope of a source, remembering what an answer must cite."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from datetime import date, timedelta
 from functools import cached_property
 from typing import Any
 
 from plait.campaigns.analysis.metrics import MEASURES, add_up
-from plait.campaigns.data import LEVELS, Entity, Goal, Query, Report, Result, Source
+from plait.campaigns.coverage import last_complete_day
+from plait.campaigns.data import LEVELS, Account, Entity, Goal, Query, Report, Result, Source
 from plait.campaigns.plan.days import Period
-from plait.campaigns.plan.steps import Analysis, Diagnose
-from plait.campaigns.request import Request, Scope, account_of, covers, last_complete_day, period_of
+from plait.campaigns.plan.steps import Analysis
 from plait.campaigns.wording.voice import LONG_NAME, no_column, one_line, short_names
 
 Rows = list[dict[str, Any]]
 Where = Mapping[str, Sequence[str]]
-_OVERVIEW = Diagnose()
+
+
+@dataclass(frozen=True, slots=True)
+class Scope:
+    """The part of one account that a step covers."""
+
+    account: Account
+    where: Where = field(default_factory=dict)
+    """Entity names by level; empty for the whole account."""
+    narrowing: Where = field(default_factory=dict)
+    """The values to keep of columns that are no level, such as device."""
+    as_of: date | None = None
+    period: Period | None = None
+    among: Sequence[Account] = ()
+    """Every account that the question covers, so that a budget over several is paced once."""
+    caveats: Sequence[str] = ()
 
 
 class Reader:
-    """The tools of a specialist read through one of these, so none can leave the question's account."""
+    """A specialist reads through one of these, so it cannot leave the question's scope."""
 
-    def __init__(
-        self,
-        source: Source,
-        request: Request,
-        scope: Scope,
-        remembered: Sequence[Goal] = (),
-        step: Analysis = _OVERVIEW,
-    ) -> None:
-        self.source, self.request, self.scope, self.remembered = source, request, scope, remembered
-        self.step = step
-        self.account = account_of(scope)
-        self.where = scope["where"]
+    def __init__(self, source: Source, scope: Scope, step: Analysis, remembered: Sequence[Goal] = ()) -> None:
+        self.source, self.scope, self.step, self.remembered = source, scope, step, remembered
+        self.account, self.where, self.among = scope.account, scope.where, scope.among
+        self.as_of, self.asked = scope.as_of, scope.period
         self.reports = [report for report in source.reports() if report.account == self.account]
-        self.as_of = date.fromisoformat(scope["as_of"]) if scope["as_of"] else None
-        self.asked = period_of(scope["period"]) if scope["period"] else None
-        self.caveats = list(scope["caveats"])
-        self.shortfalls: list[str] = []
-        """Parts of the question that the data cannot answer. They open the answer, where caveats close it."""
-        self.among = [account_of(each) for each in request["scopes"]]
-        """Every account that the question covers, so that a budget over several is paced once."""
+        self.caveats = list(scope.caveats)
         self.stated_period: Period | None = None
         """Set by a specialist whose figures stand for other days than those that it read."""
+        self.shortfalls: list[str] = []
+        """Parts of the question that the data cannot answer. They open the answer, where caveats close it."""
         self.used: dict[Report, None] = {}
         self._missing: list[str] = []
         self._scans: list[tuple[Query, Result]] = []
@@ -116,7 +119,7 @@ class Reader:
         `along` is a column that a later call will want: one scan then serves both, where that is safe.
         """
         keys = list(dict.fromkeys(filter(None, by)))
-        where = self.where if where is None else where
+        where = {**self.scope.narrowing, **(self.where if where is None else where)}
         held = [name for name in measures if any(name in report.measures for report in self.reports)]
 
         def ask(start: date | None, end: date | None) -> Result:
@@ -216,16 +219,7 @@ class Reader:
 
     def sources(self) -> list[str]:
         """The reports read, each with the columns whose choice a reader might doubt."""
-        cited = []
-        for report in self.used or self.reports:
-            taken = [
-                f"{field} from '{header}'"
-                for field, header in report.columns.items()
-                if field in ("spend", "clicks", "conversions")
-                and header.lower().rstrip("s") != field.rstrip("s")
-            ]
-            cited.append(one_line(report.name + (f" ({', '.join(taken)})" if taken else "")))
-        return cited
+        return [citation(report) for report in self.used or self.reports]
 
     def short_names(self) -> dict[str, str]:
         short: dict[str, str] = {}
@@ -235,6 +229,26 @@ class Reader:
                 inside = [name for name in names if self.touches(level, name)]
                 short |= short_names(inside if len(inside) > 1 else names)
         return short
+
+
+def citation(report: Report) -> str:
+    """A report's name, with the columns whose choice a reader might doubt."""
+    taken = [
+        f"{name} from '{header}'"
+        for name, header in report.columns.items()
+        if name in ("spend", "clicks", "conversions") and header.lower().rstrip("s") != name.rstrip("s")
+    ]
+    return one_line(report.name + (f" ({', '.join(taken)})" if taken else ""))
+
+
+def covers(where: Where, entity: Entity) -> bool:
+    """Whether `entity` is one of those that `where` names, or delivers under them."""
+    return all(
+        entity.name in names
+        if level == entity.level
+        else not set(names).isdisjoint(entity.parents.get(level, ()))
+        for level, names in where.items()
+    )
 
 
 def _columns(report: Report) -> set[str]:

@@ -2,11 +2,20 @@
 
 from typing import Annotated, Any, TypedDict, cast
 
-from plait.campaigns.request import Request
+from plait.campaigns.plan.plain import Plain
 from plait.reducers import append_to_list, merge_dicts
 
 Record = dict[str, Any]
 DEFAULT_USER = "default"
+
+
+class Request(TypedDict):
+    """The question as it was read."""
+
+    plan: Plain | None
+    """A `Plan`, from `plan.plain.to_plain`."""
+    within: list[Plain]
+    """The filters that hold where the question names nothing."""
 
 
 class CommonState(TypedDict):
@@ -14,7 +23,7 @@ class CommonState(TypedDict):
 
     session_id, user_id: whose conversation this is.
     as_of: the last day to count; None for the last complete day of data.
-    request: the question as it was read: names, period and metrics.
+    request: the question as it was read: its `plan`, and the filters that it was asked `within`.
     relevant_learnings: what the user has said before that bears on the question.
     recommendations: `priority`, `action`, `reason` and `money_at_stake`, most money first in each account.
     confidence: 0 to 1, by how much data there was.
@@ -41,7 +50,7 @@ class ConductorState(CommonState):
     agent_responses, agent_results, agent_metadata: each specialist's text, its analysis fields, and its
         time, tools, periods, sources and caveats.
     model_notes: where a model was used, and where its work was set aside.
-    final_response: the answer.
+    answer: the answer as blocks, from `plan.plain.to_plain`. final_response: the same as text.
     """
 
     user_message: str
@@ -52,6 +61,7 @@ class ConductorState(CommonState):
     agent_results: Annotated[dict[str, Record], merge_dicts]
     agent_metadata: Annotated[dict[str, Record], merge_dicts]
     model_notes: Annotated[list[str], append_to_list]
+    answer: Plain | None
     final_response: str | None
 
 
@@ -61,10 +71,11 @@ class SpecialistState(CommonState):
     query: the question.
     campaign_id, advertiser_id: the one campaign asked about and its advertiser, by id or else by name.
     period: the first and last day asked about.
-    use_model: False keeps a graph that has a model from calling it.
+    use_model: has no effect, since a model works in the conductor alone.
     accounts: the analysis of each account, with its period, sources and caveats. Accounts are never added up:
         the list fields join their records, and the other fields describe the first account.
     issues: what needs attention: `kind`, `name`, `message`, `action` and `money_at_stake`.
+    parts: the answer to each step, as plain data.
     findings: the body of the answer. response: that, with recommendations, period, source and caveats.
     """
 
@@ -76,6 +87,7 @@ class SpecialistState(CommonState):
     accounts: list[Record]
     issues: list[Record]
     model_notes: Annotated[list[str], append_to_list]
+    parts: list[Plain]
     findings: str | None
     response: str | None
 

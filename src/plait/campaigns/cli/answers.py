@@ -10,7 +10,17 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from plait.campaigns.cli.data import AsJson
-from plait.campaigns.cli.opening import AsOf, BaseUrl, Data, Model, Semantic, User, Warehouse, open_analyst
+from plait.campaigns.cli.opening import (
+    AsOf,
+    BaseUrl,
+    Client,
+    Data,
+    Model,
+    Semantic,
+    User,
+    Warehouse,
+    open_analyst,
+)
 from plait.errors import PlaitError
 
 if TYPE_CHECKING:
@@ -37,6 +47,7 @@ def ask(
     as_of: AsOf = None,
     session: Session = None,
     user: User = "default",
+    client: Client = None,
     warehouse: Warehouse = None,
     model: Model = None,
     base_url: BaseUrl = None,
@@ -46,7 +57,7 @@ def ask(
     """Answer one question about pacing, performance, audiences or creatives."""
     if not question.strip():
         raise PlaitError('The question is empty. Try: plait campaigns ask "how is the account pacing?"')
-    analyst = open_analyst(data, warehouse, model, base_url, semantic)
+    analyst = open_analyst(data, warehouse, model, base_url, semantic, client)
     _show(analyst.ask(question, session_id=session, user_id=user, as_of=as_of), as_json, indent=2)
 
 
@@ -55,6 +66,7 @@ def chat(
     as_of: AsOf = None,
     session: Session = None,
     user: User = "default",
+    client: Client = None,
     warehouse: Warehouse = None,
     model: Model = None,
     base_url: BaseUrl = None,
@@ -62,7 +74,7 @@ def chat(
     as_json: Annotated[bool, typer.Option("--json", help="Print each answer as one line of JSON.")] = False,
 ) -> None:
     """Ask one question after another. Follow-ups such as "and its creatives?" work."""
-    analyst = open_analyst(data, warehouse, model, base_url, semantic)
+    analyst = open_analyst(data, warehouse, model, base_url, semantic, client)
     if at_keyboard := sys.stdin.isatty():
         typer.echo("Ask about your campaigns. Type exit, or press Ctrl-D, to leave.", err=True)
     while True:
@@ -98,11 +110,12 @@ def brief(
     data: Data = None,
     as_of: AsOf = None,
     user: User = "default",
+    client: Client = None,
     warehouse: Warehouse = None,
     as_json: AsJson = False,
 ) -> None:
     """Show what needs attention across the account, most money at stake first."""
-    briefs = open_analyst(data, warehouse).brief(campaign, user_id=user, as_of=as_of)
+    briefs = open_analyst(data, warehouse, client=client).brief(campaign, user_id=user, as_of=as_of)
     from plait.campaigns.render import page, tables, terminal
 
     written = []
@@ -147,6 +160,7 @@ def _show(state: "ConductorState", as_json: bool, indent: int | None) -> None:
     if as_json:
         typer.echo(json.dumps(state, indent=indent))
         return
+    from plait.campaigns.plan.plain import answer_from
     from plait.campaigns.render.terminal import print_answer
 
-    print_answer(state["final_response"] or "")
+    print_answer(answer_from(state["answer"] or {}))

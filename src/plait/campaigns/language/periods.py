@@ -1,184 +1,333 @@
-"""Periods as people say them.
+"""The phrases that name a run of days. How they join ("since", "except", "vs") is for `rules/days.py`.
 
-Everything is counted back from the as-of date, the last complete day of data, so that day is
-"yesterday". "This week" is the week that holds it and "last week" the latest finished one.
+Everything is counted back from the as-of date, the last complete day of data, so that day is "yesterday".
+"This week" is the week that holds it and "last week" the latest finished one. A phrase is only recognised
+here: its days are worked out later, once it is known whose data the question is about.
 """
 
-import calendar
 import re
 from collections.abc import Callable
+from dataclasses import dataclass, replace
 from datetime import date, timedelta
+from functools import cache, partial
 
-from plait.campaigns.language.vocabulary import NUMBER_WORDS
-from plait.campaigns.plan.days import Period, last_days
-from plait.errors import PlaitError
+from plait.campaigns.language.numbers import NUMBER_WORDS
+from plait.campaigns.plan.days import (
+    NO_YEAR,
+    UNIT_MONTHS,
+    Period,
+    current,
+    last_days,
+    months,
+    preceding,
+    weekday_of,
+)
 
-ANY_DAY = date(2024, 12, 31)
-"""An as-of date for learning only whether a text has a period. It ends a leap year, so any day exists."""
+
+@dataclass(frozen=True, slots=True)
+class Calendar:
+    first_day: date
+    as_of: date
+    anchor: Period | None = None
+    """What "the week before" is before."""
+    ahead: bool = False
+    """The question looks forward, so a date without a year is the next one."""
+
+
+Dating = Callable[[Calendar], Period]
+_Reader = Callable[[re.Match[str], Calendar], Period]
 
 
 _MONTHS = [
     *("january", "february", "march", "april", "may", "june"),
     *("july", "august", "september", "october", "november", "december"),
 ]
-_WEEKDAYS = ["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"]
-_COUNTS = {word: n for n, word in enumerate(NUMBER_WORDS) if n} | {
-    "a": 1,
-    "couple": 2,
-    "few": 3,
-    "thirty": 30,
+_WEEKDAYS = ["mon", "tue", "wed", "thu", "fri", "sat", "sun"]
+_COUNTS = NUMBER_WORDS | {"a couple of": 2, "couple of": 2, "couple": 2, "a": 1}
+_PLACES = {
+    "first": 1,
+    "1st": 1,
+    "opening": 1,
+    "second": 2,
+    "2nd": 2,
+    "third": 3,
+    "3rd": 3,
+    "fourth": 4,
+    "4th": 4,
 }
 _UNIT_DAYS = {"d": 1, "w": 7, "f": 14, "m": 30}
-_UNIT_MONTHS = {"m": 1, "q": 3, "y": 12}
 
-MONTH = "(?:" + "|".join(f"{name[:3]}(?:{name[3:]})?" for name in _MONTHS) + r"|sept)\b"
-_NTH = r"\d{1,2}(?:st|nd|rd|th)?\b"
-_YEAR = r"(?:,? 20\d\d\b)?"
-_COUNT = r"(\d{1,4}|" + "|".join(_COUNTS) + ")"
-_DAY = (
-    rf"(?:\d{{4}}[-/]\d\d?[-/]\d\d?|\d\d?/\d\d?/(?:20)?\d\d|\d\d?\.\d\d?\.20\d\d"
-    rf"|(?:the )?{_NTH} (?:of )?{MONTH}{_YEAR}|{MONTH} (?:the )?{_NTH}{_YEAR}"
-    rf"|the \d{{1,2}}(?:st|nd|rd|th)\b(?! (?:week|half|one|campaign|order|best|worst))"
-    rf"|(?:last )?(?:{'|'.join(_WEEKDAYS)}))"
+_MONTH = "(?:" + "|".join(f"{name[:3]}(?:{name[3:]})?" for name in _MONTHS) + r"|sept)\b"
+_WEEKDAY = (
+    r"(?:mon(?:day)?|tue(?:s|sday)?|wed(?:nesday)?|thu(?:rs?|rsday)?|fri(?:day)?|sat(?:urday)?|sun(?:day)?)\b"
 )
-_TO = r" ?(?:-|\u2013|to|through|thru|until|till) ?"
+_NTH = r"\d{1,2}(?:st|nd|rd|th)?\b(?![%+]|[.,]\d{1,3}\b)"
+_YEAR = r"(?:,? (?:of )?20\d\d\b| ?'\d\d\b)?"
+_COUNT = r"(\d{1,4}|" + "|".join(_COUNTS) + ")"
+_UNIT = r"(d|days?|w|wks?|weeks?|months?)"
+_ANY_UNIT = "days?|weeks?|months?|period|quarter|year"
+_PLACE = "(" + "|".join(_PLACES) + "|last|final)"
+_OF = rf"(?: (?:of|in) ({_MONTH}{_YEAR}|(?:the|this|last) month|(?:the )?(?:flight|campaign|data|period|report)))?"
+_DAY = (
+    rf"(?:{_WEEKDAY},? )?(?:\d{{4}}[-/]\d\d?[-/]\d\d?|\d\d?/\d\d?(?:/(?:20)?\d\d)?|\d\d?[.-]\d\d?[.-]20\d\d"
+    rf"|(?:the )?{_NTH}[ -]?(?:of )?{_MONTH}{_YEAR}|{_MONTH}\.? (?:the )?{_NTH}{_YEAR}"
+    r"|(?:the )?\d{1,2}(?:st|nd|rd|th)\b(?! (?:week|half|day|one|campaign|order|best|worst|party|\w+est|most)))"
+)
+_DASH = r" ?- ?"
 
 
-def _months(year: int, month: int, count: int = 1) -> Period:
-    """`count` calendar months. `month` may run past either end of the year."""
-    first, last = divmod(year * 12 + month - 1, 12), divmod(year * 12 + month + count - 2, 12)
-    end = date(last[0], last[1] + 1, calendar.monthrange(last[0], last[1] + 1)[1])
-    return Period(date(first[0], first[1] + 1, 1), end)
+def _nearest(in_year: Callable[[int], Period], text: str, known: Calendar) -> Period:
+    """In the year that `text` states, or else the year that is closest to the data, and the latest such."""
+    if known.as_of.year == NO_YEAR:
+        return in_year(NO_YEAR)
+    if stated := re.search(r"(?:\b20|')(\d\d)\b(?!.*\d)", text):
+        return in_year(2000 + int(stated[1]))
+    choices = []
+    for year in range(known.as_of.year + 1, known.as_of.year - 4, -1):
+        try:
+            choices.append(in_year(year))
+        except ValueError:  # February 29 is in some years only.
+            continue
+    if not choices:
+        raise ValueError(text)
+    if known.ahead:
+        return min(choices, key=lambda period: (period.end < known.as_of, abs(period.end - known.as_of)))
+    return min(choices, key=lambda p: max(p.start - known.as_of, known.first_day - p.end, timedelta(0)))
 
 
-def _latest(month: int, text: str, as_of: date, count: int = 1) -> Period:
-    """The months from `month`, in the year that `text` states or else the latest that has begun."""
-    stated = re.search(r"\b20\d\d\b", text)
-    return _months(int(stated[0]) if stated else as_of.year - (month > as_of.month), month, count)
-
-
-def month_number(text: str) -> int | None:
-    name = re.search(rf"\b{MONTH}", text)
+def _month_number(text: str) -> int | None:
+    name = re.search(rf"(?<![a-z]){_MONTH}", text)
     return [month[:3] for month in _MONTHS].index(name[0][:3]) + 1 if name else None
 
 
-def _month(text: str, as_of: date) -> Period | None:
-    number = month_number(text)
-    return _latest(number, text, as_of) if number else None
+def _month(text: str, known: Calendar) -> Period:
+    return _nearest(partial(months, month=_month_number(text) or 0), text, known)
 
 
-def _day(text: str, as_of: date) -> date:
+def _one_day(year: int, month: int, day: int) -> Period:
+    return last_days(1, date(year, month, day))
+
+
+def _day(text: str, known: Calendar) -> Period:
     numbers = [int(digits) for digits in re.findall(r"\d+", text)]
-    if not numbers:
-        return as_of - timedelta((as_of.weekday() - _WEEKDAYS.index(text.split()[-1])) % 7)
-    if month := _month(text, as_of):
-        return month.start.replace(day=numbers[0])
+    if month := _month_number(text):
+        return _nearest(partial(_one_day, month=month, day=numbers[0]), text, known)
     if len(numbers) == 1:
-        return _months(as_of.year, as_of.month - (numbers[0] > as_of.day)).start.replace(day=numbers[0])
+        if known.anchor:
+            return last_days(1, known.anchor.end.replace(day=numbers[0]))
+        today = known.as_of
+        shift = (numbers[0] < today.day) if known.ahead else -(numbers[0] > today.day)
+        return last_days(1, months(today.year, today.month + shift).start.replace(day=numbers[0]))
     if numbers[0] > 31:
-        return date(*numbers)
-    first, second, year = numbers[0], numbers[1], numbers[2] % 100 + 2000
-    return date(year, second, first) if first > 12 or "." in text else date(year, first, second)
+        return _one_day(*numbers)
+    month, day = numbers[:2]
+    if month > 12 or "." in text:
+        month, day = day, month
+    if len(numbers) == 3:
+        return _one_day(numbers[2] % 100 + 2000, month, day)
+    return _nearest(partial(_one_day, month=month, day=day), "", known)
 
 
-def _current(unit: str, as_of: date) -> Period:
-    if unit[0] == "w":
-        return last_days(7, as_of + timedelta(6 - as_of.weekday()))
-    size = _UNIT_MONTHS[unit[0]]
-    return _months(as_of.year, (as_of.month - 1) // size * size + 1, size)
+def _weekday(match: re.Match[str], known: Calendar) -> Period:
+    wanted, today = _WEEKDAYS.index(match[2][:3]), weekday_of(known.as_of)
+    if known.ahead and not match[1]:
+        return last_days(1, known.as_of + timedelta((wanted - today - 1) % 7 + 1))
+    return last_days(1, known.as_of - timedelta((today - wanted) % 7))
 
 
-def _finished(unit: str, as_of: date) -> Period:
-    return _current(unit, _current(unit, as_of + timedelta(1)).start - timedelta(1))
-
-
-def _days_of_month(match: re.Match[str], as_of: date) -> Period:
-    month = _month(match[0], as_of)
-    assert month
-    first, last = (int(digits) for digits in re.findall(r"\d+", match[0])[:2])
-    return Period(month.start.replace(day=first), month.start.replace(day=last))
-
-
-def _part_of_month(match: re.Match[str], as_of: date) -> Period:
-    month = _month(match[0], as_of) or _current("month", as_of)
-    size = 7 if match[2] == "week" else 15
-    if match[1] == "last" and size == 7:
-        return last_days(7, month.end)
-    position = {"first": 0, "1st": 0, "third": 2, "3rd": 2}.get(match[1], 1)
-    part = Period(month.start, month.start + timedelta(size - 1)).shifted(position * size)
-    return Period(part.start, month.end) if size == 15 and position else part
+def _finished(unit: str, as_of: date, back: int = 1) -> Period:
+    period = current(unit, as_of + timedelta(1))
+    for _ in range(back):
+        period = current(unit, period.start - timedelta(1))
+    return period
 
 
 def _count(word: str | None) -> int:
     return max(1, int(word)) if word and word.isdigit() else _COUNTS.get(word or "a", 1)
 
 
-def _whole_month(match: re.Match[str], as_of: date) -> Period:
-    month = _month(match[0], as_of)
-    assert month
-    return month
+def _length(count: str | None, unit: str) -> int:
+    return _count(count) * _UNIT_DAYS[unit[0]]
 
 
-_Reader = Callable[[re.Match[str], date], Period]
-# Longer phrases come first: each match is blanked out before the next pattern is tried.
-_PHRASES: list[tuple[str, _Reader]] = [
-    (rf"(?:between )?({_DAY})(?:{_TO}| and )({_DAY})", lambda m, d: Period(_day(m[1], d), _day(m[2], d))),
-    (rf"{MONTH} {_NTH}(?:{_TO}| and ){_NTH}{_YEAR}", _days_of_month),
-    (rf"{_NTH}(?:{_TO}| and )(?:the )?{_NTH} (?:of )?{MONTH}{_YEAR}", _days_of_month),
-    (
-        rf"(first|1st|second|2nd|third|3rd|last) (week|half) (?:of|in) (?:{MONTH}{_YEAR}|th(?:e|is) month)",
-        _part_of_month,
-    ),
-    (rf"(?:week (?:of|commencing|starting|beginning)|w/?c) ({_DAY})",
-     lambda m, d: last_days(7, _day(m[1], d) + timedelta(6))),
-    (rf"(?:week (?:ending|ended|to)|w/e) ({_DAY})", lambda m, d: last_days(7, _day(m[1], d))),
-    (_DAY, lambda m, d: last_days(1, _day(m[0], d))),
-    (
-        rf"(?:last|past|previous|prior|trailing|l) ?{_COUNT}(?: of)?[ -]?(d|days?|w|wks?|weeks?|months?)",
-        lambda m, d: last_days(_count(m[1]) * _UNIT_DAYS[m[2][0]], d),
-    ),
-    (r"(?:past|the last) (week|month)|(?:last |past )?(fortnight)",
-     lambda m, d: last_days(_UNIT_DAYS[(m[1] or m[2])[0]], d)),
-    (rf"{_COUNT} days? ago", lambda m, d: last_days(1, d - timedelta(_count(m[1]) - 1))),
-    (rf"{_COUNT} weeks? ago", lambda m, d: _finished("week", d).shifted(7 - 7 * _count(m[1]))),
-    (r"(?:last|the|this) weekend", lambda m, d: last_days(2, _finished("week", d).end)),
-    (r"week[ -](?:on|over)[ -]week|wow|w/w|lately|recently", lambda m, d: last_days(7, d)),
-    (r"month[ -](?:on|over)[ -]month|mom", lambda m, d: last_days(28, d)),
-    (r"(?:last|previous|prior) (week|wk|month|quarter|year)", lambda m, d: _finished(m[1], d)),
-    (r"(?:this|current) (week|wk|month|quarter|year)", lambda m, d: _current(m[1], d)),
-    (r"([wmqy])(?:td|(?:eek|onth|uarter|ear)[ -]to[ -]date)", lambda m, d: _current(m[1], d)),
-    (r"yesterday|today|last night|last 24 ?(?:h|hrs|hours)", lambda m, d: last_days(1, d)),
-    (rf"q([1-4]){_YEAR}", lambda m, d: _latest(int(m[1]) * 3 - 2, m[0], d, 3)),
-    # "May" is a month only where the verb cannot stand.
-    (rf"(?!may\b(?!\W*$| 20| (?:vs|versus|and|to)\b)){MONTH}{_YEAR}", _whole_month),
-    (r"(?:(?<=\bin )|(?<=\bof )|(?<=\bfor )|(?<=since )|(?<=during )|(?<=\bvs ))may", _whole_month),
-    (r"(?<=\bin )20\d\d", lambda m, d: _months(int(m[0]), 1, 12)),
+def _days_of_month(match: re.Match[str], known: Calendar) -> Period:
+    month = _month(match[0], known)
+    first, last = (int(digits) for digits in re.findall(r"\d+", match[0])[:2])
+    return Period(month.start.replace(day=first), month.start.replace(day=last))
+
+
+def _whole(text: str | None, known: Calendar) -> Period:
+    """What "of April" or "of the flight" names, or else all of the data."""
+    if text and _month_number(text):
+        return _month(text, known)
+    if text and "month" in text:
+        return _finished("month", known.as_of) if "last" in text else current("month", known.as_of)
+    return Period(known.first_day, known.as_of)
+
+
+def _part(match: re.Match[str], known: Calendar) -> Period:
+    place, whole = _PLACES.get(match[1]), _whole(match[4], known)
+    if match[3] == "half":
+        size = 15 if whole == current("month", whole.start) else whole.days // 2
+        middle = whole.start + timedelta(size)
+        return Period(whole.start, middle - timedelta(1)) if place == 1 else Period(middle, whole.end)
+    if match[3][0] == "m" and not match[2]:
+        return (
+            months(whole.start.year, whole.start.month + place - 1) if place else current("month", whole.end)
+        )
+    size = _length(match[2], match[3])
+    return last_days(size, whole.start + timedelta(place * size - 1) if place else whole.end)
+
+
+def _numbered_week(match: re.Match[str], known: Calendar) -> Period:
+    return last_days(7, _whole(match[2], known).start + timedelta(7 * _count(match[1]) - 1))
+
+
+def _last(match: re.Match[str], known: Calendar) -> Period:
+    if match[2][0] == "m" and known.as_of == current("month", known.as_of).end:
+        return months(known.as_of.year, known.as_of.month - _count(match[1]) + 1, _count(match[1]))
+    return last_days(_length(match[1], match[2]), known.as_of)
+
+
+def _before(count: str | None, unit: str, known: Calendar) -> Period:
+    """ "The week before": the same days a week earlier, or before a single day, the 7 that lead up to it."""
+    if unit[0] == "p":
+        return preceding(known.anchor or last_days(7, known.as_of))
+    if known.anchor is None:
+        if count or unit[0] == "d":
+            size = _length(count, unit)
+            return last_days(size, known.as_of - timedelta(size))
+        return _finished(unit, known.as_of, back=2)
+    start = known.anchor.start
+    if not count and unit[0] in "mqy":
+        return current(unit, current(unit, start).start - timedelta(1))
+    return last_days(_length(count, unit), start - timedelta(1))
+
+
+def _previous(match: re.Match[str], known: Calendar) -> Period:
+    if known.anchor or (match[2][0] in "pd" and not match[1]):
+        return _before(match[1], match[2], known)
+    return _last(match, known) if match[1] else _finished(match[2], known.as_of)
+
+
+def _after(match: re.Match[str], known: Calendar) -> Period:
+    end = known.anchor.end if known.anchor else known.as_of
+    if not match[1] and match[2][0] == "m":
+        return current("month", current("month", end).end + timedelta(1))
+    size = _length(match[1], match[2])
+    return last_days(size, end + timedelta(size))
+
+
+def _same_days(match: re.Match[str], known: Calendar) -> Period:
+    anchor = known.anchor or last_days(1, known.as_of)
+    anchor = Period(anchor.start, max(anchor.start, min(anchor.end, known.as_of)))
+    if match[1][0] == "w":
+        return anchor.shifted(-7)
+
+    def earlier(day: date) -> date:
+        month = months(day.year, day.month - UNIT_MONTHS[match[1][0]])
+        return month.start.replace(day=min(day.day, month.end.day))
+
+    return Period(earlier(anchor.start), earlier(anchor.end))
+
+
+def _ago(match: re.Match[str], known: Calendar) -> Period:
+    if match[2][0] == "d":
+        return last_days(1, known.as_of - timedelta(_count(match[1]) - 1))
+    if match[2][0] == "w" and known.anchor and known.anchor.days == 1:
+        return known.anchor.shifted(-7 * _count(match[1]))
+    return _finished(match[2], known.as_of, _count(match[1]))
+
+
+def _weekend(match: re.Match[str], known: Calendar) -> Period:
+    sunday = current("week", known.as_of + timedelta(2)).start - timedelta(1)
+    return last_days(2, sunday)
+
+
+def _rest_of(match: re.Match[str], known: Calendar) -> Period:
+    whole = _month(match[0], known) if _month_number(match[0]) else current(match[1] or "month", known.as_of)
+    return Period(whole.start if whole.end <= known.as_of else known.as_of + timedelta(1), whole.end)
+
+
+def _next(match: re.Match[str], known: Calendar) -> Period:
+    return _after(match, replace(known, anchor=None))
+
+
+# The kind says how a phrase combines: an `anchored` one leans on another period, and a `future` one is no data.
+_PHRASES: list[tuple[str, str, _Reader]] = [
+    ("span", rf"{_MONTH}\.? {_NTH}{_DASH}{_NTH}{_YEAR}(?! {_MONTH})", _days_of_month),
+    ("span", rf"{_NTH}{_DASH}{_NTH} (?:of )?{_MONTH}{_YEAR}", _days_of_month),
+    ("anchored", rf"(?:the )?{_COUNT}?[ -]?({_ANY_UNIT}) (?:before|prior|earlier)"
+     r"(?: to)?(?: that| it| then)?",
+     lambda m, c: _before(m[1], m[2], c)),
+    ("anchored", rf"(?:the )?(?:previous|prior|preceding) ?{_COUNT}?[ -]?({_ANY_UNIT})",
+     _previous),
+    ("anchored", r"the one before(?: that| it)?|before that|previously", lambda m, c: _before(None, "period", c)),
+    ("anchored", rf"the {_COUNT}? ?(days?|weeks?|months?) (?:after|following)(?: that| it)?", _after),
+    ("anchored", rf"the following {_COUNT}? ?(days?|weeks?|months?)", _after),
+    ("anchored", r"(?:the )?same (?:days?|weekday|period|time|point|dates) (?:of |in )?"
+     r"(?:last|the previous|the prior|a|the) (week|month|year)(?: before| ago| earlier)?", _same_days),
+    ("anchored", rf"{_COUNT} (days?|weeks?|months?) ago", _ago),
+    ("anchored", r"the (?:previous weekend|weekend before(?: that)?)",
+     lambda m, c: (c.anchor or _weekend(m, c)).shifted(-7)),
+    ("span", r"(?:the )?(week|month) before last", lambda m, c: _finished(m[1], c.as_of, 2)),
+    ("day", r"(?:the )?day before yesterday", lambda m, c: last_days(1, c.as_of - timedelta(1))),
+    ("rolling", rf"(?:the )?(?:(?:last|past|trailing|latest|most recent|final) |l)"
+     rf"{_COUNT}[ -]?(?:full |complete )?{_UNIT}",
+     _last),
+    ("rolling", r"(?:the )?(?:past|trailing|latest|most recent)() (week|month)", _last),
+    ("rolling", r"the (?:last|final)() (week|month)", _last),
+    ("rolling", r"(?:the )?(?:last |past )?()(fortnight)", _last),
+    ("rolling", r"(\d{1,3})(d)", _last),
+    ("rolling", r"lately|recently", lambda m, c: last_days(7, c.as_of)),
+    ("span", rf"(?:the )?{_PLACE} (?:{_COUNT} )?(days?|weeks?|months?|half){_OF}(?<!last week)(?<!last month)", _part),
+    ("span", rf"(?:week|wk) ?([1-5]|one|two|three|four){_OF}", _numbered_week),
+    ("span", rf"(?:the )?(?:week (?:of|commencing|starting|beginning)(?: on)?|w/?c) ({_DAY})",
+     lambda m, c: last_days(7, _day(m[1], c).start + timedelta(6))),
+    ("span", rf"(?:the )?(?:week (?:ending|ended)(?: on)?|w/e) ({_DAY})", lambda m, c: last_days(7, _day(m[1], c).end)),
+    ("day", _DAY, lambda m, c: _day(m[0], c)),
+    ("weekday", rf"(?:(last|this past) |this |next )?({_WEEKDAY})", _weekday),
+    ("weekend", r"(?:last|the|this|this past|the last|the past) weekend", _weekend),
+    ("step", r"week[ -](?:on|over)[ -]week|wk on wk|wow|w/w", lambda m, c: last_days(7, c.as_of)),
+    ("step", r"month[ -](?:on|over)[ -]month|mom|m/m", lambda m, c: current("month", c.as_of)),
+    ("step", r"day[ -](?:on|over)[ -]day|dod|overnight", lambda m, c: last_days(1, c.as_of)),
+    ("step", r"year[ -](?:on|over)[ -]year|yoy", lambda m, c: current("year", c.as_of)),
+    ("span", r"(?:the )?last (?:full |complete |calendar )(week|month)|last (week|wk|month|quarter|year)",
+     lambda m, c: _finished(m[1] or m[2], c.as_of)),
+    ("current", r"(?:this|(?:the )?current) (week|wk|month|quarter|year)", lambda m, c: current(m[1], c.as_of)),
+    ("current", r"(?:for|in|during|over) the (week|month|quarter|year)"
+     r"(?! (?:of|before|after|prior|end|start|comm|begin))",
+     lambda m, c: current(m[1], c.as_of)),
+    ("current", r"([wmqy])(?:td|(?:eek|onth|uarter|ear)[ -]to[ -]date)", lambda m, c: current(m[1], c.as_of)),
+    ("day", r"yesterday|today(?!'s (?:cp|rate|pace|roas))|last night"
+     r"|(?:the )?(?:latest|most recent) day|last 24 ?(?:h|hrs|hours)",
+     lambda m, c: last_days(1, c.as_of)),
+    ("day", r"(?:the )?(?:start|beginning) of (the month|" + _MONTH + ")",
+     lambda m, c: last_days(1, _whole(m[1], c).start)),
+    ("future", rf"(?:the )?(?:next|coming) (?:{_COUNT} ?)?{_UNIT}", _next),
+    ("future", r"tomorrow", lambda m, c: last_days(1, c.as_of + timedelta(1))),
+    ("ending", rf"(?:the )?(?:end|rest|remainder) of (?:(?:the |this )?(week|month|quarter|year)|{_MONTH}{_YEAR})",
+     _rest_of),
+    ("ending", r"(month|quarter|year)[ -]?end|eom", _rest_of),
+    ("span", rf"q([1-4]){_YEAR}", lambda m, c: _nearest(partial(months, month=int(m[1]) * 3 - 2, count=3), m[0], c)),
+    # "May" is a month wherever the verb cannot stand.
+    ("month", rf"(?:the month of )?(?<!\bwe )(?<!\bi )(?<!\bit )(?!may (?:i|we|be|have)\b){_MONTH}{_YEAR}",
+     lambda m, c: _month(m[0], c)),
+    ("span", r"(?:in|for|during) (20\d\d)", lambda m, c: months(int(m[1]), 1, 12)),
 ]  # fmt: skip
-_PATTERNS = [(re.compile(rf"\b(?:{phrase})\b"), read) for phrase, read in _PHRASES]
-_DEADLINE = re.compile(r"\b(?:by|before|until|till|next|end of|rest of|last through)(?: the)? $")
 
 
-def find_periods(text: str, as_of: date) -> tuple[list[Period], str]:
-    """The periods in `text`, latest first, and `text` with their words blanked out."""
-    found: list[Period] = []
-    lowered = "".join(char.lower()[0] for char in text)
-    for pattern, read in _PATTERNS:
-        for match in list(pattern.finditer(lowered)):
-            before, gap = lowered[: match.start()], " " * len(match[0])
-            lowered = before + gap + lowered[match.end() :]
-            text = text[: match.start()] + gap + text[match.end() :]
-            if _DEADLINE.search(before):
-                continue
-            try:
-                period = read(match, as_of)
-            except (ValueError, OverflowError):
-                raise PlaitError(f"'{match[0]}' is not a date. Write it as 2025-04-15.") from None
-            period = Period(*sorted((period.start, period.end)))
-            if before.endswith("since "):
-                period = Period(period.start, max(as_of, period.start))
-            # On the last day of a month "this month" and "last month" are the same days.
-            if period in found:
-                is_month = period == _current("month", period.end)
-                period = _finished("month", period.start) if is_month else period.previous()
-            found.append(period)
-    return sorted(found, reverse=True), text
+@cache
+def _patterns() -> list[tuple[str, re.Pattern[str], _Reader]]:
+    return [(kind, re.compile(rf"(?:{phrase})(?![^\W_])"), read) for kind, phrase, read in _PHRASES]
+
+
+def period_at(folded: str, at: int) -> tuple[int, str, Dating] | None:
+    """The longest phrase that starts at offset `at`: where it ends, its kind, and how to get its days."""
+    found = [
+        (match, kind, read) for kind, pattern, read in _patterns() if (match := pattern.match(folded, at))
+    ]
+    if not found:
+        return None
+    match, kind, read = max(found, key=lambda each: each[0].end())
+    return match.end(), kind, partial(read, match)

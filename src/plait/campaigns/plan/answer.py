@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Literal, get_args
 
+from plait.campaigns.plan.steps import Filter
+
 
 @dataclass(frozen=True, slots=True)
 class Text:
@@ -57,6 +59,39 @@ Block = Text | Bullets | Choices | Table
 BLOCK_TYPES: dict[str, type[Block]] = dict(
     zip(("text", "bullets", "choices", "table"), get_args(Block), strict=True)
 )
+
+
+@dataclass(frozen=True, slots=True)
+class Advice:
+    action: str
+    money_at_stake: float
+
+
+@dataclass(frozen=True, slots=True)
+class About:
+    """All of a part that is not its blocks."""
+
+    position: int
+    """Which step of the plan it answers."""
+    reading: str
+    account: str
+    currency: str | None
+    confidence: float
+    is_a_figure: bool
+    """Its first block is one sentence, which can stand with those of other such parts at the top."""
+    sources: tuple[str, ...] = ()
+    caveats: tuple[str, ...] = ()
+    advice: tuple[Advice, ...] = ()
+    shown: tuple[Filter, ...] = ()
+    """The items that it picked out."""
+
+
+@dataclass(frozen=True, slots=True)
+class Part:
+    """One result in words. The specialists each word their own, and the conductor joins them."""
+
+    about: About
+    blocks: tuple[Block, ...]
 
 
 @dataclass(frozen=True, slots=True)

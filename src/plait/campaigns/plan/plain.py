@@ -7,8 +7,8 @@ from typing import TypeVar
 
 import msgspec
 
-from plait.campaigns.plan.answer import BLOCK_TYPES, Answer
-from plait.campaigns.plan.steps import STEP_TYPES, Plan, Step, Unread
+from plait.campaigns.plan.answer import BLOCK_TYPES, About, Answer, Part
+from plait.campaigns.plan.steps import STEP_TYPES, Filter, Plan, Step, Unread
 from plait.errors import PlaitError
 
 Plain = dict[str, object]
@@ -22,6 +22,7 @@ class _PlainPlan:
     unread: tuple[Unread, ...] = ()
     as_of: date | None = None
     assumptions: tuple[str, ...] = ()
+    shown: tuple[Filter, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,7 +35,7 @@ class _PlainAnswer:
     method: str
 
 
-def to_plain(value: Plan | Step | Answer) -> Plain:
+def to_plain(value: Plan | Step | Filter | Answer | Part) -> Plain:
     return msgspec.json.decode(msgspec.json.encode(value), type=Plain)
 
 
@@ -44,13 +45,22 @@ def step_from(plain: Mapping[str, object]) -> Step:
 
 def plan_from(plain: Mapping[str, object]) -> Plan:
     read = _convert(plain, _PlainPlan)
-    return Plan(tuple(map(step_from, read.steps)), read.unread, read.as_of, read.assumptions)
+    return Plan(tuple(map(step_from, read.steps)), read.unread, read.as_of, read.assumptions, read.shown)
 
 
 def answer_from(plain: Mapping[str, object]) -> Answer:
     read = _convert(plain, _PlainAnswer)
     blocks = tuple(_of_its_kind(block, BLOCK_TYPES) for block in read.blocks)
     return Answer(read.reading, blocks, read.caveats, read.sources, read.confidence, read.method)
+
+
+def filter_from(plain: Mapping[str, object]) -> Filter:
+    return _convert(plain, Filter)
+
+
+def part_from(plain: Mapping[str, object]) -> Part:
+    blocks = _convert(plain["blocks"], list[Plain])
+    return Part(_convert(plain["about"], About), tuple(_of_its_kind(block, BLOCK_TYPES) for block in blocks))
 
 
 def _of_its_kind(plain: Mapping[str, object], types: Mapping[str, type[_T]]) -> _T:
@@ -60,7 +70,7 @@ def _of_its_kind(plain: Mapping[str, object], types: Mapping[str, type[_T]]) -> 
     return _convert(plain, types[kind])
 
 
-def _convert(plain: Mapping[str, object], wanted: type[_T]) -> _T:
+def _convert(plain: object, wanted: type[_T]) -> _T:
     try:
         return msgspec.convert(plain, wanted)
     except msgspec.ValidationError as error:

@@ -1,14 +1,19 @@
 """What running a step gives, for one account or for several that add up."""
 
 from dataclasses import dataclass
+from datetime import date
 from typing import Literal
 
-from plait.campaigns.plan.answer import Block
+from plait.campaigns.plan.answer import Advice, Block
 from plait.campaigns.plan.days import Period
 from plait.campaigns.plan.steps import Analysis, Query, Step
 
 Unit = Literal["money", "count", "percent", "ratio", "days", "change"]
 """A `percent` and a `change` are fractions, and a change has a sign."""
+
+
+class CannotAnswerError(Exception):
+    """The data cannot answer the question. The message completes "Cannot answer: ..."."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,13 +58,23 @@ class Grid:
     fields: tuple[Field, ...]
     rows: tuple[Row, ...]
     confidence: float
+    asked: int = 1
+    """How many of `fields`, from the first, were asked for. The rest are context."""
     total: Row | None = None
     """All of `rows` together."""
+    whole: Row | None = None
+    """For a share, what it is a share of."""
+    split: tuple[Row, ...] = ()
+    """For a sum over several accounts, each one's part."""
+    passed_over: tuple[Row, ...] = ()
+    """Groups that a ranking would have put first, but for having too little data."""
     matched: int = 0
     """How many groups passed the step's conditions, before its limit."""
     groups: int = 0
     """How many there were in all."""
     baseline: Period | None = None
+    day: date | None = None
+    """For a forecast, the day that it runs to."""
     notes: tuple[str, ...] = ()
     """What must be read with the figures: an assumption, a part that cannot be given, a doubt on the data."""
 
@@ -72,6 +87,7 @@ class Findings:
     basis: Basis
     blocks: tuple[Block, ...]
     confidence: float
+    advice: tuple[Advice, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)

@@ -3,8 +3,8 @@
 Nothing after the parser sees the question's text. A model writes the same steps as tool calls.
 
 A *column* is a dimension of the data, `platform`, `client`, or in `by` one of `TIME_COLUMNS`.
-A *metric* is a measure (`spend`), a ratio (`cpa`), a budget figure (`budget_left`), or two measures joined by
-" / " or " - " (`spend / leads`).
+A *metric* is a measure (`spend`), a ratio (`cpa`), a budget figure (`budget_left`), two measures joined by
+" / " or " - " (`spend / leads`), or "number of" and a column (`number of creative`).
 """
 
 from dataclasses import dataclass
@@ -41,7 +41,7 @@ class Threshold:
     operator: Operator
     value: float = 1.0
     of: str | None = None
-    """Makes `value` a multiple: of the group's `goal`, of the `average` of all groups, or of another metric."""
+    """Makes `value` a multiple: of the group's `goal`, of all groups' `average` or `total`, or of a metric."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -70,6 +70,8 @@ class Figures:
     """Divides amounts by the number of days, weeks, months, or values of another column."""
     limit_within: str | None = None
     """A column of `by`. `limit` then counts for each of its values: the best ad of each campaign."""
+    then: Order | None = None
+    """Sorts again what `order` and `limit` kept: of the ten largest, the one with the best ROAS."""
     kind: Literal["figures"] = "figures"
 
 
@@ -132,6 +134,7 @@ class WhatIf:
     daily_rate: float | None = None
     rate_scale: float | None = None
     """Multiplies the recent daily rate."""
+    rate_add: float | None = None
     kind: Literal["what_if"] = "what_if"
 
 
@@ -144,9 +147,9 @@ class Forecast:
     when: When = ALL_DAYS
     amount: float | None = None
     amount_of: str = "spend"
-    """The measure that `amount` and `scale` are of: 500 conversions asks what they would cost."""
+    """The measure that `amount` and `scale` are of: 500 conversions asks what they would cost. Or `budget_left`."""
     scale: float | None = None
-    """In place of `amount`, a share of that measure so far: 0.2 is a fifth more."""
+    """In place of `amount`, a share of that measure so far. Over days to come, 0.2 is a fifth more a day."""
     move_to: tuple[Filter, ...] = ()
     """The amount is taken from `filters` and spent here."""
     assume: Threshold | None = None
@@ -154,6 +157,7 @@ class Forecast:
     days: int | None = None
     until: date | None = None
     daily_rate: float | None = None
+    rate_add: float | None = None
     since: date | None = None
     """Also gives the total with what was delivered from this day on."""
     kind: Literal["forecast"] = "forecast"
@@ -233,6 +237,8 @@ class Unread:
     """The question back, or the refusal, as whole sentences."""
     options: tuple[str, ...] = ()
     """What the words may mean. A reply picks one, and the question is read again with it in their place."""
+    question: str = ""
+    """The question that holds the words, where there are options."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -245,3 +251,5 @@ class Plan:
     """The last day to count. By default, the last complete day of data."""
     assumptions: tuple[str, ...] = ()
     """Readings that the user should know of, such as a misspelling that was put right."""
+    shown: tuple[Filter, ...] = ()
+    """Once the plan has run, the items that its answer picked out. They are what "it" and "them" mean next."""

@@ -1,6 +1,5 @@
 """Answers and briefs in the terminal. Text goes in as `Text`, so a name is never read as markup."""
 
-import re
 from collections.abc import Sequence
 
 from rich import box
@@ -9,23 +8,46 @@ from rich.table import Table as RichTable
 from rich.text import Text
 
 from plait.campaigns.brief import Brief
+from plait.campaigns.plan import answer as blocks
+from plait.campaigns.plan.answer import Answer
 from plait.campaigns.render.tables import Table, tables_of
+from plait.campaigns.render.text import as_text, block_lines, opens_a_part, small_print
 from plait.campaigns.wording import brief as wording
 from plait.campaigns.wording.voice import one_line
 
 _COLOURS = {"good": "green", "warn": "yellow", "bad": "red"}
 _MOST_ROWS = 15
 _PACING_COLUMNS = ("Name", "Status", "Unit", "Budget", "Used", "Ratio", "Needed a day", "Runs out")
-_HEADING = re.compile(r"^(?:(?:Performance|Pacing|Audiences|Creatives): |Recommended).*", re.MULTILINE)
-_SMALL_PRINT = re.compile(r"^(?:Period|Source|Caveat|Confidence): .*", re.MULTILINE)
+_STYLES = {"plain": "", "lead": "bold", "reading": "dim", "heading": "bold", "doubt": "yellow"}
 
 
-def print_answer(answer: str) -> None:
-    text = Text(answer)
-    text.highlight_regex(_HEADING, "bold")
-    text.highlight_regex(_SMALL_PRINT, "dim")
+def print_answer(answer: Answer) -> None:
     console = Console()
-    console.print(text, soft_wrap=not console.is_terminal)
+    if not console.is_terminal:
+        console.print(Text(as_text(answer)), soft_wrap=True)
+        return
+    if answer.reading:
+        console.print(Text(answer.reading, _STYLES["reading"]))
+    for block in answer.blocks:
+        if opens_a_part(block):
+            console.print()
+        if isinstance(block, blocks.Table):
+            console.print(_figures(block))
+        else:
+            style = _STYLES[block.role] if isinstance(block, blocks.Text) else ""
+            console.print(Text("\n".join(block_lines(block)), style))
+    if small := list(small_print(answer)):
+        console.print(Text("\n".join(["", *small]), "dim"))
+
+
+def _figures(table: blocks.Table) -> RichTable:
+    caption = f"and {table.more:,} more" if table.more else None
+    shown = RichTable(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False, caption=caption)
+    for column in table.columns:
+        shown.add_column(Text(column.label), justify="right" if column.numeric else "left", overflow="fold")
+    for row in table.rows:
+        shown.add_row(*(Text(cell.text) for cell in row))
+    return shown
 
 
 def print_briefs(briefs: Sequence[Brief]) -> None:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from plait.campaigns.analysis.metrics import weight
 from plait.campaigns.analysis.verdicts import Verdict
-from plait.campaigns.language.routing import AUDIENCE
+from plait.campaigns.plan.agents import AUDIENCE
 from plait.campaigns.plan.steps import Analysis, Peers
 from plait.campaigns.reader import Reader
 from plait.campaigns.specialists import peers

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from plait.campaigns.analysis.metrics import add_up
 from plait.campaigns.budgets import PacedBudget, members_of, pace_budgets
-from plait.campaigns.language.routing import BUDGET
+from plait.campaigns.plan.agents import BUDGET
 from plait.campaigns.plan.days import Period
 from plait.campaigns.plan.steps import Analysis, Pace
 from plait.campaigns.reader import Reader

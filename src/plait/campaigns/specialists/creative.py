@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from plait.campaigns.analysis.metrics import weight
 from plait.campaigns.analysis.verdicts import Verdict
-from plait.campaigns.language.routing import CREATIVE
+from plait.campaigns.plan.agents import CREATIVE
 from plait.campaigns.plan.answer import Block
 from plait.campaigns.plan.steps import Analysis, Fatigue, Peers
 from plait.campaigns.reader import Reader

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from datetime import timedelta
 
 from plait.campaigns.analysis.metrics import MEASURES, METRICS, Sums, sums_in, weight, with_ratios
-from plait.campaigns.language.routing import PERFORMANCE
+from plait.campaigns.plan.agents import PERFORMANCE
 from plait.campaigns.plan.days import Period
 from plait.campaigns.plan.steps import Analysis, Diagnose
 from plait.campaigns.reader import Reader

@@ -7,6 +7,7 @@ from typing import Generic, TypeVar
 import msgspec
 
 from plait.campaigns.plan.answer import Block
+from plait.campaigns.plan.results import CannotAnswerError as CannotAnswerError
 from plait.campaigns.plan.steps import Analysis
 from plait.campaigns.reader import Reader
 from plait.campaigns.state import Record
@@ -14,10 +15,6 @@ from plait.campaigns.wording.advice import Issue
 from plait.campaigns.wording.voice import Voice
 
 Data = TypeVar("Data")
-
-
-class CannotAnswerError(Exception):
-    """The data cannot answer the question. The message completes "Cannot answer: ..."."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -11,7 +11,7 @@ from starlette.requests import Request
 from starlette.responses import HTMLResponse, Response
 from starlette.routing import Route
 
-from plait.campaigns.request import MAX_QUESTION_LENGTH
+from plait.campaigns.language.parser import MAX_QUESTION_LENGTH
 from plait.campaigns.ui.requests import SMALL_BODY, body_of, desk_of, selection_of
 from plait.campaigns.ui.views import render
 from plait.errors import PlaitError

@@ -9,6 +9,7 @@ from plait.campaigns.data import PLATFORMS, Account, Budget, platform_name
 from plait.campaigns.data.combining import NO_CLIENT
 from plait.campaigns.data.querying.plans import budget_key
 from plait.campaigns.data.reading.layout import MAPPABLE
+from plait.campaigns.language.parser import MAX_QUESTION_LENGTH
 from plait.campaigns.memory import goals_from
 from plait.campaigns.plan.plain import answer_from
 from plait.campaigns.render.answers import as_table, chart_of
@@ -16,7 +17,6 @@ from plait.campaigns.render.html import environment
 from plait.campaigns.render.overview import PACINGS, WEEKDAYS, budgets_table, portfolio_table
 from plait.campaigns.render.tables import tables_of
 from plait.campaigns.render.text import small_print
-from plait.campaigns.request import MAX_QUESTION_LENGTH
 from plait.campaigns.series import LineChart
 from plait.campaigns.ui.desk import Desk, Selection
 from plait.campaigns.ui.flags import with_choices

@@ -1,0 +1,1 @@
+"""Traders' questions with known answers, to score the analyst on."""

@@ -1,0 +1,146 @@
+"""Four invented exports, in the layouts of four platforms. The seed is fixed, so they never change."""
+
+import csv
+import random
+from collections.abc import Iterable, Iterator
+from datetime import date, timedelta
+from itertools import product
+from pathlib import Path
+
+Row = dict[str, object]
+
+
+def _days(first: date, count: int) -> list[date]:
+    return [first + timedelta(offset) for offset in range(count)]
+
+
+def _funnel(
+    key: object, day: date, size: float, click_rate: float, rate: float
+) -> tuple[int, int, float, int]:
+    """Impressions, clicks, spend and conversions. Each item has its own rates, and each day its own noise."""
+    item, noise = random.Random(str(key)), random.Random(f"{key}{day}")
+    weekend = 0.75 if day.weekday() > 4 else 1
+    impressions = round(size * item.uniform(0.3, 2) * noise.uniform(0.6, 1.4) * weekend)
+    clicks = round(impressions * click_rate * item.uniform(0.5, 1.6) * noise.uniform(0.8, 1.2))
+    spend = round(impressions * item.uniform(0.006, 0.03) * noise.uniform(0.85, 1.15), 2)
+    return impressions, clicks, spend, int(clicks * rate * item.uniform(0.3, 1.7) + noise.random())
+
+
+def _search() -> Iterator[Row]:
+    campaigns = {
+        "Brand - Core": ("Search", ["Own Name", "Misspellings"]),
+        "Generic - Tents": ("Search", ["Family Tents", "Hiking Tents"]),
+        "Generic - Stoves": ("Search", ["Gas Stoves", "Wood Stoves"]),
+        "Competitor Terms": ("Search", ["Rival Names"]),
+        "Catalogue UK": ("Shopping", ["All Products"]),
+        "Winter Clearance": ("Display", ["Past Buyers", "Cold Prospects"]),
+    }
+    for day, (campaign, (kind, groups)) in product(_days(date(2025, 1, 6), 93), campaigns.items()):
+        for group, device in product(groups, ["Mobile phones", "Computers", "Tablets"]):
+            if campaign == "Winter Clearance" and day > date(2025, 2, 20):
+                continue
+            rate = 0 if group == "Cold Prospects" else 0.05
+            shown, clicks, spend, sold = _funnel((group, device), day, 1500, 0.04, rate)
+            yield {
+                "Day": day,
+                "Campaign": campaign,
+                "Campaign type": kind,
+                "Ad group": group,
+                "Device": device,
+                "Currency code": "GBP",
+                "Impr.": shown,
+                "Clicks": clicks,
+                "Cost": spend,
+                "Conversions": sold,
+                "Conv. value": round(sold * random.Random(group).uniform(15, 60), 2),
+                "Phone calls": clicks // 25,
+            }
+
+
+def _social() -> Iterator[Row]:
+    ads = ["UGC Unboxing 15s", "UGC Review 30s", "Static Offer A", "Static Offer B", "Carousel Bestsellers"]
+    ad_sets = {
+        "Lookalike 1%": "Prospecting DE",
+        "Broad": "Prospecting DE",
+        "Cart Abandoners": "Retargeting DE",
+    }
+    people = product(
+        ["18-24", "25-34", "35-44", "45-54", "55+"], ["female", "male"], ["facebook", "instagram"]
+    )
+    for day, ad_set, ad, (age, gender, network) in product(
+        _days(date(2025, 9, 1), 24), ad_sets, ads, list(people)
+    ):
+        shown, clicks, spend, sold = _funnel((ad_set, ad, age, gender, network), day, 500, 0.02, 0.04)
+        yield {
+            "Day": day,
+            "Campaign name": ad_sets[ad_set],
+            "Ad set name": ad_set,
+            "Ad name": ad,
+            "Age": age,
+            "Gender": gender,
+            "Platform": network,
+            "Amount spent (EUR)": spend,
+            "Impressions": shown,
+            "Link clicks": clicks,
+            "Landing page views": clicks * 3 // 4,
+            "Adds to cart": clicks // 6 + sold,
+            "Purchases": sold,
+            "Purchases conversion value": round(sold * (30 + len(ad) * 1.7), 2),
+        }
+
+
+def _programmatic() -> Iterator[Row]:
+    orders = {"NYC": (52_000, 17), "CHI": (30_000, 19), "LAX": (61_000, 20), "MIA": (24_000, 16)}
+    tactics = ["Contextual_Display", "Retargeting_Display", "InMarket_Video", "PMP_CTV"]
+    for day, (city, (budget, goal)) in product(_days(date(2025, 10, 1), 21), orders.items()):
+        for tactic, exchange in product(tactics, ["OpenX", "Magnite", "PubMatic"]):
+            shown, clicks, spend, sold = _funnel((city, tactic, exchange), day, 5500, 0.004, 0.06)
+            order = f"US_Northwind_Autumn25_{city}_Adults_Awareness_Programmatic"
+            yield {
+                "Date": f"{day:%Y/%m/%d}",
+                "Insertion Order": order,
+                "Line Item": f"{order}_{tactic}",
+                "Exchange": exchange,
+                "Advertiser Currency": "USD",
+                "Budget Segment Budget": budget,
+                "Budget Segment Start Date": "2025/10/01",
+                "Budget Segment End Date": "2025/10/31",
+                "IO Goal Type": "CPM",
+                "IO Goal Value": goal,
+                "Impressions": shown,
+                "Clicks": clicks,
+                "Revenue (Adv Currency)": spend,
+                "Total Conversions": sold,
+            }
+
+
+def _leads() -> Iterator[Row]:
+    countries, lines = ["Canada", "Ireland", "New Zealand", "Singapore"], ["Payroll", "Invoicing", "Expenses"]
+    for day, country, line in product(_days(date(2024, 11, 18), 70), countries, lines):
+        for offer in ("Webinar", "Free Trial", "Whitepaper"):
+            shown, clicks, spend, leads = _funnel((country, line, offer), day, 2500, 0.01, 0.1)
+            yield {
+                "Date": day,
+                "Campaign": f"{line} {offer}",
+                "Country": country,
+                "Product line": line,
+                "Spend": spend,
+                "Impressions": shown,
+                "Clicks": clicks,
+                "Leads": leads,
+                "Demos booked": leads // 3,
+            }
+
+
+def _write(path: Path, rows: Iterable[Row]) -> None:
+    rows = list(rows)
+    with path.open("w", newline="", encoding="utf-8") as file:
+        writer = csv.DictWriter(file, list(rows[0]))
+        writer.writeheader()
+        writer.writerows(rows)
+
+
+def write_exports(folder: Path) -> Path:
+    for rows in (_search, _social, _programmatic, _leads):
+        _write(folder / f"{rows.__name__[1:]}.csv", rows())
+    return folder

@@ -1,0 +1,87 @@
+"""Cutting a message into its asks: "what did we spend, and which ad did best?" is two."""
+
+from collections.abc import Sequence
+
+from plait.campaigns.language.tokens import Token
+
+_SUBJECTS = ("METRIC", "TOPIC", "BUDGET", "WHY", "LEFT", "GOAL", "FINISH")
+_SUPPOSING = ("IF", "EXTEND", "SHIFT", "EXTRA", "FACTOR")
+_CONTINUES = ("NOT", "CMP", "NUMBER", "METRIC", "END", "ACTIVE", "MEETS", "PROFIT")
+
+
+def asks_in(tokens: Sequence[Token]) -> list[list[Token]]:
+    asks: list[list[Token]] = [[]]
+    for position, token in enumerate(tokens):
+        if (
+            token.tag == "AND"
+            and token.value != "or"
+            and _divides(asks[-1], token, _next_part(tokens, position))
+        ):
+            asks.append([])
+        elif token.tag != "FILLER" or token.value != "grammar":
+            asks[-1].append(token)
+    return [ask for ask in asks if ask]
+
+
+def _next_part(tokens: Sequence[Token], position: int) -> list[Token]:
+    """The tokens after a joining word, up to the next."""
+    part: list[Token] = []
+    for token in tokens[position + 1 :]:
+        if token.tag == "AND" and token.value != "or":
+            if part:
+                break
+        elif token.tag != "FILLER" and not (token.tag == "AGAIN" and token.value == "also"):
+            part.append(token)
+    return part
+
+
+def _divides(left: Sequence[Token], joint: Token, right: Sequence[Token]) -> bool:
+    left = [token for token in left if token.tag not in ("AND", "FILLER")]
+    if not left or not right:
+        return False
+    before, after = {token.tag for token in left}, {token.tag for token in right}
+    is_a_premise = not before.isdisjoint(_SUPPOSING) or {"NUMBER", "MOVE"} <= before or "HELD" in before
+    sets_the_scene = (
+        left[0].tag in ("IN", "NOT", "BETWEEN", "FROM", "PERIOD", "BOUND", "PER", "BY")
+        and "ASK" not in before
+    )
+    if (
+        (is_a_premise and not (joint.value == "stop" and "ASK" in before))
+        or sets_the_scene
+        or right[0].tag == "IF"
+    ):
+        return False
+    if before.isdisjoint((*_SUBJECTS, "COLUMN", "UNIT")) or (left[-1].tag == right[0].tag == "COLUMN"):
+        return False
+    opener = right[0]
+    if opener.tag == "WHY" or (opener.tag == "AGAIN" and opener.value == ""):
+        return True
+    if opener.tag == "ASK" or opener.value == "future":
+        if (
+            opener.value == "yesno"
+            and (len(right) < 2 or right[1].tag in _CONTINUES)
+            and "TOPIC" not in after
+            and "MOVE" not in after
+        ):
+            return False
+        return len(right) > 1 and (joint.value == "stop" or not before.isdisjoint((*_SUBJECTS, "ASK", "END")))
+    if opener.tag == "END":
+        return "COLUMN" in after and ("COLUMN" in before or not before.isdisjoint(_SUBJECTS))
+    verdicts = [
+        {t.value for t in side if t.tag == "TOPIC" and t.value != "performance"}
+        | {t.tag for t in side if t.tag == "BUDGET"}
+        for side in (left, right)
+    ]
+    if any(verdicts) and verdicts[0] != verdicts[1] and not after.isdisjoint((*_SUBJECTS, "COLUMN")):
+        is_one_list = (
+            "BUDGET" in verdicts[0] | verdicts[1]
+            and "METRIC" in before | after
+            and "TOPIC" not in before | after
+        )
+        return not is_one_list and "CMP" not in before | after
+    is_a_subject = (
+        opener.tag == "COLUMN"
+        and before.isdisjoint(("BY", "PER", "COLUMN"))
+        and not after & {"METRIC", "CMP"}
+    )
+    return is_a_subject and not before.isdisjoint(("TOPIC", "GOAL"))

@@ -1,0 +1,106 @@
+"""What the rules have understood of one ask, before it is made into steps."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from datetime import date
+from typing import Literal
+
+from plait.campaigns.catalogue import Catalogue
+from plait.campaigns.language.tokens import Sentence, Token
+from plait.campaigns.plan.days import When
+from plait.campaigns.plan.steps import End, Filter, Forecast, Side, Threshold, Unread, WhatIf
+
+Direction = Literal["up", "down", "better", "worse", "any"]
+
+
+@dataclass(frozen=True, slots=True)
+class Mention:
+    """Words that name values of one column."""
+
+    token: Token
+    filter: Filter
+    is_unclear: bool = False
+    """It reads as one campaign's name, and fits several."""
+
+
+@dataclass(frozen=True, slots=True)
+class Stretch:
+    """Words that name days."""
+
+    token: Token
+    when: When
+
+
+@dataclass(frozen=True, slots=True)
+class Ranking:
+    end: End
+    metric: str | None = None
+    limit: int | None = None
+
+
+@dataclass(slots=True)
+class Draft:
+    metrics: list[str] = field(default_factory=list)
+    by: list[str] = field(default_factory=list)
+    filters: list[Filter] = field(default_factory=list)
+    sides: list[Side] = field(default_factory=list)
+    """Items that are listed or compared."""
+    periods: list[When] = field(default_factory=list)
+    """More than one if they are listed or compared."""
+    compares: bool = False
+    having: list[Threshold] = field(default_factory=list)
+    rankings: list[Ranking] = field(default_factory=list)
+    then: Ranking | None = None
+    limit_within: str | None = None
+    show: Literal["figures", "count", "total", "share"] = "figures"
+    within: list[Filter] = field(default_factory=list)
+    average_per: str | None = None
+    move: Direction | None = None
+    relative: bool = False
+    at_least: float | None = None
+    topics: list[str] = field(default_factory=list)
+    about: list[str] = field(default_factory=list)
+    """Columns that are spoken of, and need not be broken down."""
+    scenario: WhatIf | Forecast | None = None
+
+    @property
+    def when(self) -> When:
+        return self.periods[0] if self.periods else When()
+
+    @property
+    def asks_something(self) -> bool:
+        shaped = self.by or self.having or self.rankings or self.move or self.show != "figures"
+        return bool(self.metrics or self.topics or self.scenario or self.about or shaped)
+
+
+@dataclass(slots=True)
+class Reading:
+    """The work of reading one ask. Rules move what they understand from `sentence` to `draft`."""
+
+    sentence: Sentence
+    catalogue: Catalogue
+    earlier: Draft | None = None
+    """The ask before this one, which it may lean on."""
+    as_of: date | None = None
+    within: Sequence[Filter] = ()
+    draft: Draft = field(default_factory=Draft)
+    mentions: list[Mention] = field(default_factory=list)
+    stretches: list[Stretch] = field(default_factory=list)
+    unread: list[Unread] = field(default_factory=list)
+    assumptions: list[str] = field(default_factory=list)
+
+    def refuse(self, message: str, *tokens: Token) -> None:
+        """Take `tokens` out as unread. "{}" in `message` stands for their words."""
+        words = " ".join(self.sentence.said(*tokens).split())
+        self.unread.append(Unread(words, message.replace("{}", f"'{words}'")))
+        self.sentence.drop(*tokens)
+
+    def had(self, *tags: str) -> bool:
+        """Whether the ask held a token with one of `tags`, such as "ASK:which", before any rule ran."""
+        return any(
+            token.tag in tags or f"{token.tag}:{token.value}" in tags for token in self.sentence.original
+        )
+
+    def is_ratio(self, metric: str) -> bool:
+        formula = self.catalogue.formula(metric)
+        return formula is not None and formula.is_ratio

@@ -1,0 +1,94 @@
+"""The phrases of `lexicon.toml`, looked up word by word."""
+
+import re
+import tomllib
+from collections.abc import Iterator, Sequence
+from functools import cache
+from importlib.resources import files
+from typing import NamedTuple
+
+from plait.campaigns.catalogue.words import is_slip_of, words_of
+
+_INNERMOST_CHOICE = re.compile(r"\(([^()\[\]]*)\)|\[([^()\[\]]*)\]")
+_LONGEST_PHRASE = 7
+_SHORTEST_MENDED = 5
+_OFTEN_MISTYPED = (
+    "yesterday",
+    "should",
+    "which",
+    "highest",
+    "lowest",
+    "cheapest",
+    "excluding",
+    "between",
+    "happened",
+)
+_TRADE_TAGS = ("METRIC", "COLUMN", "TOPIC", "BUDGET", "AVERAGE", "COMPARE", "NEED", "DAYS")
+
+
+class Meaning(NamedTuple):
+    tag: str
+    value: str
+
+
+def expand(phrase: str) -> Iterator[str]:
+    """Every way to read the choices in `phrase`."""
+    choice = _INNERMOST_CHOICE.search(phrase)
+    if choice is None:
+        yield phrase
+        return
+    options = choice[1].split("|") if choice[1] is not None else ["", *choice[2].split("|")]
+    for option in options:
+        yield from expand(phrase[: choice.start()] + option + phrase[choice.end() :])
+
+
+@cache
+def phrases() -> dict[tuple[str, ...], Meaning]:
+    """Where two entries hold the same phrase, the first has it."""
+    tables = tomllib.loads(files(__package__).joinpath("lexicon.toml").read_text(encoding="utf-8"))
+    found: dict[tuple[str, ...], Meaning] = {}
+    for tag, entries in tables.items():
+        for value, text in entries.items():
+            for listed in re.split(r"[,\n]", text):
+                for phrase in set(expand(listed.replace("COMMA", ","))):
+                    if words := tuple(word.text for word in words_of(phrase)):
+                        found.setdefault(words, Meaning(tag, value))
+    return found
+
+
+def longest_at(words: Sequence[str], at: int) -> tuple[int, Meaning | None]:
+    """The longest phrase that starts at `words[at]`, and how many words it has."""
+    for size in range(min(_LONGEST_PHRASE, len(words) - at), 0, -1):
+        if meaning := phrases().get(tuple(words[at : at + size])):
+            return size, meaning
+    return 0, None
+
+
+def metrics_in(text: str) -> list[str]:
+    """The metrics that `text` mentions, in order, as the lexicon names them."""
+    words, found, at = [word.text for word in words_of(text)], [], 0
+    while at < len(words):
+        size, meaning = longest_at(words, at)
+        if meaning and meaning.tag == "METRIC":
+            found.append(meaning.value)
+        at += max(1, size)
+    return list(dict.fromkeys(found))
+
+
+def meaning_of(word: str) -> Meaning | None:
+    return phrases().get((word,))
+
+
+@cache
+def _trade_words() -> list[str]:
+    known = [
+        words[0] for words, meaning in phrases().items() if len(words) == 1 and meaning.tag in _TRADE_TAGS
+    ]
+    return [*sorted(word for word in known if len(word) > _SHORTEST_MENDED), *_OFTEN_MISTYPED]
+
+
+def mended(word: str) -> str | None:
+    """The word of the trade that `word` is one slip away from."""
+    if len(word) < _SHORTEST_MENDED or not word.isalpha():
+        return None
+    return next((known for known in _trade_words() if is_slip_of(word, known)), None)

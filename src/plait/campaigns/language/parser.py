@@ -1,0 +1,241 @@
+"""From a question to a plan. Every word is used, known filler, or reported as unread."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from datetime import date
+
+from plait.campaigns.catalogue import Catalogue
+from plait.campaigns.catalogue.values import Values
+from plait.campaigns.catalogue.words import tidy
+from plait.campaigns.language import following
+from plait.campaigns.language.building import Builder
+from plait.campaigns.language.clauses import asks_in
+from plait.campaigns.language.draft import Draft, Reading
+from plait.campaigns.language.rules.budgets import read_budgets
+from plait.campaigns.language.rules.columns import read_columns
+from plait.campaigns.language.rules.conditions import Conditions
+from plait.campaigns.language.rules.days import Days
+from plait.campaigns.language.rules.metrics import read_metrics
+from plait.campaigns.language.rules.names import read_names
+from plait.campaigns.language.rules.scenarios import Scenarios
+from plait.campaigns.language.rules.shapes import Shapes
+from plait.campaigns.language.rules.sides import merged, read_sides
+from plait.campaigns.language.rules.topics import read_leftovers, read_topics
+from plait.campaigns.language.scanning import Scanner
+from plait.campaigns.language.tokens import Sentence, Token
+from plait.campaigns.plan.days import Period, When
+from plait.campaigns.plan.steps import Analysis, Figures, Filter, Pace, Plan, Step, Unread, WhatIf
+from plait.errors import PlaitError
+
+MAX_QUESTION_LENGTH = 2000
+_MOST_ASKS = 8
+_MOST_OPTIONS = 12
+_ORDINALS = ("first", "second", "third", "fourth", "fifth")
+_OF_THE_TRADE = ("METRIC", "TOPIC", "COLUMN", "BUDGET", "NAME", "WHY", "GOAL", "PROFIT", "LEFT", "FINISH")
+
+
+def parse(
+    text: str,
+    catalogue: Catalogue,
+    previous: Plan | None = None,
+    as_of: date | None = None,
+    within: Sequence[Filter] = (),
+) -> Plan:
+    """The plan for `text`. `previous` is that of the question before. A plan with no steps is off topic.
+
+    `within` is what a question that names nothing is about. Here it only decides whose last day is "yesterday".
+    """
+    if len(text) > MAX_QUESTION_LENGTH:
+        raise PlaitError(f"The question is over {MAX_QUESTION_LENGTH:,} characters long. Shorten it.")
+    text = tidy(text)
+    if previous and previous.unread:
+        text = _with_the_choice(text, max(previous.unread, key=lambda unread: bool(unread.options))) or text
+    scanner = Scanner(text, catalogue)
+    tokens = list(scanner.tokens())
+    earlier = following.draft_of(previous.steps) if previous else None
+    shown = previous.shown if previous else ()
+    steps: list[Step] = []
+    unread: list[Unread] = []
+    assumptions = [f"'{typed}' was taken to mean '{meant}'." for typed, meant in scanner.mended]
+    for number, ask in enumerate(asks_in(tokens)):
+        reading = Reading(Sentence(text, ask), catalogue, earlier, as_of, within)
+        days = _read(reading)
+        if number and _adds_metrics(steps, reading):
+            read_leftovers(reading, is_a_verdict=False)
+        else:
+            if earlier and (number or following.is_a_follow_up(reading)):
+                reading.draft = following.edited(earlier, reading, shown)
+            own = _steps(reading, days)
+            steps += [step for step in own if step not in steps]
+            earlier, shown = following.draft_of(own) or earlier, ()
+        as_of = reading.as_of
+        unread += reading.unread
+        assumptions += reading.assumptions
+    if _is_off_topic(tokens, follows=previous is not None):
+        return Plan(as_of=as_of)
+    if len(steps) > _MOST_ASKS:
+        unread.append(Unread("", f"That is more than {_MOST_ASKS} questions in one. Ask a few at a time."))
+    return Plan(tuple(steps), tuple(dict.fromkeys(unread)), as_of, tuple(dict.fromkeys(assumptions)))
+
+
+def read_scope(
+    text: str, catalogue: Catalogue, as_of: date | None = None
+) -> tuple[tuple[Filter, ...], When, tuple[Unread, ...]]:
+    """The items and days that `text` names, as in "for everything except Summer Launch, until May"."""
+    text = tidy(text)
+    reading = Reading(
+        Sentence(text, (t for ask in asks_in(list(Scanner(text, catalogue).tokens())) for t in ask)),
+        catalogue,
+        as_of=as_of,
+    )
+    read_columns(reading)
+    read_names(reading)
+    days = Days(reading)
+    days.read()
+    days.join()
+    read_sides(reading)
+    reading.sentence.take_all("COLUMN | NOUN")
+    read_leftovers(reading, is_a_verdict=False)
+    draft = reading.draft
+    together = merged(draft.sides, catalogue.matching) if draft.sides else None
+    listed = [together] if together else [each for side in draft.sides for each in side.filters]
+    return (
+        (*draft.filters, *listed),
+        days.union(draft.periods) if draft.periods[1:] else draft.when,
+        tuple(reading.unread),
+    )
+
+
+def _read(reading: Reading) -> Period | None:
+    """Apply the rules, in an order in which each finds what it needs. Returns the days that there are."""
+    read_columns(reading)
+    read_names(reading)
+    read_metrics(reading)
+    days = Days(reading)
+    days.read()
+    Scenarios(reading, days).read()
+    days.join()
+    read_budgets(reading)
+    Conditions(reading).read()
+    read_sides(reading)
+    Shapes(reading).read()
+    read_topics(reading)
+    draft = reading.draft
+    if (
+        len(draft.periods) > 1
+        and not (draft.compares or draft.move)
+        and (draft.by or draft.having or draft.sides or draft.rankings or draft.show != "figures")
+    ):
+        draft.periods = [days.union(draft.periods)]
+    if (
+        draft.sides
+        and reading.had("TOTAL")
+        and not draft.compares
+        and (together := merged(draft.sides, reading.catalogue.matching))
+    ):
+        draft.sides, draft.filters = [], [*draft.filters, together]
+    return days.covered and Period(min(days.calendar.first_day, days.calendar.as_of), days.calendar.as_of)
+
+
+def _steps(reading: Reading, days: Period | None) -> list[Step]:
+    draft, sentence = reading.draft, reading.sentence
+    needs_a_metric = reading.had("ASK:amount", "ASK:count") and not draft.asks_something
+    looks_back = any(sentence.said(token).lower() in ("was", "were") for token in sentence.original)
+    if (
+        not draft.by
+        and (draft.having or draft.move)
+        and not draft.sides
+        and reading.had("ASK:which", "ASK:who")
+        and reading.catalogue.unit
+    ):
+        draft.by = [reading.catalogue.unit]
+    steps = Builder(draft, reading.catalogue, days, looks_back).steps()
+    read_leftovers(reading, is_a_verdict=all(isinstance(step, Analysis) for step in steps))
+    if needs_a_metric and not reading.unread:
+        reading.unread.append(Unread("", "Of what? Name a metric, such as spend or clicks."))
+    for mention in reading.mentions:
+        is_single = any(
+            t.tag == "COLUMN" and t.start > mention.token.start and sentence.touch(mention.token, t)
+            for t in sentence.original
+        )
+        needs_one = any(isinstance(step, Pace | WhatIf) for step in steps) and not reading.had("TOTAL", "PER")
+        narrowed = sum(other.filter.column == mention.filter.column for other in reading.mentions) > 1
+        if (
+            mention.is_unclear
+            and (is_single or needs_one)
+            and not narrowed
+            and not _says_all(sentence, mention.token)
+        ):
+            values = mention.token.fits[mention.filter.column].values
+            words, kind = sentence.said(mention.token), reading.catalogue.label(mention.filter.column)
+            message = f"'{words}' fits {len(values)} {kind}s. Which do you mean?"
+            reading.unread.append(Unread(words, message, values[:_MOST_OPTIONS], sentence.text))
+    return steps
+
+
+def _says_all(sentence: Sentence, name: Token) -> bool:
+    return bool(
+        re.search(
+            r"\b(?:all|both|every|each|any|which)(?: of)?(?: the| our| my)? $",
+            sentence.text[: name.start].lower(),
+        )
+    )
+
+
+def _adds_metrics(steps: list[Step], reading: Reading) -> bool:
+    """ "Which ad spent most, and what was its ROAS?" is one table. If so, the last steps are given the metrics."""
+    draft, last = reading.draft, steps[-1] if steps else None
+    only_metrics = (
+        replace(draft, metrics=[], topics=[t for t in draft.topics if t != "performance"]) == Draft()
+    )
+    if not only_metrics or reading.had("WHOLE", "ALLTIME") or last is None:
+        return False
+    if not draft.metrics:
+        return not draft.topics
+    if not isinstance(last, Figures) or last.show == "share" or last.average_per:
+        return False
+    if last.by and not following.refers_back(reading) and (reading.had("TOTAL") or not last.limit):
+        return False
+    steps[-1] = replace(last, metrics=tuple(dict.fromkeys([*last.metrics, *draft.metrics])))
+    return True
+
+
+def _is_off_topic(tokens: Sequence[Token], follows: bool) -> bool:
+    ours = [token for token in tokens if token.tag in _OF_THE_TRADE]
+    unknown = sum(token.tag == "UNKNOWN" for token in tokens)
+    if ours:
+        return unknown > len(ours) and all(
+            token.tag != "NAME" and token.value in ("", "spend", "pace", "size", "performance", "creative")
+            for token in ours
+        )
+    asks = ("PERIOD", "DAYS", "END", "MOVE", "UNIT", "EVERY", "LOOSE", "WHOLE", "WOULD", "NEED", "RATE")
+    if follows and tokens and tokens[0].tag in ("AND", "AGAIN", "BY"):
+        return False
+    return bool(unknown) or not any(
+        token.tag
+        in (*asks, *(("CMP", "SHARE", "TOTAL", "RELATIVE", "AVERAGE", "ALLTIME", "ASK") if follows else ()))
+        for token in tokens
+    )
+
+
+def _with_the_choice(reply: str, asked: Unread) -> str | None:
+    """The earlier question, with the options that a short reply picks in the place of its unclear words."""
+    plain = re.sub(r"\b(?:the|one|of them|please|number|i meant?|yes)\b|[.#!,]", " ", reply.lower()).strip()
+    options = asked.options
+    if not options:
+        return None
+    position = _ORDINALS.index(plain) + 1 if plain in _ORDINALS else int(plain) if plain.isdecimal() else 0
+    if plain in ("all", "both") or (not plain and len(options) == 1):
+        chosen = options
+    elif 0 < position <= len(options):
+        chosen = (options[position - 1],)
+    else:
+        offered = Values(dict.fromkeys(options, ()))
+        chosen = offered.named(reply) or offered.containing(plain)
+        if len(chosen) != 1:
+            return None
+    names = " and ".join('"' + option.replace('"', " ") + '"' for option in chosen)
+    return re.sub(
+        rf"[\"']?{re.escape(asked.words)}[\"']?", lambda _: names, " ".join(asked.question.split()), count=1
+    )

@@ -1,0 +1,95 @@
+"""Phrases for a budget's figures: what is left, what is used, what is needed a day, where it will land."""
+
+from plait.campaigns.language.draft import Reading
+from plait.campaigns.language.tokens import Token
+from plait.campaigns.plan.agents import BUDGET_METRICS
+
+_SPEND = "METRIC:spend/impressions"
+_PACING = "TOPIC:pace/track/under_pacing/over_pacing"
+_ASKS_FOR_A_FIGURE = (
+    "ASK:amount",
+    "ASK:what",
+    "ASK:which",
+    "TOTAL",
+    "END",
+    "CMP",
+    "BY",
+    "SHARE",
+    "MORE",
+    "PER",
+    "VS",
+)
+
+
+def read_budgets(reading: Reading) -> None:
+    sentence = reading.sentence
+
+    def as_metric(key: str, *tokens: Token | None) -> None:
+        """The metric stands where the first of `tokens` did."""
+        first, *others = filter(None, tokens)
+        sentence.drop(*others)
+        sentence.merge([first], "METRIC", key)
+
+    def one(pattern: str) -> Token | None:
+        found = sentence.find(pattern)
+        return found.tokens[0] if found else None
+
+    for found in sentence.each("(UNIT:date | FILLER:plain) ~ LEFT | LEFT UNIT:date"):
+        if found.tagged("UNIT") or "time" in sentence.said(*found.tokens).lower():
+            as_metric("days_left", *found.tokens)
+    for found in sentence.each(f"(share=SHARE) ~ (BUDGET | {_SPEND}) ~ LEFT"):
+        as_metric("budget_left_share", *found.tokens)
+    per_day = one("RATE:date | EVERY:date | METRIC:daily_budget/run_rate")
+    is_free = reading.had("FINISH") and per_day is not None and not reading.had("WOULD:future")
+    if per_day and (sentence.has("NEED") or is_free) and not sentence.has("METRIC:conversions/clicks/cpa"):
+        as_metric(
+            "required_daily", per_day, one(_SPEND), one("NEED"), one("BUDGET"), one("AVERAGE"), one("MOVE")
+        )
+        sentence.take_all(f"{_PACING} | METRIC:spend | MORE")
+    for found in sentence.each(f"{_SPEND}? NEED ASK:yesno METRIC:spend?"):
+        as_metric("expected_spend", *reversed(found.tokens))
+        sentence.take_all("VS")
+    if left := one("LEFT"):
+        as_metric("budget_left", left, one("BUDGET"), None if reading.had("AND:") else one(_SPEND))
+    _read_shares_used(reading)
+    if sentence.has("WOULD:future") and not reading.stretches and not sentence.has("TOPIC:pace/track"):
+        gap = one("TOPIC:under_pacing/over_pacing") if reading.had("ASK:amount", "ASK:what", "END") else None
+        if gap:
+            as_metric("projected_gap", gap, one("WOULD"), one(_SPEND), one("BUDGET"))
+            reading.draft.topics.append(gap.value)
+        elif (
+            (not sentence.has(_PACING) and not reading.had("ASK:yesno", "NOT"))
+            or reading.had("ASK:where", "ASK:what", "ASK:amount")
+        ) and not sentence.has(_PACING):
+            as_metric("projected", one("WOULD"), one(_SPEND), one("METRIC:run_rate"))
+    if budget := one("BUDGET"):
+        others = [
+            token for token in sentence.tokens if token.tag == "METRIC" and token.value in BUDGET_METRICS
+        ]
+        if others or (reading.had(*_ASKS_FOR_A_FIGURE) and not sentence.has(f"{_PACING} | WOULD")):
+            as_metric("budget", budget)
+        elif not sentence.has("TOPIC:weak/strong/everything"):
+            sentence.merge([budget], "TOPIC", "pace")
+    if any(token.value in BUDGET_METRICS for token in sentence.tokens):
+        sentence.take_all("FINISH | HELD | WOULD | USED")
+
+
+def _read_shares_used(reading: Reading) -> None:
+    sentence = reading.sentence
+    used = f"({_SPEND} | USED)"
+    if found := sentence.find("SHARE ~ FINISH ~ (TOPIC:pace | USED)?"):
+        sentence.merge(found.tokens, "METRIC", "time_used")
+    if found := sentence.find("(cmp=CMP) (share=NUMBER:%) ~ (budget=BUDGET)"):
+        sentence.drop(found["budget"])
+        sentence.take_all(used)
+        sentence.put(Token("METRIC", "budget_used", found["cmp"].start - 1, found["cmp"].start), [])
+    elif sentence.has("BUDGET") and (
+        sentence.has("SHARE | USED") or sentence.has("BUDGET ~ METRIC:spend ~ CMP NUMBER:%")
+    ):
+        is_share = sentence.has("SHARE | NUMBER:% | END") or "utili" in sentence.text.lower()
+        if sentence.has(f"{used} | SHARE ~ BUDGET") and (sentence.has(used) or not reading.mentions):
+            budget = sentence.take_all("BUDGET")[0]
+            sentence.take_all(f"{used} | SHARE")
+            sentence.put(
+                Token("METRIC", "budget_used" if is_share else "budget_spent", budget.start, budget.end), []
+            )

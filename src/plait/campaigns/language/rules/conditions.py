@@ -1,0 +1,282 @@
+"""Thresholds: "CPA over 30", "at least $2,000 spend", "no purchases", "above their goal"."""
+
+from typing import cast
+
+from plait.campaigns.catalogue.formulas import COUNT_OF
+from plait.campaigns.language.draft import Reading
+from plait.campaigns.language.tokens import Found, Token
+from plait.campaigns.plan.steps import Operator, Threshold
+
+_OPPOSITE: dict[str, Operator] = {
+    ">": "<=",
+    ">=": "<",
+    "<": ">=",
+    "<=": ">",
+    "=": "!=",
+    "better": "worse",
+    "worse": "better",
+}
+_PLAIN: dict[str, Operator] = {
+    "cheaper": "<",
+    "dearer": ">",
+    "highest": ">",
+    "lowest": "<",
+    "cheap": "<",
+    "dear": ">",
+    "best": "better",
+    "worst": "worse",
+}
+_LINK = "(IN | ASK:yesno | PRONOUN | TOTAL | AGAIN | TO | HELD | ACTIVE | TOPIC:performance | ALLTIME)*"
+_AMOUNT = "CURRENCY? (number=NUMBER) CURRENCY?"
+
+
+class Conditions:
+    def __init__(self, reading: Reading) -> None:
+        self.reading, self.sentence, self.having = reading, reading.sentence, reading.draft.having
+
+    def read(self) -> None:
+        self._plain_comparisons()
+        self._sizes_of_moves()
+        self._stated_goals()
+        self._against_goals_and_averages()
+        self._against_amounts()
+        self._none_and_some()
+        if len(self.having) > 1 and self.sentence.has("AND:or") and len(self.reading.mentions) < 2:
+            found = self.sentence.find("AND:or")
+            assert found
+            self.reading.refuse("I cannot join conditions with {}. Ask about each on its own.", *found.tokens)
+
+    def _plain_comparisons(self) -> None:
+        """Bring every way to compare to one form: CMP before its amount."""
+        sentence = self.sentence
+        for found in sentence.each(
+            "(more=MORE) (metric=METRIC) (than=THAN) (NUMBER | AVERAGE | GOAL | WHOLE | METRIC | "
+            "PRONOUN (GOAL | METRIC))"
+        ):
+            sentence.drop(found["more"])
+            sentence.merge([found["than"]], "CMP", _PLAIN[found["more"].value])
+        for found in sentence.each("(number=NUMBER | DURATION) CURRENCY? METRIC? (or=ORMORE)"):
+            sentence.drop(found["or"])
+            sentence.put(
+                Token("CMP", found["or"].value, found["number"].start - 1, found["number"].start), []
+            )
+        for found in sentence.each(
+            "(end=END:lowest/highest | MOVE:up | BOUND:until) (IN:of | TO)? (METRIC IN:of?)? NUMBER"
+        ):
+            said = sentence.said(*found.tokens[:2]).lower()
+            if said.startswith(("min", "max", "up to")):
+                sentence.merge([found["end"]], "CMP", ">=" if said.startswith("min") else "<=")
+        for found in sentence.each("(no=NOT:) ~ METRIC? (cmp=CMP | MEETS)"):
+            value = _PLAIN.get(found["cmp"].value, found["cmp"].value)
+            sentence.drop(found["no"])
+            sentence.merge([found["cmp"]], found["cmp"].tag, _OPPOSITE[value])
+
+    def _sizes_of_moves(self) -> None:
+        sentence, draft = self.sentence, self.reading.draft
+        if found := sentence.find(f"MOVE ~ (METRIC ~)? BY? (cmp=CMP:>/>=) {_AMOUNT}"):
+            draft.at_least, draft.relative = found["number"].number, found["number"].value == "%"
+            sentence.drop(found["cmp"], found["number"])
+
+    def _add(self, metric: str, operator: str, value: float = 1.0, of: str | None = None) -> None:
+        self.having.append(Threshold(metric, _PLAIN.get(operator, cast("Operator", operator)), value, of))
+
+    def _nearest_metric(self, token: Token) -> Token | None:
+        metrics = [each for each in self.sentence.tokens if each.tag == "METRIC"]
+        return min(metrics, key=lambda each: abs(each.start - token.start), default=None)
+
+    def _stated_goals(self) -> None:
+        """ "Are we meeting a CPA target of 12?" gives its own bar, so no goal on file is needed."""
+        sentence = self.sentence
+        stated = "METRIC? GOAL (IN:of | ASK:yesno | CMP:=)? (number=NUMBER) | (before=NUMBER) CURRENCY? METRIC? GOAL"
+        for found in sentence.each(stated):
+            number = found.get("number") or found["before"]
+            metric = self._nearest_metric(number)
+            if metric and self.reading.is_ratio(metric.value):
+                sides = [token for token in sentence.tokens if token.tag in ("CMP", "MEETS")]
+                self._compare(metric.value, sides[0].value if sides else "better", number)
+                sentence.drop(*found.tokens, *sides[:1])
+                sentence.take_all("VS | IF | TOPIC:track")
+
+    def _against_goals_and_averages(self) -> None:
+        reading, sentence = self.reading, self.sentence
+        margin = "(CMP:>/>=? (margin=NUMBER:%))?"
+        for found in sentence.each(
+            f"{margin} (cmp=CMP | MEETS | FACTOR | NUMBER:x) (PRONOUN | IN | WHOLE)* (own=METRIC)? "
+            f"(of=GOAL | AVERAGE | WHOLE) (after=METRIC)?"
+        ):
+            is_goal = found["of"].tag == "GOAL"
+            if not self._is_of_groups() and (is_goal or reading.mentions):
+                continue
+            named = found.get("own") or found.get("after") or self._nearest_metric(found["cmp"])
+            metric = named.value if named else reading.catalogue.main_metric
+            comparison, multiple = found["cmp"], 1.0
+            operator = comparison.value
+            if comparison.tag in ("FACTOR", "NUMBER"):
+                operator, multiple = ">", comparison.number or float(comparison.value)
+                if not sentence.has("CMP NUMBER:"):
+                    sentence.take("CMP:>/>=")
+            if size := found.get("margin"):
+                multiple = 1 - size.number if operator in ("<", "<=") else 1 + size.number
+            self._add(metric, operator, multiple, "goal" if is_goal else "average")
+            sentence.drop(*found.tokens, named)
+
+    def _is_of_groups(self) -> bool:
+        earlier = self.reading.earlier
+        asks_which = self.reading.had("ASK:which", "ASK:who", "ASK:count", "ASK:when") or bool(
+            earlier and earlier.by and not self.reading.had("ASK")
+        )
+        return asks_which or any(
+            t.tag in ("COLUMN", "NOUN", "UNIT") and t.plural for t in self.sentence.tokens
+        )
+
+    def _against_amounts(self) -> None:
+        sentence = self.sentence
+        for found in sentence.each(f"BETWEEN CURRENCY? (low=NUMBER) CURRENCY? (AND: | TO) {_AMOUNT}"):
+            if metric := self._nearest_metric(found["low"]):
+                low = found["low"]
+                if found["number"].value == "%" and low.value != "%":
+                    low = Token("NUMBER", "%", low.start, low.end, low.number / 100)
+                self._compare(metric.value, ">=", low)
+                self._compare(metric.value, "<=", found["number"])
+                sentence.drop(*found.tokens, metric)
+        for found in sentence.each("(cmp=CMP) (days=DURATION)"):
+            self._add(COUNT_OF + "date", found["cmp"].value, found["days"].number)
+            sentence.drop(*found.tokens)
+            sentence.take_all("ACTIVE")
+        last: str | None = None
+        for found in sentence.each(f"(cmp=CMP) {_AMOUNT}"):
+            if metric_key := self._metric_beside(found) or self._implied_metric(found, last):
+                self._compare(last := metric_key, found["cmp"].value, found["number"])
+                sentence.drop(*found.tokens)
+        for found in sentence.each(f"(a=METRIC) {_LINK} (cmp=CMP) PRONOUN? (b=METRIC)"):
+            self._add(found["a"].value, found["cmp"].value, of=found["b"].value)
+            sentence.drop(*found.tokens)
+        for found in sentence.each(
+            "(IN:with | ASK:yesno | AND) AGAIN:only? (number=NUMBER:) (metric=METRIC)"
+        ):
+            if self._is_of_groups():
+                self._compare(found["metric"].value, "=", found["number"])
+                sentence.drop(found["number"], found["metric"])
+
+    def _metric_beside(self, found: Found) -> str | None:
+        """The metric that an amount is of: the one it counts ("over 100 clicks"), or else the one before it."""
+        sentence, number = self.sentence, found["number"]
+        after = sentence.find(
+            "NUMBER CURRENCY? (IN:/of TOTAL?)? (metric=METRIC | COLUMN | NOUN) (next=CMP)?", number.start - 1
+        )
+        if after and after.tokens[0] is not number:
+            after = None
+        earlier = [t for t in sentence.tokens if t.end <= found["cmp"].start + 1 and t is not found["cmp"]]
+        while earlier and (
+            earlier[-1].tag
+            in (
+                "IN",
+                "PRONOUN",
+                "TOTAL",
+                "AGAIN",
+                "TO",
+                "HELD",
+                "ACTIVE",
+                "ALLTIME",
+                "AVERAGE",
+                "TOPIC",
+                "LOOSE",
+            )
+            or earlier[-1].value == "yesno"
+        ):
+            if earlier[-1].value == "with":
+                break
+            earlier.pop()
+        before = earlier[-1] if earlier and earlier[-1].tag == "METRIC" else None
+        if after and not (after.get("next") and before):
+            counted = after["metric"]
+            if counted.tag == "METRIC" and (
+                not before or before.value == "spend" or sentence.touch(number, counted)
+            ):
+                is_verb = (
+                    before is not None and before.value == "spend" and not sentence.touch(number, counted)
+                )
+                if not is_verb:
+                    sentence.drop(counted, before if before and before.value == counted.value else None)
+                    return counted.value
+            elif counted.tag != "METRIC" and sentence.touch(number, counted):
+                sentence.drop(counted)
+                return COUNT_OF + counted.value
+        if before:
+            sentence.drop(before)
+            per_day = sentence.find("NUMBER CURRENCY? RATE:date", number.start - 1)
+            if per_day and not sentence.has("UNIT:date"):
+                self.reading.draft.average_per = "date"
+                sentence.drop(per_day.tokens[-1])
+            return before.value
+        return None
+
+    def _implied_metric(self, found: Found, last: str | None) -> str | None:
+        if last:
+            return last
+        nearest = self._nearest_metric(found["cmp"])
+        if nearest and not self.sentence.has("END | METRIC .* METRIC"):
+            self.sentence.drop(nearest)
+            return nearest.value
+        earlier = self.reading.earlier
+        if (
+            earlier
+            and (earlier.having or earlier.metrics)
+            and not nearest
+            and not self.reading.had("ASK:which")
+        ):
+            return earlier.having[-1].metric if earlier.having else earlier.metrics[0]
+        return "spend" if found["number"].value not in ("", "%", "x") else None
+
+    def _compare(self, metric: str, operator: str, number: Token) -> None:
+        formula = self.reading.catalogue.formula(metric)
+        if formula and formula.unit == "percent" and number.value != "%":
+            self._add(metric, operator, number.number / 100)
+        elif formula and number.value == "%" and formula.adds_up:
+            self._add(metric, operator, number.number, "total")
+        elif formula and number.value == "%" and formula.unit == "money":
+            self.reading.refuse(
+                f"{formula.label} is an amount of money, so it cannot be compared with {{}}.", number
+            )
+        else:
+            self._add(metric, operator, number.number)
+
+    def _none_and_some(self) -> None:
+        reading, sentence = self.reading, self.sentence
+        for found in sentence.each("PROFIT"):
+            self._add("roas", found.tokens[0].value if not sentence.take("NOT:") else "<", 1.0)
+            sentence.drop(*found.tokens)
+        none = (
+            "(no=NOT:/no/without | NUMBER:) (ASK:yesno | IN:with | ACTIVE | TOPIC:track)* "
+            "(metrics=METRIC ((AND:or | NOT:) METRIC)*)"
+        )
+        zeros = []
+        for found in sentence.each(
+            f"{none} | (verb=METRIC:spend/conversion_value) (nothing=NOT:no) (next=.)?"
+        ):
+            following = found.get("next")
+            if (found.get("no") and found["no"].number) or (following and following.tag == "METRIC"):
+                continue
+            metrics = found.tagged("METRIC")
+            zeros += [self._counted(token.value) for token in metrics]
+            sentence.drop(*(token for token in found.tokens if token is not following))
+        for found in sentence.each("(no=NOT:/no/without) (ACTIVE | TOPIC:track)"):
+            zeros.append("impressions" if "impressions" in reading.catalogue.measures else "spend")
+            sentence.drop(*found.tokens)
+        if zeros:
+            # In "spend but no purchases" the spend is a condition too, unless it is the figure asked for.
+            for found in sentence.each(
+                "(COLUMN | NOUN | UNIT) (IN:with | ASK:yesno/which | PRONOUN:that | AGAIN)* (metric=METRIC)"
+            ):
+                if not reading.is_ratio(found["metric"].value):
+                    self._add(found["metric"].value, ">", 0)
+                    sentence.drop(found["metric"])
+        self.having.extend(Threshold(metric, "=", 0) for metric in dict.fromkeys(zeros))
+        for found in sentence.each("(level=LOOSE:high/low/good/bad) (metric=METRIC)"):
+            if self._is_of_groups():
+                operators = {"high": ">", "low": "<", "good": "better", "bad": "worse"}
+                self._add(found["metric"].value, operators[found["level"].value], of="average")
+                sentence.drop(*found.tokens)
+
+    def _counted(self, metric: str) -> str:
+        return "conversions" if metric == "cvr" else metric

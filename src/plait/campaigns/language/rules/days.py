@@ -1,0 +1,351 @@
+"""How periods join: ranges, "since" and "before", days left out, days of the week, lists and comparisons."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from datetime import timedelta
+from itertools import chain, pairwise
+
+from plait.campaigns.language.draft import Reading, Stretch
+from plait.campaigns.language.periods import Calendar, Dating
+from plait.campaigns.language.tokens import Token
+from plait.campaigns.plan.days import NoYearError, Period, When, last_days, preceding
+
+_DAY = timedelta(1)
+_UNIT_DAYS = {"date": 1, "week": 7, "month": 30}
+_NO_DATES = (
+    "{} cannot be applied: the data has no date column. Ask without a period, or export the report by day."
+)
+
+
+class Days:
+    """Reads the days of one ask into `reading.stretches`."""
+
+    def __init__(self, reading: Reading) -> None:
+        self.reading, self.sentence = reading, reading.sentence
+        named = [mention.filter for mention in reading.mentions]
+        inherited = (
+            reading.earlier.filters if reading.earlier and reading.had("AND", "AGAIN", "PRONOUN") else []
+        )
+        # Listed names may be of different accounts, and then no one account holds them all.
+        accounts = (
+            reading.catalogue.accounts_for(named or inherited or reading.within) or reading.catalogue.accounts
+        )
+        self.covered = reading.catalogue.days_of(accounts)
+        self._when: dict[int, When] = {}
+
+    def read(self) -> None:
+        self._read_durations()
+        dated = [token for token in self.sentence.tokens if token.tag in ("PERIOD", "DAYS")]
+        if self.covered is None:
+            for token in dated:
+                self.reading.refuse(_NO_DATES, token)
+            return
+        as_of = min(self.reading.as_of or self.covered.end, self.covered.end)
+        ahead = self.reading.had("EXTEND")
+        self.calendar = Calendar(self.covered.start, as_of, ahead=ahead)
+        self._read_as_of()
+        self._read_bare_days()
+        self._resolve()
+        self._read_ranges()
+        self._read_bounds()
+        self._read_exceptions()
+        spans = [token for token in self.sentence.tokens if token.tag == "SPAN"]
+        self.reading.stretches = [Stretch(token, self._when[token.start]) for token in spans]
+        self.sentence.drop(*spans)
+
+    def _read_durations(self) -> None:
+        sentence = self.sentence
+        for found in sentence.each("(count=NUMBER:) (EXTRA | MORE:highest)? (unit=UNIT)"):
+            position = sentence.tokens.index(found["count"])
+            before = sentence.tokens[position - 1] if position else None
+            days = round(found["count"].number * _UNIT_DAYS[found["unit"].value])
+            if (before and (before.tag == "END" or before.value == "which")) or not 0 < days < 10_000:
+                continue
+            is_over = before is not None and sentence.said(before).lower() in ("over", "within")
+            looks_back = (
+                not self.reading.had("EXTEND", "IF", "WOULD", "EXTRA", "LEFT", "NEED")
+                and len(found.tokens) == 2
+            )
+            if looks_back and (is_over or before is None or before.tag != "CMP"):
+                token = Token(
+                    "PERIOD", "rolling", found["count"].start, found["unit"].end, dating=_counting_back(days)
+                )
+                sentence.put(token, [*found.tokens, *([before] if before and is_over else [])])
+            else:
+                sentence.merge(
+                    [*found.tokens, *([before] if before and is_over else [])], "DURATION", number=days
+                )
+        for found in sentence.each("(over=CMP:>/<=) (PERIOD | DAYS | ALLTIME | FINISH)"):
+            if sentence.said(found["over"]).lower() in ("over", "within"):
+                sentence.drop(found["over"])
+
+    def _read_as_of(self) -> None:
+        found = self.sentence.find("BOUND:asof (day=PERIOD)")
+        if found and (period := self._days_of(found["day"], self.calendar)):
+            self.sentence.drop(*found.tokens)
+            self.reading.as_of = period.end
+            self.calendar = replace(self.calendar, as_of=min(period.end, self.calendar.as_of))
+
+    def _read_bare_days(self) -> None:
+        """The 13 of "Aug 12 and 13" is a day too."""
+        sentence, joins = self.sentence, "(AND:/or/comma | TO | VS | BOUND:until | IN:)"
+        for pattern in (
+            f"(day=PERIOD:day) {joins}+ (number=NUMBER:) (next=.)?",
+            f"(number=NUMBER:) {joins}+ (day=PERIOD:day)",
+        ):
+            after = -1
+            while found := sentence.find(pattern, after):
+                number, following = found["number"], found.get("next")
+                position = sentence.tokens.index(number)
+                is_amount = (
+                    following and following.tag in ("METRIC", "END", "COLUMN", "ORMORE", "RATE")
+                ) or (position and sentence.tokens[position - 1].tag in ("CMP", "END"))
+                is_joined = all(
+                    t.tag != "IN" or sentence.said(t).lower().startswith("thr")
+                    for t in found.tokens[1:-1]
+                    if t is not following
+                )
+                if is_amount or not is_joined or number.number not in range(1, 32):
+                    after = found.tokens[0].start
+                    continue
+                sentence.put(_day_beside(number, found["day"]), [number])
+
+    def _days_of(self, token: Token, calendar: Calendar) -> Period | None:
+        assert token.dating
+        try:
+            period = token.dating(calendar)
+        except NoYearError:
+            self.reading.refuse(
+                "{} cannot be applied: the data's dates have no year, so no days of the week.", token
+            )
+        except (ValueError, OverflowError):
+            self.reading.refuse("{} is not a date. Write it as 2025-04-15.", token)
+        else:
+            return Period(*sorted((period.start, period.end)))
+        return None
+
+    def _put(self, tokens: Sequence[Token], when: When, kind: str = "span") -> None:
+        self._when[self.sentence.merge(list(tokens), "SPAN", kind).start] = when
+
+    def _resolve(self) -> None:
+        """Give each period its days. One like "the week before" leans on the period beside it, or asked before."""
+        sentence = self.sentence
+        for found in sentence.each("(leaning=PERIOD:anchored) (own=PERIOD)"):
+            own = self._days_of(found["own"], self.calendar)
+            if own and (period := self._days_of(found["leaning"], replace(self.calendar, anchor=own))):
+                self._put(found.tokens, When(period.start, period.end))
+        tokens = [token for token in sentence.tokens if token.tag == "PERIOD"]
+        anchor, seen = None, list[Period]()
+        for token in sorted(tokens, key=lambda token: token.value == "anchored"):
+            leaned_on = anchor if token.value in ("anchored", "day") else None
+            if token.value == "anchored" and not anchor:
+                leaned_on = self._earlier_period()
+            if token.value == "day" and leaned_on and leaned_on.days > 31:
+                leaned_on = None
+            period = self._days_of(token, replace(self.calendar, anchor=leaned_on))
+            if period is None:
+                continue
+            if (
+                period in seen and token.value != "weekday"
+            ):  # "Today vs yesterday", or two months on the 31st.
+                period = preceding(period)
+            seen.append(anchor := period)
+            is_rolling = token.value == "rolling" or sentence.said(token).lower() in ("yesterday", "today")
+            if is_rolling and period.end == self.calendar.as_of:
+                self._put([token], When(last_days=period.days), token.value)
+            else:
+                self._put([token], When(period.start, period.end), token.value)
+        for token in [token for token in sentence.tokens if token.tag == "DAYS"]:
+            self._put([token], When(weekdays=tuple(map(int, token.value))), "weekdays")
+
+    def _earlier_period(self) -> Period | None:
+        earlier = self.reading.earlier
+        dated = [when for when in earlier.periods if when.start or when.last_days] if earlier else []
+        return min(map(self.ends, dated), default=None)
+
+    def ends(self, when: When) -> Period:
+        return when.ends(self.calendar.first_day, self.calendar.as_of)
+
+    def _of(self, token: Token) -> Period:
+        return self.ends(self._when[token.start])
+
+    def _read_ranges(self) -> None:
+        sentence, dated = self.sentence, "SPAN:day/month/span/weekday/anchored/current/rolling/ending/future"
+        # "From March to April" is the two ends of a change, if the question is about one.
+        is_a_change = self.reading.had("MOVE", "COMPARE") and not self.reading.had("IF", "VS", "EXTEND")
+        spans = [token for token in sentence.tokens if token.tag == "SPAN" and token.value != "weekdays"]
+        pattern = (
+            f"(opener=FROM | BETWEEN | BOUND:since/after)? (a={dated}) (join=TO | BOUND:until | IN: | "
+            f"AND:)? (b={dated})"
+        )
+        for found in sentence.each(pattern):
+            opener, join = found.get("opener"), found.get("join")
+            gap = sentence.text[found["a"].end : found["b"].start].strip().lower()
+            is_dash = gap in ("-", "\u2013", "\u2014")
+            is_range = is_dash or gap.startswith("thr") or (join is not None and join.tag in ("TO", "BOUND"))
+            if join and join.tag == "AND":
+                is_range = opener is not None and opener.tag == "BETWEEN"
+            are_ends = (
+                is_a_change
+                and not is_dash
+                and not gap.startswith("thr")
+                and (len(spans) == 2 or max(self._of(found[k]).days for k in "ab") > 1)
+            )
+            if is_range and not are_ends and not (opener and opener.value == "after"):
+                first, last = self._of(found["a"]), self._of(found["b"])
+                if first.start > last.end and found["a"].value == "weekday":
+                    first = first.shifted(-7)
+                self._put(found.tokens, When(min(first.start, last.start), max(first.end, last.end)))
+
+    def _read_bounds(self) -> None:
+        sentence = self.sentence
+        for found in sentence.each("BOUND:before/after (AND:/or | VS | TO) BOUND:before/after (day=SPAN)"):
+            turn = self._of(found["day"]).start
+            self._put(found.tokens[:1], When(end=turn - _DAY))
+            self._put(found.tokens[2:], When(turn))
+            self.reading.draft.compares = True
+        for found in sentence.each(
+            "BOUND:before (day=SPAN) (AND: | VS | TO | THAN) (after=BOUND:after/since) (next=.)?"
+        ):
+            if not (found.get("next") and found["next"].tag == "SPAN"):
+                self._put([found["after"]], When(self._of(found["day"]).start))
+                self.reading.draft.compares = True
+        for found in sentence.each("(FROM | BOUND:since)? (day=SPAN) BOUND:onwards"):
+            self._put(found.tokens, When(self._of(found["day"]).start))
+        is_a_change = self.reading.had("MOVE", "COMPARE", "MORE")
+        for found in sentence.each(
+            "(bound=BOUND:before/after/since/until | BY: | FROM | TO | IN:) (day=SPAN)"
+        ):
+            bound, day = found["bound"], found["day"]
+            period, said = self._of(day), sentence.said(bound).lower()
+            if day.value == "weekdays" or (bound.tag == "IN" and not said.startswith("thr")):
+                continue
+            if bound.tag in ("FROM", "TO"):
+                if (
+                    bound.tag == "FROM"
+                    and day.value == "day"
+                    and not is_a_change
+                    and sentence.text[day.end :]
+                    .lower()
+                    .startswith((" on", " to now", " to date", " until now"))
+                ):
+                    self._put(found.tokens, When(period.start))
+            elif bound.value == "before":
+                self._put(found.tokens, When(end=period.start - _DAY), "bound")
+            elif bound.value == "after":
+                self._put(found.tokens, When(period.end + _DAY), "bound")
+            elif bound.value == "since":
+                self._put(found.tokens, When(period.start), "since")
+            else:
+                self._put(found.tokens, When(end=period.end), "ending" if day.value == "ending" else "bound")
+
+    def _read_exceptions(self) -> None:
+        sentence = self.sentence
+        listed = "SPAN ((AND:/or/comma | IN:)+ SPAN)*"
+        before = f"NOT:/non/except/without/minus (IN | FROM | METRIC:spend | UNIT)* (spans={listed})"
+        for found in chain(sentence.each(before), sentence.each(f"(spans={listed}) NOT:after")):
+            spans = [self._when[token.start] for token in found.groups["spans"] if token.tag == "SPAN"]
+            dropped = {number for when in spans for number in when.weekdays}
+            when = When(
+                without=tuple(self.ends(each) for each in spans if not each.weekdays),
+                weekdays=tuple(number for number in range(7) if number not in dropped) if dropped else (),
+            )
+            self._put([token for token in found.tokens if token.tag != "METRIC"], when, "except")
+
+    def join(self) -> None:
+        """Make the stretches that no other rule took into one period, or several to set side by side."""
+        reading, groups = self.reading, list[When]()
+        stretches = reading.stretches
+        if not stretches:
+            return
+        shared = [s for s in stretches if s.token.value == "except"]
+        rest = [s for s in stretches if s not in shared]
+        weekdays = [s for s in rest if s.token.value == "weekdays"]
+        dated = [s for s in rest if s not in weekdays]
+        if weekdays and dated and not (len(rest) == 2 and self._are_opposed(*rest)):
+            narrowing, rest = (
+                (dated, weekdays) if len(weekdays) > 1 and len(dated) == 1 else (weekdays, dated)
+            )
+            numbers = tuple(sorted({number for s in narrowing for number in s.when.weekdays}))
+            shared += [Stretch(narrowing[0].token, When(weekdays=numbers))] if numbers else narrowing
+        for earlier, stretch in zip([None, *rest], rest, strict=False):
+            if earlier and self._narrow_each_other(earlier, stretch):
+                groups[-1] = self._both(groups[-1], stretch.when)
+            else:
+                groups.append(stretch.when)
+        opposed = any(self._are_opposed(*pair) for pair in pairwise(rest))
+        if len(groups) > 1 and reading.had("TOTAL") and not opposed:
+            groups = [self.union(groups)]
+        for each in shared:
+            groups = [self._both(group, each.when) for group in groups or [When()]]
+        reading.draft.periods = groups
+        reading.draft.compares = reading.draft.compares or (opposed and len(groups) > 1)
+        if len(stretches) == 1 and stretches[0].token.value == "step":
+            period = self.ends(groups[0])
+            reading.draft.periods.append(_when(preceding(period)))
+            reading.draft.compares = True
+
+    def _are_opposed(self, first: Stretch, second: Stretch) -> bool:
+        between = [t for t in self.sentence.original if first.token.end <= t.start < second.token.start]
+        is_opposed = any(
+            token.tag in ("VS", "THAN", "COMPARE", "CMP") or token.value == "or" for token in between
+        )
+        return is_opposed or (
+            self.reading.had("MOVE", "COMPARE")
+            and not self._narrow_each_other(first, second)
+            and bool(first.when.weekdays) == bool(second.when.weekdays)
+        )
+
+    def _narrow_each_other(self, first: Stretch, second: Stretch) -> bool:
+        between = [t for t in self.sentence.original if first.token.end <= t.start < second.token.start]
+        if any(
+            token.tag in ("VS", "THAN", "COMPARE", "CMP", "MOVE") or token.value == "or" for token in between
+        ):
+            return False
+        if first.when.weekdays or second.when.weekdays:
+            return False
+        one, other = self.ends(first.when), self.ends(second.when)
+        is_open = {first.token.value, second.token.value} & {"bound", "since"}
+        is_listed = any(token.tag in ("AND", "TO") for token in between)
+        return one.start <= other.end and other.start <= one.end and bool(is_open or not is_listed)
+
+    def _both(self, one: When, other: When) -> When:
+        weekdays = tuple(sorted(set(one.weekdays) & set(other.weekdays))) or one.weekdays or other.weekdays
+        gaps = replace(one, without=one.without + other.without, weekdays=weekdays)
+        if not (other.start or other.end or other.last_days):
+            return gaps
+        first, second = self.ends(one), self.ends(other)
+        return replace(
+            gaps, start=max(first.start, second.start), end=min(first.end, second.end), last_days=None
+        )
+
+    def union(self, whens: Sequence[When]) -> When:
+        if all(when.weekdays for when in whens):
+            return replace(
+                whens[0], weekdays=tuple(sorted({number for when in whens for number in when.weekdays}))
+            )
+        periods, gaps = sorted(map(self.ends, whens)), []
+        reached = periods[0].end
+        for period in periods[1:]:
+            if period.start > reached + _DAY:
+                gaps.append(Period(reached + _DAY, period.start - _DAY))
+            reached = max(reached, period.end)
+        return When(periods[0].start, reached, without=(*gaps, *whens[0].without), weekdays=whens[0].weekdays)
+
+
+def _when(period: Period) -> When:
+    return When(period.start, period.end)
+
+
+def _counting_back(days: int) -> Dating:
+    return lambda calendar: last_days(days, calendar.as_of)
+
+
+def _day_beside(number: Token, day: Token) -> Token:
+    """`number` as a day of the month that `day` is in."""
+
+    def dating(calendar: Calendar) -> Period:
+        assert day.dating
+        return last_days(1, day.dating(calendar).start.replace(day=int(number.number)))
+
+    return replace(number, tag="PERIOD", value="day", dating=dating)

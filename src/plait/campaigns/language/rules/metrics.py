@@ -1,0 +1,202 @@
+"""Words for metrics, as this data has them, and metrics made of two: "cost per lead", "revenue less spend"."""
+
+from dataclasses import replace
+
+from plait.campaigns.catalogue import Catalogue
+from plait.campaigns.catalogue.words import plain_words, singular
+from plait.campaigns.language.draft import Mention, Reading
+from plait.campaigns.language.tokens import Token
+from plait.campaigns.plan.steps import Filter
+
+_EVENTS = {
+    "purchase": {"purchase", "order", "transaction", "sale", "compra", "achat", "kaufe"},
+    "lead": {"lead", "cadastro", "prospect"},
+    "install": {"install", "download"},
+    "signup": {"signup", "sign", "registration"},
+    "conversation": {"conversation", "conversa", "conversacione"},
+}
+_VIEWS = ("view", "play")
+
+
+def read_metrics(reading: Reading) -> None:
+    sentence = reading.sentence
+    for found in sentence.each("METRIC:spend METRIC:spend"):
+        sentence.drop(found.tokens[1])
+    for found in sentence.each("(people=FILLER:plain) METRIC:reach"):
+        sentence.drop(found["people"])
+    for token in [token for token in sentence.tokens if token.tag == "METRIC"]:
+        if key := _key(reading, token):
+            sentence.put(replace(token, value=key), [token])
+    _read_pairs(reading)
+    for found in sentence.each("(metric=METRIC) (noun=FILLER:plain)"):
+        is_another = sentence.said(found["noun"]).lower() in (
+            "value",
+            "type",
+            "types",
+            "time",
+        ) and sentence.touch(*found.tokens)
+        if (
+            is_another
+            and not reading.is_ratio(found["metric"].value)
+            and not _is_money(reading, found["metric"])
+        ):
+            reading.refuse("The data has no column for {}.", *found.tokens)
+
+
+def _key(reading: Reading, token: Token) -> str | None:
+    catalogue, sentence, word = reading.catalogue, reading.sentence, token.value
+    position = sentence.tokens.index(token)
+    before = sentence.tokens[position - 1] if position else None
+    if word.startswith("cost per "):
+        event = _event(reading, token, word.removeprefix("cost per "))
+        return event and _joined(catalogue, "spend", "/", event)
+    if word == "sales":
+        is_counted = before is not None and (
+            before.tag == "PER" or before.value in ("count", "cheap", "dear")
+        )
+        if "conversion_value" in catalogue.measures and not is_counted:
+            return "conversion_value"
+        return _event(reading, token, "purchase")
+    if word in _EVENTS and word not in catalogue.measures:
+        return _event(reading, token, word)
+    if word == "revenue" and word not in catalogue.measures:
+        return "conversion_value"
+    if word == "converting":
+        asks_how_well = any(t.value in ("best", "worst", "good", "bad") for t in sentence.tokens)
+        return "cvr" if asks_how_well and "clicks" in catalogue.measures else "conversions"
+    if word == "views" and word not in catalogue.measures:
+        return _views(reading, token)
+    return word
+
+
+def _event(reading: Reading, token: Token, kind: str) -> str | None:
+    """Purchases are the conversions only if the data says so, or says nothing of what those are."""
+    catalogue, words = reading.catalogue, _EVENTS[kind]
+
+    def is_of_the_kind(text: str) -> bool:
+        return not words.isdisjoint(map(singular, plain_words(text)))
+
+    if any(map(is_of_the_kind, catalogue.headers("conversions"))):
+        return "conversions"
+    own = [
+        key
+        for key, column in catalogue.extras.items()
+        if column.kind == "count" and is_of_the_kind(column.header)
+    ]
+    if own:
+        return min(own, key=len)
+    types = catalogue.values("result_type") if "result_type" in catalogue.columns() else ()
+    if fitting := tuple(filter(is_of_the_kind, types)):
+        if len(fitting) < len(types):
+            reading.mentions.append(Mention(token, Filter("result_type", fitting)))
+        return "conversions"
+    others = [other for other, its_words in _EVENTS.items() if its_words & catalogue.counted_events]
+    if "conversions" not in catalogue.measures:
+        reading.refuse(
+            f"{{}} cannot be given: the data has no conversions column, nor one for {kind}s.", token
+        )
+    elif others or types:
+        counted = " and ".join(types or [f"{other}s" for other in others])
+        reading.refuse(f"{{}} cannot be given: the data counts {counted}, not {kind}s.", token)
+    else:
+        reading.assumptions.append(
+            f"The data does not say what its conversions are; they are taken as {kind}s."
+        )
+        return "conversions"
+    return None
+
+
+def _views(reading: Reading, token: Token) -> str | None:
+    catalogue = reading.catalogue
+    named = [key for key in catalogue.extras if key in ("video_views", "trueview_views")]
+    held = [key for key in (*named, "video_starts", "video_completes") if key in catalogue.measures]
+    if not held:
+        reading.refuse("{} cannot be given: the data has no column of views.", token)
+        return None
+    reading.assumptions.append(f"Views are taken to mean {catalogue.label(held[0])}.")
+    return held[0]
+
+
+def _joined(catalogue: Catalogue, left: str, operator: str, right: str) -> str | None:
+    formula = catalogue.formula(f"{left} {operator} {right}")
+    return formula.key if formula else None
+
+
+def _is_money(reading: Reading, token: Token) -> bool:
+    formula = reading.catalogue.formula(token.value)
+    return formula is not None and formula.unit == "money"
+
+
+def _read_pairs(reading: Reading) -> None:
+    sentence, catalogue = reading.sentence, reading.catalogue
+
+    def join(tokens: list[Token], left: str, operator: str, right: str) -> None:
+        if key := _joined(catalogue, left, operator, right):
+            sentence.merge(tokens, "METRIC", key)
+
+    for found in sentence.each("(a=METRIC) (NOT:minus | MORE:lowest | BOUND:after) (b=METRIC:spend)"):
+        join(found.tokens, found["a"].value, "-", "spend")
+    for found in sentence.each("(a=METRIC) TO (b=METRIC) (RATIO | METRIC:cvr)"):
+        a, b = found["a"], found["b"]
+        top, bottom = (a, b) if _is_money(reading, a) or _is_money(reading, b) else (b, a)
+        join(found.tokens, top.value, "/", bottom.value)
+    for found in sentence.each("RATIO IN:of (a=METRIC) TO (b=METRIC)"):
+        join(found.tokens, found["a"].value, "/", found["b"].value)
+    for found in sentence.each("(RATIO | METRIC:cvr) FROM (a=METRIC) TO (b=METRIC)"):
+        join(found.tokens, found["b"].value, "/", found["a"].value)
+    for found in sentence.each(
+        "SHARE IN:of (a=METRIC) (IN | TO | PRONOUN | ASK | TOPIC:performance)* (b=METRIC)"
+    ):
+        if not (_is_money(reading, found["a"]) or _is_money(reading, found["b"])):
+            join(found.tokens, found["b"].value, "/", found["a"].value)
+    for found in sentence.each("(a=METRIC) SHARE IN:of (b=METRIC)"):
+        if sentence.said(found.tokens[1]).lower() != "share":
+            join(found.tokens, found["a"].value, "/", found["b"].value)
+    for found in sentence.each("(a=METRIC) PER: (b=METRIC)"):
+        join(found.tokens, found["a"].value, "/", found["b"].value)
+    for found in sentence.each(
+        "(a=METRIC:spend) (IN | NAME | PERIOD | COLUMN | AVERAGE)* (per=PER) (b=METRIC)"
+    ):
+        join([found["a"], found["per"], found["b"]], "spend", "/", found["b"].value)
+    for found in sentence.each("PER: (b=METRIC)"):
+        join(found.tokens, "spend", "/", found["b"].value)
+    _read_prices(reading)
+    for found in sentence.each("(a=METRIC) RATIO"):
+        key = found["a"].value
+        if key == "spend":
+            sentence.merge(found.tokens, "METRIC", "run_rate")
+        elif not reading.is_ratio(key) and sentence.touch(*found.tokens):
+            is_of_views = any(word in key for word in (*_VIEWS, "engagement", "interaction"))
+            join(found.tokens, key, "/", "impressions" if is_of_views else "clicks")
+
+
+def _read_prices(reading: Reading) -> None:
+    """ "What does a lead cost?" and "the cheapest clicks" are both about spend over a count."""
+    sentence = reading.sentence
+    patterns = (
+        "(each=PER:each)? (b=METRIC) (cost=METRIC:spend)",
+        "(cost=METRIC:spend) (IN | TO | PRONOUN)* (each=PER:each)? (b=METRIC)",
+    )
+    for pattern in patterns:
+        for found in sentence.each(pattern):
+            counted = found["b"]
+            opening = sentence.text[: counted.start].lower().split()[-1:]
+            is_one = opening in (["a"], ["an"], ["each"], ["one"], ["every"], ["average"], ["single"])
+            is_cost = sentence.said(found["cost"]).lower().startswith(("cost", "pa"))
+            if (
+                is_one
+                and is_cost
+                and not counted.plural
+                and (key := _joined(reading.catalogue, "spend", "/", counted.value))
+            ):
+                sentence.merge(found.tokens, "METRIC", key)
+    prices = "(END:cheap/dear | MORE:cheap/dear | CMP:cheaper/dearer)"
+    for pattern in (f"{prices} (IN | BY)? (b=METRIC)", f"(b=METRIC) ASK? {prices}"):
+        for found in sentence.each(pattern):
+            if not _is_money(reading, found["b"]):
+                key = (
+                    "cpm"
+                    if found["b"].value == "impressions"
+                    else _joined(reading.catalogue, "spend", "/", found["b"].value)
+                )
+                sentence.put(replace(found["b"], value=key or found["b"].value), [found["b"]])

@@ -1,0 +1,296 @@
+"""Names and parts of names: which column each is of, and whether it is kept or left out.
+
+The worst mistake is to answer about the wrong items. So a name that fits nothing is never dropped, and one
+that fits several is said to.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import chain, pairwise
+
+from plait.campaigns.catalogue import Catalogue
+from plait.campaigns.catalogue.words import singular
+from plait.campaigns.data import DIMENSIONS, LEVELS
+from plait.campaigns.language.draft import Mention, Reading
+from plait.campaigns.language.tokens import Fit, Token
+from plait.campaigns.plan.steps import Filter
+
+_LISTED = "(AND:/or/comma | VS)"
+_COULD_BE_A_NAME = (
+    "LOOSE",
+    "ACTIVE",
+    "NEW",
+    "TOPIC",
+    "METRIC",
+    "COLUMN",
+    "FILLER",
+    "END",
+    "MOVE",
+    "NOT",
+    "GOAL",
+)
+_NEGATION = "NOT:/non/except/without/minus"
+_MOST_SPELT_OUT = 3
+
+
+def read_names(reading: Reading) -> None:
+    _take_for_names(reading)
+    sentence = reading.sentence
+    for found in sentence.each("(noun=FILLER:plain) (name=NAME) | (after=NAME) (trailing=FILLER:plain)+"):
+        sentence.drop(found.get("noun"), *found.groups["trailing"])
+    nouns = _nouns(reading)
+    negated = _negated(reading)
+    names = [token for token in sentence.tokens if token.tag == "NAME"]
+    columns = _columns(reading, names, nouns)
+    for name in names:
+        noun = nouns.get(name.start)
+        reading.mentions.append(_mention(reading, name, columns[name.start], noun, name.start in negated))
+    _join_negations(reading, negated)
+    for name in names:
+        noun = nouns.get(name.start)
+        if noun and noun in sentence.tokens:
+            sentence.put(replace(noun, tag="NOUN"), [noun])
+    sentence.drop(*names)
+    sentence.take_all("NAMED")
+
+
+def _take_for_names(reading: Reading) -> None:
+    """Words of the lexicon, and numbers, are names where they stand as names do."""
+    sentence, catalogue = reading.sentence, reading.catalogue
+
+    def take(token: Token, fits: dict[str, Fit]) -> None:
+        sentence.put(replace(token, tag="NAME", value="", fits=fits), [token])
+
+    for found in sentence.each(f"(column=COLUMN) NAMED? (numbers=NUMBER: ({_LISTED}+ NUMBER:)*) (next=.)?"):
+        column, following = found["column"].value, found.get("next")
+        is_amount = following and following.tag in ("UNIT", "ORMORE", "END") and following.value != "date"
+        if column in catalogue.columns() and not is_amount:
+            for number in (token for token in found.groups["numbers"] if token.tag == "NUMBER"):
+                said, index = sentence.said(number), catalogue.index(column)
+                if whole := index.named(said):
+                    take(number, {column: Fit(whole, True)})
+                elif parts := index.containing(said):
+                    take(number, {column: Fit(parts, False, (said,))})
+                elif sentence.touch(found["column"], found.groups["numbers"][0]) and not number.fits:
+                    reading.refuse(f"No {catalogue.label(column)} in the data is called {{}}.", number)
+    for position, token in reversed(list(enumerate(sentence.tokens))):
+        if token.fits and token.tag != "NAME" and (fits := _fits_as_a_name(reading, position)):
+            take(token, fits)
+    for token in list(
+        sentence.tokens
+    ):  # "High vs Low engagement": the rest of a list goes with its one name.
+        if (
+            token.fits
+            and token.tag in ("LOOSE", "NUMBER", "ACTIVE")
+            and (fits := _fits_with_its_list(reading, token))
+        ):
+            take(token, fits)
+
+
+def _fits_as_a_name(reading: Reading, position: int) -> dict[str, Fit]:
+    sentence = reading.sentence
+    token = sentence.tokens[position]
+    before = sentence.tokens[position - 1] if position else None
+    after = sentence.tokens[position + 1] if position + 1 < len(sentence.tokens) else None
+    said = sentence.said(token)
+    whole = {column: fit for column, fit in token.fits.items() if fit.whole}
+    if token.tag == "NUMBER":
+        is_compared = before is not None and before.tag in ("CMP", "END", "BETWEEN", "EXTRA", "MOVE", "BY")
+        is_id = said.isdigit() and len(said) > 2 and not said.endswith("00")
+        return whole if is_id and not is_compared else {}
+    if token.tag not in _COULD_BE_A_NAME or token.value in ("grammar", "except", "without", "non", ""):
+        return whole if token.tag == "ACTIVE" else {} if token.tag != "NEW" else dict(token.fits)
+    if before and before.tag == "NAMED" and sentence.touch(before, token):
+        return dict(token.fits)
+    is_marked = said[0].isupper() and not said.isupper() and position > 0
+    for noun in (after, before):
+        if noun and noun.tag == "COLUMN" and noun.value in token.fits and token.tag != "END":
+            first, second = sorted((noun, token), key=lambda each: each.start)
+            is_plain = token.tag in ("LOOSE", "FILLER") and noun is after
+            if sentence.touch(first, second) and (
+                is_marked or (noun.value in whole and token.tag != "METRIC") or is_plain
+            ):
+                return {noun.value: token.fits[noun.value]}
+    if token.tag == "LOOSE" and not (after and after.tag == "METRIC") and token.value in ("high", "low"):
+        return whole
+    is_led_in = before is not None and before.tag in ("IN", "NOT", "VS") and sentence.touch(before, token)
+    if token.tag in ("METRIC", "COLUMN"):
+        # "Spend on Leads" is about the campaign of that name, where "Spend and Leads" is two metrics.
+        return whole if is_marked and is_led_in and sentence.has("METRIC .* METRIC | TOPIC") else {}
+    return whole if is_marked or (is_led_in and token.tag in ("LOOSE", "FILLER", "TOPIC")) else {}
+
+
+def _fits_with_its_list(reading: Reading, token: Token) -> dict[str, Fit]:
+    tokens = reading.sentence.tokens
+    position = tokens.index(token)
+    for step in (-1, 1):
+        near = [tokens[at] for at in (position + step, position + 2 * step) if 0 <= at < len(tokens)]
+        if len(near) == 2 and near[0].tag in ("AND", "VS", "THAN") and near[1].tag == "NAME":
+            return {column: fit for column, fit in token.fits.items() if fit.whole and column in near[1].fits}
+    return {}
+
+
+def _nouns(reading: Reading) -> dict[int, Token]:
+    """By where a name starts, the word for a column that goes with it: "CTV line items", "ads called Hero"."""
+    sentence, nouns = reading.sentence, dict[int, Token]()
+    after = f"(names=NAME ({_LISTED}* NOT:non? NAME)*) (noun=COLUMN)"
+    before = f"(noun=COLUMN) (PRONOUN:that | ASK:yesno/which | IN:with | NOT | NAMED)* (names=NAME ({_LISTED}+ NAME)*)"
+    for pattern in (after, before):
+        for found in sentence.each(pattern):
+            names = [token for token in found.groups["names"] if token.tag == "NAME"]
+            noun = found["noun"]
+            if pattern is before and noun.value not in names[0].fits:
+                continue
+            if pattern is after and not sentence.touch(names[-1], noun):
+                continue
+            for name in names:
+                nouns.setdefault(name.start, noun)
+    return nouns
+
+
+def _negated(reading: Reading) -> dict[int, int]:
+    """By where a name starts, where the word that negates it does."""
+    sentence, negated = reading.sentence, dict[int, int]()
+    for found in sentence.each("(COLUMN | WHOLE) (but=AND:but) COLUMN? NAME"):
+        sentence.merge([found["but"]], "NOT", "except")
+    for found in sentence.each("NOT:except/without (spend=METRIC:spend) (IN | FROM) COLUMN? NAME"):
+        if sentence.has("METRIC .* METRIC"):
+            sentence.drop(found["spend"])
+    filling = "(IN | FROM | COLUMN | NAMED | ASK | TO | ACTIVE)*"
+    listed = "NAME (COLUMN? (AND:/or/comma | NOT:)* NAME)*"
+    before, after = f"(no={_NEGATION}) {filling} (names={listed})", f"(names={listed}) COLUMN? (no=NOT:after)"
+    for found in chain(sentence.each(before), sentence.each(after)):
+        names = [token for token in found.groups["names"] if token.tag == "NAME"]
+        for name in names[:1] if found["no"].value == "non" else names:
+            negated[name.start] = found["no"].start
+        sentence.drop(found["no"], *(token for token in found.groups["names"] if token.tag == "NOT"))
+    return negated
+
+
+def _columns(reading: Reading, names: Sequence[Token], nouns: dict[int, Token]) -> dict[int, str]:
+    """A name is of its noun's column; or else of one that the names listed with it share; or else the likeliest."""
+    chosen = {}
+    for name in names:
+        noun = nouns.get(name.start)
+        listed = [other for other in names if other is not name and _are_listed(reading, name, other)]
+        shared = [column for column in name.fits if listed and all(column in other.fits for other in listed)]
+        if noun and noun.value in name.fits and not _is_better_elsewhere(name, noun):
+            chosen[name.start] = noun.value
+        else:
+            everyone = [name, *listed] if shared else [name]
+            chosen[name.start] = min(
+                shared or name.fits, key=lambda c: _unlikeliness(reading.catalogue, c, everyone)
+            )
+    return chosen
+
+
+def _is_better_elsewhere(name: Token, noun: Token) -> bool:
+    """ "Search campaigns" are those of the type Search, even if one of them also has the word in its name."""
+    is_a_kind = any(fit.whole and column not in LEVELS for column, fit in name.fits.items())
+    return (
+        noun.plural
+        and is_a_kind
+        and noun.value in LEVELS
+        and not name.fits[noun.value].whole
+        and name.value != "quoted"
+    )
+
+
+def _are_listed(reading: Reading, one: Token, other: Token) -> bool:
+    first, second = sorted((one, other), key=lambda token: token.start)
+    between = reading.sentence.between(first, second)
+    return any(
+        token.tag in ("AND", "VS", "THAN") or (token.tag == "CMP" and token.value != "=") for token in between
+    )
+
+
+def _unlikeliness(catalogue: Catalogue, column: str, names: Sequence[Token]) -> tuple[bool, bool, bool, int]:
+    fits = [name.fits[column] for name in names]
+    narrows = any(len(fit.values) < len(catalogue.values(column)) for fit in fits)
+    is_whole = all(fit.whole for fit in fits)
+    is_a_field = column in DIMENSIONS or column in ("client", "platform")
+    return (
+        not is_whole,
+        not narrows and (is_whole or not is_a_field),
+        column == "keyword" and not is_whole,
+        catalogue.columns().index(column),
+    )
+
+
+def _mention(reading: Reading, name: Token, column: str, noun: Token | None, exclude: bool) -> Mention:
+    catalogue, said = reading.catalogue, reading.sentence.said(name)
+    fit, index = name.fits[column], catalogue.index(column)
+    is_own_noun = noun is not None and noun.value == column
+    is_plural = (noun is not None and noun.plural) or singular(said.lower()) != said.lower()
+    wants_all = (
+        (is_own_noun and is_plural) or reading.had("NAMED") or (column not in LEVELS and column != "keyword")
+    )
+    if fit.whole:
+        wider = {value for part in fit.contains for value in index.containing(part)}
+        if (
+            wants_all
+            and wider > set(fit.values)
+            and (column in LEVELS or column == "keyword" or column in catalogue.extras)
+        ):
+            if is_own_noun and column not in LEVELS and not is_plural and name.value == "quoted":
+                return Mention(name, Filter(column, fit.values, exclude=exclude))
+            if all(
+                set(index.containing(value)) >= {each}
+                for each in wider - set(fit.values)
+                for value in fit.values[:1]
+            ) and (
+                column in LEVELS
+                or column == "keyword"
+                or all("(" in each for each in wider - set(fit.values))
+            ):
+                return Mention(name, Filter(column, contains=fit.contains, exclude=exclude))
+        return Mention(name, Filter(column, fit.values, exclude=exclude))
+    if len(fit.values) == 1:
+        return Mention(name, Filter(column, fit.values, exclude=exclude))
+    exact = tuple(value for value in fit.values if index.is_spelt_out(value, said))
+    if exact and len(exact) < len(fit.values) and not (wants_all or is_plural):
+        others = len(fit.values) - len(exact)
+        reading.assumptions.append(
+            f"'{said}' is also part of {others} other {catalogue.label(column)} name{'s' * (others > 1)}, left out."
+        )
+        return Mention(name, Filter(column, exact, exclude=exclude))
+    is_unclear = (
+        column in ("campaign", "order")
+        and not (is_plural or exclude)
+        and len(fit.values) < len(index.all) + (len(index.all) <= _MOST_SPELT_OUT)
+    )
+    return Mention(name, Filter(column, contains=fit.contains, exclude=exclude), is_unclear)
+
+
+def _join_negations(reading: Reading, negated: dict[int, int]) -> None:
+    """ "Excluding BLR CTV" leaves out what is both, where "excluding BLR and CTV" leaves out each."""
+    sentence, catalogue = reading.sentence, reading.catalogue
+    left_out = [mention for mention in reading.mentions if mention.token.start in negated]
+    for first, second in pairwise(left_out):
+        is_one_name = negated[first.token.start] == negated[second.token.start] and not any(
+            token.tag in ("AND", "NOT") and first.token.end <= token.start < second.token.start
+            for token in sentence.original
+        )
+        if not is_one_name or first not in reading.mentions:
+            continue
+        shared = [
+            column
+            for column in catalogue.columns()
+            if column in first.token.fits and column in second.token.fits
+        ]
+        both = [
+            (c, tuple(v for v in first.token.fits[c].values if v in second.token.fits[c].values))
+            for c in shared
+        ]
+        column, values = next((pair for pair in both if pair[1]), ("", ()))
+        if not values:
+            reading.refuse(
+                "I cannot leave out {} as one thing. Leave out one of its parts, or each.",
+                first.token,
+                second.token,
+            )
+            continue
+        reading.mentions.remove(first)
+        reading.mentions[reading.mentions.index(second)] = Mention(
+            second.token, Filter(column, values, exclude=True)
+        )

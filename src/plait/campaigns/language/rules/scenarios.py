@@ -1,0 +1,358 @@
+"""What-ifs and forecasts: a budget, a flight or a daily rate changed; an amount or days to come at today's rates."""
+
+from dataclasses import dataclass, replace
+from datetime import date
+
+from plait.campaigns.language.draft import Mention, Reading, Stretch
+from plait.campaigns.language.rules.days import Days
+from plait.campaigns.language.tokens import Found, Token
+from plait.campaigns.plan.agents import BUDGET_METRICS
+from plait.campaigns.plan.days import When, current
+from plait.campaigns.plan.steps import Filter, Forecast, Threshold, WhatIf
+
+_RECENT_DAYS = 7
+_UNIT_DAYS = {"date": 1, "week": 7, "month": 30}
+_PER_DAY = "(RATE:date | EVERY:date)"
+_PACING = "TOPIC:pace/track/under_pacing/over_pacing"
+_SIZE = "(NUMBER | FACTOR)"
+# What a scenario's own wording leaves behind, once its amounts are read.
+_SPENT = (
+    "IF | WOULD | HELD | EXTRA | SHIFT | EXTEND | BUDGET | LEFT | NEED | FINISH | NEW | MOVE | MORE "
+    "| RATIO | USED | AVERAGE"
+    " | RATE | EVERY | TOPIC:pace/track/under_pacing/over_pacing/performance | PER:each | GOAL | "
+    "MEETS | METRIC | ACTIVE | LOOSE | WHY | COLUMN | NOUN"
+)
+
+
+@dataclass(frozen=True, slots=True)
+class _Size:
+    """An amount as it was said: to be set, added, or multiplied by."""
+
+    to: float | None = None
+    add: float | None = None
+    scale: float | None = None
+
+
+class Scenarios:
+    def __init__(self, reading: Reading, days: Days) -> None:
+        self.reading, self.sentence, self.days = reading, reading.sentence, days
+
+    def read(self) -> None:
+        reading, sentence = self.reading, self.sentence
+        ahead = [stretch for stretch in reading.stretches if self._is_ahead(stretch)]
+        has_amount = sentence.has(f"{_SIZE} | DURATION | EXTEND") and not sentence.has("CMP NUMBER")
+        supposes = (
+            sentence.has("IF | WOULD | EXTRA | EXTEND | SHIFT")
+            or (sentence.has("BUDGET | METRIC:daily_budget") and sentence.has("MOVE | FACTOR"))
+            or (sentence.has("NEED | HELD") and sentence.has("NUMBER"))
+            or sentence.has("MOVE:any NUMBER")
+            or (
+                reading.had("ASK:count")
+                and sentence.has("NUMBER")
+                and not sentence.has("COLUMN | NOUN | UNIT | END")
+            )
+            or sentence.has(f"NUMBER CURRENCY? {_PER_DAY}")
+        )
+        moves_the_end = (
+            bool(ahead)
+            and sentence.has("IF")
+            and sentence.has("FINISH | ACTIVE")
+            and not sentence.has("HELD")
+        )
+        if (has_amount and supposes) or moves_the_end:
+            self._read_scenario(ahead)
+        elif sentence.has(_PACING) or (sentence.has("BUDGET | LEFT | NEED") and not self._outcomes()):
+            reading.stretches = [
+                stretch
+                for stretch in reading.stretches
+                if stretch not in ahead and not self._is_the_usual_rate(stretch)
+            ]
+            if sentence.has("IF") and sentence.has("HELD"):
+                sentence.take_all("IF")
+        elif ahead and (
+            sentence.has("WOULD | HELD") or any(s.token.value in ("future", "ending") for s in ahead)
+        ):
+            self._read_scenario(ahead)
+        elif sentence.has("WOULD") and (sentence.has("FINISH | LEFT") or sentence.has("WOULD:future")):
+            past = [stretch for stretch in reading.stretches if not self._is_the_usual_rate(stretch)]
+            if self._outcomes() or past or sentence.has("AVERAGE") or not self._has_budgets():
+                self._read_scenario(ahead)
+            else:
+                reading.stretches = []
+                sentence.take_all("IF | RATE | EVERY")
+
+    def _is_ahead(self, stretch: Stretch) -> bool:
+        return stretch.when.end is not None and stretch.when.end > self.days.calendar.as_of
+
+    def _is_the_usual_rate(self, stretch: Stretch) -> bool:
+        return stretch.when == When(last_days=_RECENT_DAYS) and self.reading.had(
+            "METRIC:run_rate", "HELD", "RATIO", "WOULD"
+        )
+
+    def _outcomes(self) -> list[str]:
+        """What is asked for besides money."""
+        keys = [token.value for token in self.sentence.tokens if token.tag == "METRIC"]
+        units = {budget.unit for budget in self.reading.catalogue.source.budgets()}
+        asks_for_delivery = self.sentence.has("NEED | LEFT | BUDGET") and "impressions" in units
+        return [
+            k
+            for k in dict.fromkeys(keys)
+            if k not in ("spend", *BUDGET_METRICS) and not (k == "impressions" and asks_for_delivery)
+        ]
+
+    def _has_budgets(self) -> bool:
+        return bool(self.reading.catalogue.source.budgets())
+
+    def _read_scenario(self, ahead: list[Stretch]) -> None:
+        reading, sentence = self.reading, self.sentence
+        move_to = self._destination()
+        assume = self._assumed_ratio()
+        length = self._length()
+        rate = self._daily_rate()
+        counted = (
+            sentence.take("(size=NUMBER) (MORE | EXTRA)? (of=METRIC)")
+            if sentence.has("NUMBER:/% (MORE | EXTRA)? METRIC") and self._counts_an_outcome()
+            else None
+        )
+        is_extra = sentence.has("EXTRA | MOVE | MORE")
+        size = self._size(sentence.find(f"(size={_SIZE})"))
+        outcomes = self._outcomes()
+        reading.stretches = [stretch for stretch in reading.stretches if stretch not in ahead]
+        until = max((stretch.when.end for stretch in ahead if stretch.when.end), default=None)
+        is_of_budgets = (
+            sentence.has(f"BUDGET | FINISH | EXTEND | NEED | ACTIVE | {_PACING}")
+            or move_to
+            or not (length or until)
+        )
+        if (
+            self._has_budgets()
+            and is_of_budgets
+            and not (outcomes or counted or assume)
+            and (size or rate or sentence.has("EXTEND") or length or until)
+        ):
+            reading.stretches = [
+                stretch for stretch in reading.stretches if not self._is_the_usual_rate(stretch)
+            ]
+            reading.draft.scenario = self._what_if(size or _Size(), rate or _Size(), move_to, length, until)
+        elif sentence.has("EXTEND") and not (length or until):
+            return
+        else:
+            forecast = Forecast(tuple(outcomes), move_to=move_to, assume=assume, days=length, until=until)
+            if counted:
+                number = counted["size"]
+                is_share = number.value == "%"
+                forecast = replace(
+                    forecast,
+                    amount_of=counted["of"].value,
+                    amount=None if is_share else number.number,
+                    scale=number.number if is_share else None,
+                )
+            reading.draft.scenario = self._forecast(forecast, size, rate, ahead, is_extra)
+        sentence.take_all(_SPENT)
+        for token in sentence.take_all("TOPIC | END"):
+            reading.refuse("I cannot fit {} into a what-if. Ask about it on its own.", token)
+
+    def _counts_an_outcome(self) -> bool:
+        found = self.sentence.find("(size=NUMBER) (MORE | EXTRA)? (of=METRIC)")
+        return (
+            found is not None
+            and found["of"].value in self._outcomes()
+            and not self.reading.is_ratio(found["of"].value)
+            and self.sentence.text[found["size"].end : found["of"].start].lower().split()
+            in ([], ["more"], ["extra"], ["additional"])
+        )
+
+    def _destination(self) -> tuple[Filter, ...]:
+        """The names after "to", if others come after "from"."""
+        reading, sources, targets = self.reading, list[Mention](), list[Mention]()
+        for mention in reading.mentions:
+            leads = [
+                t
+                for t in self.sentence.original
+                if t.end <= mention.token.start and (t.tag in ("FROM", "TO") or t.value == "of")
+            ]
+            (targets if leads and leads[-1].tag == "TO" else sources).append(mention)
+        if (
+            not (sources and targets)
+            and len(reading.mentions) == 2
+            and reading.had("SHIFT")
+            and reading.had("FROM")
+        ):
+            sources, targets = reading.mentions[:1], reading.mentions[1:]
+        if not (sources and targets):
+            return ()
+        reading.mentions = sources
+        return tuple(mention.filter for mention in targets)
+
+    def _assumed_ratio(self) -> Threshold | None:
+        sentence = self.sentence
+        for pattern in (
+            f"(metric=METRIC) (ASK | IN:of/ | HELD | GOAL)* (MOVE | FACTOR | CMP:=)? (BY | TO | IN:)? (size={_SIZE})",
+            "(size=NUMBER) CURRENCY? (metric=METRIC)",
+        ):
+            for found in sentence.each(pattern):
+                metric, formula = found["metric"], self.reading.catalogue.formula(found["metric"].value)
+                if not (formula and formula.is_ratio):
+                    continue
+                number = found["size"]
+                is_plain = not found.tagged("MOVE") or bool(found.tagged("TO"))
+                sentence.drop(*found.tokens)
+                if number.tag == "FACTOR":
+                    return Threshold(metric.value, "=", float(number.value), of=metric.value)
+                if is_plain:
+                    return Threshold(
+                        metric.value,
+                        "=",
+                        number.number / (100 if formula.unit == "percent" and number.value != "%" else 1),
+                    )
+                move = found.tagged("MOVE")[0].value
+                falls = move == "down" or move == ("better" if formula.is_cost else "worse")
+                if number.value == "%":
+                    return Threshold(
+                        metric.value, "=", 1 + number.number * (-1 if falls else 1), of=metric.value
+                    )
+                self.reading.refuse("Say what {} changes to, or by what percentage.", *found.tokens)
+        return None
+
+    def _length(self) -> int | None:
+        sentence = self.sentence
+        sign = -1 if sentence.has("EXTEND:shorter") else 1
+        if found := sentence.take("DURATION"):
+            return sign * int(found.tokens[0].number)
+        lengthens = "(EXTEND | BY | EXTRA | IN:)" if sentence.has("EXTEND | EXTRA") else "IN:"
+        if found := sentence.find(
+            f"{lengthens} (unit=RATE:week/month | UNIT) | (before=RATE:week/month) EXTEND"
+        ):
+            unit = found.get("unit") or found["before"]
+            sentence.drop(unit)
+            return sign * _UNIT_DAYS[unit.value]
+        return None
+
+    def _daily_rate(self) -> _Size | None:
+        sentence = self.sentence
+        rate = (
+            f"({_PER_DAY} METRIC:spend | METRIC:spend {_PER_DAY} | METRIC:daily_budget/run_rate | "
+            f"EVERY:date (RATIO | BUDGET))"
+        )
+        between = "(MOVE | BY | TO | IN | ASK | HELD | PRONOUN | MORE | CMP:=)*"
+        patterns = (
+            f"(size=NUMBER) CURRENCY? (MORE | EXTRA)? METRIC:spend/impressions? {_PER_DAY}",
+            f"{rate} {between} (size={_SIZE})",
+            f"(size=FACTOR) ~ {rate}",
+            f"(size=NUMBER) CURRENCY? (MORE | MOVE)? ~ {rate}"
+            if not sentence.has("NEED | BUDGET")
+            else "(size=NOTHING)",
+        )
+        for pattern in patterns:
+            if found := sentence.find(pattern):
+                return self._size(found)
+        return None
+
+    def _size(self, found: Found | None) -> _Size | None:
+        if found is None:
+            return None
+        sentence, token = self.sentence, found["size"]
+        position = sentence.tokens.index(token)
+        before = sentence.tokens[position - 1] if position else None
+        sentence.drop(token)
+        if token.tag == "FACTOR" or token.value == "x":
+            return _Size(scale=token.number or float(token.value))
+        moves = [
+            t
+            for t in sentence.original
+            if t.tag in ("MOVE", "MORE", "EXTRA", "SHIFT") and self._is_in_clause(t, token)
+        ]
+        nearest = min(moves, key=lambda t: abs(t.start - token.start), default=None)
+        sign = (
+            -1
+            if nearest
+            and (
+                nearest.value in ("down", "lowest")
+                or sentence.said(nearest).lower() in ("take", "took", "pull")
+            )
+            else 1
+        )
+        if token.value == "%":
+            is_target = before is not None and before.tag == "TO"
+            return _Size(scale=token.number if is_target else 1 + sign * token.number)
+        if nearest is None or (before is not None and before.tag == "TO"):
+            return _Size(to=token.number)
+        return _Size(add=sign * token.number)
+
+    def _is_in_clause(self, one: Token, other: Token) -> bool:
+        first, second = sorted((one, other), key=lambda token: token.start)
+        return not any(t.tag == "AND" and first.end <= t.start < second.start for t in self.sentence.original)
+
+    def _what_if(
+        self, size: _Size, rate: _Size, move_to: tuple[Filter, ...], length: int | None, until: date | None
+    ) -> WhatIf:
+        if move_to:
+            moved = size.to or size.add
+            share = None if size.scale is None else abs(size.scale - 1) or 1.0
+            size = _Size(add=moved and abs(moved), scale=share)
+        changes_end = self.reading.had("EXTEND") or size.to is not None or rate == _Size()
+        return WhatIf(
+            (),
+            size.add,
+            size.scale,
+            size.to,
+            move_to,
+            length,
+            until if changes_end else None,
+            rate.to,
+            rate.scale,
+            rate.add,
+        )
+
+    def _forecast(
+        self, forecast: Forecast, size: _Size | None, rate: _Size | None, ahead: list[Stretch], is_extra: bool
+    ) -> Forecast:
+        reading, sentence = self.reading, self.sentence
+        if size:
+            scale = None if size.scale is None else size.scale - 1
+            forecast = replace(forecast, amount=size.to or size.add, scale=scale)
+            is_extra = (is_extra and size.to is None) or scale is not None
+        elif sentence.has("LEFT") and forecast.amount is None:
+            forecast = replace(forecast, amount_of="budget_left", scale=1.0)
+        if rate:
+            scale = None if rate.scale is None else rate.scale - 1
+            forecast = replace(forecast, daily_rate=rate.to, rate_add=rate.add, scale=scale)
+        amounts = tuple(key for key in forecast.metrics if not reading.is_ratio(key))
+        asks_for_spend = sentence.has("METRIC:spend | BUDGET") and (
+            forecast.amount is None or forecast.amount_of != "spend"
+        )
+        forecast = replace(
+            forecast,
+            metrics=(*amounts, *["spend"] * asks_for_spend)
+            if amounts or asks_for_spend
+            else forecast.metrics,
+        )
+        if self.days.covered is None:
+            return forecast
+        calendar = self.days.calendar
+        has_size = forecast.amount is not None or (forecast.scale is not None and not rate) or forecast.assume
+        if not (forecast.days or forecast.until or has_size):
+            flights = [
+                b
+                for b in reading.catalogue.source.budgets()
+                if b.start and b.end and b.start <= calendar.as_of < b.end
+            ]
+            month = current("month", calendar.as_of)
+            if len({(b.start, b.end) for b in flights}) == 1:
+                forecast = replace(forecast, until=flights[0].end, since=flights[0].start)
+            elif not sentence.has("FINISH") and month.end > calendar.as_of:
+                forecast = replace(forecast, until=month.end, since=month.start)
+        elif ahead and ahead[0].token.value != "future":
+            start = ahead[0].when.start
+            is_whole = start is not None and start <= calendar.as_of
+            forecast = replace(forecast, since=start if is_whole else current("month", calendar.as_of).start)
+        elif is_extra and not forecast.move_to and not (forecast.days or forecast.until):
+            forecast = replace(forecast, since=calendar.first_day)
+        wants_all = (
+            sentence.has("ALLTIME | AVERAGE") or not (forecast.days or forecast.until) or forecast.daily_rate
+        )
+        return (
+            forecast
+            if wants_all or reading.stretches
+            else replace(forecast, when=When(last_days=_RECENT_DAYS))
+        )

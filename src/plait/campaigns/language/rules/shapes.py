@@ -1,0 +1,456 @@
+"""The shape of the answer: rankings, breakdowns, counts, shares, averages and changes."""
+
+from typing import cast
+
+from plait.campaigns.catalogue.formulas import COUNT_OF
+from plait.campaigns.language.draft import Direction, Mention, Ranking, Reading
+from plait.campaigns.language.tokens import Found, Token
+from plait.campaigns.plan.steps import TIME_COLUMNS, End, Threshold
+
+MOST_RANKED = 50
+_USUAL_LIMIT = 10
+_GROUPS = "(COLUMN | NOUN | UNIT)"
+_ENDS: dict[str, End] = {
+    "biggest": "highest",
+    "smallest": "lowest",
+    "cheap": "lowest",
+    "dear": "highest",
+    "top": "best",
+    "rank": "best",
+    "bottom": "worst",
+}
+_WEAK_ENDS = ("top", "bottom", "rank")
+_EVERYDAY = ("campaign", "order", "creative", "client", "advertiser", "line_item")
+_LONGEST_DAILY = 45
+
+
+class Shapes:
+    def __init__(self, reading: Reading) -> None:
+        self.reading, self.sentence, self.draft = reading, reading.sentence, reading.draft
+
+    def read(self) -> None:
+        self._counts()
+        self._moves()
+        self._averages()
+        self._breakdowns()
+        self._rankings()
+        self._shares()
+        self._totals()
+
+    def _add_by(self, token: Token) -> None:
+        catalogue, column = self.reading.catalogue, token.value
+        columns = [column]
+        if column == "demographic":
+            columns = [each for each in ("age", "gender") if each in catalogue.columns()] or ["age"]
+        if column == "time":
+            columns = [
+                "date"
+                if not catalogue.days or catalogue.days.days <= _LONGEST_DAILY or self.draft.periods
+                else "week"
+            ]
+        self.draft.by += [each for each in columns if each not in self.draft.by]
+        self.sentence.drop(token)
+
+    def _counts(self) -> None:
+        sentence, _draft = self.sentence, self.draft
+        sentence.take_all("FILLER:grammar")
+        for found in sentence.each(f"(unique=UNIQUE) ACTIVE? {_GROUPS}"):
+            sentence.drop(found["unique"])
+        for found in sentence.each(
+            "(COLUMN | NOUN) (IN:with | ASK:yesno | ACTIVE)* END:highest/lowest (of=COLUMN | UNIT)"
+        ):
+            if found["of"].plural:
+                sentence.merge([found["of"]], "METRIC", COUNT_OF + found["of"].value)
+        counting = f"(ask=ASK:count | SHARE IN:of) (TOTAL | ACTIVE | IN:of | PRONOUN | NOUN (?=COLUMN))* (of={_GROUPS})"
+        self._count(sentence.find(counting) or sentence.find("(of=COLUMN) (ask=ASK:count) $"))
+
+    def _count(self, found: Found | None) -> None:
+        sentence, draft = self.sentence, self.draft
+        if (
+            found
+            and (found["of"].plural or found["ask"].tag == "ASK" or found["of"].value == "date")
+            and not sentence.has(f"SHARE IN:of {_GROUPS} METRIC")
+        ):
+            sentence.drop(found["ask"])
+            if sentence.has(f"(BY | PER) {_GROUPS} | EVERY | RATE") and not draft.having:
+                sentence.merge([found["of"]], "METRIC", COUNT_OF + found["of"].value)
+            else:
+                draft.show = "count"
+                self._add_by(found["of"])
+                for metric in (
+                    sentence.take_all("METRIC") if not draft.having and not self.reading.had("MOVE") else ()
+                ):
+                    draft.having.append(Threshold(metric.value, ">", 0))
+        elif (
+            sentence.has("ASK:count")
+            and not sentence.has("METRIC")
+            and (draft.having or self.reading.mentions or self.reading.earlier)
+        ):
+            draft.show = "count"
+        if sentence.has(f"{_GROUPS}") or draft.show == "count":
+            self._active()
+
+    def _active(self) -> None:
+        """ "Active" and "running" are having delivered, where the data has no status that says so."""
+        sentence, reading = self.sentence, self.reading
+        found = sentence.find("ACTIVE")
+        if not found:
+            return
+        is_adjective = sentence.has(f"ACTIVE {_GROUPS}") or not sentence.has("METRIC | END | TOPIC")
+        if is_adjective and not self.draft.having:
+            measure = "impressions" if "impressions" in reading.catalogue.measures else "spend"
+            self.draft.having.append(Threshold(measure, ">", 0))
+        sentence.take_all("ACTIVE")
+
+    def _moves(self) -> None:
+        sentence, draft = self.sentence, self.draft
+        moves = list(dict.fromkeys(token.value for token in sentence.tokens if token.tag == "MOVE"))
+        if (
+            found := sentence.find("(more=MORE)")
+            if len(draft.periods) == 2 and sentence.has(_GROUPS)
+            else None
+        ):
+            ends = {
+                "highest": "up",
+                "dear": "up",
+                "lowest": "down",
+                "cheap": "down",
+                "best": "better",
+                "worst": "worse",
+            }
+            moves = moves or [ends[found["more"].value]]
+            sentence.drop(found["more"])
+        if (
+            found := sentence.find("CMP")
+            if len(draft.periods) == 2 and not sentence.has("CMP NUMBER")
+            else None
+        ):
+            ends = {">": "up", "dearer": "up", "<": "down", "cheaper": "down"}
+            moves = moves or [ends.get(found.tokens[0].value, found.tokens[0].value)]
+            sentence.drop(*found.tokens)
+        if not moves:
+            return
+        sentence.take_all("MOVE | EVERY:time")
+        draft.move = cast(
+            "Direction",
+            moves[0] if len(moves) == 1 and moves[0] in ("up", "down", "better", "worse") else "any",
+        )
+        if sentence.take_all("RELATIVE:percent | SHARE"):
+            draft.relative = True
+        sentence.take_all("RELATIVE")
+
+    def _averages(self) -> None:
+        sentence, draft, reading = self.sentence, self.draft, self.reading
+        metrics = [token.value for token in sentence.tokens if token.tag == "METRIC"] or [
+            t.metric for t in draft.having
+        ]
+        has_amounts = not metrics or not all(map(reading.is_ratio, metrics))
+        if sentence.take_all("AVERAGE") and has_amounts:
+            per = sentence.find("(unit=RATE | EVERY:date/week/month)") or sentence.find(
+                "(PER | IN:) (unit=COLUMN | NOUN | UNIT)"
+            )
+            if per and (per["unit"].tag in ("RATE", "EVERY") or per.tokens[0].tag == "PER"):
+                draft.average_per = per["unit"].value
+                sentence.drop(*per.tokens)
+            elif (
+                (one := sentence.find("(unit=COLUMN | NOUN) METRIC"))
+                and not one["unit"].plural
+                and not sentence.has("ASK:which | END")
+            ):
+                draft.average_per = one["unit"].value
+                sentence.drop(one["unit"])
+            else:
+                draft.average_per = (
+                    "date"
+                    if reading.catalogue.days
+                    and (reading.catalogue.has_days or reading.catalogue.yearless_columns)
+                    else reading.catalogue.unit
+                )
+        for found in sentence.each("RATE | EVERY:date/week/month"):
+            (unit,) = found.tokens
+            is_cut_otherwise = (
+                sentence.has("(BY | PER | ASK:which | END) ~ (COLUMN | NOUN)")
+                or len(draft.periods) > 1
+                or draft.sides
+            )
+            is_rate = unit.tag == "RATE" and (is_cut_otherwise or reading.had("ASK:amount", "ASK:count"))
+            if sentence.has(f"ASK:which/when ~ UNIT:{unit.value}") or draft.average_per == unit.value:
+                sentence.drop(unit)
+            elif has_amounts and is_rate and metrics and not metrics[0].startswith(COUNT_OF):
+                draft.average_per = unit.value
+                sentence.drop(unit)
+
+    def _breakdowns(self) -> None:
+        sentence, draft, reading = self.sentence, self.draft, self.reading
+        is_ranked = sentence.has("END")
+        for found in sentence.each("(COLUMN | NOUN) (second=COLUMN)"):
+            if found.tokens[0].value == found["second"].value or (
+                sentence.touch(*found.tokens)
+                and not found.tokens[0].plural
+                and found.tokens[0].value in _EVERYDAY
+            ):
+                sentence.drop(found.tokens[0])
+        listed = f"(groups={_GROUPS} ((AND:/comma | BY: | PER: | VS)+ {_GROUPS})*)"
+        for found in sentence.each(
+            f"(lead=ASK:which/what | END NUMBER:? | NUMBER: END) (IN:of | PRONOUN | NUMBER: | FILLER "
+            f"| TOPIC:performance | METRIC | AND: END)* {listed}"
+        ):
+            groups = [token for token in found.groups["groups"] if token.tag in ("COLUMN", "NOUN", "UNIT")]
+            if (found["lead"].value == "what" and (found.tagged("METRIC") or groups[0].tag == "NOUN")) or (
+                found.tagged("METRIC") and found.tagged("IN")
+            ):
+                continue
+            is_each = (
+                any(token.tag == "PER" or token.tag == "BY" for token in found.groups["groups"]) and is_ranked
+            )
+            for token in groups[:1] if is_each else groups:
+                self._add_by(token)
+            self._plural = groups[0].plural
+        for found in sentence.each(f"(lead=BY | PER) IN:? {listed}"):
+            groups = [token for token in found.groups["groups"] if token.tag in ("COLUMN", "NOUN", "UNIT")]
+            if is_ranked and draft.by and groups[0].value not in draft.by:
+                draft.limit_within = groups[0].value
+                draft.by.insert(0, groups.pop(0).value)
+                sentence.drop(found.groups["groups"][0])
+            for token in groups:
+                self._add_by(token)
+        for found in sentence.each("EVERY | RATE"):
+            self._add_by(found.tokens[0])
+        for found in sentence.each("(BY | PER | ASK:which/count) (noun=FILLER:plain) (next=.)?"):
+            following = found.get("next")
+            is_people = sentence.said(found["noun"]).lower() in ("people", "users") and sentence.has(
+                "METRIC:reach"
+            )
+            if not (
+                is_people
+                or draft.by
+                or (
+                    following
+                    and following.tag in ("METRIC", "IN")
+                    and following.value != ""
+                    and found.tokens[0].tag != "ASK"
+                )
+            ):
+                reading.refuse("The data has no column for {}.", found["noun"])
+        self._other_groups()
+
+    _plural = False
+
+    def _other_groups(self) -> None:
+        """A column that no "by" or "which" leads is still broken down, unless it is only a way of speaking."""
+        sentence, draft, reading = self.sentence, self.draft, self.reading
+        held = [*reading.catalogue.columns(), *TIME_COLUMNS, "demographic"]
+        wants_groups = bool(draft.having or draft.show == "count") or sentence.has(
+            "END | BY:split | ASK:which"
+        )
+        for token in [token for token in sentence.tokens if token.tag in ("COLUMN", "NOUN", "UNIT")]:
+            is_spoken_of = token.value in _EVERYDAY and (
+                not token.plural or token.value not in held or sentence.has("TOTAL | WHOLE")
+            )
+            if token.value in draft.by:
+                sentence.drop(token)
+            elif (
+                wants_groups and not draft.by and (token.plural or token.tag != "NOUN" or sentence.has("END"))
+            ):
+                self._plural = token.plural
+                self._add_by(token)
+            elif token.tag == "NOUN" or is_spoken_of or (draft.by and token.value in _EVERYDAY):
+                if (token.tag == "COLUMN" and not sentence.has("METRIC")) or (
+                    token.tag == "NOUN" and token.plural and reading.had("ASK:show")
+                ):
+                    draft.about.append(token.value)
+                sentence.drop(token)
+            elif token.tag == "COLUMN" and not sentence.has("METRIC"):
+                draft.about.append(token.value)
+                sentence.drop(token)
+            elif token.tag == "COLUMN" or token.plural:
+                self._add_by(token)
+        if not draft.by and not draft.sides and (sentence.has("END | MORE") or draft.having or draft.move):
+            if sentence.has("ASK:when") and not draft.move:
+                draft.by.append("date")
+            elif sentence.has("ASK:where"):
+                places = [c for c in ("region", "placement", "site", "network") if c in held]
+                draft.by += places[:1] or filter(None, [reading.catalogue.unit])
+
+    def _rankings(self) -> None:
+        sentence, draft = self.sentence, self.draft
+        if (more := sentence.find("MORE")) and (draft.sides or draft.by or len(draft.periods) > 1):
+            sentence.merge(more.tokens, "END", more.tokens[0].value)
+        if (than := sentence.find("CMP")) and draft.sides and not sentence.has("CMP NUMBER"):
+            ends = {
+                ">": "highest",
+                "<": "lowest",
+                "cheaper": "cheap",
+                "dearer": "dear",
+                "better": "best",
+                "worse": "worst",
+            }
+            if end := ends.get(than.tokens[0].value):
+                sentence.merge(than.tokens, "END", end)
+        limits: dict[int, int] = {}
+        for found in sentence.each(
+            "(end=END) (number=NUMBER:) | (before=NUMBER:) (METRIC | IN | TO | ASK:yesno | "
+            "PRONOUN:that | TOPIC:performance | MOVE | ACTIVE)* (after=END)"
+        ):
+            number, end_token = found.get("number") or found["before"], found.get("end") or found["after"]
+            if number.number >= 1 and number.number == int(number.number):
+                limits[end_token.start] = min(MOST_RANKED, int(number.number))
+                sentence.drop(number)
+        ends_said = [token for token in sentence.tokens if token.tag == "END"]
+        sorted_by = self._sorted_by() if ends_said else []
+        rankings: list[tuple[Token, Ranking]] = []
+        for token in ends_said:
+            metric = self._metric_of(token, sorted_by)
+            ranking = Ranking(
+                _ENDS.get(token.value, cast("End", token.value)), metric, limits.get(token.start)
+            )
+            if rankings and not self._is_apart(rankings[-1][0], token, rankings[-1][1], ranking):
+                earlier_token, earlier = rankings.pop()
+                end = (
+                    earlier.end
+                    if token.value in _WEAK_ENDS and earlier_token.value != "rank"
+                    else ranking.end
+                )
+                ranking = Ranking(end, ranking.metric or earlier.metric, earlier.limit or ranking.limit)
+                token = token if earlier_token.value == "rank" and ranking.limit else earlier_token
+            rankings.append((token, ranking))
+        if (
+            len(rankings) == 2
+            and rankings[0][1].metric != rankings[1][1].metric
+            and not self._are_listed(rankings[0][0], rankings[1][0])
+        ):
+            inner = next((pair for pair in rankings if pair[1].limit), rankings[1])
+            rankings.remove(inner)
+            draft.then, rankings = rankings[0][1], [inner]
+        shared_limit = next((ranking.limit for _, ranking in rankings if ranking.limit), None)
+        for token, ranking in rankings:
+            usual = None if token.value == "rank" else _USUAL_LIMIT if self._plural else 1
+            if not draft.by and self.reading.earlier and not self.reading.had("ASK"):
+                usual = None
+            draft.rankings.append(
+                Ranking(
+                    ranking.end,
+                    ranking.metric or self._implied(token),
+                    ranking.limit or shared_limit or usual,
+                )
+            )
+        sentence.drop(*ends_said)
+
+    def _sorted_by(self) -> list[Token]:
+        return [found["metric"] for found in self.sentence.each("BY: (TOTAL | FILLER)? (metric=METRIC)")]
+
+    def _metric_of(self, end: Token, sorted_by: list[Token]) -> str | None:
+        tokens = self.sentence.tokens
+        position = tokens.index(end)
+        following = [
+            t
+            for t in tokens[position + 1 :]
+            if t.tag not in ("TOTAL", "FILLER", "WHOLE", "TOPIC", "RELATIVE")
+        ]
+        if following and following[0].tag == "METRIC":
+            return following[0].value
+        next_end = min((t.start for t in following if t.tag == "END"), default=len(self.sentence.text))
+        if own := [token for token in sorted_by if end.start < token.start < next_end] or sorted_by:
+            return own[0].value
+        if position and tokens[position - 1].tag == "METRIC":
+            return tokens[position - 1].value
+        metrics = [token for token in tokens if token.tag == "METRIC"]
+        if end.value in ("cheap", "dear"):
+            metrics = [token for token in metrics if self.reading.is_ratio(token.value)]
+        nearest = min(metrics, key=lambda token: abs(token.start - end.start), default=None)
+        return nearest.value if nearest else None
+
+    def _implied(self, end: Token) -> str | None:
+        held = self.reading.catalogue.metrics()
+        if end.value in ("cheap", "dear") and not self.draft.move:
+            return next(
+                (
+                    key
+                    for key in ("cpa", "cpm" if self.reading.catalogue.main_metric == "cpm" else "cpc", "cpm")
+                    if key in held
+                ),
+                "spend",
+            )
+        return (
+            "spend"
+            if end.value in ("biggest", "smallest") and not (self.draft.move or self.reading.earlier)
+            else None
+        )
+
+    def _are_listed(self, first: Token, second: Token) -> bool:
+        return any(
+            token.tag in ("AND", "VS") and token.value != "comma"
+            for token in self.sentence.between(first, second)
+        )
+
+    def _is_apart(self, first: Token, second: Token, one: Ranking, other: Ranking) -> bool:
+        """ "Top 3 with the lowest CTR" is one ranking. "Best and worst" are two."""
+        if first.value == "rank":
+            return False
+        return self._are_listed(first, second) or (
+            one.metric != other.metric and None not in (one.metric, other.metric)
+        )
+
+    def _shares(self) -> None:
+        sentence, draft, reading = self.sentence, self.draft, self.reading
+        shares = sentence.take_all("SHARE | RELATIVE:percent")
+        if not shares:
+            return
+        if (
+            draft.compares
+            and (len(draft.periods) > 1 or sentence.has("COMPARE"))
+            and not sentence.has("IN:of")
+        ):
+            return
+        if draft.show == "count":
+            return
+        draft.show = "share"
+        mentions = sorted(reading.mentions, key=lambda mention: mention.token.start)
+        is_part_otherwise = bool(draft.by or draft.having) or (draft.when.has_gaps and not draft.sides)
+        shared = [mention for mention in mentions if mention.filter in draft.filters]
+        after = [mention for mention in shared if mention.token.start > shares[0].start]
+        if is_part_otherwise:
+            whole = [m for m in shared if m.filter.column not in draft.by]
+        elif draft.sides or (len(after) < len(shared) and after):
+            whole = after if not draft.sides else shared
+        else:
+            whole = self._whole_of(shared)
+        draft.within = [mention.filter for mention in whole]
+        draft.filters = [each for each in draft.filters if each not in draft.within]
+
+    def _whole_of(self, mentions: list[Mention]) -> list[Mention]:
+        """In "what share of BLR's spend is CTV", the names up to the first verb are the whole."""
+        sentence = self.sentence
+        for position in range(1, len(mentions)):
+            first, second = mentions[position - 1].token, mentions[position].token
+            between = [
+                t for t in sentence.original if first.end <= t.start < second.start and t.tag != "COLUMN"
+            ]
+            metric = next((t for t in sentence.original if t.tag == "METRIC"), None)
+            lead = sentence.text[metric.end : mentions[0].token.start].lower().split() if metric else []
+            if between and set(lead) <= {"in", "on", "for", "the", "of", "within", "from", "among"}:
+                return mentions[:position]
+            if between and all(t.tag == "IN" or t.value == "<=" for t in between):
+                return mentions[position:]
+        return []
+
+    def _totals(self) -> None:
+        """ "What did the ads with no purchases cost?" asks for one sum, where "which ads" asks for a list."""
+        sentence, draft, reading = self.sentence, self.draft, self.reading
+        narrows = draft.having or any(ranking.limit and ranking.limit > 1 for ranking in draft.rankings)
+        asks_for_a_sum = reading.had("ASK:amount", "ASK:count", "TOTAL") or (
+            sentence.has("METRIC")
+            and draft.having
+            and not draft.rankings
+            and not reading.had("ASK:show", "BY")
+        )
+        lists = reading.had("ASK:which", "ASK:who", "PER") or sentence.has("BY: TOTAL")
+        if (
+            draft.show == "figures"
+            and draft.by
+            and narrows
+            and asks_for_a_sum
+            and not lists
+            and not draft.move
+        ):
+            draft.show = "total"

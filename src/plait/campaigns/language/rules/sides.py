@@ -1,0 +1,102 @@
+"""Whether several names narrow one another ("CTV in BLR"), or are listed or compared ("BLR vs CHE")."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+from plait.campaigns.language.draft import Mention, Reading
+from plait.campaigns.plan.steps import Filter, Side
+
+_OPPOSED = ("VS", "THAN", "CMP")
+
+
+def read_sides(reading: Reading) -> None:
+    draft, sentence = reading.draft, reading.sentence
+    mentions = sorted(reading.mentions, key=lambda mention: mention.token.start)
+    items = _items(reading, mentions)
+    opposed = reading.had("VS", "THAN", "COMPARE", "MORE", "AND:or") or sentence.has("CMP")
+    kept = (
+        items
+        if opposed and _has_both_ways(mentions)
+        else [[m for m in item if not m.filter.exclude] for item in items]
+    )
+    kept = [item for item in kept if item]
+    uses = Counter(column for item in kept for column in {mention.filter.column for mention in item})
+    if len(kept) > 1 and max(uses.values()) > 1:
+        kept = [[mention for mention in item if uses[mention.filter.column] > 1] for item in kept]
+    elif not opposed:
+        kept = []
+    kept = [item for item in kept if item]
+    if len(kept) == 1:
+        draft.sides = _against_the_rest(reading, kept[0])
+        kept = [kept[0][:1]] if draft.sides else []
+    else:
+        draft.sides = [_side(reading, item) for item in kept]
+    draft.filters = [m.filter for m in mentions if not any(m in item for item in kept)]
+    if draft.sides:
+        draft.compares = draft.compares or reading.had("VS", "THAN", "COMPARE", "MORE", "AND:or", "CMP")
+
+
+def _has_both_ways(mentions: Sequence[Mention]) -> bool:
+    """As in "CTV vs non-CTV", where what is left out is a side of its own."""
+    kept = {replace(mention.filter, exclude=True) for mention in mentions if not mention.filter.exclude}
+    return any(mention.filter in kept for mention in mentions)
+
+
+def _items(reading: Reading, mentions: Sequence[Mention]) -> list[list[Mention]]:
+    items: list[list[Mention]] = []
+    for mention in mentions:
+        if items and not _are_apart(reading, items[-1][-1], mention):
+            items[-1].append(mention)
+        else:
+            items.append([mention])
+    return items
+
+
+def _are_apart(reading: Reading, first: Mention, second: Mention) -> bool:
+    between = [t for t in reading.sentence.original if first.token.end <= t.start < second.token.start]
+    if any(
+        token.tag in ("AND", "VS", "THAN", "COMPARE")
+        or (token in reading.sentence.tokens and token.tag == "CMP")
+        for token in between
+    ):
+        return True
+    if any(
+        token.tag == "PER" and token.value == "" and reading.sentence.said(token) == "/" for token in between
+    ):
+        return True
+    is_joined = any(token.tag in ("TO", "FROM") or token.value == "with" for token in between)
+    return is_joined and first.filter.column == second.filter.column
+
+
+def _side(reading: Reading, item: Sequence[Mention]) -> Side:
+    label = " ".join(("not " if m.filter.exclude else "") + reading.sentence.said(m.token) for m in item)
+    return Side(label, tuple(mention.filter for mention in item))
+
+
+def _against_the_rest(reading: Reading, item: Sequence[Mention]) -> list[Side]:
+    sentence, own = reading.sentence, item[0]
+    opposing = "(VS | THAN | CMP | TO | IN:with | AND:/or)"
+    if sentence.take(f"{opposing} IN? REST (NOUN | COLUMN)?"):
+        return [_side(reading, [own]), Side("the rest", (replace(own.filter, exclude=True),))]
+    whole = sentence.find(f"{opposing} (WHOLE+ AVERAGE? | AVERAGE WHOLE? | TOTAL)")
+    if whole and (whole.tokens[0].tag in _OPPOSED or reading.had("COMPARE")):
+        sentence.drop(*whole.tokens)
+        return [_side(reading, [own]), Side("all")]
+    return []
+
+
+def merged(sides: Sequence[Side], matching: Callable[[Filter], set[str]]) -> Filter | None:
+    """One filter for everything that any of `sides` keeps, if they are all of one column."""
+    filters = [each for side in sides for each in side.filters]
+    if len({each.column for each in filters}) != 1 or any(each.exclude for each in filters):
+        return None
+    if not all(side.filters for side in sides):
+        return None
+    if len(filters) == len(sides):
+        values = dict.fromkeys(value for each in filters for value in each.values)
+        return Filter(
+            filters[0].column, tuple(values), tuple(part for each in filters for part in each.contains)
+        )
+    kept = [set.intersection(*map(matching, side.filters)) for side in sides]
+    return Filter(filters[0].column, tuple(sorted(set().union(*kept))))

@@ -1,0 +1,298 @@
+"""Cutting a question into tokens. Every word ends up in exactly one, or is listed filler.
+
+At each word the longest reading wins, of: a period, an amount, a phrase of the lexicon, a header of the data,
+and a value of the data. Where a value and another reading are as long, the other wins, and keeps the value's
+`fits` so that a rule can still take it for a name: "high" in "high engagement users".
+"""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+
+from plait.campaigns.catalogue import Catalogue
+from plait.campaigns.catalogue.values import squash
+from plait.campaigns.catalogue.words import fold, singular, words_of
+from plait.campaigns.data import platform_name
+from plait.campaigns.language import lexicon, synonyms
+from plait.campaigns.language.headers import headers_of
+from plait.campaigns.language.numbers import amount_at
+from plait.campaigns.language.periods import period_at
+from plait.campaigns.language.tokens import Fit, Token
+
+_QUOTED = re.compile(r"""(?<!\w)(?:"([^"]+)"|'([^']+)'(?!\w))""")
+_SIZE = re.compile(r"(\d{2,4}) ?(?:x|by) ?(\d{2,4})s?(?!\w)")
+_LONGEST_NAME = 40
+_PROSE_LENGTH = 120
+_SHORTEST_MENDED = 5
+# A part of a name does not begin or end with one of these, though it may hold them: "Deck and Siding".
+_NEVER_AN_EDGE = {
+    "AND",
+    "IN",
+    "TO",
+    "FROM",
+    "BY",
+    "ASK",
+    "VS",
+    "THAN",
+    "PER",
+    "NOT",
+    "PRONOUN",
+    "CMP",
+    "ORMORE",
+}
+_NEVER_A_NAME_ALONE = _NEVER_AN_EDGE | {"BETWEEN", "BOUND", "IF", "WOULD"}
+
+
+class Scanner:
+    def __init__(self, text: str, catalogue: Catalogue) -> None:
+        self.text, self.catalogue = text, catalogue
+        self.mended: list[tuple[str, str]] = []
+        """Slips that were put right: what was typed, and what it was taken for."""
+        self._folded = fold(text)
+        self._words = words_of(text)
+        self._texts = [word.text for word in self._words]
+        self._quotes = {match.start() + 1: match.end() - 1 for match in _QUOTED.finditer(self._folded)}
+        self._has_lower_case = any(character.islower() for character in text)
+        self._columns = [column for column in catalogue.columns() if self._holds_names(column)]
+
+    def tokens(self) -> Iterator[Token]:
+        at = 0
+        while at < len(self._words):
+            token = self._token_at(at)
+            yield token
+            at += 1
+            while at < len(self._words) and self._words[at].start < token.end:
+                at += 1
+
+    def _holds_names(self, column: str) -> bool:
+        """Ad copy, links and dates are text too, but a word that is found in them names nothing."""
+        if column not in self.catalogue.extras:
+            return True
+        sample = self.catalogue.values(column)[:20]
+        return not any(len(v) > _PROSE_LENGTH or re.match(r"https?:|\d+[-/]\d+[-/]\d+", v) for v in sample)
+
+    def _token_at(self, at: int) -> Token:
+        word = self._words[at]
+        if quoted := self._quoted(at):
+            return quoted
+        other, name = self._other_at(at), self._name_at(at)
+        if other and name and name.end == other.end:
+            return name if self._is_meant_as_a_name(at, other, name) else replace(other, fits=name.fits)
+        found = max(filter(None, (other, name)), key=lambda token: token.end, default=None)
+        return found or self._mended(at) or Token("UNKNOWN", "", word.start, word.end)
+
+    def _quoted(self, at: int) -> Token | None:
+        previous_end = self._words[at - 1].end if at else 0
+        for start, end in self._quotes.items():
+            if previous_end <= start <= self._words[at].start < end:
+                fits = self._fits(self.text[start:end], whole_only=False)
+                return Token("NAME" if fits else "UNKNOWN", "quoted", start, end, fits=fits)
+        return None
+
+    def _other_at(self, at: int) -> Token | None:
+        """The longest reading that is no value of the data. Of two as long, the first below wins."""
+        start, found = self._words[at].start, []
+
+        def phrase(size: int, meaning: lexicon.Meaning) -> Token:
+            last = self._words[at + size - 1]
+            is_plural = any(singular(text) != text for text in self._texts[at : at + size]) or last.text in (
+                "ads",
+                "ios",
+                "lis",
+            )
+            return Token(meaning.tag, meaning.value, start, last.end, plural=is_plural)
+
+        if period := period_at(self._folded, start):
+            found.append(Token("PERIOD", period[1], start, period[0], dating=period[2]))
+        header_size, header, is_whole = headers_of(self.catalogue).longest_at(self._texts, at)
+        size, meaning = lexicon.longest_at(self._texts, at)
+        is_generic = meaning is not None and meaning.tag not in ("METRIC", "COLUMN", "FILLER") and size == 1
+        if header and is_whole and not is_generic:
+            found.append(phrase(header_size, header))
+        if (amount := amount_at(self._folded, start)) and not self._is_a_pronoun(at):
+            found.append(Token("NUMBER", amount.unit, start, amount.end, amount.number))
+        if meaning and not (header and header_size == size and meaning == ("FILLER", "plain")):
+            found.append(phrase(size, meaning))
+        if header:
+            found.append(phrase(header_size, header))
+        return max(found, key=lambda token: token.end, default=None)
+
+    def _is_a_pronoun(self, at: int) -> bool:
+        before = self._texts[at - 1] if at else ""
+        return self._texts[at] == "one" and before not in (
+            "least",
+            "than",
+            "over",
+            "under",
+            "above",
+            "below",
+            "by",
+            "top",
+            "exactly",
+            "only",
+            "just",
+        )
+
+    def _name_at(self, at: int) -> Token | None:
+        start = self._words[at].start
+        if self._words[at].is_symbol:
+            return None
+        if size := _SIZE.match(self._folded, start):
+            fits = self._fits(f"{size[1]}x{size[2]}", whole_only=False)
+            return Token("NAME" if fits else "UNKNOWN", "", start, size.end(), fits=fits)
+        found = [token for token in (self._ages_at(at), self._value_at(at)) if token]
+        return max(found, key=lambda token: token.end, default=None)
+
+    def _ages_at(self, at: int) -> Token | None:
+        start = self._words[at].start
+        ages = (
+            synonyms.ages_at(self._folded, start, self.catalogue.values("age"))
+            if "age" in self._columns
+            else None
+        )
+        if not ages:
+            return None
+        end, bands = ages
+        said = self._folded[start:end]
+        if not (re.search(r"\d ?(?:-|\+)|old|young|age|\d(?:s|yo)\b", said) or self._follows_people(at)):
+            following = [word.text for word in self._words if word.start >= end][:1]
+            after = lexicon.meaning_of(following[0]) if following else None
+            if self._follows_a_metric(at) or (after and after.tag in ("METRIC", "CURRENCY", "UNIT")):
+                return None  # "CPA over 35" is a threshold.
+        fits = {"age": Fit(bands, whole=True)} if bands else {}
+        return Token("NAME" if bands else "UNKNOWN", "age", start, end, fits=fits)
+
+    def _follows_people(self, at: int) -> bool:
+        people = (
+            "aged",
+            "age",
+            "ages",
+            "people",
+            "users",
+            "women",
+            "men",
+            "females",
+            "males",
+            "those",
+            "the",
+        )
+        return at > 0 and self._texts[at - 1] in people
+
+    def _follows_a_metric(self, at: int) -> bool:
+        for text in reversed(self._texts[max(0, at - 2) : at]):
+            meaning = lexicon.meaning_of(text)
+            if meaning and meaning.tag in ("METRIC", "IN", "VS", "NOT"):
+                return meaning.tag == "METRIC"
+        return False
+
+    def _value_at(self, at: int) -> Token | None:
+        start, best = self._words[at].start, None
+        last = at
+        while last < min(len(self._words), at + _LONGEST_NAME):
+            if not self._words[last].is_symbol:
+                phrase = self.text[start : self._words[last].end]
+                fits = self._fits(phrase, whole_only=not self._can_be_a_part(at, last))
+                if fits and not self._ends_inside_a_number(last):
+                    best = Token("NAME", "", start, self._with_closing_sign(last, fits), fits=fits)
+                elif last > at + 1 and not any(self.catalogue.index(c).spells(phrase) for c in self._columns):
+                    break
+            last += 1
+        return best
+
+    def _ends_inside_a_number(self, last: int) -> bool:
+        return bool(re.match(r"\d(?:[.,]\d|%)", self._folded[self._words[last].end - 1 :]))
+
+    def _with_closing_sign(self, last: int, fits: dict[str, Fit]) -> int:
+        end = self._words[last].end
+        is_own = any(value.endswith("+") for fit in fits.values() for value in fit.values)
+        return end + 1 if self._folded[end : end + 1] == "+" and is_own else end
+
+    def _can_be_a_part(self, first: int, last: int) -> bool:
+        texts = self._texts[first : last + 1]
+        meanings = [lexicon.meaning_of(text) for text in texts]
+        if first == last:
+            is_grammar = meanings[0] is not None and (
+                meanings[0].tag in _NEVER_A_NAME_ALONE or meanings[0] == ("FILLER", "grammar")
+            )
+            return len(texts[0]) > 1 and (not is_grammar or self._is_in_capitals(first))
+        said = self._folded[self._words[first].start : self._words[last].end]
+        if "_" in self.text[self._words[first].start : self._words[last].end]:
+            return True
+        if re.search(r"[,;?]", said) and any(meanings[-1:]):
+            return False
+        for edge, meaning in ((first, meanings[0]), (last, meanings[-1])):
+            is_grammar = meaning is not None and (
+                meaning.tag in _NEVER_AN_EDGE or meaning == ("FILLER", "grammar")
+            )
+            if is_grammar and not self._is_in_capitals(edge):
+                return False
+        if meanings[-1] and meanings[-1].tag == "METRIC":
+            return False
+        if texts[0].isdigit() and (meanings[1] or texts[1].isdigit()):
+            return False
+        is_numbered = meanings[0] is not None and meanings[0].tag in ("COLUMN", "FILLER")
+        return any(
+            meaning is None and (is_numbered or not text.isdigit())
+            for text, meaning in zip(texts, meanings, strict=True)
+        )
+
+    def _is_in_capitals(self, at: int) -> bool:
+        said = self.text[self._words[at].start : self._words[at].end]
+        return len(said) > 1 and said.isupper() and self._has_lower_case
+
+    def _fits(self, phrase: str, whole_only: bool) -> dict[str, Fit]:
+        """By column, the values that `phrase` or another way to say it stands for."""
+        last = re.search(r"[^\W\d_]+$", phrase)
+        plain = phrase[: last.start()] + singular(last[0].lower()) if last else phrase
+        ways = list(dict.fromkeys([phrase, plain, *synonyms.alike(phrase)]))
+        fits = {}
+        for column in self._columns:
+            index = self.catalogue.index(column)
+            whole = [
+                value
+                for way in ways
+                for value in index.named(way)
+                if len(way) > 1 or column == "gender" or way == phrase
+            ]
+            if column == "platform":
+                own = [key for key, phrases in synonyms.PLATFORM_PHRASES.items() if squash(phrase) in phrases]
+                whole += [name for key in own if (name := platform_name(key)) in index.all]
+            parts = (
+                {}
+                if whole_only or column == "platform"
+                else {w: index.containing(w) for w in ways if len(w) > 1}
+            )
+            if parts.get(phrase) and plain != phrase and not synonyms.alike(phrase):
+                del parts[plain]
+            contains = tuple({squash(way): way for way in reversed(parts) if parts[way]}.values())[::-1]
+            inside = [value for values in parts.values() for value in values]
+            if whole or inside:
+                fits[column] = Fit(tuple(dict.fromkeys(whole or inside)), bool(whole), contains)
+        return fits
+
+    def _is_meant_as_a_name(self, at: int, other: Token, name: Token) -> bool:
+        """Whether words that are both a value and a phrase were written as the value."""
+        said = self.text[name.start : name.end]
+        is_whole = any(fit.whole for fit in name.fits.values())
+        if other.tag in ("PERIOD", "NUMBER"):
+            return name.value == "age"
+        if name.value == "age" or (is_whole and len(said.split()) > 1 and other.tag != "COLUMN"):
+            return True
+        if other.tag == "FILLER" or other.tag in _NEVER_A_NAME_ALONE:
+            opens = not self.text[: name.start].strip(" \"'")
+            is_marked = self._is_in_capitals(at) or (said.istitle() and not opens and said != "I")
+            return is_marked or (is_whole and other.value == "plain")
+        return False
+
+    def _mended(self, at: int) -> Token | None:
+        word = self._words[at]
+        if len(word.text) < _SHORTEST_MENDED or not word.text.isalpha():
+            return None
+        if meant := lexicon.mended(word.text):
+            self._texts[at] = meant
+            return self._other_at(at)
+        for column in self._columns:
+            if meant := self.catalogue.index(column).mended(word.text):
+                self.mended.append((self.text[word.start : word.end], meant))
+                return Token("NAME", "", word.start, word.end, fits=self._fits(meant, whole_only=False))
+        return None

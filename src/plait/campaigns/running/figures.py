@@ -1,0 +1,428 @@
+"""Running a `Figures` step: sums by group, then thresholds, then the order and the limit."""
+
+import math
+import operator
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from datetime import date
+
+from plait.campaigns.catalogue.formulas import COUNT_OF, OF_BUDGETS, Formula
+from plait.campaigns.data import LEVELS, Goal
+from plait.campaigns.plan.agents import metrics_of
+from plait.campaigns.plan.days import When, current
+from plait.campaigns.plan.results import CannotAnswerError, Field, Grid, Row
+from plait.campaigns.plan.steps import TIME_COLUMNS, Figures, Order, Threshold
+from plait.campaigns.running.budgets import BudgetGroups
+from plait.campaigns.running.checking import required
+from plait.campaigns.running.measuring import TOO_LITTLE, Measurer, days_of, descends, is_thin, usual_metrics
+from plait.campaigns.running.sums import WEEKDAYS, Group, Summer, time_label
+from plait.campaigns.wording.voice import plural
+
+_TESTS: dict[str, Callable[[float, float], bool]] = {
+    ">": operator.gt,
+    ">=": operator.ge,
+    "<": operator.lt,
+    "<=": operator.le,
+    "=": operator.eq,
+    "!=": operator.ne,
+}
+_PLACES = 9
+_MOST_PASSED_OVER = 3
+SHARE, GOAL, AVERAGE = "share", "goal", "average"
+
+
+def passes(test: Threshold, formula: Formula, value: float | None, bar: float | None) -> bool:
+    if value is None or bar is None:
+        return False
+    sign = test.operator
+    if sign in ("better", "worse"):
+        is_better = _TESTS["<=" if formula.is_cost else ">="](round(value - bar, _PLACES), 0)
+        return is_better == (sign == "better")
+    return _TESTS[sign](round(value - bar, _PLACES), 0)
+
+
+def told_apart(summer: Summer, by: Sequence[str]) -> tuple[str, ...]:
+    """Namesakes of two clients or platforms are different items, so those columns join any level in `by`."""
+    if set(by).isdisjoint(LEVELS):
+        return tuple(by)
+    accounts = summer.accounts
+    wider = ["client"] * (len({a.client for a in accounts}) > 1) + ["platform"] * (
+        len({a.platform for a in accounts}) > 1
+    )
+    return (*by, *(column for column in wider if column not in by))
+
+
+class FigureRun:
+    def __init__(self, step: Figures, summer: Summer, goals: Callable[[], Sequence[Goal]]) -> None:
+        self.step, self.summer, self.goals = step, summer, goals
+        self.catalogue = summer.catalogue
+        self.filters = (*step.within, *step.filters)
+        self.by = told_apart(summer, step.by)
+        self.days = summer.days(step.when)
+        for key in (
+            *(test.metric for test in step.having),
+            *(o.metric for o in (step.order, step.then) if o),
+        ):
+            required(self.catalogue, key)
+        self.budgets = (
+            BudgetGroups(summer, step) if not set(metrics_of(step)).isdisjoint(OF_BUDGETS) else None
+        )
+        self.measurer = Measurer(summer, self._shown(), step.average_per, with_context=not self.budgets)
+        self._bars: dict[str, dict[int, float | None]] = {}
+        self._known_goals: dict[str, dict[tuple[str, str | None], float]] = {}
+
+    def _shown(self) -> list[str]:
+        step = self.step
+        orders = [order.metric for order in (step.then, step.order) if order]
+        tested = [
+            name
+            for test in step.having
+            for name in (test.metric, test.of)
+            if name and self.catalogue.formula(name)
+        ]
+        # A list of those with no purchases is more use with their spend first.
+        tested.sort(key=lambda name: any(t.metric == name and t.operator == "=" for t in step.having))
+        named = (
+            [*step.metrics, *orders]
+            if step.show != "figures" or step.limit == 1
+            else [*orders, *step.metrics]
+        )
+        if not named and step.show in ("share", "total", "count") and "spend" in self.catalogue.measures:
+            named = ["spend"]
+        is_only_none = not named and all(test.operator == "=" for test in step.having) and step.having
+        spend = ["spend"] if is_only_none and "spend" in self.catalogue.measures else []
+        return [*named, *spend, *tested] or usual_metrics(self.catalogue)
+
+    def grid(self) -> Grid:
+        step, summer, measurer = self.step, self.summer, self.measurer
+        groups = self._groups()
+        measurer.check_known(groups)
+        whole = summer.together(groups, measurer.needs)
+        if self.budgets:
+            self.budgets.finish(whole)
+        if not self.by:
+            groups = [whole]
+        elif step.show == "count":
+            groups = [group for group in groups if None not in group.labels]
+        matched = [
+            group for group in groups if all(self._passes(test, group, groups, whole) for test in step.having)
+        ]
+        self._note_the_undefined(groups)
+        kept, passed_over = self._ranked(matched, whole) if self.by else (groups, [])
+        together = summer.together(kept, measurer.needs)
+        if self.budgets:
+            self.budgets.finish(together)
+        grid = Grid(
+            step,
+            summer.basis(self.budgets.period if self.budgets else summer.period(step.when)),
+            self.by,
+            (*measurer.fields, *self._context_fields()),
+            tuple(self._row(group, whole) for group in kept),
+            measurer.confidence(whole, len(self.days) * summer.has_days),
+            asked=len(measurer.asked),
+            total=self._row(together, whole, note=False),
+            split=self._split(),
+            passed_over=tuple(self._row(group, whole) for group in passed_over),
+            matched=len(matched),
+            groups=len(groups),
+        )
+        if step.show == "share":
+            grid = self._with_shares(grid, whole)
+        self._note_the_average(together)
+        doubts = summer.doubts(name for formula in measurer.asked for name in formula.needs)
+        return replace(grid, notes=tuple(dict.fromkeys([*summer.notes, *doubts])))
+
+    def _groups(self) -> list[Group]:
+        step, summer = self.step, self.summer
+        if self.budgets:
+            groups = self.budgets.groups(self.measurer)
+            self.by = self.budgets.by
+            return groups
+        groups = summer.groups(self.by, self.filters, step.when, self.measurer.needs)
+        if not groups and not (step.when and summer.groups((), self.filters, When(), self.measurer.needs)):
+            raise CannotAnswerError("no row of the data fits all of that")
+        if not groups:
+            summer.notes.append("Nothing was delivered on those days.")
+        asks_for_none = any(test.operator in ("=", "<", "<=") for test in step.having)
+        seen = {group.labels for group in groups}
+        if len(self.by) == 1 and self.by[0] in TIME_COLUMNS and asks_for_none:
+            labels = dict.fromkeys(time_label(self.by[0], day) for day in self.days)
+            groups += [
+                Group((label,), dict.fromkeys(self.measurer.needs, 0.0))
+                for label in labels
+                if (label,) not in seen
+            ]
+        elif (
+            self.by
+            and step.when
+            and asks_for_none
+            and set(self.by).isdisjoint(TIME_COLUMNS)
+            and any(t.operator == "=" for t in step.having)
+        ):
+            # An item with no row on those days delivered nothing, which is just what is asked about.
+            everyone = summer.groups(self.by, self.filters, When(), [])
+            groups += [
+                Group(g.labels, dict.fromkeys(self.measurer.needs, 0.0))
+                for g in everyone
+                if g.labels not in seen
+            ]
+        return groups
+
+    def _value(self, key: str, group: Group) -> float | None:
+        days = days_of(group, self.by, self.days) if self.step.average_per else self.days
+        return self.measurer.value(required(self.catalogue, key), group, days)
+
+    def _passes(self, test: Threshold, group: Group, groups: Sequence[Group], whole: Group) -> bool:
+        formula = required(self.catalogue, test.metric)
+        bar: float | None = 1.0
+        if test.of == GOAL:
+            bar = self._goal(test.metric, group)
+        elif test.of in (AVERAGE, "total"):
+            bar = self.measurer.value(formula, whole, self.days)
+            if bar is not None and test.of == AVERAGE and formula.adds_up:
+                bar /= len(groups)
+        elif test.of:
+            bar = self._value(test.of, group)
+        if test.of in (GOAL, AVERAGE):
+            self._bars.setdefault(test.of, {})[id(group)] = bar
+        return passes(
+            test, formula, self._value(test.metric, group), None if bar is None else bar * test.value
+        )
+
+    def _goal(self, metric: str, group: Group) -> float | None:
+        if not self._goals_on(metric):
+            raise CannotAnswerError(
+                f"no {required(self.catalogue, metric).label} goal is known. State one, as in "
+                f'"remember that our CPA target is 12"'
+            )
+        goals = self._goals_on(metric)
+        own = [(column, label) for column, label in zip(self.by, group.labels, strict=True)]
+        own += [
+            (each.column, each.values[0])
+            for each in self.filters
+            if len(each.values) == 1 and not each.exclude
+        ]
+        wider = [
+            (level, name)
+            for column, label in own
+            for level, name in self.catalogue.parents(column, label or "")
+        ]
+        found = next((goals[key] for key in (*own, *wider, ("", "")) if key in goals), None)
+        return (
+            next(iter(goals.values()))
+            if found is None and len(set(goals.values())) == 1 and set(self.by).isdisjoint(LEVELS)
+            else found
+        )
+
+    def _goals_on(self, metric: str) -> dict[tuple[str, str | None], float]:
+        if metric not in self._known_goals:
+            self._known_goals[metric] = {
+                (g.level, g.name): g.value
+                for g in self.goals()
+                if g.metric == metric and g.account in self.summer.accounts
+            }
+        return self._known_goals[metric]
+
+    def _note_the_undefined(self, groups: Sequence[Group]) -> None:
+        for test in self.step.having:
+            formula = required(self.catalogue, test.metric)
+            count = sum(bool(g.sums.get("spend")) and g.sums.get(formula.right) == 0 for g in groups)
+            if count and formula.is_cost and self.by and test.operator in (">", ">=", "worse"):
+                kind, events = self.catalogue.label(self.by[0]), self.catalogue.label(formula.right)
+                self.summer.caveats.append(
+                    f"Not listed: {plural(count, kind)} with spend and no {events}, "
+                    f"whose {formula.label} is not defined."
+                )
+
+    def _ranked(self, groups: list[Group], whole: Group) -> tuple[list[Group], list[Group]]:
+        step = self.step
+        if step.order is None:
+            return self._in_natural_order(groups)[: step.limit], []
+        groups = [group for group in groups if None not in group.labels] or groups
+        ranked = self._sorted(groups, step.order, whole)
+        if step.limit_within in self.by:
+            position, taken = self.by.index(step.limit_within), dict[str | None, list[Group]]()
+            for group in ranked:
+                taken.setdefault(group.labels[position], []).append(group)
+            return [group for key in sorted(taken, key=str) for group in taken[key][: step.limit]], []
+        kept = ranked[: step.limit]
+        if step.then:
+            return self._sorted(kept, step.then, whole), []
+        plain = [
+            g for g in self._sorted(groups, step.order, None) if self._value(step.order.metric, g) is not None
+        ]
+        passed_over = [group for group in plain[: step.limit or 0] if not any(group is each for each in kept)]
+        if (
+            len(kept) == 1
+            and len(ranked) > 1
+            and (best := self._value(step.order.metric, kept[0])) is not None
+        ) and (ties := sum(self._value(step.order.metric, group) == best for group in ranked[1:])):
+            self.summer.notes.append(
+                f"{plural(ties, 'other')} {'has' if ties == 1 else 'have'} the same figure."
+            )
+        return kept, passed_over[:_MOST_PASSED_OVER]
+
+    def _sorted(self, groups: Sequence[Group], order: Order, whole: Group | None) -> list[Group]:
+        """With `whole`, groups with too little data go last at either end, or chance would put them first."""
+        formula = required(self.catalogue, order.metric)
+        sign = -1 if descends(formula, order.end) else 1
+
+        def place(group: Group) -> tuple[bool, bool, float, float]:
+            value = self._value(order.metric, group)
+            spend = group.sums.get("spend") or 0.0
+            if value is None and formula.is_cost and spend and group.sums.get(formula.right) == 0:
+                value = math.inf  # Spend with no result at all is the highest cost.
+            return (
+                value is None,
+                whole is not None and self._is_thin(formula, group, whole),
+                sign * (value or 0.0),
+                -spend,
+            )
+
+        return sorted(groups, key=place)
+
+    def _is_thin(self, formula: Formula, group: Group, whole: Group) -> bool:
+        has_own_floor = any(
+            test.operator in (">", ">=") and not required(self.catalogue, test.metric).is_ratio
+            for test in self.step.having
+        )
+        return not has_own_floor and not self.step.then and is_thin(formula, group, whole)
+
+    def _in_natural_order(self, groups: list[Group]) -> list[Group]:
+        step = self.step
+        if not step.having and self.by[0] in (*TIME_COLUMNS, "age"):
+            return sorted(
+                groups,
+                key=lambda g: [str(WEEKDAYS.index(x)) if x in WEEKDAYS else x or "~" for x in g.labels],
+            )
+        lowest_first = (
+            bool(step.having)
+            and step.having[0].operator in ("<", "<=")
+            and step.having[0].metric == self.measurer.first.key
+        )
+        by_size = (
+            "spend"
+            if self.measurer.first.is_ratio and not step.having and "spend" in self.measurer.needs
+            else self.measurer.first.key
+        )
+        return self._sorted(groups, Order(by_size, "lowest" if lowest_first else "highest"), None)
+
+    def _context_fields(self) -> list[Field]:
+        step, first = self.step, self.measurer.first
+        fields = [
+            Field(test.of, test.of, required(self.catalogue, test.metric).unit)
+            for test in step.having
+            if test.of in self._bars
+        ]
+        if self.budgets:
+            fields += [formula.field for formula in self.budgets.context(self.measurer)]
+        if self._shows_a_daily_average:
+            fields.append(Field("a_day", f"{first.label} a day", first.unit))
+        return list(dict.fromkeys(fields))
+
+    @property
+    def _shows_a_daily_average(self) -> bool:
+        """Five weekdays against two at the weekend are not to be compared by their totals alone."""
+        is_by_time = (
+            len(self.by) == 1 and self.by[0] in TIME_COLUMNS and not self.step.having and not self.step.order
+        )
+        return (
+            self.measurer.first.adds_up
+            and not self.step.average_per
+            and (is_by_time or "day_type" in self.by or "weekday" in self.by)
+        )
+
+    def _row(self, group: Group, whole: Group, note: bool = True) -> Row:
+        order, days = self.step.order, self.days
+        if self.step.average_per or self._shows_a_daily_average:
+            days = list(days_of(group, self.by, days))
+        is_thin = (
+            note and order is not None and self._is_thin(required(self.catalogue, order.metric), group, whole)
+        )
+        row = self.measurer.row(group, days, TOO_LITTLE if is_thin else "")
+        row.values.update({name: bars.get(id(group)) for name, bars in self._bars.items()})
+        if self.budgets:
+            row.values.update(
+                {formula.key: formula.of(group.sums) for formula in self.budgets.context(self.measurer)}
+            )
+        if self._shows_a_daily_average:
+            value = row.values[self.measurer.first.key]
+            row.values["a_day"] = value / len(days) if value is not None and days else None
+        if (
+            note
+            and self.by[:1] in (("week",), ("month",))
+            and len(own := days_of(group, self.by, self.days)) < _length(self.by[0], own)
+        ):
+            return replace(row, note=row.note or plural(len(own), "day"))
+        return row
+
+    def _split(self) -> tuple[Row, ...]:
+        summer = self.summer
+        if self.by or len(summer.accounts) < 2:
+            return ()
+        groups = summer.groups(("client", "platform"), self.filters, self.step.when, self.measurer.needs)
+        return tuple(self.measurer.row(group, self.days) for group in groups) if len(groups) > 1 else ()
+
+    def _with_shares(self, grid: Grid, whole: Group) -> Grid:
+        step, summer, measurer = self.step, self.summer, self.measurer
+        amounts = [
+            formula
+            for formula in measurer.asked[: max(1, len(step.metrics))]
+            if formula.adds_up or formula.key.startswith(COUNT_OF)
+        ]
+        if not amounts:
+            raise CannotAnswerError(f"{measurer.first.label} is a ratio, so nothing has a share of it")
+        when = step.when
+        if when.has_gaps and not self.by:
+            when = replace(when, without=(), weekdays=()) if not step.filters else when
+        elif not (step.filters or self.by):
+            when = When()
+        if not self.budgets:
+            whole = summer.together(summer.groups((), step.within, when, measurer.needs), measurer.needs)
+        elif step.filters:
+            whole = summer.together(BudgetGroups(summer, replace(step, filters=())).groups(measurer))
+
+        def shared(row: Row) -> Row:
+            parts = {f: (row.values[f.key], f.of(whole.sums)) for f in amounts}
+            shares = {
+                f"{SHARE}:{f.key}": part / all_of if part is not None and all_of else None
+                for f, (part, all_of) in parts.items()
+            }
+            return replace(row, values=row.values | shares)
+
+        fields = tuple(Field(f"{SHARE}:{f.key}", f"share of {f.label}", "percent") for f in amounts)
+        assert grid.total
+        return replace(
+            grid,
+            fields=(*fields, *grid.fields),
+            asked=len(fields),
+            rows=tuple(map(shared, grid.rows)),
+            total=shared(grid.total),
+            whole=measurer.row(whole, self.days),
+            split=(),
+        )
+
+    def _note_the_average(self, together: Group) -> None:
+        step, measurer = self.step, self.measurer
+        if not measurer.is_averaged(measurer.first) or self.by:
+            return
+        if step.average_per in TIME_COLUMNS:
+            active = [
+                g
+                for g in self.summer.groups(("date",), self.filters, step.when, measurer.needs)
+                if any(g.sums.values())
+            ]
+            total = measurer.first.of(together.sums)
+            note = f"That is over {plural(len(self.days), 'day')}"
+            if step.average_per == "date" and total and 0 < len(active) < len(self.days):
+                note += f"; over the {len(active)} with delivery it is {total / len(active):,.2f}"
+            self.summer.notes.append(note + ".")
+        else:
+            count = int(measurer.divisor(together, self.days))
+            self.summer.notes.append(
+                f"That is over {plural(count, self.catalogue.label(step.average_per or ''))}."
+            )
+
+
+def _length(column: str, days: Sequence[date]) -> int:
+    return current(column, days[0]).days if days else 0
