@@ -7,7 +7,7 @@ from typer.testing import CliRunner
 
 from plait.campaigns.cli import app
 from plait.errors import PlaitError
-from tests.campaigns.data.samples import EXPORTS
+from tests.campaigns.data.samples import EXPORTS, export
 
 
 @pytest.fixture
@@ -92,3 +92,32 @@ def test_mistakes(run, command, message):
 def test_registering_the_commands_loads_no_database():
     script = "import sys, plait.campaigns.cli.data; print({'duckdb', 'sqlglot'} & set(sys.modules))"
     assert subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout == "set()\n"
+
+
+def test_a_second_client_is_refused_with_the_flag_that_answers(run, tmp_path):
+    for name, cost in (("acme", 100), ("bolt", 7)):
+        (tmp_path / f"{name}.csv").write_text(export(1, 4, Brand=cost))
+    run("import", str(tmp_path / "acme.csv"))
+    with pytest.raises(PlaitError, match="--client NAME"):
+        run("import", str(tmp_path / "bolt.csv"))
+    assert "bolt.csv: Bolt, Google Ads" in run("import", str(tmp_path / "bolt.csv"), "--client", "Bolt")
+    assert "acme.csv: Acme, Google Ads" in run("assign", "acme.csv", "--client", "Acme")
+    assert "acme.csv" not in run("imports", "--client", "bolt")
+    run("rename-client", "Bolt", "Bolt Bikes")
+    assert run("portfolio").splitlines() == [
+        "Client            Data to     Last day  7 days  Month  All  Platforms",
+        "Acme (USD)        2025-04-04       100     400    400  400  Google Ads",
+        "Bolt Bikes (USD)  2025-04-04         7      28     28   28  Google Ads",
+    ]
+    (row,) = json.loads(run("portfolio", "--client", "Acme", "--as-of", "2025-04-02", "--json"))["clients"]
+    assert (row["client"], row["spend_month"]) == ("Acme", 200)
+
+
+def test_renames_are_listed_made_and_undone(run, tmp_path):
+    (tmp_path / "report.csv").write_text(export(1, 4, Brand=100))
+    run("import", str(tmp_path / "report.csv"))
+    assert "No item" in run("renames")
+    run("rename", "Brand", "Core", "--platform", "google")
+    assert run("renames") == "Brand -> Core in Google Ads (USD): confirmed (set by hand)\n"
+    run("rename", "Core", "--undo")
+    assert json.loads(run("renames", "--json")) == {"renames": []}

@@ -227,6 +227,13 @@ def test_a_file_finds_its_client_whenever_that_is_named(in_any_order):
         assert sums(workspace, "client") == {"Acme": 750, "Bolt": 28}
 
 
+def test_a_mistyped_client_does_not_count_delivery_twice(workspace, load):
+    load(export(1, 4, Brand=rising), client="Acme")
+    with pytest.raises(ImportQuestion, match=r"(?s)very figures.*--client Acme"):
+        load(export(2, 5, Brand=rising), client="Acne")
+    assert load(export(2, 5, Brand=rising), client="Acne", overlap="add").clients == ("Acne",)
+
+
 def test_a_renamed_ad_account_is_not_a_new_client(in_any_order):
     before = export(1, 4, "Account name,Campaign", **{"Acme,Brand": rising})
     for workspace in in_any_order(
@@ -268,6 +275,12 @@ def test_a_file_that_lacks_rows_of_its_namesake_may_correct_it_or_be_filtered(wo
         load(export(1, 5, Brand=rising), "april.csv")
     load(export(1, 5, Brand=rising), "april.csv", replaces=wrong.id)
     assert sums(workspace) == 515
+
+
+def test_a_correction_keeps_the_client_and_platform_of_what_it_corrects(workspace, load):
+    load("Date,Campaign,Cost\n2025-04-01,A,5\n", "old.csv", client="Acme", platform="Quora", currency="EUR")
+    load("Date,Campaign,Cost\n2025-04-01,A,50\n", replaces="old.csv")
+    assert (workspace.accounts(), sums(workspace)) == ([Account("Quora", "EUR", "Acme")], 50)
 
 
 def test_tomorrows_download_under_the_same_name_corrects_nothing(workspace, load):

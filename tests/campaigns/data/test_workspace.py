@@ -10,10 +10,19 @@ from pathlib import Path
 
 import pytest
 
-from plait.campaigns.data import DataError, open_workspace, write_sample
+from plait.campaigns.data import (
+    Account,
+    DataError,
+    Query,
+    current_item,
+    open_workspace,
+    portfolio,
+    write_sample,
+)
 from tests.campaigns.data.samples import EXPORTS, PLAIN, sums
 
-FORMAT_1 = Path(__file__).parent / "format_1"
+HERE = Path(__file__).parent
+FORMAT_1 = HERE / "format_1"
 
 
 def test_format_1_opens(tmp_path):
@@ -22,7 +31,50 @@ def test_format_1_opens(tmp_path):
     assert sums(workspace, "line_item", measure="clicks") == {"Prospecting": 84, "Retargeting, 7 days": 16}
     assert [budget.amount for budget in workspace.budgets()] == [4000, 7000]
     assert {goal.metric: goal.value for goal in workspace.goals()} == {"ctr": 0.0025, "cpa": 40}
-    assert workspace.reports()[0].partial_last_day
+    (report,) = workspace.reports()
+    assert (report.partial_last_day, report.all_columns, report.account.client) == (True, False, "Acme")
+    assert current_item(workspace, Account("dv360", "GBP"), "order", "Winter").account == report.account
+
+
+def test_format_1_is_matched_by_its_figures_as_it_is_migrated(tmp_path):
+    home = shutil.copytree(HERE / "format_1_overlapping", tmp_path / "home")
+    open_workspace(home).accounts()
+    workspace = open_workspace(home)
+    assert len(workspace.imports()) == 5
+    dollars, euros, pounds = (
+        workspace.aggregate(Query(account, ["campaign"], measures=["spend", "conversions"]))
+        for account in workspace.accounts()
+    )
+    assert [(row["campaign"], row["spend"]) for row in dollars.rows] == [("Prospecting", 621)]
+    assert [(each.account.client, each.name, each.amount) for each in workspace.budgets()] == [
+        ("Acme", "Prospecting", 3000)
+    ]
+    assert [row["conversions"] for row in pounds.rows] == [4, 0]
+    # Nobody was there to ask, so the later import still counts, with a doubt, until each is given its client.
+    assert (euros.rows[0]["spend"], euros.doubts[0].kind) == (14, "disputed")
+    workspace.assign("south.csv", client="South")
+    assert [(row.client, row.spend) for row in portfolio(workspace) if row.currency == "EUR"] == [
+        ("South", 14),
+        (None, 200),
+    ]
+
+
+def test_an_import_of_format_1_gains_its_other_columns_when_it_is_read_again(tmp_path):
+    workspace = open_workspace(shutil.copytree(FORMAT_1, tmp_path / "home"))
+    workspace.import_files([EXPORTS / "dv360.csv"])
+    (report,) = workspace.reports()
+    assert (report.all_columns, len(workspace.imports())) == (True, 2)
+    assert sums(workspace, measure="media_cost_advertiser_currency") == 200
+    assert [budget.amount for budget in workspace.budgets()] == [4000, 7000]
+
+
+def test_a_damaged_import_of_format_1_can_still_be_removed(tmp_path):
+    workspace = open_workspace(shutil.copytree(FORMAT_1, tmp_path / "home"))
+    next(workspace.folder.glob("7e*.parquet")).unlink()
+    with pytest.raises(DataError, match="missing or damaged"):
+        workspace.accounts()
+    workspace.remove("sdf.csv")
+    assert sums(workspace) == 250
 
 
 def test_a_newer_format_is_refused(workspace, load):

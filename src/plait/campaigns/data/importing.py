@@ -35,8 +35,6 @@ def take_in(
         contents, shelf.parts([stored for stored in contents.tables if stored.summary.id not in leaving])
     )
     tables = {stored.summary.id: stored for stored in contents.tables}
-    if corrected and options.client is None and len(corrected[0].summary.clients) == 1:
-        options = replace(options, client=corrected[0].summary.clients[0])
 
     told: dict[str, Imported] = {}
     # Files that name their client go first, since the others are matched against them.
@@ -50,7 +48,8 @@ def take_in(
             continue
         contents.corrected.pop(id, None)
         contents.corrected |= dict.fromkeys(leaving - {id}, id)
-        _place_table(stored, parts, tables.get(id), options, state)
+        own = _inheriting(options, stored, corrected[0]) if corrected else options
+        _place_table(stored, parts, tables.get(id), own, state)
         tables[id] = replace(stored, imported_on=tables[id].imported_on if id in tables else date.today())
         contents.tables = list(tables.values())
         contents.new_profiles[stored.parquet] = [part.profile for part in parts]
@@ -96,6 +95,21 @@ def find_import(contents: Contents, which: str) -> StoredTable:
         ids = ", ".join(table.summary.id for table in found)
         raise DataError(f"{len(found)} imports are called {which!r}. Give one of their ids: {ids}.")
     return found[0]
+
+
+def _inheriting(options: ImportOptions, new: StoredTable, corrected: StoredTable) -> ImportOptions:
+    """A correction is of the same account as what it corrects, unless it or the user says otherwise."""
+    accounts = {placement.home.account for placement in corrected.placements}
+    if len(accounts) != 1:
+        return options
+    (account,) = accounts
+    was_told = corrected.recipe and corrected.recipe.options.platform
+    return replace(
+        options,
+        client=account.client if options.client is None else options.client,
+        platform=options.platform or (account.platform if was_told or not new.platform else None),
+        currency=options.currency or account.currency,
+    )
 
 
 def _correction_of(id: str, state: State) -> str | None:

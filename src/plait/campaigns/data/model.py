@@ -374,3 +374,5 @@ class Imported:
     """Whose delivery it holds. Empty if no client is named."""
     renames: tuple[Rename, ...] = ()
     """Those that importing it brought to light."""
+    digest: str = ""
+    """The SHA-256 of the file as it was given, the same for each table in it. Format 1 did not keep it."""

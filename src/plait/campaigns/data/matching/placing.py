@@ -30,7 +30,7 @@ def place(part: Part, options: ImportOptions, state: State, *, may_ask: bool = T
 
 def _stated_home(part: Part, options: ImportOptions, state: State) -> Home:
     advertiser, client = part.profile.advertiser, part.profile.advertiser
-    platform = part.table.platform or UNKNOWN
+    platform = options.platform or part.table.platform or UNKNOWN
     ids = part.written("advertiser_id") - {None}
     for other in state.parts if advertiser else ():
         if other.profile.advertiser == advertiser or (ids and ids == other.written("advertiser_id") - {None}):
@@ -40,7 +40,10 @@ def _stated_home(part: Part, options: ImportOptions, state: State) -> Home:
     if options.client is not None:
         client = options.client.strip() or None
     known = {other.client.casefold(): other.client for other in state.parts if other.client}
-    return Home(Account(platform, part.currency, client and known.get(client.casefold(), client)), advertiser)
+    return Home(
+        Account(platform, part.currency or options.currency, client and known.get(client.casefold(), client)),
+        advertiser,
+    )
 
 
 class _Placing:
@@ -57,6 +60,7 @@ class _Placing:
 
     def run(self) -> None:
         self._check_not_shared()
+        self._check_not_anothers()
         homes = self._by_figures() or self._by_names()
         settlement = Settlement(self.part, self.options, self.state, self.may_ask)
         disputed = [home for home in homes if self._gaps(home)]
@@ -83,14 +87,23 @@ class _Placing:
         return clients and advertisers and platforms and len({own.currency, theirs.currency} - {None}) < 2
 
     def _may_be_misnamed(self, home: Home) -> bool:
-        """An ad account can be renamed, and a reworked sheet can look like another platform's."""
+        """An ad account can be renamed, a client mistyped, and a reworked sheet can look like another platform's."""
         own, theirs = self.stated.account, home.account
-        told = (self.options.client is not None and own.client != theirs.client) or self.options.advertiser
-        if told or self.fits[home][0] <= 0.5 or len({own.currency, theirs.currency} - {None}) > 1:
+        if self.fits[home][0] <= 0.5 or len({own.currency, theirs.currency} - {None}) > 1:
             return False
-        return own.platform == theirs.platform or not (
-            self.options.platform or _AD_SERVER in (own.platform, theirs.platform)
-        )
+        other_platform_meant = self.options.platform or _AD_SERVER in (own.platform, theirs.platform)
+        return own.platform == theirs.platform or not other_platform_meant
+
+    def _is_ruled_out(self, home: Home) -> bool:
+        """By the user, whose word no figures overrule."""
+        other_client = self.options.client is not None and home.account.client != self.stated.account.client
+        return not self._may_be(home) and bool(other_client or self.options.advertiser)
+
+    def _check_not_anothers(self) -> None:
+        for home, comparisons in self.comparisons.items():
+            twin = next((each for each in comparisons if each.evidence.unmistakable), None)
+            if twin and self._is_ruled_out(home) and self.options.overlap != "add":
+                raise questions.about_a_twin(self.part, twin.other)
 
     def _is_own(self, home: Home) -> bool:
         """It goes there unless there is a reason against it."""
@@ -121,7 +134,7 @@ class _Placing:
         return [each for each in found if each.evidence.unmistakable or (renamed and each.evidence.exact)]
 
     def _by_figures(self) -> list[Home]:
-        homes = [home for home in self.comparisons if self._agreeing(home)]
+        homes = [home for home in self.comparisons if self._agreeing(home) and not self._is_ruled_out(home)]
         if not homes:
             return []
         if any(each.evidence.exact for home in homes for each in self._agreeing(home)):

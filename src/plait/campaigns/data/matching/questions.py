@@ -93,6 +93,20 @@ def about_the_owner(part: Part, homes: Sequence[Home]) -> ImportQuestion:
     return ImportQuestion(part.table.name, question, choices)
 
 
+def about_a_twin(part: Part, other: Part) -> ImportQuestion:
+    question = (
+        f"It has the very figures of {other.table.name}, which is of {other.home.account}. Whose is it?"
+    )
+    same = {"client": other.client or ""} | (
+        {"advertiser": other.home.advertiser} if part.home.advertiser and other.home.advertiser else {}
+    )
+    choices = [
+        Choice(f"It is of {other.home.account} too, and counts once", same),
+        Choice("They are separate delivery, and add up", {"overlap": "add"}),
+    ]
+    return ImportQuestion(part.table.name, question, choices)
+
+
 def about_several_clients(part: Part, other: Part, clients: Sequence[str]) -> ImportQuestion:
     question = (
         f"{other.table.name} holds the delivery of {' and '.join(clients)} without saying which row is whose, "

@@ -100,8 +100,7 @@ def grids(name: str, path: Path, options: ImportOptions) -> list[Grid]:
     start = _start(path, 4096)
     if not start.strip():
         raise NotAReportError(f"{name} is empty. Export the report again.")
-    with path.open("rb") as file:
-        digest = hashlib.file_digest(file, "sha256").hexdigest()
+    digest = digest_of(path)
     if start.startswith(b"PAR1"):
         return [_parquet(name, path, digest)]
     sample = _start(path, _TEXT_SAMPLE_BYTES + 1)
@@ -120,6 +119,11 @@ def _other_kind_of_file(mime_type: str, sample: bytes) -> str | None:
     if sample.startswith(b"{\\rtf") or (sample.startswith(_OLD_OFFICE) and _OLD_WORD_STREAM in sample):
         return "a Word document"
     return next((kind for part, kind in _NOT_TABLES.items() if part in mime_type), None)
+
+
+def digest_of(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def _start(path: Path, size: int) -> bytes:

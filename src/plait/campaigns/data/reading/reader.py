@@ -16,7 +16,7 @@ from plait.campaigns.data.querying.tables import BUDGET_AMOUNTS, NAME_FIELDS
 from plait.campaigns.data.reading import cells
 from plait.campaigns.data.reading.checks import check_cells
 from plait.campaigns.data.reading.conversion import Conversion
-from plait.campaigns.data.reading.files import Grid, NotAReportError, grids, members
+from plait.campaigns.data.reading.files import Grid, NotAReportError, digest_of, grids, members
 from plait.campaigns.data.reading.layout import Layout, find_layout
 from plait.campaigns.data.reading.recipes import recall
 from plait.campaigns.data.reading.sdf import unpack_sdf
@@ -38,6 +38,7 @@ def read_file(
     """Convert each table in the file to a Parquet file in `scratch`, as `earlier` ones of its kind were."""
     tables: list[StoredTable] = []
     passed_over: list[NotAReportError] = []
+    digest = ""
     try:
         for name, member in members(path, scratch):
             try:
@@ -45,6 +46,8 @@ def read_file(
             except NotAReportError as error:
                 passed_over.append(error)
                 continue
+            if found and member == path:
+                digest = found[0].digest.split()[0]  # Hashing a big file again would take a while.
             sheets: dict[object, StoredTable] = {}
             for grid in found:
                 try:
@@ -59,6 +62,7 @@ def read_file(
                 tables.append(replace(table, summary=replace(table.summary, file=name)))
             else:
                 tables += sheets.values()
+        digest = digest or digest_of(path)
     except OSError as error:
         raise DataError(f"{path} cannot be imported: {error.strerror}.") from error
     if not tables:
@@ -66,7 +70,7 @@ def read_file(
     tables[0] = tables[0].warned(
         [f"Passed over: {str(error).split('. ')[0].rstrip('.')}." for error in passed_over]
     )
-    return tables
+    return [replace(table, summary=replace(table.summary, digest=digest)) for table in tables]
 
 
 def _read_grid(
