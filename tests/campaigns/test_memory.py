@@ -55,14 +55,15 @@ def test_a_bare_amount_is_not_applied_across_currencies(analyst_of):
         "Tokyo", 15, 900, Conversions=9, Currency="JPY"
     )
     analyst = analyst_of(rows)
-    analyst.ask("remember our CPA target is 30")
+    assert "EUR or JPY" in analyst.ask("remember our CPA target is 30")["final_response"]
     assert verdicts(analyst) == {}
     analyst.ask("remember our CPA target is 50 EUR")
     assert verdicts(analyst) == {"Paris": (50, "met")}
 
 
 def test_a_target_in_a_question_holds_for_that_answer_only(analyst):
-    assert verdicts(analyst, "is Spring Sale meeting a CPA target of 10?") == {"Spring Sale": (10, "missed")}
+    answer = analyst.ask("is Spring Sale meeting a CPA target of 10?")["final_response"]
+    assert answer.splitlines()[1].startswith("No")
     assert analyst.memory().all() == []
 
 

@@ -10,7 +10,6 @@ from plait.campaigns.catalogue import Catalogue, catalogue_of
 from plait.campaigns.catalogue.values import Values
 from plait.campaigns.data import LEVELS, Member, Source
 from plait.campaigns.language.rules.topics import nearest_values
-from plait.campaigns.memory import goals_from
 from plait.campaigns.moves import Move, propose_moves
 from plait.campaigns.plan.days import last_days, parse_day
 from plait.campaigns.plan.steps import Analysis, Diagnose, Filter, Pace, Peers
@@ -54,6 +53,8 @@ class Brief:
     """The checks that this data does not allow, as whole sentences."""
     moves: list[Move] = field(default_factory=list)
     """Proposed budget changes, which add up to zero. They may reach into the client's other accounts."""
+    unchecked: dict[str, list[str]] = field(default_factory=dict)
+    """`not_checked`, by the name of the specialist that each is from."""
 
     @property
     def voice(self) -> Voice:
@@ -71,7 +72,6 @@ def make_briefs(source: Source, learnings: Sequence[Record], about: str, as_of: 
     if not catalogue.reports:
         raise PlaitError(NO_DATA)
     filters = _named(catalogue, about) if about else ()
-    goals = list(goals_from(learnings, source))
     drafts = []
     for scope in scopes_for(catalogue, Diagnose(filters=filters), parse_day(as_of)):
         # Waste from months ago is not this morning's business, so long histories are cut short.
@@ -81,7 +81,7 @@ def make_briefs(source: Source, learnings: Sequence[Record], about: str, as_of: 
         )
 
         def reader_for(step: Analysis, whole: Scope = scope, recent: Scope = recent) -> Reader:
-            return Reader(source, whole if isinstance(step, Pace) else recent, step, goals)
+            return Reader(source, whole if isinstance(step, Pace) else recent, step, learnings)
 
         drafts.append(_Draft(reader_for))
 
@@ -136,15 +136,15 @@ class _Draft:
         try:
             found = run(reader)
         except CannotAnswerError as problem:
-            brief.not_checked.append(f"{specialist.title} could not be checked: {problem}.")
+            unchecked = [f"{specialist.title} could not be checked: {problem}."]
         except Exception as error:  # The rest of the brief is still worth having.
-            brief.not_checked.append(
-                f"{specialist.title} failed and is left out ({one_line(str(error))[:200]})."
-            )
+            unchecked = [f"{specialist.title} failed and is left out ({one_line(str(error))[:200]})."]
         else:
             brief.attention += recommendations_from(found, specialist.name, brief.account, brief.currency)
             brief.caveats += [*reader.caveats, *found.caveats]
-            brief.not_checked += found.not_checked
+            unchecked = list(found.not_checked)
+        brief.not_checked += unchecked
+        brief.unchecked[specialist.name] = unchecked
         brief.sources += reader.sources()
 
     def _labelled(self, records: Iterable[Record]) -> list[Record]:

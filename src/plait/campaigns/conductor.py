@@ -2,23 +2,22 @@
 
 import logging
 import time
-from dataclasses import replace
+from dataclasses import asdict, replace
 from typing import TYPE_CHECKING, Annotated, Any
 
 from plait import END, START, Overwrite, Runtime, Send, StateGraph
-from plait.campaigns.data import Source
-from plait.campaigns.language import statements
-from plait.campaigns.memory import Memory, goals_from, new_learnings
+from plait.campaigns.data import Source, for_client
+from plait.campaigns.memory import Memory
 from plait.campaigns.pipeline import basis_of, build_pipeline, read_question
 from plait.campaigns.plan.agents import AGENTS, agent_for
 from plait.campaigns.plan.answer import Answer, Block, Text
 from plait.campaigns.plan.plain import part_from, plan_from, to_plain
 from plait.campaigns.plan.steps import Plan, Remember
+from plait.campaigns.remembering import Reply, respond
 from plait.campaigns.render.text import as_text
 from plait.campaigns.specialists import SPECIALISTS
 from plait.campaigns.specialists.recommendations import rank
 from plait.campaigns.state import DEFAULT_USER, ConductorState, Record, blank
-from plait.campaigns.wording import learnings as memory_wording
 from plait.campaigns.wording.answer import joined
 from plait.campaigns.wording.voice import listing, one_line, plural
 from plait.errors import PlaitError
@@ -37,6 +36,8 @@ class _WorkingState(ConductorState):
 
     transcript: Annotated[list[Record], append_to_list]
     sections: Annotated[list[Record], append_to_list]
+    reply: Record | None
+    """What the message asked to be kept or forgotten, if it did."""
 
 
 class _Nodes:
@@ -63,13 +64,13 @@ class _Nodes:
             **{field: Overwrite(empty[field]) for field in (*_PER_QUESTION, "sections")},
         }
 
-    def route_to_agents(self, state: Record) -> Record:
+    def route_to_agents(self, state: Record, runtime: Runtime[Any]) -> Record:
         message, request = state["user_message"], state.get("request") or {"within": []}
-        statement = statements.to_remember(message)
-        if _is_about_memory(message) and not (statement and statement.question):
+        reply = self._reply(state, request["within"], runtime)
+        if reply and not reply.question:
             plan = Plan((Remember(message),))
         else:
-            question = statement.question if statement else message
+            question = reply.question if reply else message
             plan = read_question(
                 question, self.source, state.get("as_of"), request["within"], self._previous(state)
             )
@@ -84,10 +85,25 @@ class _Nodes:
             )
         return {
             "request": {"plan": to_plain(plan), "within": request["within"]},
+            "reply": reply and asdict(reply),
             "selected_agents": agents,
             "routing_reasoning": f"{reasoning}.",
             "reasoning_steps": [f"{reasoning}."],
         }
+
+    def _reply(self, state: Record, within: list[Record], runtime: Runtime[Any]) -> Reply | None:
+        source = self.source
+        for each in within:  # What is said while looking at one client is about that client.
+            if each["column"] == "client" and len(each["values"]) == 1 and not each["exclude"]:
+                source = for_client(source, each["values"][0])
+        learnings = Memory(runtime.store, state["user_id"]).all() if runtime.store else []
+        earlier = [exchange["user_message"] for exchange in state["session_history"]]
+        reply = respond(state["user_message"], source, learnings, earlier)
+        if reply and not runtime.store:
+            return Reply(
+                "I cannot remember anything here: this graph was given no store.", False, reply.question
+            )
+        return reply
 
     def _previous(self, state: Record) -> Plan | None:
         """The plan that a follow-up edits: the last that was answered, or one that has just asked which is meant."""
@@ -149,8 +165,8 @@ class _Nodes:
             **{key: result[key] for key in ("tools_used", "reasoning_steps", "model_notes")},
         }
 
-    def aggregate_responses(self, state: Record, runtime: Runtime[Any]) -> Record:
-        message, sections = state["user_message"], state["sections"]
+    def aggregate_responses(self, state: Record) -> Record:
+        reply, sections = state["reply"], state["sections"]
         plan = plan_from(state["request"]["plan"])
         parts = [part_from(part) for section in sections for part in section["parts"]]
         failures = [Text(section["failure"]) for section in sections if section["failure"]]
@@ -160,14 +176,13 @@ class _Nodes:
         confidence = round(answer.confidence * answered / (answered + len(failures) or 1), 2)
 
         applied = [each for section in sections for each in section["learnings"]]
-        notes = [each for each in state["relevant_learnings"] if not each["target"] and sections]
-        learnings = {each["id"]: each for each in [*applied, *notes] if each["source"] != "question"}
+        notes = [each for each in state["relevant_learnings"] if not (each["target"] or "rule" in each)]
+        learnings = {each["id"]: each for each in [*applied, *notes]}
         blocks: list[Block] = [*answer.blocks, *failures]
-        blocks += [Text(f"You told me: {one_line(note['content'])}") for note in notes]
-        if _is_about_memory(message):
-            memory = Memory(runtime.store, state["user_id"]) if runtime.store else None
-            blocks[:0] = map(Text, self._memory_reply(message, memory).splitlines())
-            confidence = confidence if state["selected_agents"] else float(memory is not None)
+        blocks += [Text(f"You told me: {one_line(note['content'])}") for note in notes if sections]
+        if reply:
+            blocks[:0] = map(Text, reply["text"].splitlines())
+            confidence = confidence if state["selected_agents"] else float(reply["understood"])
         answer = replace(answer, blocks=tuple(blocks), confidence=confidence)
 
         shown = next((part.about.shown for part in sorted(parts, key=lambda part: part.about.position)), ())
@@ -177,45 +192,18 @@ class _Nodes:
                 [each for result in state["agent_results"].values() for each in result["recommendations"]]
             ),
             "confidence": confidence,
-            "relevant_learnings": list(learnings.values()) if sections else state["relevant_learnings"],
+            "relevant_learnings": list(learnings.values()),
             "answer": to_plain(answer),
             "final_response": as_text(answer),
         }
 
-    def _memory_reply(self, message: str, memory: Memory | None) -> str:
-        if memory is None:
-            return "I cannot remember anything here: this graph was given no store."
-        if learnings := _learnings_in(message):
-            return "\n".join(
-                memory_wording.noted(each, list(goals_from([each], self.source))) for each in learnings
-            )
-        if unwanted := statements.to_forget(message):
-            return memory_wording.forgotten(memory.matching(unwanted))
-        return memory_wording.listed(memory.all())
-
     def store_and_respond(self, state: Record, runtime: Runtime[Any]) -> Record:
-        message = state["user_message"]
-        if runtime.store:
-            memory = Memory(runtime.store, state["user_id"])
-            for learning in _learnings_in(message):
-                memory.add(learning)
-            if (unwanted := statements.to_forget(message)) and len(matches := memory.matching(unwanted)) == 1:
-                memory.forget(matches[0]["id"])
+        if runtime.store and (reply := state["reply"]):
+            Memory(runtime.store, state["user_id"]).change(reply["keep"], reply["drop"])
         exchange = {
             key: state[key] for key in ("user_id", "user_message", "final_response", "selected_agents")
         }
         return {"transcript": [exchange | {"request": state["request"]}]}
-
-
-def _is_about_memory(message: str) -> bool:
-    asks = statements.asks_what_is_remembered(message)
-    return bool(asks or statements.to_remember(message) or statements.to_forget(message))
-
-
-def _learnings_in(message: str) -> list[Record]:
-    if not (statement := statements.to_remember(message)):
-        return []
-    return new_learnings(statement.content, *(("user", 1.0) if statement.outright else ("conversation", 0.8)))
 
 
 def build_conductor(

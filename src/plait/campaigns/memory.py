@@ -3,14 +3,9 @@
 import hashlib
 import math
 import re
-from collections.abc import Iterator, Sequence
-from dataclasses import asdict
+from collections.abc import Iterable
 from datetime import UTC, datetime
 
-from plait.campaigns.data import Goal, Source
-from plait.campaigns.language.common_words import ORDINARY, is_ordinary, is_soft
-from plait.campaigns.language.statements import split_targets, target_in
-from plait.campaigns.request import find_names, platforms_in
 from plait.campaigns.state import Record
 from plait.errors import PlaitError
 from plait.store import BaseStore
@@ -18,8 +13,16 @@ from plait.store import BaseStore
 _PAGE = 500
 _MOST_RELEVANT = 5
 _MIN_SIMILARITY = 0.3
-_TOO_COMMON = (ORDINARY - {"budget", "client", "weekend"}) | {"campaign", "campaigns", "account"}
-_NARROWED = re.compile(r"\b(?:for|on) (?!(?:the |our )?(?:whole )?account|all\b|every|us\b|now\b|_)")
+_TOO_COMMON = frozenset(
+    """
+    a about account after again all also always am an and any are as at be because been before best but by campaign
+    campaigns can could day did do does doing down each for from get give go going good had has have how i if in
+    into is it its just last like many me month more most much must my need needs never new next no not now of on
+    one only or other our out over per please s should show so some t tell than that the their them then there
+    these they this those to too under up us very want was we week well were what when where which who why will
+    with would year yesterday you your
+    """.split()  # noqa: SIM905
+)
 
 
 def user_key(user_id: str) -> str:
@@ -27,19 +30,16 @@ def user_key(user_id: str) -> str:
     return hashlib.sha256(user_id.encode(errors="surrogatepass")).hexdigest()[:32]
 
 
-def new_learnings(content: str, source: str, confidence: float) -> list[Record]:
-    """`content` as learnings: one, or one for each target that it states."""
-    return [
-        {
-            "id": hashlib.sha256(" ".join(piece.lower().split()).encode(errors="replace")).hexdigest()[:8],
-            "content": piece,
-            "confidence": confidence,
-            "source": source,
-            "created": datetime.now(UTC).isoformat(),
-            "target": asdict(target) if (target := target_in(piece)) else None,
-        }
-        for piece in split_targets(content)
-    ]
+def new_learning(content: str, source: str, confidence: float) -> Record:
+    """A note. A target adds `target` and `targets` to it, and an alert rule adds `rule`."""
+    return {
+        "id": hashlib.sha256(" ".join(content.lower().split()).encode(errors="replace")).hexdigest()[:8],
+        "content": content,
+        "confidence": confidence,
+        "source": source,
+        "created": datetime.now(UTC).isoformat(),
+        "target": None,
+    }
 
 
 class Memory:
@@ -68,19 +68,16 @@ class Memory:
         self._store.delete(self._namespace, learning_id)
         return dict(item.value)
 
-    def matching(self, text: str) -> list[Record]:
-        """The learnings with this id, or with every telling word of `text`."""
-        wanted = _terms(text)
-        return [
-            each
-            for each in self.all()
-            if each["id"] == text or (wanted and wanted <= _terms(each["content"]))
-        ]
+    def change(self, keep: Iterable[Record], drop: Iterable[str]) -> None:
+        for learning in keep:
+            self.add(learning)
+        for learning_id in drop:
+            self._store.delete(self._namespace, learning_id)
 
     def relevant(self, text: str) -> list[Record]:
         """Learnings that share telling words with `text`; then any that the store finds close in meaning."""
-        learnings, wanted = self.all(), _terms(text)
-        shared = [wanted & _terms(learning["content"]) for learning in learnings]
+        learnings, wanted = self.all(), terms_in(text)
+        shared = [wanted & terms_in(learning["content"]) for learning in learnings]
         rarity = {
             term: math.log(1 + len(shared) / sum(term in s for s in shared)) for term in set().union(*shared)
         }
@@ -102,36 +99,7 @@ class Memory:
         return [dict(item.value) for item in items if (item.score or 0) >= _MIN_SIMILARITY]
 
 
-def _terms(text: str) -> set[str]:
+def terms_in(text: str) -> set[str]:
+    """The telling words of `text`, without their endings."""
     words = (word for word in re.findall(r"[^\W_]+", text.lower()) if word not in _TOO_COMMON)
     return {re.sub(r"(?<=\w{3})(?:ing|ed|es|e|s)$", "", word) for word in words}
-
-
-def goals_from(learnings: Sequence[Record], source: Source) -> Iterator[Goal]:
-    """The targets among `learnings`, as goals. One for a whole account has no level and no name.
-
-    Names are matched now, not when the target was stated, so it also reaches data imported since.
-    """
-    accounts = source.accounts()
-    for learning in learnings:
-        if not (target := learning["target"]):
-            continue
-        text, mentions = learning["content"].lower(), find_names(learning["content"], source)
-        platforms = platforms_in(text)
-        holders = [(e.account, e.level, e.name) for mention in mentions for e in mention.entities]
-        if not mentions and _is_general(text, bool(platforms)):
-            holders = [(account, "", "") for account in accounts]
-        holders = [h for h in holders if not platforms or h[0].platform in platforms]
-        if target["currency"]:
-            holders = [h for h in holders if h[0].currency in (None, target["currency"])]
-        elif target["metric"].startswith("cp") and len({h[0].currency for h in holders} - {None}) > 1:
-            continue  # A bare amount cannot hold in two currencies.
-        yield from (Goal(*holder, target["metric"], target["value"], "memory") for holder in holders)
-
-
-def _is_general(text: str, names_a_platform: bool) -> bool:
-    """Whether a target is for everything, and not for something that the data does not hold."""
-    words = re.findall(r"[^\W\d_]+", text)
-    if any(not is_ordinary(word) and not is_soft(word) and word not in ("x", "k") for word in words):
-        return False
-    return names_a_platform or not _NARROWED.search(text)

@@ -13,7 +13,7 @@ from plait import END, START, Runtime, StateGraph
 from plait.campaigns.catalogue import Catalogue, catalogue_of
 from plait.campaigns.data import Account, Source
 from plait.campaigns.language.parser import parse
-from plait.campaigns.memory import Memory, goals_from, new_learnings
+from plait.campaigns.memory import Memory
 from plait.campaigns.plan.agents import AUDIENCE, AUDIENCE_COLUMNS, BUDGET, CREATIVE, PERFORMANCE, agent_for
 from plait.campaigns.plan.days import Period, When, parse_day
 from plait.campaigns.plan.plain import Plain, filter_from, part_from, plan_from, step_from, to_plain
@@ -41,6 +41,7 @@ from plait.campaigns.running.records import listed_fields
 from plait.campaigns.specialists.recommendations import rank, recommendations_from
 from plait.campaigns.specialists.spec import Specialist
 from plait.campaigns.state import DEFAULT_USER, Record, Request, blank
+from plait.campaigns.targets import StatedGoal
 from plait.campaigns.wording.answer import NO_DATA, joined, part_of, scope_label
 from plait.campaigns.wording.reading import filters_text
 from plait.campaigns.wording.voice import Voice, plural
@@ -122,8 +123,8 @@ class _Nodes:
         ]
 
     def _readers(self, state: Record, step: Analysis) -> list[Reader]:
-        goals = list(goals_from(state.get("relevant_learnings") or [], self.source))
-        return readers_for(step, catalogue_of(self.source), plan_in(state["request"]).as_of, goals)
+        learnings = state.get("relevant_learnings") or []
+        return readers_for(step, catalogue_of(self.source), plan_in(state["request"]).as_of, learnings)
 
     def parse_query(self, state: Record) -> Record:
         request: Request = state.get("request") or {"plan": None, "within": []}
@@ -154,30 +155,17 @@ class _Nodes:
     def retrieve_memory(self, state: Record, runtime: Runtime[Any]) -> Record:
         """Targets always apply to what they name, however the question is worded."""
         kept = Memory(runtime.store, state.get("user_id", DEFAULT_USER)).all() if runtime.store else []
-        targets = [
-            each for each in [*kept, *new_learnings(state["query"], "question", 1.0)] if each["target"]
-        ]
+        targets = [each for each in kept if each["target"]]
+        offered = state | {"relevant_learnings": targets}
         try:
-            readers = (
-                [
-                    reader
-                    for _, step in self._analyses(state)
-                    for reader in self._readers(state, replace(step, when=When()))
-                ]
-                if targets
-                else []
-            )
-        except CannotAnswerError:
-            readers = []
-        learnings = [
-            learning
-            for learning in targets
-            if any(
-                goal.account == reader.account and (not goal.name or reader.touches(goal.level, goal.name))
-                for goal in goals_from([learning], self.source)
-                for reader in readers
-            )
-        ]
+            steps = [step for _, step in self._analyses(state)] if targets else []
+            goals = [
+                goal for step in steps for reader in self._readers(offered, step) for goal in reader.goals()
+            ]
+            applied = {goal.learning for goal in goals if isinstance(goal, StatedGoal)}
+        except CannotAnswerError:  # A plain figure may still be given, and be held against a target.
+            applied = {each["id"] for each in targets}
+        learnings = [each for each in targets if each["id"] in applied]
         step = self._step(f"applied {plural(len(learnings), 'stated target')}") if learnings else {}
         return {"relevant_learnings": learnings} | step
 
@@ -220,12 +208,11 @@ class _Nodes:
             for each, (_, result) in zip(data["accounts"], analysed, strict=True)
             if each["position"] is not None
         ]
-        goals = list(goals_from(state["relevant_learnings"], self.source))
         queries = {position: step for position, step in self._steps(state).items() if isinstance(step, Query)}
         results += [
             (position, result)
             for position, step in queries.items()
-            for result in run_query(step, catalogue, as_of, goals)
+            for result in run_query(step, catalogue, as_of, state["relevant_learnings"])
         ]
 
         # The fields describe each account once, by the first analysis of it.

@@ -11,6 +11,8 @@ from plait.campaigns.coverage import last_complete_day
 from plait.campaigns.data import LEVELS, Account, Entity, Goal, Query, Report, Result, Source
 from plait.campaigns.plan.days import Period
 from plait.campaigns.plan.steps import Analysis
+from plait.campaigns.state import Record
+from plait.campaigns.targets import goals_in_force
 from plait.campaigns.wording.voice import LONG_NAME, no_column, one_line, short_names
 
 Rows = list[dict[str, Any]]
@@ -36,8 +38,10 @@ class Scope:
 class Reader:
     """A specialist reads through one of these, so it cannot leave the question's scope."""
 
-    def __init__(self, source: Source, scope: Scope, step: Analysis, remembered: Sequence[Goal] = ()) -> None:
-        self.source, self.scope, self.step, self.remembered = source, scope, step, remembered
+    def __init__(
+        self, source: Source, scope: Scope, step: Analysis, learnings: Sequence[Record] = ()
+    ) -> None:
+        self.source, self.scope, self.step, self.learnings = source, scope, step, learnings
         self.account, self.where, self.among = scope.account, scope.where, scope.among
         self.as_of, self.asked = scope.as_of, scope.period
         self.reports = [report for report in source.reports() if report.account == self.account]
@@ -83,28 +87,10 @@ class Reader:
         )
 
     def goals(self) -> list[Goal]:
-        """The goals that bear on the scope. One that the user stated beats one from a file."""
-        on_file = [goal for goal in self.source.goals() if goal.account == self.account]
-        goals = {(goal.level, goal.name, goal.metric): goal for goal in on_file}
-        stated = [goal for goal in self.remembered if goal.account == self.account]
-        unit = self.unit()
-        for general in (goal for goal in stated if not goal.name):
-            for level, name in [key for key in self.entities if key[0] == unit] or [("", "")]:
-                own = {goal.metric for goal in on_file if (goal.level, goal.name) == (level, name)}
-                # An order bought on CPM is not judged on the account's CPA target.
-                if not own or general.metric in own:
-                    goals[level, name, general.metric] = Goal(
-                        self.account, level, name, general.metric, general.value, general.source
-                    )
-        for goal in (goal for goal in stated if goal.name):
-            goals[goal.level, goal.name, goal.metric] = goal
-            for level, name, metric in list(goals):
-                inner = self.entities.get((level, name))
-                if metric == goal.metric and inner and goal.name in inner.parents.get(goal.level, ()):
-                    goals[level, name, metric] = Goal(
-                        self.account, level, name, metric, goal.value, goal.source
-                    )
-        return [goal for goal in goals.values() if not goal.name or self.touches(goal.level, goal.name)]
+        """The goals that bear on the scope, as they stand on the last day that is asked about."""
+        day = self.as_of and min(self.as_of, self.asked.end if self.asked else self.as_of)
+        goals = goals_in_force(self.source, self.learnings, self.account, day)
+        return [goal for goal in goals if not goal.name or self.touches(goal.level, goal.name)]
 
     def rows(
         self,

@@ -2,12 +2,14 @@
 
 import typer
 
-from plait.campaigns.cli import answers, budgets, clients, data, memory, ui
+from plait.campaigns.cli import answers, budgets, clients, data, memory, ui, watch
 
 app = typer.Typer(help="Import campaign reports and ask questions of them.", no_args_is_help=True)
 answers.register(app)
 data.register(app)
 clients.register(app)
+app.command()(watch.watch)
+app.command()(watch.alerts)
 app.command()(ui.ui)
 app.add_typer(budgets.app, name="budget")
 app.add_typer(memory.app, name="memory")

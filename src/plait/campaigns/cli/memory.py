@@ -13,11 +13,14 @@ app = typer.Typer(help="List and forget what the analyst has been told to rememb
 
 @app.command("list")
 def list_learnings(user: User = "default", as_json: AsJson = False) -> None:
-    """List a user's learnings, oldest first."""
-    learnings = open_analyst().memory(user).all()
+    """List a user's notes, targets and alert rules, oldest first."""
+    analyst = open_analyst()
+    from plait.campaigns.remembering import described
     from plait.campaigns.wording.learnings import listed
 
-    typer.echo(json.dumps({"learnings": learnings}, indent=2) if as_json else listed(learnings))
+    learnings = described(analyst.source, analyst.memory(user).all())
+    records = [learning | {"effect": effect} for learning, effect in learnings]
+    typer.echo(json.dumps({"learnings": records}, indent=2) if as_json else listed(learnings))
 
 
 @app.command()

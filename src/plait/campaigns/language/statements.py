@@ -1,111 +1,86 @@
-"""Messages that tell the analyst something, and the targets that they state."""
+"""Messages that tell the analyst something: to remember, to forget, to say what it knows, or to keep watch."""
 
 import re
 from dataclasses import dataclass
+from typing import Literal
 
-from plait.campaigns.analysis.metrics import METRICS
-from plait.campaigns.language.vocabulary import METRIC_WORDS, metrics_in
-
-_POLITE = r"^\W*(?:(?:please|pls|ok|okay|also|and|can you|could you)\W+)*"
+_FLAGS = re.IGNORECASE | re.DOTALL
+_POLITE = r"^\W*(?:(?:please|pls|ok|okay|also|and|no|actually|oh|sorry|wait|just|can you|could you)\W+)*"
 # What stands between "remember" and the note, but not the sign, bracket or quote that the note begins with.
 _GAP = r"(?:[\s:,;!\u2013\u2014]|[-.](?![\w$]))*"
 _REMEMBER = re.compile(
-    _POLITE
-    + r"(?:remember|note(?= that|:)|keep in mind|bear in mind|don'?t forget|make a note|for the record|fyi)"
+    _POLITE + r"(?:remember(?! (?:when|what|how|why|which)\b.*\?)|note(?= that|:)|keep in mind|bear in mind"
+    r"|(?:don['\u2019]?t|do not|never) forget|make a note|for the record|fyi)"
     rf"\b{_GAP}(?:that\b{_GAP}|this:\s*)?(.+)",
-    re.IGNORECASE | re.DOTALL,
+    _FLAGS,
 )
-_FORGET = re.compile(_POLITE + rf"forget\b{_GAP}(?:that |about )?(.+)", re.IGNORECASE | re.DOTALL)
-_RECALL = re.compile(r"\bwhat (?:do|did) you (?:remember|know)\W*$|\bwhat have i told you\b", re.IGNORECASE)
+_THAT = r"(?:that|this|it|what i (?:just )?(?:said|told you)|(?:the|my|that) (?:last|latest|previous))"
+_KEPT = r"(?:one|thing|target|goal|note|learning|rule|alert|message|instruction)"
+_FORGET_LAST = re.compile(
+    _POLITE
+    + rf"(?:never ?mind\W+)?(?:forget(?: about)?|scratch|scrap|undo|cancel|delete|remove|disregard|ignore)"
+    rf" {_THAT}(?: {_KEPT})?(?:\W+please)?\W*$",
+    _FLAGS,
+)
+_FORGET = re.compile(_POLITE + rf"forget\b{_GAP}(?:that |about )?([^?]+)\??$", _FLAGS)
+_DROP = re.compile(
+    _POLITE
+    + r"(?:(?:remove|delete|drop|clear|cancel) (?=(?:the|my|our|all)\b[^?]*\b(?:target|goal|alert|rule|note)s?\b)"
+    r"|stop (?:alerting|telling|warning|notifying) me (?:about|when|if) )([^?]+)\??$",
+    _FLAGS,
+)
+_RECALL = re.compile(
+    r"\bwhat (?:do|did) you (?:remember|know)(?: about (?:me|us|(?:my|our) \w+))?\W*$|\bwhat have i told you\b"
+    r"|^\W*(?:list|show(?: me)?|what are)(?: all)? (?:my|our|the) (?:learnings|notes|(?:alert )?rules)\W*$"
+    r"|\b(?:what|which) (?:alerts|rules) (?:do i have|have i set|are set)",
+    _FLAGS,
+)
+_WHEN = r"(?: me| us)?,? (?:when(?:ever)?|if|once|as soon as|any ?time)"
+_WATCH = re.compile(
+    _POLITE + r"(?:(?:alert|notify|warn|ping|e-?mail|message|flag|let (?:me|us) know"
+    rf"|(?:send(?: me)?|set(?: up)?|create|add|raise) an? (?:alert|rule|warning)){_WHEN}"
+    r"|(?P<or_asks>tell (?:me|us) (?:when(?:ever)?|as soon as|once|any ?time)))\b[\s:,]*(?P<condition>.+)",
+    _FLAGS,
+)
+_ASKS_FOR_A_DAY = re.compile(r"\b(?:was|were|did|had|will|would|last had|[a-z]{3,}[^e\W]ed|fell|rose|went)\b")
 _QUESTION = re.compile(
-    r"\?|^\W*(?:how|what|why|which|who|when|is|are|was|did|do|does|will|show|if)\b", re.IGNORECASE
+    r"\?|^\W*(?:how|what|why|which|who|when|where|is|are|was|did|do|does|will|if|show|list|give|find|compare)\b",
+    re.IGNORECASE,
 )
-_AIM = re.compile(
-    r"\b(?:target\w*|goal|kpi|aim\w*|should|must|needs? to|want\w*|keep|max\w*|ceiling|cap|limit)\b"
-)
-_SYMBOLS = {"\u20ac": "EUR", "\u00a3": "GBP", "\u20b9": "INR", "r$": "BRL"}
-_CODE = r"usd|eur|gbp|inr|brl|cad|aud|mxn|chf|jpy"
-_AMOUNT = (
-    rf"(?P<sign>r\$|[$\u20ac\u00a3\u20b9]|(?:{_CODE}) ?)?(?P<number>\d+(?:[.,]\d+)*)"
-    rf" ?(?P<unit>%|percent|x\b|k\b|(?:{_CODE})\b)?(?![\w/-]|[.,]\d)"
-    r"(?! ?(?:days?|weeks?|months?|jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec))"
-)
-_STATED = re.compile(rf"(?:\b(?:is|of|to|at|be|under|below|above|over|now|target|goal)\b|[=:]) *{_AMOUNT}")
-_LEADING = re.compile(rf"(?<![\w.]){_AMOUNT} ?(?=cp|roas|ctr)")
-
-
-@dataclass(frozen=True, slots=True)
-class Target:
-    metric: str
-    value: float
-    """Rates are fractions."""
-    currency: str | None
 
 
 @dataclass(frozen=True, slots=True)
 class Statement:
-    content: str
-    outright: bool
-    """The user asked for it to be kept, and did not just mention it."""
-    question: str
+    kind: Literal["remember", "mention", "forget", "forget_last", "recall", "watch", "watch_or_ask"]
+    """A `mention` counts only if it is a clear target, and a `watch_or_ask` only if it is a clear rule."""
+    text: str = ""
+    """The note, what to forget, or the condition."""
+    question: str = ""
     """What the message went on to ask, if anything."""
 
 
-def to_remember(message: str) -> Statement | None:
+def read_statement(message: str) -> Statement | None:
+    """None for a message that can only be a question."""
     said, question = message.strip(), ""
     if (parts := re.fullmatch(r"(.*[.!])\s+(\S.*)", said, re.DOTALL)) and _QUESTION.search(parts[2]):
         said, question = parts[1], parts[2]
-    if match := _REMEMBER.match(said):
-        return Statement(match[1].strip().rstrip("?"), True, question)
-    if not _QUESTION.search(said) and target_in(said):
-        return Statement(said, False, question)
-    return None
-
-
-def to_forget(message: str) -> str | None:
-    match = _FORGET.match(message)
-    return match[1].strip(" .!") if match else None
-
-
-def asks_what_is_remembered(message: str) -> bool:
-    return bool(_RECALL.search(message))
-
-
-def split_targets(text: str) -> list[str]:
-    """`text` cut so that each piece states one target, where it states several."""
-    pieces = [piece.strip() for piece in re.split(r";|,? and |, (?=\D)", text)]
-    stated = [piece for piece in pieces if _STATED.search(piece.lower())]
-    if len(stated) < 2 or not (first := target_in(stated[0])):
-        return [text]
-    label = METRICS[first.metric].label
-    return [
-        p if target_in(p) else f"{'' if metrics_in(p.lower()) else label} target: {p}".strip() for p in stated
-    ]
-
-
-def target_in(text: str) -> Target | None:
-    """The target in a sentence such as "our CPA target for Spring is 12"."""
-    text = text.lower()
-    metrics = [key for key in metrics_in(text) if key in METRICS]
-    if not metrics or not _AIM.search(text):
-        return None
-    amounts = list(_STATED.finditer(METRIC_WORDS["cpm"].sub("cpm", text))) or list(_LEADING.finditer(text))
-    if not amounts:
-        return None
-    # "Changed from 15 to 12" and "was 15, is now 12" end on the figure that holds.
-    amount, metric = amounts[-1], METRICS[metrics[0]]
-    digits = amount["number"]
-    decimal_comma = re.search(r",\d\d?$", digits)
-    try:
-        value = float(digits.replace(".", "").replace(",", ".") if decimal_comma else digits.replace(",", ""))
-    except ValueError:
-        return None
-    sign, unit = (amount["sign"] or "").strip(), amount["unit"] or ""
-    is_percent = unit in ("%", "percent")
-    if metric.is_cost and is_percent:
-        return None
-    is_share = metric.key in ("viewability", "completion_rate")
-    if is_percent or metric.key in ("ctr", "cvr") or (is_share and value > 1):
-        value /= 100
-    code = next((word.upper() for word in (sign, unit) if re.fullmatch(_CODE, word)), _SYMBOLS.get(sign))
-    return Target(metric.key, value * (1000 if unit == "k" else 1), code) if value > 0 else None
+    if _RECALL.search(said):
+        return Statement("recall", "", question)
+    if _FORGET_LAST.match(said):
+        return Statement("forget_last", "", question)
+    remembered = _REMEMBER.match(said)
+    if watch := _WATCH.match(remembered[1].removeprefix("to ") if remembered else said):
+        condition = watch["condition"].strip(" .!?")
+        if not watch["or_asks"] or remembered:
+            return Statement("watch", condition, question)
+        return None if _ASKS_FOR_A_DAY.search(condition) else Statement("watch_or_ask", condition, question)
+    if remembered:
+        return Statement("remember", remembered[1].strip().rstrip("?"), question)
+    if unwanted := _FORGET.match(said) or _DROP.match(said):
+        goes_on_to_ask = _QUESTION.search(unwanted[1].partition(",")[2])
+        return None if goes_on_to_ask else Statement("forget", unwanted[1].strip(" .!"), question)
+    if request := re.fullmatch(
+        r"(?:can|could) you (?:please )?((?:set|change|make|use|update) .*?)\??", said, _FLAGS
+    ):
+        return Statement("mention", request[1], question)
+    return None if _QUESTION.search(said) else Statement("mention", said, question)

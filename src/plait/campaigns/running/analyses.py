@@ -7,7 +7,7 @@ from datetime import date
 from plait.campaigns.catalogue import Catalogue
 from plait.campaigns.catalogue.contents import ACCOUNT_COLUMNS
 from plait.campaigns.coverage import last_complete_day, latest_day
-from plait.campaigns.data import LEVELS, Account, Goal, Query
+from plait.campaigns.data import LEVELS, Account, Query
 from plait.campaigns.plan.agents import agent_for
 from plait.campaigns.plan.answer import Advice, Text
 from plait.campaigns.plan.days import NO_YEAR, Period
@@ -17,15 +17,16 @@ from plait.campaigns.reader import Reader, Scope
 from plait.campaigns.running.checking import check_filters, usable
 from plait.campaigns.specialists import SPECIALISTS
 from plait.campaigns.specialists.spec import Analysed
+from plait.campaigns.state import Record
 from plait.campaigns.wording.voice import Voice
 
 
 def run_analysis(
-    step: Analysis, catalogue: Catalogue, as_of: date | None, remembered: Sequence[Goal] = ()
+    step: Analysis, catalogue: Catalogue, as_of: date | None, learnings: Sequence[Record] = ()
 ) -> list[Findings | Refusal]:
     specialist, results = SPECIALISTS[agent_for(step) or ""], list[Findings | Refusal]()
     try:
-        readers = readers_for(step, catalogue, as_of, remembered)
+        readers = readers_for(step, catalogue, as_of, learnings)
     except CannotAnswerError as problem:
         return [Refusal(step, Basis("", None, None), str(problem))]
     for reader in readers:
@@ -54,10 +55,10 @@ def findings_from(step: Analysis, basis: Basis, shortfalls: Sequence[str], found
 
 
 def readers_for(
-    step: Analysis, catalogue: Catalogue, as_of: date | None, remembered: Sequence[Goal] = ()
+    step: Analysis, catalogue: Catalogue, as_of: date | None, learnings: Sequence[Record] = ()
 ) -> list[Reader]:
     """A reader for each account that `step` covers."""
-    return [Reader(catalogue.source, scope, step, remembered) for scope in scopes_for(catalogue, step, as_of)]
+    return [Reader(catalogue.source, scope, step, learnings) for scope in scopes_for(catalogue, step, as_of)]
 
 
 def scopes_for(catalogue: Catalogue, step: Analysis, as_of: date | None) -> list[Scope]:

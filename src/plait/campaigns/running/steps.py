@@ -6,13 +6,11 @@ from datetime import date
 
 from plait.campaigns.catalogue import Catalogue, catalogue_of
 from plait.campaigns.data import LEVELS, Account, Goal, Source, by_currency
-from plait.campaigns.memory import goals_from
 from plait.campaigns.plan.results import Basis, CannotAnswerError, Grid, Refusal, Result
 from plait.campaigns.plan.steps import (
     Analysis,
     Change,
     Compare,
-    Diagnose,
     Figures,
     Filter,
     Forecast,
@@ -22,7 +20,6 @@ from plait.campaigns.plan.steps import (
     Step,
     WhatIf,
 )
-from plait.campaigns.reader import Reader, Scope
 from plait.campaigns.running.analyses import run_analysis
 from plait.campaigns.running.checking import check_columns, check_filters
 from plait.campaigns.running.comparing import run_change, run_compare
@@ -30,17 +27,17 @@ from plait.campaigns.running.figures import FigureRun
 from plait.campaigns.running.scenarios import ForecastRun, run_what_if
 from plait.campaigns.running.sums import Summer
 from plait.campaigns.state import Record
+from plait.campaigns.targets import goals_in_force
 
 
 def run(plan: Plan, source: Source, *, learnings: Sequence[Record] = ()) -> list[Result]:
     """The results of each step, in order. A step that the data cannot answer gives a `Refusal`."""
     catalogue, results = catalogue_of(source), list[Result]()
-    goals = list(goals_from(learnings, source))
     for step in () if plan.unread else plan.steps:
         if isinstance(step, Query):
-            results += run_query(step, catalogue, plan.as_of, goals)
+            results += run_query(step, catalogue, plan.as_of, learnings)
         elif isinstance(step, Analysis):
-            results += run_analysis(step, catalogue, plan.as_of, goals)
+            results += run_analysis(step, catalogue, plan.as_of, learnings)
     return results
 
 
@@ -72,7 +69,7 @@ def _filter_sets(step: Query | Analysis) -> list[tuple[Filter, ...]]:
 
 
 def run_query(
-    step: Query, catalogue: Catalogue, as_of: date | None, remembered: Sequence[Goal] = ()
+    step: Query, catalogue: Catalogue, as_of: date | None, learnings: Sequence[Record] = ()
 ) -> list[Grid | Refusal]:
     try:
         accounts = _accounts(step, catalogue)
@@ -80,8 +77,8 @@ def run_query(
         return [Refusal(step, Basis("", None, None), str(problem))]
 
     def goals() -> list[Goal]:
-        readers = (Reader(catalogue.source, Scope(account), Diagnose(), remembered) for account in accounts)
-        return [goal for reader in readers for goal in reader.goals()]
+        day = min(filter(None, [as_of, step.when.end if isinstance(step, Figures) else None]), default=None)
+        return [goal for each in accounts for goal in goals_in_force(catalogue.source, learnings, each, day)]
 
     results: list[Grid | Refusal] = []
     for group in by_currency(accounts):

@@ -13,6 +13,7 @@ from plait.campaigns.plan.days import Period
 from plait.campaigns.reader import Reader
 from plait.campaigns.specialists.history import History, together, within
 from plait.campaigns.specialists.trends import counts_of
+from plait.campaigns.targets import StatedGoal
 
 _SMALL_MISS = 0.05
 
@@ -67,7 +68,7 @@ def fetch_attempts(reader: Reader) -> list[Attempt]:
     for goal in reader.goals():
         if goal.metric not in METRICS or goal.value <= 0 or (goal.level and not reader.has(goal.level)):
             continue
-        since: date | None = getattr(goal, "since", None)
+        since = goal.since if isinstance(goal, StatedGoal) else None
         if not (since and period and period.start < since and reader.has("date")):
             since = None
         if (goal.level, since) not in read:

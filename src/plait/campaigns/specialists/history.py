@@ -9,7 +9,7 @@ from plait.campaigns.analysis.anomalies import MAX_WEEKS
 from plait.campaigns.analysis.metrics import Series, Sums, add_up, sums_in, weight
 from plait.campaigns.budgets import members_of
 from plait.campaigns.coverage import Coverage
-from plait.campaigns.data import Budget
+from plait.campaigns.data import Account, Budget, Source
 from plait.campaigns.plan.days import Period, last_days
 from plait.campaigns.plan.steps import Diagnose
 from plait.campaigns.reader import Reader
@@ -96,7 +96,7 @@ def fetch_history(reader: Reader, step: Diagnose, weekly: bool) -> History | Non
         own = coverage.of_item(level or "", name, days)
         if own and own.end < covered.end:
             data_ends[name] = own.end
-    finished = _finished(reader, level or "", quiet, series)
+    finished = finished_items(reader.source, reader.account, level or "", quiet, series)
     now_days, before_days = pair or (None, None)
     return History(level, series, covered, watched, now_days, before_days, sides, data_ends, finished)
 
@@ -120,14 +120,18 @@ def _periods_to_compare(
     return next((pair for pair in choices if pair[1].start >= covered.start), ())
 
 
-def _finished(reader: Reader, level: str, quiet: dict[str, Series], series: dict[str, Series]) -> list[str]:
+def finished_items(
+    source: Source, account: Account, level: str, quiet: dict[str, Series], series: dict[str, Series]
+) -> list[str]:
+    """Those of the `quiet` items that went quiet outside their flights, or with their budgets delivered."""
     budgets: dict[tuple[str, str], list[Budget]] = defaultdict(list)
-    for budget in reader.source.budgets() if quiet else ():
-        for member in (each for each in members_of(budget) if each.account == reader.account):
+    for budget in source.budgets() if quiet else ():
+        for member in (each for each in members_of(budget) if each.account == account):
             budgets[member.level, member.name].append(budget)
+    entities = {e.name: e for e in source.entities() if (e.account, e.level) == (account, level)}
     finished = []
     for name, days in quiet.items():
-        entity = reader.entities.get((level, name))
+        entity = entities.get(name)
         wider = [(at, each) for at, names in (entity.parents if entity else {}).items() for each in names]
         own = next((budgets[key] for key in [(level, name), *wider, ("", "")] if key in budgets), [])
         first_quiet = max((day for day, sums in days.items() if weight(sums)), default=date.min) + timedelta(

@@ -129,8 +129,8 @@ def fetch_items(reader: Reader, dimension: str, asked_metrics: Sequence[str]) ->
 def series_of(rows: Iterable[Row], column: str | None) -> dict[str, Series]:
     """Daily rows by the name in `column`. With no column, or a blank in it, the name is ""."""
     series: dict[str, Series] = defaultdict(dict)
-    for row in sorted(rows, key=lambda row: row["date"]):
-        series[(row[column] if column else None) or ""][date.fromisoformat(row["date"])] = sums_in(row)
+    for row in sorted((row for row in rows if row["date"]), key=lambda row: row["date"]):
+        series[(row[column] if column else None) or ""][date.fromisoformat(str(row["date"]))] = sums_in(row)
     return dict(series)
 
 

@@ -10,8 +10,8 @@ from plait.campaigns.data.combining import NO_CLIENT
 from plait.campaigns.data.querying.plans import budget_key
 from plait.campaigns.data.reading.layout import MAPPABLE
 from plait.campaigns.language.parser import MAX_QUESTION_LENGTH
-from plait.campaigns.memory import goals_from
 from plait.campaigns.plan.plain import answer_from
+from plait.campaigns.remembering import described
 from plait.campaigns.render.answers import as_table, chart_of
 from plait.campaigns.render.html import environment
 from plait.campaigns.render.overview import PACINGS, WEEKDAYS, budgets_table, portfolio_table
@@ -67,7 +67,7 @@ def render_views(desk: Desk, selection: Selection) -> str:
         alerts=alerts,
         alert_counts=Counter(),
         held=[],
-        learnings=[(each, list(goals_from([each], source))) for each in desk.memory.all()],
+        learnings=described(desk.analyst.source, desk.memory.all()),
     )
 
 

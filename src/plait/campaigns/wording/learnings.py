@@ -1,42 +1,102 @@
-"""Replies to messages about memory."""
+"""Replies to messages about memory. A target changes later verdicts, so they say exactly what it is for."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING
 
-from plait.campaigns.data import Goal
-from plait.campaigns.wording.voice import Voice, listing, noun, one_line
+from plait.campaigns.state import Record
+from plait.campaigns.wording.voice import Voice, noun, one_line, some_of
 
-Record = dict[str, Any]
+if TYPE_CHECKING:
+    from plait.campaigns.targets import Standing
 
-
-def noted(learning: Record, goals: Sequence[Goal]) -> str:
-    """Says exactly what was understood, since a target changes later verdicts."""
-    text = f'Remembered: "{one_line(learning["content"])}".'
-    if goals:
-        holders = listing(one_line(goal.name) or f"the {goal.account} account" for goal in goals)
-        value = Voice(goals[0].account.currency).figure(goals[0].metric, goals[0].value)
-        return f"{text} I will judge {holders} against a {noun(goals[0].metric)} goal of {value}."
-    if learning["target"]:
-        return (
-            f"{text} It does not apply to anything in the data yet: "
-            "check the campaign's name and the currency."
-        )
-    hint = " To change a budget, use `plait campaigns budget set`." if "budget" in text.lower() else ""
-    return f"{text} I will bring it up when it is relevant; it changes no figure.{hint}"
+_MOST_NAMED = 8
 
 
-def listed(learnings: Sequence[Record]) -> str:
+def _quoted(learning: Record) -> str:
+    return f'"{one_line(learning["content"])}"'
+
+
+def noted(learning: Record, doubt: str = "") -> str:
+    hint = (
+        " A budget is changed where it is set, not by a note."
+        if "budget" in learning["content"].lower()
+        else ""
+    )
+    text = f"Remembered: {_quoted(learning)}. I will bring it up when it is relevant; it changes no figure.{hint}"
+    return f"{text} {doubt}".strip()
+
+
+def waiting(learning: Record, reason: str) -> str:
+    return f"Remembered: {_quoted(learning)}. It does not apply to anything yet. {reason}"
+
+
+def watching(learning: Record, reading: str) -> str:
+    return (
+        f"Saved as an alert rule: {_quoted(learning)}.\n{reading}\n"
+        "It is checked whenever the alerts are, on the latest data, and fires once for each item until it clears."
+    )
+
+
+def set_as_target(learning: Record, standings: Sequence["Standing"], replaced: Sequence[Record]) -> str:
+    lines = [f"Remembered: {_quoted(learning)}."]
+    for each in standings:
+        if each.goals:
+            lines.append(f"I will judge {_holders(each)} against {_goal(each)}.")
+        elif each.is_replaced:
+            lines.append(f"It gives {_goal(each)} to nothing, since every item has a target of its own.")
+        else:
+            lines.append(f"It does not apply to anything yet: nothing in the data can take {_goal(each)}.")
+    lines += [f"It replaces {_quoted(each)}." for each in replaced]
+    return " ".join(lines)
+
+
+def effect(learning: Record, standings: Sequence["Standing"]) -> str:
+    """What a learning does now."""
+    if learning.get("rule"):
+        return "An alert rule."
+    if not learning["target"]:
+        return "A note: it changes no figure."
+    sentences = []
+    for each in standings:
+        if each.goals:
+            verb = "Gave" if each.has_ended else "Will give" if each.is_to_come else "Gives"
+            sentences.append(f"{verb} {_holders(each)} {_goal(each)}.")
+        elif each.is_replaced:
+            sentences.append("Replaced by another target, so it no longer applies.")
+    return " ".join(dict.fromkeys(sentences)) or "Applies to nothing in the data."
+
+
+def _holders(standing: "Standing") -> str:
+    goals = standing.goals
+    several = len({goal.account for goal in goals}) > 1
+    names = [
+        f"{g.name} ({g.account})" if g.name and several else g.name or f"the {g.account} account"
+        for g in goals
+    ]
+    return some_of(names, _MOST_NAMED)
+
+
+def _goal(standing: "Standing") -> str:
+    target = standing.target
+    days = "".join(f" {word} {day}" for word, day in (("from", target.start), ("up to", target.end)) if day)
+    return (
+        f"a {noun(target.metric)} goal of {Voice(target.currency).figure(target.metric, target.value)}{days}"
+    )
+
+
+def listed(described: Sequence[tuple[Record, str]]) -> str:
     lines = [
-        f"- {one_line(each['content'])} (id {each['id']}, "
-        f"from {each['source']}, confidence {each['confidence']})"
-        for each in learnings
+        f"- {one_line(each['content'])} (id {each['id']}, from {each['source']}, confidence {each['confidence']}). "
+        + what_it_does
+        for each, what_it_does in described
     ]
     return "\n".join(lines) or "I remember nothing of yours yet."
 
 
-def forgotten(matches: Sequence[Record]) -> str:
-    if len(matches) == 1:
-        return f'Forgotten: "{one_line(matches[0]["content"])}".'
-    if matches:
-        return f'Several learnings fit. Say "forget" and the id of one:\n{listed(matches)}'
-    return 'No learning fits that. Ask "what do you remember?" to see them.'
+def which_one(described: Sequence[tuple[Record, str]]) -> str:
+    return f'Nothing was forgotten. Which do you mean? Say "forget" and its id:\n{listed(described)}'
+
+
+def forgotten(unwanted: Sequence[Record], restored: Sequence[Record] = ()) -> str:
+    lines = [f"Forgotten: {_quoted(each)}." for each in unwanted]
+    return "\n".join([*lines, *(f"{_quoted(each)} applies again." for each in restored)])
