@@ -1,6 +1,7 @@
 """Guards on speed and size, as counts. Clocks belong in the benchmark."""
 
 import asyncio
+import gc
 import operator
 import sqlite3
 import sys
@@ -28,11 +29,13 @@ def calls_made_by(job):
         nonlocal count
         count += event == "call" and frame.f_code.co_filename.startswith(SOURCE)
 
+    gc.disable()  # a collection calls into Plait too, whenever it happens to come
     sys.setprofile(note)
     try:
         job()
     finally:
         sys.setprofile(None)
+        gc.enable()
     return count
 
 

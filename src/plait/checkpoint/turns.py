@@ -5,7 +5,7 @@ order in which they were made. The turn at the front then polls for the back end
 keeps other processes out. So a process has at most one contender for each lock.
 
 Making a `Turn` joins the queue and never blocks. A run can therefore fix its place while it is on
-an event loop, and do the waiting on a thread.
+an event loop, and it waits for its turn without taking a thread.
 """
 
 from __future__ import annotations
@@ -13,12 +13,20 @@ from __future__ import annotations
 import threading
 import time
 from collections import deque
+from collections.abc import Callable
 from hashlib import blake2b
-from typing import Protocol
+from typing import Protocol, TypeVar
 
+from plait.drivers import current_driver, run_blocking
+from plait.drivers.signals import Signal
+from plait.drivers.threads import BoundedThreads
 from plait.errors import ThreadBusyError
 
 _SHORTEST_POLL, _LONGEST_POLL = 0.001, 0.02  # seconds
+MAX_CALLS_AT_ONCE = 32
+"""How many threads one checkpointer takes for the calls of async runs, however many runs there are."""
+
+T = TypeVar("T")
 
 
 class Queues:
@@ -27,6 +35,7 @@ class Queues:
     def __init__(self) -> None:
         self.by_thread: dict[str, deque[Turn]] = {}
         self.mutex = threading.Lock()
+        self.calls = BoundedThreads(MAX_CALLS_AT_ONCE)
 
 
 class Lockable(Protocol):
@@ -35,9 +44,19 @@ class Lockable(Protocol):
     lock_timeout: float
     queues: Queues
 
+    @property
+    def blocks(self) -> bool: ...
+
     def try_lock(self, key: int) -> bool: ...
 
     def unlock(self, key: int) -> None: ...
+
+
+async def off_loop(storage: Lockable, function: Callable[[], T]) -> T:
+    """Call something that uses the back end, and that waits for no other run."""
+    if storage.blocks:
+        return await current_driver().call_on(storage.queues.calls, function)
+    return function()
 
 
 def _lock_key(thread: str) -> int:
@@ -47,14 +66,12 @@ def _lock_key(thread: str) -> int:
 
 
 class Turn:
-    """One writer's hold on a thread. `end` may come at any time and from any thread, even during `wait`."""
+    """One writer's hold on a thread. `end` may come at any time and from any thread, even during `take`."""
 
     def __init__(self, storage: Lockable, thread: str) -> None:
         self._storage, self._thread = storage, thread
         self._key = _lock_key(thread)
-        # Released once, when this turn reaches the front or ends. A lock is cheaper than an Event.
-        self._wake = threading.Lock()
-        self._wake.acquire()
+        self._wake = Signal()  # set when this turn reaches the front, or ends
         self._mutex = threading.Lock()
         self._locked = self._ended = False
         queues = storage.queues
@@ -63,22 +80,30 @@ class Turn:
             queue.append(self)
             self.is_first = len(queue) == 1
             if self.is_first:
-                self._wake.release()
+                self._wake.set()
 
-    def wait(self) -> None:
-        """Block until the thread is this turn's, or raise `ThreadBusyError`."""
-        timeout = self._storage.lock_timeout
-        deadline = time.monotonic() + timeout
-        if self._wake.acquire(timeout=min(timeout, threading.TIMEOUT_MAX)):
-            interval = _SHORTEST_POLL
-            while not self._try_lock() and not self._ended and time.monotonic() < deadline:
-                time.sleep(interval)
-                interval = min(interval * 2, _LONGEST_POLL)
-        if not self._locked:
-            raise ThreadBusyError(
-                f"Thread {self._thread!r} is still in use by another run after {timeout:g} s. Wait for that "
-                "run, close its stream if it was abandoned, or give the checkpointer a longer lock_timeout."
-            )
+    async def take(self, then: Callable[[], T]) -> T:
+        """Wait until the thread is this turn's and return `then()`, or raise `ThreadBusyError`.
+
+        `then` is called in the same trip to a thread as the lock is taken in, which saves a run one trip.
+        """
+        driver, timeout = current_driver(), self._storage.lock_timeout
+        deadline, interval = time.monotonic() + timeout, _SHORTEST_POLL
+        await driver.wait_for(self._wake, timeout)
+        while self._wake.is_set and not self._ended:
+            if taken := await off_loop(self._storage, lambda: [then()] if self._try_lock() else []):
+                return taken[0]
+            if time.monotonic() >= deadline:
+                break
+            await driver.sleep(interval)
+            interval = min(interval * 2, _LONGEST_POLL)
+        raise ThreadBusyError(
+            f"Thread {self._thread!r} is still in use by another run after {timeout:g} s. Wait for that "
+            "run, or give the checkpointer a longer lock_timeout."
+        )
+
+    def take_if_free(self) -> bool:
+        return self.is_first and self._try_lock()
 
     def _try_lock(self) -> bool:
         with self._mutex:
@@ -102,16 +127,16 @@ class Turn:
         with queues.mutex:
             queue = queues.by_thread[self._thread]
             if queue[0] is not self:
-                self._wake.release()  # so that a `wait` under way gives up
+                self._wake.set()  # so that a `take` under way gives up
             elif len(queue) > 1:
-                queue[1]._wake.release()
+                queue[1]._wake.set()
             queue.remove(self)
             if not queue:
                 del queues.by_thread[self._thread]
 
     def __enter__(self) -> None:
         try:
-            self.wait()
+            run_blocking(self.take(lambda: None))
         except BaseException:
             self.end()
             raise

@@ -10,6 +10,7 @@ depth, and `waiters` carries cancellation down through them.
 """
 
 from collections.abc import Awaitable
+from contextlib import suppress
 from functools import cache
 from typing import TypeVar
 
@@ -46,7 +47,8 @@ async def on_loop(steps: Awaitable[T]) -> T:
     try:
         return await steps
     finally:
-        active_driver.reset(token)
+        with suppress(ValueError):  # the collector closes a dropped coroutine outside its context
+            active_driver.reset(token)
 
 
 @cache

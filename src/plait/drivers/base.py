@@ -8,9 +8,14 @@ from contextvars import ContextVar, copy_context
 from types import coroutine
 from typing import TYPE_CHECKING, Any, ClassVar, Protocol, TypeAlias, TypeVar, TypeVarTuple
 
+from plait.drivers.signals import Signal
+
 if TYPE_CHECKING:
     import asyncio
     import concurrent.futures
+
+    from plait.drivers.backlog import Hold
+    from plait.drivers.threads import BoundedThreads
 
 T = TypeVar("T")
 T_co = TypeVar("T_co", covariant=True)
@@ -42,6 +47,14 @@ class Driver(ABC):
     @abstractmethod
     async def call(self, function: Callable[[*Args], T], /, *args: *Args) -> T:
         """Call a function that may block."""
+
+    @abstractmethod
+    async def call_on(self, threads: BoundedThreads, function: Callable[[], T]) -> T:
+        """`call`, for a function that waits for no other call, so that it can queue for one of `threads`."""
+
+    @abstractmethod
+    async def wait_for(self, signal: Signal, timeout: float | None = None) -> None:
+        """Return once `signal` is set, or `timeout` seconds have passed."""
 
     @abstractmethod
     async def wait(self, awaitable: Awaitable[T]) -> T:
@@ -77,6 +90,9 @@ class Driver(ABC):
 
     async def catch_up(self) -> None:  # noqa: B027
         """Wait until that reader has taken everything emitted so far."""
+
+    def keep_for_reader(self, hold: Hold) -> None:  # noqa: B027
+        """Have `hold` let go of whenever that reader stays away."""
 
 
 class Raised:

@@ -9,17 +9,25 @@ and a run gets no further than its reader has asked for.
 from __future__ import annotations
 
 import sys
+import threading
 import time
 from collections import deque
 from collections.abc import Awaitable, Callable, Generator, Sequence
+from contextlib import suppress
 from contextvars import Context, copy_context
 from queue import Empty, SimpleQueue
 from types import coroutine
-from typing import Any, Generic, TypeVar, cast
+from typing import TYPE_CHECKING, Any, Generic, TypeVar, cast
 
+from plait.drivers.backlog import Backlog, Hold, current_backlog
 from plait.drivers.base import Args, Driver, Job, Started, Steps, active_driver
-from plait.drivers.threads import submit
+from plait.drivers.signals import Signal
+from plait.drivers.threads import BoundedThreads, submit
 from plait.drivers.waiters import Waiter, blocked_loops, current_waiter
+from plait.errors import ThreadBusyError
+
+if TYPE_CHECKING:
+    from asyncio import AbstractEventLoop
 
 T = TypeVar("T")
 
@@ -54,10 +62,22 @@ def block_on(awaitable: Awaitable[T]) -> T:
 def _blocking_context() -> Context:
     context = copy_context()
     context.run(active_driver.set, BLOCKING)
-    # If asyncio has not been imported, no loop can be running.
-    if (asyncio := sys.modules.get("asyncio")) and (loop := asyncio._get_running_loop()):
+    if loop := running_loop():
         context.run(blocked_loops.set, (*blocked_loops.get(), loop))
     return context
+
+
+def running_loop() -> AbstractEventLoop | None:
+    asyncio = sys.modules.get("asyncio")  # if it has not been imported, no loop can be running
+    return asyncio._get_running_loop() if asyncio else None
+
+
+def block_until(signal: Signal, timeout: float | None = None) -> None:
+    if not signal.is_set:
+        wake = threading.Lock()
+        wake.acquire()
+        signal.when_set(wake.release)
+        wake.acquire(timeout=-1 if timeout is None else min(timeout, threading.TIMEOUT_MAX))
 
 
 class _Workers(Generic[T]):
@@ -74,7 +94,7 @@ class _Workers(Generic[T]):
         self.waiter = Waiter(outer=current_waiter.get())
         self.context = copy_context()
         self.context.run(current_waiter.set, self.waiter)
-        self.wakeups = wakeups
+        self.wakeups = wakeups  # any item in it makes `gather` look around
         self.limit = limit
         self.started = 0
         self.ended: list[None] = []  # an item for each worker, because `+= 1` is not atomic
@@ -111,6 +131,12 @@ class BlockingDriver(Driver):
     async def call(self, function: Callable[[*Args], T], /, *args: *Args) -> T:
         return function(*args)
 
+    async def call_on(self, threads: BoundedThreads, function: Callable[[], T]) -> T:
+        return function()
+
+    async def wait_for(self, signal: Signal, timeout: float | None = None) -> None:
+        block_until(signal, timeout)
+
     async def wait(self, awaitable: Awaitable[T]) -> T:
         return block_on(awaitable)
 
@@ -120,12 +146,11 @@ class BlockingDriver(Driver):
     async def gather(
         self, jobs: Sequence[Job[T]], limit: int | None = None, time_left: Callable[[], float] | None = None
     ) -> list[T]:
-        wakeups = self._wakeups()
-        workers = _Workers(jobs, limit or DEFAULT_THREAD_LIMIT, wakeups)
+        workers = self._start(jobs, limit or DEFAULT_THREAD_LIMIT)
         try:
             while workers.busy:
                 try:
-                    wakeups.get(timeout=time_left() if time_left else None)
+                    workers.wakeups.get(timeout=time_left() if time_left else None)
                 except Empty:
                     continue
                 if workers.busy:
@@ -144,9 +169,8 @@ class BlockingDriver(Driver):
         pool = ThreadPoolExecutor(limit or DEFAULT_THREAD_LIMIT, "plait-task")  # its threads end with it
         return lambda job: pool.submit(copy_context().run, lambda: finish(job()))
 
-    def _wakeups(self) -> SimpleQueue[None]:
-        """The queue that `gather` sleeps on. Any item in it makes `gather` look around."""
-        return SimpleQueue()
+    def _start(self, jobs: Sequence[Job[T]], limit: int) -> _Workers[T]:
+        return _Workers(jobs, limit, SimpleQueue())
 
 
 BLOCKING = BlockingDriver()
@@ -161,26 +185,41 @@ class _IteratingDriver(BlockingDriver):
     """Suspends its coroutine whenever there are items for `iterate` to yield."""
 
     def __init__(self) -> None:
-        self.items: deque[object] = deque()
-        self.wakeups: SimpleQueue[None] = SimpleQueue()
+        self.backlog = Backlog(self)
+        self._wakeups: SimpleQueue[None] = SimpleQueue()
+        self._workers: _Workers[Any] | None = None
 
     def emit(self, item: object) -> None:
-        self.items.append(item)
-        if self.wakeups.empty():
-            self.wakeups.put(None)
+        self.backlog.items.append(item)
+        if self._wakeups.empty():
+            self._wakeups.put(None)
+        # An event loop serves other runs too, so its coroutines are paced instead.
+        if (room := self.backlog.room()) and not running_loop():
+            block_until(room)
 
     async def catch_up(self) -> None:
-        if self.items:
+        if self.backlog.items:
             await _suspend()
 
-    def _wakeups(self) -> SimpleQueue[None]:
-        return self.wakeups
+    def keep_for_reader(self, hold: Hold) -> None:
+        self.backlog.keep(hold)
+
+    def is_suspended(self) -> bool:
+        return True  # it runs only while its reader is asking
+
+    def is_at_work(self) -> bool:
+        return self._workers is not None and self._workers.busy
+
+    def _start(self, jobs: Sequence[Job[T]], limit: int) -> _Workers[T]:
+        self._workers = _Workers(jobs, limit, self._wakeups)
+        return self._workers
 
 
 def iterate(main: Callable[[Driver], Steps[object]]) -> Generator[Any, None, None]:
     """Run `main` on this thread, yielding what it emits. Closing the generator cancels it."""
     driver = _IteratingDriver()
-    context, steps = _blocking_context(), main(driver)
+    context, steps, backlog = _blocking_context(), main(driver), driver.backlog
+    context.run(current_backlog.set, backlog)
     ending: BaseException | None = None
     try:
         while ending is None:
@@ -188,9 +227,14 @@ def iterate(main: Callable[[Driver], Steps[object]]) -> Generator[Any, None, Non
                 context.run(steps.send, None)
             except BaseException as stop:
                 ending = stop
-            while driver.items:
-                yield driver.items.popleft()
+            while backlog.items:
+                yield backlog.take()
+                backlog.left_at = None
+                if backlog.has_let_go:
+                    backlog.take_back()
     finally:
-        context.run(steps.close)
+        backlog.close()
+        with suppress(ThreadBusyError):  # it has lost its thread, so there is nowhere to save its ending
+            context.run(steps.close)
     if not isinstance(ending, StopIteration):
         raise ending

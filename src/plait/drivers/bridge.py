@@ -9,14 +9,18 @@ blocked on this call, as under `invoke` in a notebook, for that would be a deadl
 from __future__ import annotations
 
 import asyncio
+import math
 import os
 import threading
 from collections.abc import Awaitable, Callable, Coroutine
 from concurrent.futures import CancelledError as FutureCancelled
+from contextlib import suppress
 from functools import cache
 from typing import TypeVar
 
+from plait.drivers.backlog import paced
 from plait.drivers.base import Raised, active_driver, unwrap
+from plait.drivers.signals import Signal
 from plait.drivers.waiters import all_waiters, blocked_loops
 
 T = TypeVar("T")
@@ -55,12 +59,26 @@ async def catching_exits(job: Callable[[], Awaitable[T]]) -> T | Raised:
         return Raised(error)
 
 
+async def until_set(signal: Signal, timeout: float | None = None) -> None:
+    loop, is_set = asyncio.get_running_loop(), asyncio.Event()
+
+    def wake() -> None:
+        with suppress(RuntimeError):  # the loop has closed
+            loop.call_soon_threadsafe(is_set.set)
+
+    if not signal.is_set:
+        signal.when_set(wake)
+        with suppress(TimeoutError):
+            async with asyncio.timeout(None if timeout == math.inf else timeout):
+                await is_set.wait()
+
+
 def run_on_a_loop(awaitable: Awaitable[T]) -> T:
     """Block until `awaitable` is done. Raises `CancelledError` if a waiter above this thread gives up."""
 
     def start() -> Awaitable[T]:
         active_driver.set(None)  # the task has a copy of this thread's context, but is not blocking code
-        return awaitable
+        return paced(awaitable, until_set)
 
     waiters = all_waiters()
     if any(waiter.cancelled for waiter in waiters):

@@ -10,24 +10,26 @@ anyway, and keeping its result means that a resumed run does not repeat them. Th
 from __future__ import annotations
 
 import asyncio
-import threading
+import time
 from collections import deque
 from collections.abc import AsyncGenerator, Awaitable, Callable, Sequence
 from contextlib import nullcontext, suppress
 from contextvars import copy_context
-from functools import partial
 from typing import Any, TypeVar, cast
 from weakref import WeakKeyDictionary
 
+from plait.drivers.backlog import Backlog, Hold, current_backlog, paced
 from plait.drivers.base import Args, Driver, Job, Raised, Started, Steps, active_driver, unwrap
-from plait.drivers.blocking import BLOCKING
-from plait.drivers.bridge import catching_exits
-from plait.drivers.threads import submit
+from plait.drivers.blocking import BLOCKING, block_until, running_loop
+from plait.drivers.bridge import catching_exits, until_set
+from plait.drivers.signals import Signal
+from plait.drivers.threads import BoundedThreads, submit
 from plait.drivers.waiters import Waiter, current_waiter
 
 T = TypeVar("T")
 
 _SIBLING_FAILED = "a parallel task failed"
+_STANDSTILL = 1.0  # seconds
 
 
 def _set_done(future: asyncio.Future[None]) -> None:
@@ -65,6 +67,14 @@ class LoopDriver(Driver):
     is_async = True
 
     async def call(self, function: Callable[[*Args], T], /, *args: *Args) -> T:
+        return await self._on_a_thread(submit, lambda: function(*args))
+
+    async def call_on(self, threads: BoundedThreads, function: Callable[[], T]) -> T:
+        return await self._on_a_thread(threads.submit, function)
+
+    async def _on_a_thread(
+        self, submit: Callable[[Callable[[], object]], None], function: Callable[[], T]
+    ) -> T:
         loop = asyncio.get_running_loop()
         completions = _completions.get(loop) or _completions.setdefault(loop, _Completions())
         waiter, context = Waiter(loop=loop), copy_context()
@@ -75,7 +85,7 @@ class LoopDriver(Driver):
             active_driver.set(BLOCKING)
             current_waiter.set(waiter)
             try:
-                outcome.append(function(*args))
+                outcome.append(function())
             except BaseException as error:
                 outcome.append(Raised(error))
             completions.add(loop, done)
@@ -93,6 +103,9 @@ class LoopDriver(Driver):
                 raise
         waiter.loop = None  # a thread that the function has left running must not count on this loop
         return unwrap(outcome.pop())
+
+    async def wait_for(self, signal: Signal, timeout: float | None = None) -> None:
+        await until_set(signal, timeout)
 
     async def wait(self, awaitable: Awaitable[T]) -> T:
         return await awaitable
@@ -114,7 +127,7 @@ class LoopDriver(Driver):
         async def work(index: int, job: Job[T]) -> None:
             nonlocal unfinished
             try:
-                results[index] = await job()
+                results[index] = await paced(job(), until_set)
             except BaseException as error:
                 errors.append(error)
             unfinished -= 1
@@ -133,6 +146,8 @@ class LoopDriver(Driver):
                     await asyncio.wait([over], timeout=time_left())
                 else:
                     await over
+        except GeneratorExit:  # its loop has closed, so nothing can be awaited any more
+            raise
         except BaseException:
             queue.clear()
             await _cancel_and_wait(workers)
@@ -147,7 +162,7 @@ class LoopDriver(Driver):
 
         async def in_turn(job: Job[T]) -> T:
             async with gate:
-                return await job()
+                return await paced(job(), until_set)
 
         return lambda job: asyncio.create_task(in_turn(job))
 
@@ -165,43 +180,80 @@ class _IteratingDriver(LoopDriver):
 
     def __init__(self) -> None:
         self.loop = asyncio.get_running_loop()
-        self.loop_thread = threading.get_ident()
-        self.items: deque[object] = deque()
+        self.backlog = Backlog(self)
         self.arrived = asyncio.Event()
         self.taken = asyncio.Event()
-        self.closed = False
+        self._catching_up = False
+        self._asked_at: float | None = None
 
     def emit(self, item: object) -> None:
-        self.items.append(item)
-        if threading.get_ident() == self.loop_thread:
+        self.backlog.items.append(item)
+        if (loop := running_loop()) is self.loop:
             self.arrived.set()
-        else:
-            with suppress(RuntimeError):  # the loop has closed
-                self.loop.call_soon_threadsafe(self.arrived.set)
+            return
+        with suppress(RuntimeError):  # the loop has closed
+            self.loop.call_soon_threadsafe(self.arrived.set)
+        # The reader needs its loop to come back, and a loop that stands still may be waiting for this thread.
+        while not loop and (room := self.backlog.room()) and self._loop_is_turning():
+            block_until(room, _STANDSTILL)
 
     async def catch_up(self) -> None:
-        if self.closed:  # a node has swallowed the cancellation
+        if self.backlog.closed:  # a node has swallowed the cancellation
             raise asyncio.CancelledError
-        if self.items:
+        if self.backlog.items or self.backlog.left_at is not None:
             self.taken.clear()
+            self._catching_up = True
             await self.taken.wait()
+
+    def let_run_go_on(self) -> None:
+        self._catching_up = False
+        self.taken.set()
+
+    def keep_for_reader(self, hold: Hold) -> None:
+        self.backlog.keep(hold)
+
+    def is_suspended(self) -> bool:
+        return self._catching_up or self.loop.is_closed()
+
+    def is_at_work(self) -> bool:
+        return not self._catching_up and self._loop_is_turning()
+
+    def _loop_is_turning(self) -> bool:
+        """False if it has stopped, or has left a call from here unanswered for a while."""
+        if not self.loop.is_running():
+            return False
+        if self._asked_at is None:
+            self._asked_at = time.monotonic()
+            with suppress(RuntimeError):  # it has closed just now
+                self.loop.call_soon_threadsafe(setattr, self, "_asked_at", None)
+        asked_at = self._asked_at
+        return asked_at is None or time.monotonic() - asked_at < _STANDSTILL
 
 
 async def aiterate(main: Callable[[Driver], Steps[object]]) -> AsyncGenerator[Any, None]:
     """Run `main` as a task, yielding what it emits. Closing the generator cancels it."""
     driver = _IteratingDriver()
-    task = asyncio.create_task(catching_exits(partial(main, driver)))
+    backlog, context = driver.backlog, copy_context()
+    context.run(current_backlog.set, backlog)
+    steps = catching_exits(lambda: paced(main(driver), until_set))
+    task = asyncio.create_task(steps, context=context)
     task.add_done_callback(lambda _: driver.arrived.set())
     try:
-        while not task.done() or driver.items:
-            if not driver.items:
+        while not task.done() or backlog.items:
+            if not backlog.items:
                 await driver.arrived.wait()
                 driver.arrived.clear()
-            while driver.items:
-                yield driver.items.popleft()
-            driver.taken.set()
+            while backlog.items:
+                yield backlog.take()
+                backlog.left_at = None
+                if backlog.has_let_go:
+                    await driver.call(backlog.take_back)
+            driver.let_run_go_on()
     finally:
-        driver.closed = True
-        task.cancel()
-        await asyncio.gather(task, return_exceptions=True)
+        backlog.close()
+        if driver.loop.is_closed():
+            steps.close()
+        else:
+            task.cancel()
+            await asyncio.gather(task, return_exceptions=True)
     unwrap(task.result())

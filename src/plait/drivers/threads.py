@@ -81,3 +81,36 @@ submit = _threads.submit
 
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_threads.reset)
+
+
+class BoundedThreads:
+    """Runs jobs in order on at most `limit` of those threads. None of its jobs may wait for another."""
+
+    def __init__(self, limit: int) -> None:
+        self._limit = limit
+        self._reset()
+
+    def _reset(self) -> None:
+        self._jobs: deque[Callable[[], object]] = deque()
+        self._working = 0
+        self._mutex = threading.Lock()
+        self._process = os.getpid()
+
+    def submit(self, job: Callable[[], object]) -> None:
+        if self._process != os.getpid():  # a forked child has none of its parent's threads
+            self._reset()
+        with self._mutex:
+            self._jobs.append(job)
+            if self._working == self._limit:
+                return
+            self._working += 1
+        submit(self._work)
+
+    def _work(self) -> None:
+        while True:
+            with self._mutex:
+                if not self._jobs:
+                    self._working -= 1
+                    return
+                job = self._jobs.popleft()
+            job()

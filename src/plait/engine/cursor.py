@@ -16,8 +16,8 @@ from plait.checkpoint.patches import set_all
 from plait.checkpoint.records import Progress, Record, Row, Source, new_stem, seal
 from plait.checkpoint.shadow import Shadow
 from plait.checkpoint.states import State
+from plait.checkpoint.turns import off_loop
 from plait.codec import encode, unpack
-from plait.drivers import current_driver
 from plait.engine import stored
 from plait.engine.fields import Rejected
 from plait.engine.layout import Layout
@@ -72,10 +72,7 @@ class Cursor:
         self._updates: list[Done] = []
 
     async def off_loop(self, function: Callable[[], T]) -> T:
-        """Call something that uses the checkpointer."""
-        if self.journal.storage.blocks:
-            return await current_driver().call(function)
-        return function()
+        return await off_loop(self.journal.storage, function)
 
     async def flush(self) -> None:
         await self.off_loop(self.journal.flush)

@@ -68,7 +68,7 @@ async def edit(
     cursor = run.cursor = Cursor(journal, namespace, run.layout, settings.stored_metadata())
     position = NEW_THREAD
     try:
-        position = await driver.call(_load, run, cursor)
+        position = await journal.turn.take(partial(_load, run, cursor))
         for step in steps:
             position = await _take_step(run, cursor, position, step)
     finally:
@@ -79,7 +79,6 @@ async def edit(
 
 def _load(run: RunContext, cursor: Cursor) -> Position:
     journal = cursor.journal
-    journal.turn.wait()
     record, is_latest = find(cursor, run.settings.checkpoint_id)
     if record is None and cursor.namespace:
         raise InvalidConfigError(f"Subgraph {cursor.namespace!r} has not run on thread {journal.thread!r}.")

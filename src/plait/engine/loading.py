@@ -19,6 +19,7 @@ from plait.engine.apply import apply_command
 from plait.engine.context import RunContext, TaskContext
 from plait.engine.cursor import Cursor
 from plait.engine.fields import Rejected
+from plait.engine.holding import ThreadHold
 from plait.engine.outcomes import COMMAND_AUTHOR, Done
 from plait.engine.plan import Plan, Program
 from plait.engine.position import NEW_THREAD, Position, Start
@@ -74,10 +75,9 @@ def new_cursor(run: RunContext, lists_writes: bool, journal: Journal | None) -> 
 async def load_start(run: RunContext, cursor: Cursor, *, resuming: bool, lists_writes: bool) -> Start:
     """Where the thread stands. It is `resumed` if the run goes on from there, without new input."""
     if run.parent is None:
-        load = partial(_load_root, run, cursor, resuming)
-        if cursor.journal.storage.blocks or not cursor.journal.turn.is_first:
-            return await run.driver.call(load)
-        return load()
+        start = await cursor.journal.turn.take(partial(_load_root, run, cursor, resuming))
+        run.driver.keep_for_reader(ThreadHold(cursor))
+        return start
     if run.parent.revisited or run.parent.attempt > 1 or run.keeps_state:
         return await cursor.off_loop(partial(_load_subgraph, run, cursor, run.parent, lists_writes))
     return Start(NEW_THREAD)
@@ -93,7 +93,6 @@ def find(cursor: Cursor, checkpoint_id: str | None) -> tuple[Record | None, bool
 
 
 def _load_root(run: RunContext, cursor: Cursor, resuming: bool) -> Start:
-    cursor.journal.turn.wait()
     settings, wanted = run.settings, run.going_back_to
     wanted.update(settings.checkpoint_map)
     if settings.checkpoint_id:

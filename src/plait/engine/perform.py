@@ -68,7 +68,10 @@ async def perform(task: TaskContext) -> Outcome:
     except BaseException as stop:
         return _cut_short(task, stop)
     finally:
-        CURRENT.reset(token)
+        try:  # noqa: SIM105  (`suppress` would cost a twentieth of a step)
+            CURRENT.reset(token)
+        except ValueError:  # the collector closes a dropped run outside its context
+            pass
 
 
 def _cut_short(task: TaskContext, stop: BaseException) -> Outcome:

@@ -12,8 +12,12 @@ from __future__ import annotations
 
 import time
 from collections.abc import Collection, Sequence
+from contextlib import suppress
+from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
+from plait.drivers import block_on, run_blocking
+from plait.drivers.collector import is_collecting, on_a_new_thread
 from plait.engine.apply import apply
 from plait.engine.context import RunContext, TaskContext
 from plait.engine.events import (
@@ -42,6 +46,7 @@ from plait.errors import (
     InvalidUpdateError,
     ParentCommand,
     PlaitError,
+    StorageError,
 )
 from plait.types import START, Interrupt
 
@@ -81,12 +86,14 @@ async def execute(
     loop = _Loop(run, lists_writes)
     await run.tell(RunStarted(value))
     try:
-        try:
-            await loop.run_from(value, journal)
-        finally:
-            await close_run(run, loop.position)
+        await loop.run_from(value, journal)
     except BaseException as ending:
-        await run.tell(RunEnded(loop.position, ending, loop.questions))
+        if is_collecting() or (run.is_async and isinstance(ending, GeneratorExit)):
+            # It was dropped, perhaps with its event loop. This is no place to wait for anything.
+            run.closed = True
+            on_a_new_thread(partial(_end_dropped, loop))
+            raise
+        await loop.end(ending)
         if run.parent:
             raise
         if isinstance(ending, GraphInterrupt):
@@ -96,8 +103,14 @@ async def execute(
         if isinstance(ending, ParentCommand):
             raise _NoParent(*ending.args) from None
         raise
-    await run.tell(RunEnded(loop.position, None, ()))
+    await loop.end(None)
     return Result(loop.position.values, (), loop.written)
+
+
+def _end_dropped(loop: _Loop) -> None:
+    wait = block_on if loop.run.is_async else run_blocking
+    with suppress(StorageError):  # there is nobody left to tell
+        wait(loop.end(GeneratorExit()))
 
 
 class _Loop:
@@ -106,6 +119,14 @@ class _Loop:
         self.position = NEW_THREAD
         self.written: list[Write] = []
         self.questions: list[tuple[Interrupt, ...]] = []
+
+    async def end(self, ending: BaseException | None) -> None:
+        try:
+            await close_run(self.run, self.position)
+        except BaseException as failure:
+            await self.run.tell(RunEnded(self.position, failure, ()))
+            raise
+        await self.run.tell(RunEnded(self.position, ending, self.questions))
 
     async def run_from(self, value: object, journal: Journal | None) -> None:
         run = self.run
@@ -174,7 +195,8 @@ class _Loop:
             if isinstance(after, Rejected):
                 raise _reject(tasks, after)
         except BaseException:
-            _keep_unfinished(run, tasks)
+            if not is_collecting():
+                _keep_unfinished(run, tasks)
             raise
         self.position = after
 

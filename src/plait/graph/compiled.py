@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Callable, Iterator, Mapping, Sequence
 from contextlib import aclosing
 from copy import copy
 from dataclasses import Field, dataclass
@@ -53,6 +53,7 @@ class _DataClass(Protocol):
     __dataclass_fields__: ClassVar[dict[str, Field[Any]]]
 
 
+T = TypeVar("T")
 InputT = TypeVar("InputT", default=StateT, contravariant=True)
 OutputT = TypeVar("OutputT", default=StateT)
 InstanceT = TypeVar("InstanceT", bound="BaseModel | _DataClass")
@@ -203,7 +204,11 @@ class CompiledStateGraph(BuiltProgram, RunnableWhenNeeded, Generic[StateT, Conte
         return ThreadView(self, log, settings.checkpoint_ns), settings.checkpoint_id
 
     async def aget_state(self, config: Config, *, subgraphs: bool = False) -> StateSnapshot:
-        return await loop_driver().call(lambda: self.get_state(config, subgraphs=subgraphs))
+        return await self._read(config, lambda: self.get_state(config, subgraphs=subgraphs))
+
+    async def _read(self, config: Config, read: Callable[[], T]) -> T:
+        threads = self._thread(config)[0].log.storage.queues.calls
+        return await loop_driver().call_on(threads, read)
 
     def get_state_history(
         self,
@@ -221,7 +226,7 @@ class CompiledStateGraph(BuiltProgram, RunnableWhenNeeded, Generic[StateT, Conte
         self, config: Config, **options: Unpack[_HistoryOptions]
     ) -> AsyncIterator[StateSnapshot]:
         history = self.get_state_history(config, **options)
-        while snapshot := await loop_driver().call(next, history, None):
+        while snapshot := await self._read(config, lambda: next(history, None)):
             yield snapshot
 
     def update_state(

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import TYPE_CHECKING, Literal
 
 from plait.drivers import Driver
@@ -119,7 +120,8 @@ async def execute_watched(
         return await execute(run, value, lists_writes=lists_writes, journal=journal)
     finally:
         if var and token:
-            var.reset(token)
+            with suppress(ValueError):  # the collector closes a dropped run outside its context
+                var.reset(token)
 
 
 def _selected(state: dict[str, object], keys: str | Sequence[str]) -> object:

@@ -15,6 +15,7 @@ from typing import Any, NamedTuple
 
 from plait.databases.closing import Closable
 from plait.drivers import current_driver, run_blocking
+from plait.drivers.threads import BoundedThreads
 from plait.store import namespaces, records
 from plait.store.base import BaseStore, IndexConfig, TTLConfig
 from plait.store.embedding import Embedder
@@ -29,6 +30,9 @@ _ITEMS_PER_LOAD = 200
 _MAX_COUNT = 2**62  # SQL's limit clause takes 64 bits
 
 Ranking = list[tuple[bytes, float | None]]
+
+
+_THREADS = BoundedThreads(32)  # however many async calls there are
 
 
 class Change(NamedTuple):
@@ -112,7 +116,7 @@ class BuiltinStore(BaseStore, Closable, ABC):
                 self._write([put.change(self._now(), embedded) for put in puts.values()])
             return results
 
-        return await current_driver().call(carry_out)
+        return await current_driver().call_on(_THREADS, carry_out)
 
     def _now(self) -> int:
         # Never the same twice, so that writes keep their order under a coarse clock.
