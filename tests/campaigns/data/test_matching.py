@@ -114,6 +114,11 @@ def test_a_part_day_gives_way_even_to_a_finer_report(in_any_order):
         assert sums(workspace) == 500
 
 
+def test_zeros_for_days_still_to_come_replace_nothing(in_any_order):
+    for workspace in in_any_order(export(1, 30, A=lambda day: 100 if day < 4 else 0), export(2, 9, A=100)):
+        assert sums(workspace) == 900
+
+
 def test_of_two_exports_of_one_day_the_fuller_counts(in_any_order):
     for workspace in in_any_order(export(1, 4, A=lambda day: 30 if day == 4 else 100), export(1, 4, A=100)):
         assert sums(workspace) == 400

@@ -81,6 +81,7 @@ class StoredTable:
     """The file's own total for the account, where its rows are only a part of that."""
     recipe: Recipe | None = None
     """None if it was imported in format 1, which also left out the columns that no field took."""
+    last_active: date | None = None
     imported_on: date | None = None
     placements: tuple[Placement, ...] = ()
     """In the order of its profiles."""

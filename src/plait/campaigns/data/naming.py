@@ -39,6 +39,8 @@ class Naming(SqlSource):
             Rename(each.account, each.level, each.old, each.new, each.status, each.reason)
             for each in snapshot.renames
             if each.status != "undone" and each.account in snapshot.ledgers
+            if each.status == "confirmed"
+            or snapshot.ledgers[each.account].directory.knows(each.level, each.old, each.new)
         ]
         listed = {(each.account, each.level, each.old) for each in found}
         found += [

@@ -91,6 +91,7 @@ class Shelf:
             extras=tuple(extras.values()),
             all_columns=stored.recipe is not None,
             whole=stored.whole,
+            last_active=stored.last_active,
             imported_on=stored.imported_on,
             id=stored.summary.id,
             path=path,

@@ -55,7 +55,7 @@ def compare(
     new: Part, home: Home, parts: Sequence[Part], renames: Sequence[StoredRename]
 ) -> list[Comparison]:
     """`new` against the `parts` of `home`, as though it were one of them."""
-    rivals = [part for part in parts if intersection(part.spans, new.spans)]
+    rivals = [part for part in parts if part.table is not new.table and intersection(part.spans, new.spans)]
     if not rivals:
         return []
     own_home, new.home = new.home, home
@@ -84,7 +84,7 @@ def _compare(new: Part, other: Part, ledger: Ledger, renames: Sequence[StoredRen
     if not measures:
         return None
     earlier, later = (
-        (new, other) if new.dated and other.dated and new.last_day < other.last_day else (other, new)
+        (new, other) if new.dated and other.dated and new.last_active < other.last_active else (other, new)
     )
     shapes = ledger.overlap.shapes
     grain = ledger.overlap.grain(shapes[earlier], shapes[later])
@@ -139,6 +139,8 @@ def _slots(earlier: Part, later: Part, measures: tuple[int, ...]) -> tuple[list[
     if not (earlier.dated and later.dated):
         return [], Terms(measures, tolerance=_UNDATED_TOLERANCE)
     shared = intersection(earlier.spans, later.spans)
+    ends: dict[Side, date] = {"earlier": earlier.last_active, "later": later.last_active}
+    shared = intersection(shared, [(date.min, min(ends.values()))]) or shared
     if earlier.table.daily and later.table.daily:
         slots = [(day, day) for start, end in shared for day in _each_day(start, end)]
         things = max(len(cells_of(part, part.profile.splits)) for part in (earlier, later))
@@ -146,7 +148,6 @@ def _slots(earlier: Part, later: Part, measures: tuple[int, ...]) -> tuple[list[
             step = -(-(len(slots) - 1) // (most - 1))
             runs = [slots[:-1][n : n + step] for n in range(0, len(slots) - 1, step)]
             slots = [*((run[0][0], run[-1][1]) for run in runs), slots[-1]]
-        ends: dict[Side, date] = {"earlier": earlier.last_day, "later": later.last_day}
         part_days = frozenset(side for side, last in ends.items() if last == slots[-1][1])
         return slots, Terms(measures, len(slots) - 1, part_days)
 
@@ -209,7 +210,7 @@ def _figures(part: Part, grain: Sequence[str], slots: Sequence[Span], ledger: Le
 
 def _may_be_a_part_day(earlier: Part, later: Part, after: Rows, terms: Terms) -> bool:
     """With one day in common, only the days before it can say whether the later figures are this account's."""
-    day = earlier.last_day
+    day = earlier.last_active
     week = intersection(earlier.spans, [(day - _WEEK, day - timedelta(1))])
     if not week:
         same_names = set(earlier.profile.names) <= set(later.profile.names)

@@ -53,10 +53,24 @@ class _Placing:
         self.is_named = options.client is not None or self.stated.account.client is not None
         self.fits = {home: kinship.name_fit(part, parts[-_RECENT:]) for home, parts in self.homes.items()}
         self.comparisons = {
-            home: compare(part, home, parts, state.contents.renames)
-            for home, parts in self.homes.items()
-            if self._may_be(home) or self._may_be_misnamed(home)
+            home: compare(part, home, self.homes[home], state.contents.renames)
+            for home in self._worth_comparing()
         }
+
+    def _worth_comparing(self) -> list[Home]:
+        """An agency has many clients, and most have a campaign called Brand."""
+        possible = [home for home in self.homes if self._may_be(home)]
+        if any(self.fits[home][0] for home in possible):
+            possible = [
+                home
+                for home in possible
+                if self.fits[home][0] or self._is_own(home) or not home.account.client
+            ]
+        if self.is_named and any(map(self._is_own, possible)):
+            return possible
+        return possible + [
+            home for home in self.homes if not self._may_be(home) and self._may_be_misnamed(home)
+        ]
 
     def run(self) -> None:
         self._check_not_shared()

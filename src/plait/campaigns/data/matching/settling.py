@@ -83,7 +83,7 @@ class Settlement:
     def _is_a_tie(self, comparison: Comparison) -> bool:
         earlier, later = comparison.earlier, comparison.later
         return (
-            earlier.last_day == later.last_day
+            earlier.last_active == later.last_active
             and earlier.table.daily == later.table.daily
             and not comparison.terms.uneven
         )

@@ -107,6 +107,9 @@ class Directory:
         found = [entity for entity in found if entity.name == name] or found
         return found[0] if len(found) == 1 else None
 
+    def knows(self, level: str, *names: str) -> bool:
+        return all((level, spelling(name)) in self._found for name in names)
+
     def _add_level(self, account: Account, level: str) -> None:
         sightings = self._sightings(level)
         identities = _identify(level, sightings, self._spelt_apart(level, sightings))

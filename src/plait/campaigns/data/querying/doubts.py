@@ -92,10 +92,10 @@ def _parts_of_the_account(reading: Reading) -> Iterator[Doubt]:
         if not (table.whole or fuller or "keyword" in table.fields):
             continue
         # A list of some campaigns is complete for each of them, and another report may have the rest.
-        complemented = any(
+        complemented = filtered or any(
             other is not part and intersection(other.spans, part.spans) for other in reading.used
         )
-        if not part.profile.splits and not fuller and (filtered or complemented):
+        if not part.profile.splits and not fuller and complemented:
             continue
         if (
             "keyword" in table.fields

@@ -68,7 +68,7 @@ def ranked(parts: Sequence[Part], measures: Collection[str]) -> list[Turn]:
         # Fine reports lose delivery: not every impression has a creative. An import shows whether it did.
         untested = 0 if table.path else depth
         if table.daily:
-            return *lacking, 0, 0, untested, -part.last_day.toordinal(), depth
+            return *lacking, 0, 0, untested, -part.last_active.toordinal(), depth
         # A row of several days cannot be cut, so it goes first unless daily rows can stand in for it.
         replaceable = intersection(part.spans, merged(daily[part.home])) == part.spans
         return (
@@ -116,7 +116,11 @@ def _turns(parts: Sequence[Part], wanted: set[str]) -> list[Turn]:
 
 def _part_day(part: Part) -> tuple[Span, ...]:
     incomplete = part.ends_with_part_day or part.table.exported == part.last_day
-    return ((part.last_day, part.last_day),) if incomplete and part.table.daily else ()
+    return (
+        ((part.last_active if part.ends_with_part_day else part.last_day, part.last_day),)
+        if incomplete and part.table.daily
+        else ()
+    )
 
 
 class Overlap:

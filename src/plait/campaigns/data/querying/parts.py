@@ -111,6 +111,11 @@ class Part:
     def last_day(self) -> date:
         return self.spans[-1][1]
 
+    @property
+    def last_active(self) -> date:
+        """The day on which its data ends, not counting rows of zeros."""
+        return min(self.table.last_active or date.max, self.last_day)
+
     @cached_property
     def members(self) -> list[dict[str, Any]]:
         """Each combination of names, ids, budget and goal in it, the last seen last."""

@@ -55,7 +55,8 @@ class Snapshot:
 def oldest_first(parts: Iterable[Part]) -> list[Part]:
     """By the day on which their data ends, then by when they were made. Those without dates come first."""
     return sorted(
-        parts, key=lambda part: (part.last_day if part.dated else date.min, part.table.exported or date.min)
+        parts,
+        key=lambda part: (part.last_active if part.dated else date.min, part.table.exported or date.min),
     )
 
 

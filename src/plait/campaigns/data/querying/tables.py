@@ -56,6 +56,8 @@ class Table:
     """Whether each advertiser's rows are a part of their own."""
     whole: Mapping[str, float] | None = None
     """The account's totals, if the table says that its rows are only some of them."""
+    last_active: date | None = None
+    """Set if only rows of zeros follow it. Those may be days that had not come when the file was made."""
     imported_on: date | None = None
     id: str = ""
     path: Path | None = None

@@ -96,6 +96,7 @@ def summarise(
         goal_level=_level_named(layout, GOAL_VALUES),
         covered_from=stated[0] if stated and stated[0] < facts["first"] else None,
         covered_until=until,
+        last_active=facts["last active"] if daily and facts["last active"] != facts["last"] else None,
         exported=layout.exported,
         whole=whole,
         recipe=recipe_of(layout, survey, options),
@@ -112,6 +113,8 @@ def _facts(connection: duckdb.DuckDBPyConnection, fields: Sequence[str]) -> dict
         delivered = " OR ".join(f"{name} IS NOT NULL" for name in MEASURES if name in fields) or "false"
         wanted |= {"first": "min(date)", "last": "max(date)", "longest": "max(date_end - date)"}
         wanted |= {"last with figures": f"max(date) FILTER ({delivered})", "days": "list(DISTINCT date)"}
+        active = " OR ".join(f"{name} <> 0" for name in MEASURES if name in fields) or "false"
+        wanted["last active"] = f"max(date) FILTER ({active})"
     if "currency" in fields:
         wanted["currencies"] = "list(DISTINCT currency) FILTER (currency IS NOT NULL)"
     if "result_type" in fields:
