@@ -3,7 +3,7 @@
 import pytest
 
 from plait.campaigns.data import Query
-from tests.campaigns.data.samples import sums
+from tests.campaigns.data.samples import sums, warned
 
 WIDE = """Day,Campaign,Match type,Feed ID,Cost,Conversions,Leads,Adds to cart,CTR,Agency fee,Quality score
 2025-04-01,A,Exact,901,10,1,3,"1,200",1.5%,$1.00,7
@@ -63,3 +63,9 @@ def test_another_column_comes_from_the_report_that_has_it(workspace, load):
 def test_dates_without_a_year_stay_as_columns(workspace, load):
     load("month,day,cost\nApril,19,1\nMay,2,3\n")
     assert sums(workspace, "month") == {"April": 1, "May": 3}
+
+
+def test_a_cell_that_is_no_figure_is_pointed_out(workspace, load):
+    imported = load("Campaign,Cost,Saves\nA,1,4\nB,1,about 9\nC,1,5\n")
+    assert warned(imported, "row 3, column 'Saves', 'about 9' is not a figure")
+    assert sums(workspace, measure="saves") == 9

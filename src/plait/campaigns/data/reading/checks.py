@@ -23,9 +23,11 @@ def check_cells(connection: duckdb.DuckDBPyConnection, grid: Grid, layout: Layou
             raise DataError(
                 f"{row} has more cells than the header. Quote the cell that holds {grid.delimiter!r}."
             )
-        column = layout.columns.get(name) or layout.columns.get("week") or layout.columns["month"]
-        row = _find_row(grid, layout, slice(column.index, column.index + 1), text)
-        where = f"{row}, column {column.header!r}"
+        if name.isdecimal():  # A column that no field took.
+            index = int(name)
+        else:
+            index = (layout.columns.get(name) or layout.columns.get("week") or layout.columns["month"]).index
+        where = f"{_find_row(grid, layout, slice(index, index + 1), text)}, column {layout.headers[index]!r}"
         more = f" ({count:,} such rows)" if count > 1 else ""
         if kind == "unknown":
             warnings.append(f"In {where}, {text.strip()!r} is not a figure and counts as blank{more}.")

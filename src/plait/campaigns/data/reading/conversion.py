@@ -35,10 +35,11 @@ class Conversion:
         """`period` dates the rows of a table that has no dates of its own."""
         if period and "date" not in self.fields:
             self.fields |= {"date": f"DATE '{period[0]}'", "date_end": f"DATE '{period[1]}'"}
-        values = ", ".join(f"{sql} AS {name}_value" for name, sql in self._survey.numbers.items())
+        extras = {extra.stored_as: extra.sql for extra in self._survey.extras}
+        values = ", ".join(f"{sql} AS {name}_value" for name, sql in (self._survey.numbers | extras).items())
         typed = f"(SELECT *, {values} FROM cells) AS cells {' '.join(self._joins)}"
         role = self._role(self._subtotals(typed))
-        columns = self.fields | {extra.stored_as: extra.sql for extra in self._survey.extras}
+        columns = self.fields | {name: f"{name}_value" for name in extras}
         stored = ", ".join(f'{sql} AS "{name}"' for name, sql in columns.items())
         self._connection.execute(
             f"COPY (SELECT {role} AS role, {stored}, {self._problem()} AS problem, "
@@ -226,6 +227,13 @@ class Conversion:
                     f"WHEN {name}_value IS NULL AND NOT {blank} AND {test} {unknown} "
                     f"THEN '{kind}:{name}:' || {cell}"
                 )
+        for extra in self._survey.extras:
+            if extra.column.kind in ("count", "money"):
+                cell = f"c{extra.index}"
+                unread = (
+                    f"{extra.stored_as}_value IS NULL AND NOT regexp_full_match({cell}, {sql_text(BLANK)})"
+                )
+                cases.append(f"WHEN {unread} THEN 'unknown:{extra.index}:' || {cell}")
         return f"CASE {' '.join(cases)} END"
 
     def _cell(self, name: str) -> str:
