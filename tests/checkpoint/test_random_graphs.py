@@ -15,6 +15,9 @@ from plait.errors import GraphRecursionError, StorageError
 from tests.checkpoint.graphs import State, on
 from tests.codec.samples import seeded
 
+# The warning says that a list has been added to itself.
+pytestmark = pytest.mark.filterwarnings("error::plait.errors.PlaitWarning")
+
 T = on("t")
 INPUT = {"log": ["in"]}
 
@@ -133,8 +136,6 @@ def test_losing_everything_after_any_write(plan, durability, writes_a_life, use_
     pytest.fail("the run never got to its end")
 
 
-# One plan sends a subgraph a list that has grown since, and its items do come back twice.
-@pytest.mark.filterwarnings("ignore:Node .* returned the whole of")
 @quick
 @given(plans(), st.data())
 def test_replaying_from_any_checkpoint(plan, data):

@@ -115,6 +115,15 @@ def test_a_pause_is_not_an_error(run, node, policies):
     assert run(graph, Command(resume="yes"), THREAD) == {"x": "yes"}
 
 
+def test_answer_that_made_its_node_fail_can_be_corrected(run):
+    graph = saved(Pair, lambda state: {"x": 1 / interrupt("divisor?")})
+    run(graph, {}, THREAD)
+    with pytest.raises(ZeroDivisionError):
+        run(graph, Command(resume=0), THREAD)
+    assert [item.value for item in graph.get_state(THREAD).interrupts] == ["divisor?"]
+    assert run(graph, Command(resume=2), THREAD) == {"x": 0.5}
+
+
 def test_answer_survives_a_failure_after_it(run):
     outages = [OSError()]
 

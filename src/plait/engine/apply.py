@@ -11,10 +11,10 @@ from collections.abc import Sequence
 
 from plait.engine.fields import AuthoredWrites, Rejected
 from plait.engine.layout import Layout
-from plait.engine.outcomes import NOT_DUE, NOTHING, Done, Values, quickly
+from plait.engine.outcomes import COMMAND_AUTHOR, NOT_DUE, NOTHING, Done, Values, quickly
 from plait.engine.plan import Plan
 from plait.engine.position import Position
-from plait.engine.scheduler import Target, Waiting, Wiring, advance
+from plait.engine.scheduler import Target, Waiting, Wiring, advance, extend, rank
 from plait.errors import InvalidUpdateError
 from plait.types import Overwrite
 
@@ -37,6 +37,9 @@ def apply(
     lone = updates[0] if len(updates) == 1 else None
     try:
         if lone is None:
+            if position.updates and position.updates[0].node == COMMAND_AUTHOR:
+                # A command's targets have the last places, but are reduced in the usual order.
+                updates = sorted(updates, key=lambda update: rank(position.frontier[update.place]))
             updates = without_clashes(layout, updates)
             values = _reduce(layout, values, updates, tentative)
         elif lone.preview is not None:
@@ -62,7 +65,8 @@ def apply_command(plan: Plan, position: Position, command: Done) -> Position | R
     after = apply(plan, position, [command], ends_step=False)
     if isinstance(after, Rejected):
         return after
-    return after._replace(frontier=[*after.frontier, *command.goto])
+    frontier, waiting = extend(plan.wiring, after.frontier, after.waiting, command.goto)
+    return after._replace(frontier=frontier, waiting=waiting)
 
 
 def apply_what_fits(plan: Plan, position: Position, finished: Sequence[Done]) -> Position:

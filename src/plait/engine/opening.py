@@ -15,7 +15,7 @@ from plait.engine.position import NEW_THREAD, Position, Start
 from plait.engine.results import as_list
 from plait.engine.rewiring import check_can_go_on
 from plait.engine.routing import checked_targets
-from plait.engine.scheduler import without_due_work
+from plait.engine.scheduler import Target, without_due_work
 from plait.errors import EmptyInputError, InvalidResumeError, InvalidUpdateError
 from plait.reducers import as_input_messages
 from plait.types import START, Command
@@ -111,9 +111,10 @@ async def _take_command(run: RunContext, start: Start, command: Command[str]) ->
     position = start.position if start.resumed else await take_input(run, start.position, None)
     writes = [] if command.update is None else run.layout.declared(command.update, COMMAND_AUTHOR)
     targets = checked_targets(run.plan, COMMAND_AUTHOR, as_list(command.goto))
-    not_due_yet = [
-        target for target in targets if not (isinstance(target, str) and target in position.frontier)
-    ]
+    not_due_yet: list[Target] = []
+    for target in sorted(targets, key=run.plan.wiring.is_deferred):
+        if not isinstance(target, str) or target not in (*position.frontier, *not_due_yet):
+            not_due_yet.append(target)
     update = Done(COMMAND_AUTHOR, run.layout.prepare(writes), not_due_yet)
     after = apply_command(run.plan, position, update)
     if isinstance(after, Rejected):

@@ -37,9 +37,9 @@ async def route(task: TaskContext, done: Done) -> Done:
             task.returned = None
             if state is None:
                 state = preview(task, done)
-            seen = router.read(state)
+            view = router.read(state)
             task.returned = done
-            choice = await call(router.action, seen) if task.run.is_async else router.action.blocking(seen)
+            choice = await call(router.action, view) if task.run.is_async else router.action.blocking(view)
             if type(choice) is str and choice in router.shortcuts:
                 targets += router.shortcuts[choice]
             else:
@@ -49,7 +49,10 @@ async def route(task: TaskContext, done: Done) -> Done:
         for place, target in enumerate(targets):
             if type(target) is Send and (on_send := plan.nodes[target.node].on_send):
                 state = preview(task, done) if state is None else state
-                targets[place] = on_send(target, (state, task.position.values))
+                seen = [state, task.position.values]
+                if task.send and isinstance(task.send.arg, dict):  # it may be passing on an older state
+                    seen.append(task.send.arg)
+                targets[place] = on_send(target, seen)
     return with_targets(done, targets, state)
 
 

@@ -51,6 +51,9 @@ class Wiring(NamedTuple):
             {join.key: join for join in joins}, arrivals, frozenset(deferred), not (joins or deferred)
         )
 
+    def is_deferred(self, target: Target) -> bool:
+        return isinstance(target, str) and target in self.deferred
+
     def is_complete(self, key: str, arrived: Collection[str]) -> bool:
         return key in self.joins and len(arrived) == len(self.joins[key].sources)
 
@@ -98,6 +101,24 @@ def advance(
     if frontier:
         return frontier, Waiting(joins, deferred)
     return [*deferred], Waiting(joins, [])
+
+
+def extend(
+    wiring: Wiring, frontier: Sequence[Target], waiting: Waiting, targets: Iterable[Target]
+) -> tuple[list[Target], Waiting]:
+    """Add to a step that may have begun. Its tasks are known by their places, so new ones go at the end."""
+    extended, deferred = list(frontier), set(waiting.deferred)
+    for target in targets:
+        if not wiring.is_deferred(target) or all(map(wiring.is_deferred, extended)):
+            extended.append(target)
+        else:
+            deferred.add(name_of(target))
+    return extended, Waiting(waiting.joins, sorted(deferred))
+
+
+def rank(target: Target) -> tuple[bool, str]:
+    """A stable sort by this puts an extended frontier in the order that `advance` would have given it."""
+    return (False, target) if isinstance(target, str) else (True, "")
 
 
 def without_due_work(wiring: Wiring, waiting: Waiting) -> Waiting:

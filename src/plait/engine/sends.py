@@ -22,7 +22,7 @@ class SubgraphSend(Send):
 
 
 def with_additions(send: Send, given: Iterable[Write], seen: Sequence[Values]) -> SubgraphSend:
-    """`given` is the argument's fields, and `seen` the state with the sender's own update and without."""
+    """`given` is the argument's fields, and `seen` each state that the sender could have taken them from."""
     additions: dict[str, Sequence[object]] = {}
     for name, value in given:
         for state in seen:

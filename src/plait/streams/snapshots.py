@@ -18,7 +18,7 @@ from plait.engine.loading import after_saved_commands
 from plait.engine.outcomes import Done
 from plait.engine.plan import Program, program_at
 from plait.engine.position import Position
-from plait.engine.scheduler import NOTHING_WAITING, name_of
+from plait.engine.scheduler import NOTHING_WAITING, name_of, rank
 from plait.streams.task_config import task_path
 from plait.streams.tasks import task_result
 from plait.types import Config, StateSnapshot, TaskSnapshot
@@ -73,6 +73,9 @@ class ThreadView:
                         task = task._replace(interrupts=())
                         finished.append(Done(task.name, writes, place=place))
             tasks[place] = task
+
+        places = sorted(range(len(tasks)), key=lambda place: rank(position.frontier[place]))
+        tasks = [tasks[place] for place in places]
 
         # If every task has finished, the step is due as a whole: it has yet to commit.
         due = tasks
