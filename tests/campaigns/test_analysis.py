@@ -83,7 +83,9 @@ def test_equal_items_on_noisy_days_rarely_get_a_finding(carry):
     chance, accounts = random.Random(1), 0
     for _ in range(100):
         series = [list(swinging(chance, carry)) for _ in range(12)]
-        tests = compare([Item({"a": (sum(x for x, _ in days), 420_000)}, days) for days in series])
+        tests = compare(
+            [Item({"a": (sum(x for x, _ in days), 420_000)}, dict(enumerate(days))) for days in series]
+        )
         bar = discovery_threshold([test.p_value for test in tests], "audiences")
         found = any(test.stands_out and test.p_value <= bar for test in tests)
         trends = find_trends([{n: dict(enumerate(days)) for n, days in enumerate(series)}])[0].values()
@@ -99,9 +101,34 @@ def test_a_plain_gap_is_found_in_two_weeks_of_lasting_noise():
     chance = random.Random(1)
     series = [list(swinging(chance, 0.5, 14)) for _ in range(8)]
     series[0] = [(clicks / 5, impressions) for clicks, impressions in series[0]]
-    tests = compare([Item({"a": (sum(x for x, _ in days), 140_000)}, days) for days in series])
+    tests = compare(
+        [Item({"a": (sum(x for x, _ in days), 140_000)}, dict(enumerate(days))) for days in series]
+    )
     bar = discovery_threshold([test.p_value for test in tests], "audiences")
     assert [test.p_value <= bar and test.stands_out for test in tests] == [True] + [False] * 7
+
+
+def in_a_swinging_market(*items):
+    """Each item is its clicks on an ordinary day, and its impressions on each day."""
+    chance = random.Random(4)
+    market = [2.0 if 10 <= n < 20 else 0.7 for n in range(30)]
+    series = [
+        {n: (chance.gauss(1, 0.03) * rate * shown(n) * market[n], shown(n)) for n in range(30)}
+        for rate, shown in items
+    ]
+    tests = compare([Item({"a": tuple(map(sum, zip(*days.values(), strict=True)))}, days) for days in series])
+    return [test.stands_out and test.p_value < 0.001 for test in tests]
+
+
+def test_a_swing_of_the_whole_market_does_not_hide_a_gap():
+    assert in_a_swinging_market(*[(0.02, lambda n: 10_000)] * 3, (0.016, lambda n: 10_000)) == [False] * 3 + [
+        True
+    ]
+
+
+def test_running_mostly_on_the_markets_good_days_is_no_merit():
+    lucky = (0.02, lambda n: 30_000 if 10 <= n < 20 else 3000)
+    assert not any(in_a_swinging_market(*[(0.02, lambda n: 10_000)] * 3, lucky))
 
 
 def test_a_trend_recovers_a_known_fall_and_needs_fourteen_days():

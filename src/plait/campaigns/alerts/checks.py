@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from datetime import date
 
 from plait.campaigns.alerts.model import Conditions, Kind, Subject
-from plait.campaigns.analysis.metrics import METRICS, Series, Sums, add_up, weight
+from plait.campaigns.analysis.metrics import METRICS, Series, Sums, add_up, has_delivered
 from plait.campaigns.budgets import PacedBudget, members_of, pace_budgets
 from plait.campaigns.coverage import Coverage, latest_day
 from plait.campaigns.data import Account, Goal, Query, Source
@@ -108,7 +108,7 @@ class AccountCheck:
         query = Query(self.account, [*filter(None, [level]), "date"], {}, window.start, window.end, _MEASURES)
         series = series_of(self.source.aggregate(query).rows, level)
         coverage = Coverage(self.source, self.account, last_day)
-        quiet = {name: days for name, days in series.items() if not weight(days.get(last_day, {}))}
+        quiet = {name: days for name, days in series.items() if not has_delivered(days.get(last_day, {}))}
         finished = set(finished_items(self.source, self.account, level, quiet, series))
         whole = add_up(sums for days in series.values() for sums in days.values())
         for name, days in series.items():
@@ -125,7 +125,7 @@ class AccountCheck:
                 if (
                     is_widest
                     and (last_day - covered.end).days > stale_days
-                    and weight(days.get(covered.end, {}))
+                    and has_delivered(days.get(covered.end, {}))
                 ):
                     message = f"The latest exports leave out {self.voice.name(name)}: its data ends on {covered.end}."
                     self._fire(self._subject("stale", level, name), message)

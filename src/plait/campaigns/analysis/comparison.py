@@ -7,10 +7,19 @@ not make a creative or an age band look good.
 
 import math
 from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from statistics import median
 
-from plait.campaigns.analysis.noise import ASSUMED_DISPERSION, Counts, Noise, Swings, level, swings_of
+from plait.campaigns.analysis.market import Days, Market, Paired
+from plait.campaigns.analysis.noise import (
+    ASSUMED_DISPERSION,
+    Counts,
+    Noise,
+    Swings,
+    level,
+    steadied,
+    swings_of,
+)
 
 MIN_EXPECTED_EVENTS = 10
 MIN_GAP = 0.10
@@ -22,7 +31,7 @@ _LONGEST = 120
 @dataclass(frozen=True, slots=True)
 class Item:
     groups: Mapping[Hashable, Counts]
-    days: Sequence[Counts] = ()
+    days: Days = field(default_factory=dict)
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,10 +53,17 @@ class Comparison:
         return self.rate / self.peer_rate
 
 
-def compare(items: Sequence[Item]) -> list[Comparison | None]:
-    """Each item against the rest of its peers; None where it has none, or they have no events."""
-    swings = [swings_of(item.days) for item in items]
-    noise = Noise(swings)
+def compare(items: Sequence[Item], since: int = 0) -> list[Comparison | None]:
+    """Each item against the rest of its peers; None where it has none, or they have no events.
+
+    The totals are those from day `since` on. Earlier days only help to measure noise.
+    """
+    pairs = _paired(items, since)
+    swings = [
+        pair.swings if pair else swings_of(item.days.values())
+        for item, pair in zip(items, pairs, strict=True)
+    ]
+    noise, swings = Noise(swings), steadied(swings)
     # An item with too few days of its own is taken to be as noisy as the others, if that is noisier.
     usual = [each.dispersion * noise.inflation(each, level(each.days)) for each in swings if each]
     assumed = max(ASSUMED_DISPERSION, median(usual or [0.0]))
@@ -58,13 +74,34 @@ def compare(items: Sequence[Item]) -> list[Comparison | None]:
             total = totals.setdefault(group, [0.0, 0.0, 0.0])
             total[:] = total[0] + events, total[1] + exposure, total[2] + phi * events
 
-    tests = [_test(*each, noise, totals) for each in zip(items, dispersions, swings, strict=True)]
+    tests = [_test(*each, noise, totals) for each in zip(items, dispersions, swings, pairs, strict=True)]
     typical = _typical_rates(items, tests)
     return [test and _with_gap(test, item, typical) for item, test in zip(items, tests, strict=True)]
 
 
+def _paired(items: Sequence[Item], since: int) -> list[Paired | None]:
+    """An item's days are not split by group, so one that is in several is set against everything."""
+    members: dict[Hashable, list[Days]] = {}
+    for item in items:
+        for group in item.groups:
+            members.setdefault(group, []).append(item.days)
+    markets = {group: Market(days) for group, days in members.items()}
+    everything = Market(item.days for item in items if len(markets) > 1)
+    return [
+        (markets[next(iter(item.groups))] if len(item.groups) == 1 else everything).pair(item.days, since)
+        if item.groups
+        else None
+        for item in items
+    ]
+
+
 def _test(
-    item: Item, phi: float, swings: Swings | None, noise: Noise, totals: Mapping[Hashable, list[float]]
+    item: Item,
+    phi: float,
+    swings: Swings | None,
+    pair: Paired | None,
+    noise: Noise,
+    totals: Mapping[Hashable, list[float]],
 ) -> Comparison | None:
     observed = exposed = expected = peer_variance = pooled = 0.0
     for group, (events, exposure) in item.groups.items():
@@ -74,7 +111,9 @@ def _test(
             continue
         share = exposure / peer_exposure
         observed, exposed, expected = observed + events, exposed + exposure, expected + share * peer_events
-        peer_variance += share * share * max(0.0, all_variance - phi * events)
+        peer_variance += (
+            share * share * (phi * peer_events if pair else max(0.0, all_variance - phi * events))
+        )
         pooled += exposure * all_events / all_exposure
     if not expected:
         return None
@@ -84,12 +123,16 @@ def _test(
         return gap
 
     # Noise may be measured over more days than are judged, so the days judged are reckoned from exposure.
-    measured = sum(exposure for _, exposure in item.days)
+    measured = sum(exposure for _, exposure in item.days.values())
     days = level(min(_LONGEST, max(1, round(len(item.days) * exposed / measured))) if measured else 1)
     if observed <= 0:
         phi *= noise.inflation(swings, days)
         return replace(gap, p_value=math.exp(-pooled / phi), interval=(0.0, 3 * phi / exposed))
-    t = math.log(observed / expected) / math.sqrt(phi / observed + peer_variance / expected**2)
+    # Only as much of the gap counts as is there both with and without allowing for timing.
+    gaps = math.log(observed / expected), math.log(observed / expected) - (pair.timing if pair else 0.0)
+    t = (min(gaps, key=abs) if gaps[0] * gaps[1] > 0 else 0.0) / math.sqrt(
+        phi / observed + peer_variance / expected**2
+    )
     spread = math.exp(min(50.0, noise.margin(swings, days) * math.sqrt(phi / observed)))
     return replace(gap, p_value=noise.p_value(t, swings, days), interval=(rate / spread, rate * spread))
 

@@ -5,6 +5,7 @@ from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import TypeVar
 
+from plait.campaigns.analysis.market import Days, Market, usual_rate
 from plait.campaigns.analysis.noise import Noise, Swings, slope, swings_around
 
 MIN_DAYS = 14
@@ -13,8 +14,6 @@ MIN_CLICKS = 50
 _SUSPECT_T = -3.0
 
 Key = TypeVar("Key", bound=Hashable)
-Days = Mapping[int, tuple[float, float]]
-"""Clicks and impressions by day number."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -99,27 +98,14 @@ def _calm_swings(creatives: Mapping[Key, Days], trends: Mapping[Key, Trend]) -> 
 
 
 def _relative_trends(creatives: Mapping[Key, Days]) -> tuple[dict[Key, Trend], Trend | None]:
-    # Others are measured against their own usual rates, so a change in their mix is not a market move.
-    rates = {key: _rate(days) for key, days in creatives.items()}
-    clicks_on: dict[int, float] = {}
-    usual_on: dict[int, float] = {}
+    market, trends = Market(creatives.values()), {}
     for key, days in creatives.items():
-        for day, (clicks, impressions) in days.items():
-            clicks_on[day] = clicks_on.get(day, 0.0) + clicks
-            usual_on[day] = usual_on.get(day, 0.0) + impressions * rates[key]
-
-    trends = {}
-    for key, days in creatives.items():
+        rate = usual_rate(days)
         points = [
-            (day, clicks, impressions * (clicks_on[day] - clicks) / others)
+            (day, clicks, impressions * (market.events[day] - clicks) / others)
             for day, (clicks, impressions) in days.items()
-            if (others := usual_on[day] - impressions * rates[key]) >= 1
+            if impressions > 0 and (others := market.usual[day] - impressions * rate) >= 1
         ]
         if trend := fit_trend(points):
             trends[key] = trend
-    return trends, fit_trend([(day, clicks_on[day], usual_on[day]) for day in clicks_on])
-
-
-def _rate(days: Days) -> float:
-    impressions = sum(impressions for _, impressions in days.values())
-    return sum(clicks for clicks, _ in days.values()) / impressions if impressions else 0.0
+    return trends, fit_trend([(day, clicks, market.usual[day]) for day, clicks in market.events.items()])

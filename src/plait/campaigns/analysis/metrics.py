@@ -71,6 +71,7 @@ METRICS = {
     )
 }
 MEASURES = tuple(dict.fromkeys(name for m in METRICS.values() for name in (m.numerator, m.denominator)))
+_SIZES = ("spend", "impressions", "clicks")
 _SUMMED = frozenset({*MEASURES, *(COSTED + measure for measure in MEASURES)})
 
 
@@ -118,5 +119,9 @@ def change(now: float | None, before: float | None) -> float | None:
 
 
 def weight(sums: Row) -> float:
-    """How much delivery `sums` stand for: spend, or failing that impressions or clicks."""
-    return float(sums.get("spend") or sums.get("impressions") or sums.get("clicks") or 0)
+    """How much delivery `sums` stand for: spend, or where the data has none, impressions or clicks."""
+    return float(next((sums[name] for name in _SIZES if sums.get(name) is not None), 0))
+
+
+def has_delivered(sums: Row) -> bool:
+    return any(sums.get(name) for name in _SIZES)

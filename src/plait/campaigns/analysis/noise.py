@@ -13,9 +13,10 @@ say no more than fifteen independent ones, and one short series cannot tell how 
 
 import math
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from operator import mul
+from statistics import fmean
 from typing import NamedTuple
 
 from plait.campaigns.analysis.significance import critical_t, two_sided_p
@@ -29,6 +30,8 @@ _SLOW_WAVES = 8
 _MOST_SERIES = 40
 _FEWEST_DAYS_FOR_SHAPE = 7
 _NEGLIGIBLE = 1e-4
+_NEIGHBOURS, _FEWEST_NEIGHBOURS = 16, 7
+_MOST_BORROWED = 20
 
 
 class Shape(NamedTuple):
@@ -79,6 +82,9 @@ class Swings:
     total: float
     unevenness: float = 1.0
     """How much the large days outweigh the small ones in a sum."""
+    daily_events: float = 0.0
+    borrowed: float = 0.0
+    """The degrees of freedom that `steadied` took from other series."""
 
     @property
     def freedom(self) -> int:
@@ -100,8 +106,9 @@ def swings_around(counts: Sequence[float], expected: Sequence[float], fitted: in
     """The swings of daily `counts` around a fit. Every expected count must be above zero."""
     residuals = [(count - mean) / math.sqrt(mean) for count, mean in zip(counts, expected, strict=True)]
     slow = tuple(sum(map(mul, wave, residuals)) ** 2 for wave in _waves(len(residuals))[1:])
+    total = sum(map(mul, residuals, residuals))
     unevenness = len(expected) * sum(map(mul, expected, expected)) / sum(expected) ** 2
-    return Swings(len(residuals), fitted, slow, sum(map(mul, residuals, residuals)), unevenness)
+    return Swings(len(residuals), fitted, slow, total, unevenness, fmean(expected))
 
 
 def swings_of(*runs: Iterable[Counts]) -> Swings | None:
@@ -118,6 +125,32 @@ def swings_of(*runs: Iterable[Counts]) -> Swings | None:
             expected += [exposure * rate for _, exposure in days]
             fitted += 1
     return swings_around(counts, expected, fitted) if len(counts) - fitted >= 2 else None
+
+
+def steadied(series: Sequence[Swings | None]) -> list[Swings | None]:
+    """Each series' amount of noise, pulled toward that of the series nearest to it in size.
+
+    A week says little about an item's noise, and a test that trusts so little finds nothing. The more alike
+    the neighbours' amounts are, beyond what so few days explain, the more is borrowed from them.
+    """
+    by_size = sorted(
+        (each.daily_events, at, each) for at, each in enumerate(series) if each and each.total > 0
+    )
+    result = list(series)
+    for rank, (_, at, own) in enumerate(by_size):
+        first = max(0, min(rank - _NEIGHBOURS // 2, len(by_size) - _NEIGHBOURS - 1))
+        others = [each for _, _, each in by_size[first : first + _NEIGHBOURS + 1] if each is not own]
+        if len(others) < _FEWEST_NEIGHBOURS:
+            break
+        amounts = [max(1.0, each.total / each.freedom) for each in others]
+        logs = list(map(math.log, amounts))
+        middle = fmean(logs)
+        spread = sum((log - middle) ** 2 for log in logs) / (len(logs) - 1)
+        unexplained = spread - fmean(2 / each.freedom for each in others)
+        borrowed = 2 / max(unexplained, 2 / _MOST_BORROWED)
+        amount = (own.total + borrowed * fmean(amounts)) / (own.freedom + borrowed)
+        result[at] = replace(own, total=amount * own.freedom, borrowed=borrowed)
+    return result
 
 
 class Noise:
@@ -165,7 +198,7 @@ class Noise:
             mean, spread = _residual_moments(swings.days, swings.fitted, carry)
             seen = shape.variance(mean)
             # Waves of unequal size say less about the amount of noise than as many equal ones.
-            freedom = swings.freedom / (1 + spread * (shape.share / seen) ** 2)
+            freedom = (swings.freedom + swings.borrowed) / (1 + spread * (shape.share / seen) ** 2)
             yield weight, shape.variance(contrast(carry)) / seen, max(2, round(freedom))
 
 

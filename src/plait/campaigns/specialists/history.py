@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from datetime import date, timedelta
 
 from plait.campaigns.analysis.anomalies import MAX_WEEKS
-from plait.campaigns.analysis.metrics import Series, Sums, add_up, sums_in, weight
+from plait.campaigns.analysis.metrics import Series, Sums, add_up, has_delivered, sums_in
 from plait.campaigns.budgets import members_of
 from plait.campaigns.coverage import Coverage
 from plait.campaigns.data import Account, Budget, Source
@@ -89,7 +89,9 @@ def fetch_history(reader: Reader, step: Diagnose, weekly: bool) -> History | Non
             )
             sides = Sides(column, now, before)
 
-    quiet = {name: days for name, days in series.items() if name and not weight(days.get(covered.end, {}))}
+    quiet = {
+        name: days for name, days in series.items() if name and not has_delivered(days.get(covered.end, {}))
+    }
     data_ends = {}
     coverage = Coverage(reader.source, reader.account, covered.end)
     for name, days in quiet.items():
@@ -134,9 +136,9 @@ def finished_items(
         entity = entities.get(name)
         wider = [(at, each) for at, names in (entity.parents if entity else {}).items() for each in names]
         own = next((budgets[key] for key in [(level, name), *wider, ("", "")] if key in budgets), [])
-        first_quiet = max((day for day, sums in days.items() if weight(sums)), default=date.min) + timedelta(
-            1
-        )
+        first_quiet = max(
+            (day for day, sums in days.items() if has_delivered(sums)), default=date.min
+        ) + timedelta(1)
         due = [b for b in own if (b.start or date.min) <= first_quiet <= (b.end or date.max)]
         if own and all(_is_delivered(budget, level, series) for budget in due):
             finished.append(name)

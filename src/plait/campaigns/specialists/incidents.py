@@ -7,7 +7,7 @@ from statistics import median
 from typing import Literal
 
 from plait.campaigns.analysis.anomalies import MIN_WEEKS, find_anomalies, find_blank_days, trailing_zeros
-from plait.campaigns.analysis.metrics import METRICS, Series, Sums, add_up, weight
+from plait.campaigns.analysis.metrics import METRICS, Series, Sums, add_up, has_delivered
 from plait.campaigns.analysis.pacing import days_off
 from plait.campaigns.plan.days import Period
 from plait.campaigns.specialists.history import History
@@ -68,7 +68,7 @@ def too_new_for_anomalies(history: History) -> list[str]:
     """The items that delivered in the days watched, on none of them with four weeks of their own before."""
     too_new = []
     for name, series in history.series.items():
-        days = [day for day, sums in series.items() if weight(sums) and day in history.covered]
+        days = [day for day, sums in series.items() if has_delivered(sums) and day in history.covered]
         if days and days[-1] in history.watched and (days[-1] - days[0]).days < 7 * MIN_WEEKS:
             too_new.append(name)
     return too_new

@@ -58,8 +58,8 @@ class Items:
     """By the goal metric of the campaign, which is "" if it has none."""
     focus: list[str] | None
     """The items asked about, if not all are."""
-    last_day: date | None = None
-    """None without daily rows."""
+    period: Period | None = None
+    """The days of the totals. None without daily rows."""
     days: dict[str, Series] = field(default_factory=dict)
     cleared: list[str] = field(default_factory=list)
     """Not read by day, because their totals already rule out a finding."""
@@ -123,7 +123,7 @@ def fetch_items(reader: Reader, dimension: str, asked_metrics: Sequence[str]) ->
     if len(names) * window.days > USUAL_ITEM_DAYS // 3:
         along = None
     days = series_of(reader.rows([dimension, "date"], window, where, needed, along), dimension)
-    return Items(dimension, placements, add_up(rows), yardsticks, chosen, period.end, days, cleared, unread)
+    return Items(dimension, placements, add_up(rows), yardsticks, chosen, period, days, cleared, unread)
 
 
 def series_of(rows: Iterable[Row], column: str | None) -> dict[str, Series]:

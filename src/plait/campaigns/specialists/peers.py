@@ -6,7 +6,15 @@ from collections.abc import Hashable, Iterator, Sequence
 from datetime import timedelta
 
 from plait.campaigns.analysis.comparison import Item, compare
-from plait.campaigns.analysis.metrics import METRICS, Metric, add_up, events_scale, weight, with_ratios
+from plait.campaigns.analysis.metrics import (
+    METRICS,
+    Metric,
+    add_up,
+    events_scale,
+    has_delivered,
+    weight,
+    with_ratios,
+)
 from plait.campaigns.analysis.noise import Counts
 from plait.campaigns.analysis.significance import Family, discovery_threshold
 from plait.campaigns.analysis.verdicts import Gap, Kind, Verdict, decide
@@ -46,10 +54,13 @@ class _Contest:
                     groups.get(placement.group, (0, 0)),
                 )
                 groups[placement.group] = (x + events * scale, n + exposure)
-            days = map(metric.counts, self.items.days.get(name, {}).values())
-            entrants.append(Item(groups, [(events * scale, exposure) for events, exposure in days]))
+            counts = {
+                day.toordinal(): metric.counts(sums) for day, sums in self.items.days.get(name, {}).items()
+            }
+            entrants.append(Item(groups, {day: (x * scale, n) for day, (x, n) in counts.items()}))
+        since = self.items.period.start.toordinal() if self.items.period else 0
         all_events, all_exposure = metric.counts(self.items.totals)
-        for name, test in zip(self.items.placements, compare(entrants), strict=True):
+        for name, test in zip(self.items.placements, compare(entrants, since), strict=True):
             if test:
                 value, peers, low, high = (
                     metric.from_rate(rate / scale) if rate < math.inf else None
@@ -86,9 +97,11 @@ class _Contest:
         if name in self.without_days and name in items.unread:
             kind = "not_tested"
         active = True
-        if items.last_day and name not in self.without_days:
-            since = items.last_day - _RECENT
-            active = any(weight(sums) for day, sums in items.days.get(name, {}).items() if day >= since)
+        if items.period and name not in self.without_days:
+            since = items.period.end - _RECENT
+            active = any(
+                has_delivered(sums) for day, sums in items.days.get(name, {}).items() if day >= since
+            )
         owners = {placement.owner for placement in placements}
         return Verdict(
             name,
@@ -147,7 +160,7 @@ def confidence_in(columns: Sequence[Items], verdicts: Sequence[Verdict]) -> floa
 
 
 def caveats_on(columns: Sequence[Items], verdicts: Sequence[Verdict]) -> list[str]:
-    return wording.caveats(verdicts, has_days=all(items.last_day for items in columns))
+    return wording.caveats(verdicts, has_days=all(items.period for items in columns))
 
 
 def record_of(verdict: Verdict) -> Record:

@@ -3,8 +3,9 @@
 from dataclasses import dataclass, field
 from datetime import timedelta
 
-from plait.campaigns.analysis.fatigue import Days, Trend, find_trends, own_trend
-from plait.campaigns.analysis.metrics import METRICS, Series, add_up, weight
+from plait.campaigns.analysis.fatigue import Trend, find_trends, own_trend
+from plait.campaigns.analysis.market import Days
+from plait.campaigns.analysis.metrics import METRICS, Series, add_up, has_delivered
 from plait.campaigns.analysis.significance import discovery_threshold
 from plait.campaigns.plan.days import Period
 from plait.campaigns.specialists.items import Items
@@ -49,7 +50,7 @@ class FatigueCheck:
 def check_fatigue(items: Items | None) -> FatigueCheck:
     if items is None:
         return FatigueCheck(no_column(["creative"]))
-    if items.last_day is None:
+    if items.period is None:
         return FatigueCheck(no_column(["date"]) + " with one row a day")
     if missing := _CTR.missing_from(items.totals):
         return FatigueCheck(no_column(missing))
@@ -94,11 +95,11 @@ def _campaign_of(items: Items, names: list[str]) -> str | None:
 
 
 def _tired(items: Items, name: str, trend: Trend) -> Tired:
-    series: Series = {day: sums for day, sums in items.days[name].items() if weight(sums)}
+    series: Series = {day: sums for day, sums in items.days[name].items() if has_delivered(sums)}
     sums = list(series.values())
     first, last = add_up(sums[:7]), add_up(sums[-7:])
     period = Period(min(series), max(series))
-    active = period.end >= (items.last_day or period.end) - timedelta(6)
+    active = period.end >= (items.period or period).end - timedelta(6)
     money = round(4 * last.get("spend", 0.0) * -trend.change, 2)
     return Tired(
         name, _campaign_of(items, [name]), trend, period, _CTR.of(first), _CTR.of(last), active, money

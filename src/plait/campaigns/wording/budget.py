@@ -34,11 +34,9 @@ def describe(budgets: Sequence[PacedBudget], statuses: Sequence[str], voice: Voi
     if len(budgets) == 1:
         lead, *details = _in_full(budgets[0], voice)
         return [Text(lead, "lead"), *([Bullets(tuple(details))] if details else [])]
-    obstacles = {budget.obstacle for budget in budgets}
-    if len(obstacles) == 1 and None not in obstacles:
-        return [
-            Text(f"Pacing cannot be known for any of the {len(budgets)} budgets, because {obstacles.pop()}.")
-        ]
+    if all(budget.obstacle for budget in budgets):
+        ((obstacle, _),) = Counter(budget.obstacle for budget in budgets).most_common(1)
+        return [Text(f"Pacing cannot be known for any of the {len(budgets)} budgets, because {obstacle}.")]
     if not statuses:
         return [
             Text(f"{len(budgets)} budgets, each paced on its own: {_tally(budgets)}.", "lead"),
