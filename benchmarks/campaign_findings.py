@@ -20,7 +20,6 @@ from pathlib import Path
 from plait.campaigns import Analyst
 from plait.campaigns.data import Sample, open_workspace, write_sample
 
-
 DECLINING, HALVED = "Summer Launch", "Spring Sale"
 Found = dict[str, set[str]]
 
