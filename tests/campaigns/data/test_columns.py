@@ -32,6 +32,8 @@ def test_a_rate_is_never_summed(workspace, load):
     ("header", "cell", "kind"),
     [
         ("Video plays at 75%", "12", "count"),
+        ("Media fee", "12", "money"),
+        ("Return on Ad Spend", "3.5", "rate"),
         ("Shares", "12", "count"),
         ("Engagements", "12", "count"),
         ("Last Year Spend", "12.5", "money"),

@@ -136,6 +136,22 @@ def test_search_terms_never_stand_in_for_their_campaign(in_any_order):
         assert sums(workspace, end=date(2025, 4, 4)) == 400
 
 
+def test_search_terms_with_all_of_the_cost_may_lack_impressions(in_any_order):
+    terms = "Day,Campaign,Search term,Currency code,Impr.,Cost\n2025-04-01,A,red,USD,900,100\n"
+    for workspace in in_any_order(export(1, 1, A=100), terms):
+        assert sums(workspace, measure="impressions") == 10_000
+
+
+def test_a_much_smaller_breakdown_is_the_same_accounts_only_if_its_total_says_so(workspace, load):
+    load(export(1, 1, Brand=700))
+    places = export(1, 1, "Campaign,Location", **{"Brand,Paris": 100})
+    for total_row in ("", "Total: Account,,,USD,12000,120\n"):
+        with pytest.raises(ImportQuestion):
+            load(places + total_row)
+    load(places + "Total: Account,,,USD,70000,700\n")
+    assert sums(workspace) == 700
+
+
 def test_a_running_total_replaces_the_one_before(in_any_order):
     header = "Reporting starts,Reporting ends,Campaign name,Amount spent (USD)\n2025-04-01,"
     for workspace in in_any_order(header + "2025-04-10,A,1000\n", header + "2025-04-11,A,1120\n"):

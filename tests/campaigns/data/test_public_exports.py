@@ -25,3 +25,17 @@ def test_the_order_and_line_item_reports_are_the_same_money(workspace):
     workspace.import_files([PUBLIC_EXPORTS / name for name in names])
     assert sums(workspace) == pytest.approx(EXPECTED[names[0]]["spend"], abs=0.02)
     assert len(workspace.budgets()) == 9
+
+
+@pytest.mark.parametrize(
+    ("names", "spend"),
+    [
+        (["amazon_sp_campaigns.csv", "amazon_sp_search_terms.xlsx"], 47108.12),
+        (["google_ads_ad_groups_utf16.csv", "google_ads_locations_utf16.csv"], 48682.72),
+    ],
+)
+@pytest.mark.parametrize("step", [1, -1])
+def test_two_reports_of_one_account_add_up_to_its_total(workspace, names, spend, step):
+    for name in names[::step]:
+        workspace.import_files([PUBLIC_EXPORTS / name])
+    assert sums(workspace) == pytest.approx(spend, abs=0.02)

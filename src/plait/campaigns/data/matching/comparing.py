@@ -1,7 +1,7 @@
 """Fetching what two reports say of the days that both cover, and having it weighed."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import date, timedelta
 from functools import cache
@@ -21,8 +21,9 @@ from plait.campaigns.data.querying.renames import StoredRename
 from plait.campaigns.data.querying.source import oldest_first
 from plait.campaigns.data.querying.tables import Key
 
-_PARTIAL_BY_NATURE = frozenset({"keyword", "site", "placement", "region", "audience"})
+_LEAST_SHARES = {"keyword": 0, "site": 0.25, "placement": 0.25, "region": 0.25, "audience": 0.25}
 """Platforms leave out of these reports whatever they cannot, or will not, put a value to."""
+_USUAL_LEAST_SHARE = 0.6
 _MOST_FIGURES = 200_000
 _UNDATED_TOLERANCE = 0.005
 _WEEK = timedelta(7)
@@ -93,34 +94,71 @@ def _compare(new: Part, other: Part, ledger: Ledger, renames: Sequence[StoredRen
     if len(slots) == 1 and terms.part_days and not _may_be_a_part_day(earlier, later, after, terms):
         terms = replace(terms, part_days=frozenset())
 
-    finer: dict[Side, bool] = {}
-    sides: tuple[tuple[Side, Part], ...] = (("earlier", earlier), ("later", later))
-    for side, part in sides:
-        depth = max((LEVELS.index(name) for name in grain if name in LEVELS), default=0)
-        beyond = {
-            *part.profile.splits,
-            *(name for name in part.table.levels if LEVELS.index(name) > depth),
-        } - {*grain}
-        if beyond - part.blurred - earlier.blurred - later.blurred:
-            partial = bool(beyond & _PARTIAL_BY_NATURE or part.table.whole)
-            finer[side] = partial and (bool(grain) or "keyword" in beyond)
-
-    ids = {(entity.level, entity.name): entity.id for entity in ledger.directory.entities}
-    undone = {(each.level, frozenset((each.old, each.new))) for each in renames if each.status == "undone"}
-
-    def may_be_one(level: str, old: str, new_name: str) -> bool:
-        if level not in LEVELS:
-            return True
-        both_have_ids = ids.get((level, old)) and ids.get((level, new_name))
-        in_one_report = level == grain[0] and new_name in ledger.directory.held(earlier, level)
-        return not (both_have_ids or in_one_report or (level, frozenset((old, new_name))) in undone)
-
+    sides: tuple[tuple[Side, Part, Part, Rows], ...] = (
+        ("earlier", earlier, later, after),
+        ("later", later, earlier, before),
+    )
+    finer = {
+        side: _least_share(part, rival, rival_rows, beyond, grain)
+        for side, part, rival, rival_rows in sides
+        if (beyond := _finer_columns(part, grain) - earlier.blurred - later.blurred)
+    }
+    may_be_one = _rename_test(later, grain, ledger, renames)
     are_linked = cache(lambda: later in connected([earlier], ledger.parts))
     evidence = weigh(before, after, grain, terms, Background(finer, may_be_one, are_linked))
     if evidence.gaps and not grain and slots and earlier.table.daily and later.table.daily:
         evidence = _against_the_account(new, earlier is new, slots, terms, ledger) or evidence
     days = (slots[0][0], slots[-1][1]) if slots else None
     return Comparison(other, earlier, later, grain, days, terms, evidence, ledger, other.home.account)
+
+
+def _finer_columns(part: Part, grain: Sequence[str]) -> set[str]:
+    depth = max((LEVELS.index(name) for name in grain if name in LEVELS), default=0)
+    return {*part.profile.splits, *(name for name in part.table.levels if LEVELS.index(name) > depth)} - {
+        *grain
+    }
+
+
+def _least_share(
+    part: Part, rival: Part, rival_rows: Rows, finer_columns: set[str], grain: Sequence[str]
+) -> float:
+    """How little of its rival's delivery a finer report may have, and still be taken for the same account's."""
+    if len({part.table.platform, rival.table.platform}) > 1:
+        return 1 - RESTATED
+    stated = (part.table.whole or {}).get("spend")
+    spent = total(figures for series in rival_rows.values() for figures in series.values())[0]
+    if stated and spent and part.spans == rival.spans:
+        if spent > (1 + RESTATED) * stated:
+            return 1
+        if spent > (1 - RESTATED) * stated:
+            return 0
+    if not grain:
+        return 0 if "keyword" in finer_columns else 1 - RESTATED
+    return min(_LEAST_SHARES.get(name, _USUAL_LEAST_SHARE) for name in finer_columns)
+
+
+def _rename_test(
+    later: Part, grain: Sequence[str], ledger: Ledger, renames: Sequence[StoredRename]
+) -> Callable[[str, str, str], bool]:
+    """Whether, figures aside, a level's old name and new name can be one item."""
+    directory = ledger.directory
+    with_ids = {(entity.level, entity.name) for entity in directory.entities if entity.id}
+    undone = {(each.level, frozenset((each.old, each.new))) for each in renames if each.status == "undone"}
+    # The later report may have both, if the old name has been used again.
+    before = [part for part in ledger.parts if part is not later and part.last_day <= later.last_day]
+
+    def may_be_one(level: str, old: str, new: str) -> bool:
+        if {(level, old), (level, new)} <= with_ids or (level, frozenset((old, new))) in undone:
+            return False
+        # Below the top, two names in one report may be under different parents.
+        holders = (
+            [part for part in before if part.table.has(level)]
+            if level == grain[0] and level in LEVELS
+            else []
+        )
+        return not any({old, new} <= directory.held(part, level) for part in holders)
+
+    return may_be_one
 
 
 def _measures(one: Part, other: Part) -> tuple[int, ...]:

@@ -35,7 +35,6 @@ from plait.campaigns.data.querying.tables import Key
 Rows = Mapping[Key, Series]
 _NEGLIGIBLE = 0.005
 _SHORT = 0.995
-_MUCH_SHORTER = 0.6
 _CONVERSIONS = FIGURES.index("conversions")
 
 
@@ -43,8 +42,9 @@ _CONVERSIONS = FIGURES.index("conversions")
 class Background:
     """What is known of two reports besides their figures."""
 
-    finer: Mapping[Side, bool] = field(default_factory=dict)
-    """The sides with finer rows than the other can match, and whether such reports are partial by nature."""
+    finer: Mapping[Side, float] = field(default_factory=dict)
+    """The sides with finer rows than the other can match, each with the least share of the delivery
+    that such a report may hold."""
     may_be_one: Callable[[str, str, str], bool] = lambda level, old, new: True
     are_linked: Callable[[], bool] = lambda: False
     """Whether other reports show them to be of one account. It is slow to find out."""
@@ -202,7 +202,7 @@ def _judge(
     later: Rows,
     both: Sequence[Key],
     terms: Terms,
-    finer: Mapping[Side, bool],
+    finer: Mapping[Side, float],
     evidence: Evidence,
 ) -> None:
     gaps, firm = [], []
@@ -232,11 +232,14 @@ def _judge(
     most = max(sums.values())
     evidence.short = next((side for side in finer if _is_short(side, earlier, later, both, terms)), None)
     for gap in gaps:
-        lower: Side = "earlier" if size(gap.earlier, terms) < size(gap.later, terms) else "later"
-        lost = lower in finer and (finer[lower] or evidence.exact or sums[lower] >= _MUCH_SHORTER * most)
-        if lost and not _exceeds(gap, lower, terms):
+        parts = [
+            side
+            for side, least in finer.items()
+            if (evidence.exact or sums[side] >= least * most) and not _exceeds(gap, side, terms)
+        ]
+        if parts:
             evidence.consistent += 1
-            evidence.short = evidence.short or lower
+            evidence.short = evidence.short or parts[0]
         elif (
             not evidence.agreed or max(size(gap.earlier, terms), size(gap.later, terms)) > _NEGLIGIBLE * most
         ):
@@ -252,9 +255,11 @@ def _is_short(side: Side, earlier: Rows, later: Rows, both: Sequence[Key], terms
     for key in both:
         own, other = (earlier[key], later[key]) if side == "earlier" else (later[key], earlier[key])
         slots = firm_slots(earlier[key], later[key], terms)
-        lower = sum(size(own[slot], terms) < _SHORT * size(other[slot], terms) - 0.05 for slot in slots)
-        if lower and 4 * lower >= 3 * len(slots):
-            return True
+        for measure in terms.measures:
+            pairs = [(own[slot][measure] or 0, other[slot][measure] or 0) for slot in slots]
+            lower = sum(this < _SHORT * that - 0.05 for this, that in pairs)
+            if lower and 4 * lower >= 3 * len(slots):
+                return True
     return False
 
 
@@ -269,7 +274,7 @@ def _exceeds(gap: Gap, side: Side, terms: Terms) -> bool:
 
 
 def _uneven_gaps(
-    earlier: Rows, later: Rows, both: Sequence[Key], terms: Terms, finer: Mapping[Side, bool]
+    earlier: Rows, later: Rows, both: Sequence[Key], terms: Terms, finer: Mapping[Side, float]
 ) -> list[Gap]:
     """Sums over different days can only be too far apart, or have shrunk as days were added."""
     gaps = []
@@ -281,7 +286,9 @@ def _uneven_gaps(
         lower: Side = "earlier" if rates[0] < rates[1] else "later"
         shorter, longer = (this, that) if earlier_days < later_days else (that, this)
         shrunk = nested and longer < (1 - terms.tolerance) * shorter
-        if (shrunk or max(rates) > 2 * min(rates)) and not finer.get(lower):
+        if (shrunk or max(rates) > 2 * min(rates)) and not (
+            lower in finer and min(rates) >= finer[lower] * max(rates)
+        ):
             gaps.append(gap)
     return gaps
 

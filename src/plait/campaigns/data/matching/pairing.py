@@ -79,6 +79,8 @@ def _best_pairs(
                 proof = max(
                     _proof(*view, setting, are_alike(old, new), len(gone) + len(come) == 2) for view in views
                 )
+                if not proof and (setting.same_account or new in akin):
+                    proof = _as_a_part_day(sums[old], sums[new], setting)
                 if proof:
                     scored.append((proof, resemblance(old, new), old, new))
 
@@ -150,6 +152,18 @@ def _proof(old: Series, new: Series, setting: Setting, alike: bool, only_pair: b
     if exact and len(terms.measures) > 1:
         return Proof.LIKELY
     return Proof.UNTESTED if setting.uneven_grain and (setting.same_account or alike) else Proof.NONE
+
+
+def _as_a_part_day(old: Series, new: Series, setting: Setting) -> Proof:
+    """An export of one day has no days before it to show whether it was made before that day was over."""
+    slot, terms = setting.terms.last_slot, setting.terms
+    if setting.others or slot != 0 or slot not in old or slot not in new:
+        return Proof.NONE
+    return (
+        Proof.UNTESTED
+        if all((old[slot][n] or 0) < (new[slot][n] or 0) for n in terms.measures)
+        else Proof.NONE
+    )
 
 
 def _could_have_grown(old: Series, new: Series, terms: Terms) -> bool:

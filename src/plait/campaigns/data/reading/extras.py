@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 import duckdb
 
-from plait.campaigns.data.model import Column, ColumnKind, DecimalMark
+from plait.campaigns.data.model import MEASURES, Column, ColumnKind, DecimalMark
 from plait.campaigns.data.querying.tables import FIELDS
 from plait.campaigns.data.reading import numbers
 from plait.campaigns.data.reading.layout import Layout
@@ -71,6 +71,11 @@ def _is_new(layout: Layout, index: int, used: Collection[int]) -> bool:
     if index in used:
         return False
     header, values = layout.headers[index], layout.values(index)
+    if (
+        any(meaning.field == "currency" for meaning in header_meanings(header))
+        and layout.headers.count(header) > 1
+    ):
+        return False
     earlier = {*used, *range(index)}
     return not any(layout.headers[other] == header and layout.values(other) == values for other in earlier)
 
@@ -99,11 +104,11 @@ def _kind_of_figure(
 ) -> ColumnKind:
     if any("%" in text for text in figures) or means == "reach":
         return "rate"
-    if means in _MONEY_FIELDS:
-        return "money"
+    if means in MEASURES:
+        return "money" if means in _MONEY_FIELDS else "count"
     words = re.sub(r"(?<=[a-z]{2})(?=[A-Z])", " ", header)
     # "Video plays at 75%" counts plays, and "Impr. (Top) %" is a share.
-    divided = re.search(r"\s/\s|\w/(?:conv|click|imp)|(?<![\d ])\s*%", header, re.IGNORECASE)
+    divided = re.search(r"média|\s/\s|\w/(?:conv|click|imp)|(?<![\d ])\s*%", header, re.IGNORECASE)
     named = word_meaning("column", words)
     if divided or named == "rate":
         return "rate"
