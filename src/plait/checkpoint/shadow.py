@@ -17,7 +17,7 @@ from typing import NamedTuple, cast
 
 from plait.checkpoint.imprints import Imprint, imprint_of
 from plait.checkpoint.patches import Append, Delete, Patch, Set, diff
-from plait.codec import Tree, pack
+from plait.codec import TAG, Tree, pack
 
 
 class _KnownList(NamedTuple):
@@ -97,6 +97,8 @@ def _holds_bytes(tree: Tree) -> bool:
     parts = [tree]
     for part in parts:
         if type(part) is dict:
+            if part.get(TAG) == "numpy":
+                return True
             parts += part.values()
         elif type(part) is list:
             parts += part

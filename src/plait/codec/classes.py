@@ -1,56 +1,25 @@
 """Instances of the program's own classes: data classes, named tuples, enums, models, exceptions.
 
-A stored class name is looked up only among classes that are already loaded, and an instance is
-rebuilt by filling in its fields. No constructor, validator or import runs.
+An instance is rebuilt by filling in its fields, so no constructor or validator runs. Which class it
+gets is decided in `plait.codec.lookup`.
 """
 
 from __future__ import annotations
 
 import dataclasses
 import sys
-from enum import Enum, Flag
+from enum import Enum, Flag, auto
 from functools import cached_property, lru_cache
-from types import ModuleType
-from typing import Any, TypeVar
-from weakref import WeakValueDictionary
+from typing import Any
 
 from plait.errors import SerializationError
-
-C = TypeVar("C", bound=type)
 
 _PLAIN = (type(None), str, int, float, bool, bytes)
 _OS_ERROR_SLOTS = ("errno", "strerror", "filename")
 
-_registered: WeakValueDictionary[str, type] = WeakValueDictionary()
-
-
-def register_type(cls: C, name: str | None = None) -> C:
-    """Let stored values find a class that is defined in a function, or that has moved.
-
-    `name` is the "module:QualifiedName" under which it was stored.
-    """
-    _registered[name or name_of(cls)] = cls
-    return cls
-
 
 def name_of(cls: type) -> str:
     return f"{cls.__module__}:{cls.__qualname__}"
-
-
-def find_class(name: str) -> type:
-    found: object = _registered.get(name)
-    if found is None:
-        module, _, path = name.partition(":")
-        found = sys.modules.get(module)
-        for part in path.split("."):
-            # Not getattr: a module's or a metaclass's __getattr__ could import or run anything.
-            found = vars(found).get(part) if issubclass(type(found), ModuleType | type) else None
-    if not issubclass(type(found), type):
-        raise SerializationError(
-            f"it holds an instance of {name}, which this program has not loaded. Import that class first or, "
-            f"if it has moved, call plait.checkpoint.register_type(NewClass, {name!r})"
-        )
-    return found  # type: ignore[return-value]
 
 
 def _derives_from(cls: type, module: str, name: str) -> bool:
@@ -74,9 +43,57 @@ def kind_of(cls: type) -> str | None:
     return None
 
 
+class Fit(Enum):
+    """How well a class suits the data of a stored instance."""
+
+    EXACT = auto()
+    WITH_DEFAULTS = auto()
+    NOT_AT_ALL = auto()
+
+
+def field_names(cls: Any) -> dict[str, bool]:
+    """Its fields, or an enum's members, and whether an instance must have each."""
+    match kind_of(cls):
+        case "model":
+            return {name: field.is_required() for name, field in cls.__pydantic_fields__.items()}
+        case "model1":
+            return {name: field.required for name, field in cls.__fields__.items()}
+        case "dataclass":
+            return {
+                field.name: field.init and field.default is field.default_factory  # both are MISSING
+                for field in dataclasses.fields(cls)
+            }
+        case "namedtuple":
+            return {name: name not in cls._field_defaults for name in cls._fields}
+        case "enum":
+            return dict.fromkeys(cls.__members__, False)
+    return {}
+
+
+def fit(cls: type, kind: str, data: Any) -> Fit:
+    if kind_of(cls) != kind:
+        return Fit.NOT_AT_ALL
+    if kind == "error" or issubclass(cls, Flag):
+        return Fit.EXACT
+    fields = field_names(cls)
+    if kind == "enum":
+        return Fit.EXACT if data in fields else Fit.NOT_AT_ALL
+    if kind == "namedtuple":
+        if len(data) > len(fields):
+            return Fit.NOT_AT_ALL
+        stored = set(list(fields)[: len(data)])
+    elif kind == "dataclass":
+        stored = data.keys() & fields.keys()  # the rest is what __post_init__ added
+    else:
+        stored = set(data[0])
+    if stored == fields.keys():
+        return Fit.EXACT
+    lacks_one = any(required and name not in stored for name, required in fields.items())
+    return Fit.NOT_AT_ALL if lacks_one else Fit.WITH_DEFAULTS
+
+
 def take_apart(kind: str, value: Any) -> Any:
     """The data that `rebuild` needs."""
-    register_type(type(value))
     match kind:
         case "enum":
             return value.value if isinstance(value, Flag) else value.name
@@ -140,10 +157,7 @@ def _new_error(cls: type, args: list[Any], attributes: dict[str, Any]) -> BaseEx
     return error
 
 
-def rebuild(kind: str, name: str, data: Any) -> Any:
-    cls: Any = find_class(name)
-    if kind_of(cls) != kind:
-        raise SerializationError(f"it holds {name} as a {kind}, which that class is not")
+def rebuild(kind: str, cls: Any, data: Any) -> Any:
     match kind:
         case "enum":
             return cls(data) if issubclass(cls, Flag) else cls.__members__[data]
@@ -160,7 +174,7 @@ def rebuild(kind: str, name: str, data: Any) -> Any:
             return instance
         case _:
             if len(data) > len(cls._fields):
-                raise SerializationError(f"it holds {name} with more fields than that class now has")
+                raise SerializationError(f"it holds {name_of(cls)} with more fields than that class now has")
             return tuple.__new__(
                 cls, [*data, *(cls._field_defaults[key] for key in cls._fields[len(data) :])]
             )

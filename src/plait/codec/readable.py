@@ -63,8 +63,12 @@ def _tagged(tree: dict[str, Any]) -> Tree:
             return readable(data[1])
         case "pydantic":
             return "**********" if data[0].startswith("Secret") else str(data[1])
+        case "pandas.Timestamp":
+            return str(data["utc"]) + ("Z" if data["zone"] else "")
+        case "pandas.DataFrame" | "pandas.Series":
+            return {TAG: tag, **_readable_dict(data)}
         case "numpy":
-            return {TAG: "numpy", "dtype": data[0], "shape": data[1], "data": readable(data[2])}
+            return {TAG: "numpy", "dtype": readable(data[0]), "shape": data[1], "data": readable(data[2])}
     return readable(data)
 
 

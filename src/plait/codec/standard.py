@@ -5,26 +5,18 @@ from __future__ import annotations
 import ipaddress
 import pathlib
 import re
-import sys
 from collections import Counter, OrderedDict, defaultdict, deque
-from collections.abc import Callable
 from datetime import date, datetime, time, timedelta, timezone
 from decimal import Decimal
 from fractions import Fraction
 from types import MappingProxyType, SimpleNamespace
-from typing import Any, NamedTuple
+from typing import Any
 from uuid import UUID
 from zoneinfo import ZoneInfo
 
-from plait.codec.limits import MAX_BYTES, too_large
+from plait.codec.forms import Form
 from plait.errors import SerializationError
 from plait.types import Command, Interrupt, Overwrite, Send, TimeoutPolicy
-
-
-class Form(NamedTuple):
-    tag: str
-    to_plain: Callable[[Any], Any]
-    from_plain: Callable[[Any], Any]
 
 
 def _pairs(mapping: Any) -> list[list[Any]]:
@@ -107,61 +99,4 @@ FORMS: dict[type, Form] = {
 }
 
 
-def _loaded(module: str) -> Any:
-    if module not in sys.modules:
-        raise SerializationError(f"it holds a value from {module}. Import {module} before reading it")
-    return sys.modules[module]
-
-
-def _from_array(value: Any) -> list[Any]:
-    if value.dtype.hasobject or value.dtype.names:
-        raise SerializationError("NumPy arrays of objects or records cannot be stored")
-    if value.nbytes > MAX_BYTES:
-        raise too_large()
-    return [
-        value.dtype.str,
-        list(value.shape) if type(value).__name__ == "ndarray" else None,
-        value.tobytes(),
-    ]
-
-
-def _to_array(parts: list[Any]) -> Any:
-    dtype, shape, data = parts
-    numpy = _loaded("numpy")
-    if numpy.dtype(dtype).hasobject:  # the bytes would be taken for pointers
-        raise SerializationError("it holds a NumPy array of objects")
-    array = numpy.ndarray(shape or (), dtype, data).copy()
-    return array[()] if shape is None else array
-
-
-def _from_pydantic_text(value: Any) -> list[Any]:
-    return [
-        type(value).__name__,
-        value.get_secret_value() if hasattr(value, "get_secret_value") else str(value),
-    ]
-
-
-def _is_pydantic_text(name: str) -> bool:
-    return name in ("SecretStr", "SecretBytes") or name.endswith(("Url", "Dsn"))
-
-
-def _to_pydantic_text(parts: list[Any]) -> Any:
-    name, text = parts
-    if not _is_pydantic_text(name):
-        raise SerializationError(f"{name!r} is not one of Pydantic's secret or URL types")
-    return vars(_loaded("pydantic.types" if name.startswith("Secret") else "pydantic.networks"))[name](text)
-
-
-_ARRAY = Form("numpy", _from_array, _to_array)
-_PYDANTIC_TEXT = Form("pydantic", _from_pydantic_text, _to_pydantic_text)
-
-BY_TAG = {form.tag: form for form in (*FORMS.values(), _ARRAY, _PYDANTIC_TEXT)}
-
-
-def library_form(cls: type) -> Form | None:
-    """The form for a type of NumPy or Pydantic, neither of which is imported here."""
-    if (numpy := sys.modules.get("numpy")) and (cls is numpy.ndarray or issubclass(cls, numpy.generic)):
-        return _ARRAY
-    if cls.__module__ in ("pydantic.types", "pydantic.networks") and _is_pydantic_text(cls.__name__):
-        return _PYDANTIC_TEXT
-    return None
+BY_TAG = {form.tag: form for form in FORMS.values()}

@@ -8,9 +8,13 @@ from typing import TYPE_CHECKING, Any, Final, TypeAlias, cast
 
 import msgspec
 
-from plait.codec import classes, messages
+from plait.codec import classes, generics, messages
+from plait.codec.forms import Form
+from plait.codec.libraries import form_with_tag, library_form
 from plait.codec.limits import ITEM_BYTES, MAX_BYTES, MAX_DEPTH, too_large
-from plait.codec.standard import BY_TAG, FORMS, Form, library_form
+from plait.codec.lookup import NONE_DECLARED, ClassFinder, Declared, is_local, note_stored
+from plait.codec.stand_ins import outline
+from plait.codec.standard import BY_TAG, FORMS
 from plait.errors import SerializationError
 
 if TYPE_CHECKING:
@@ -66,10 +70,10 @@ def pack(value: object, what: str = "The value", *, otherwise: str = _KEEP_OUT_O
     raise SerializationError(f"{what} cannot be stored: {reason}.")
 
 
-def unpack(tree: Tree, what: str = "The stored value") -> Any:
-    """A new value from `tree`, which is left as it is."""
+def unpack(tree: Tree, what: str = "The stored value", declared: Declared = NONE_DECLARED) -> Any:
+    """A new value from `tree`, which is left as it is. The `declared` classes come before their namesakes."""
     try:
-        return _unpack(tree) if type(tree) in _BRANCHES else tree
+        return _unpack(tree, ClassFinder(declared)) if type(tree) in _BRANCHES else tree
     except SerializationError as error:
         raise SerializationError(f"{what} cannot be read: {error}.") from None
     except Exception as error:
@@ -158,12 +162,7 @@ def _packer(cls: type) -> Callable[[_Walk, object, int], Tree]:
     if tag := messages.tag_of(cls):
         return lambda walk, value, depth: walk.message(tag, value, depth)
     if kind := classes.kind_of(cls):
-        name = classes.name_of(cls)
-        return lambda walk, value, depth: {
-            TAG: kind,
-            "class": name,
-            "v": walk.pack(classes.take_apart(kind, value), depth - 1),
-        }
+        return _instance_packer(kind, cls)
     for base, convert in _BASES.items():
         if issubclass(cls, base):
             return lambda walk, value, depth: walk.pack(convert(value), depth - 1)
@@ -172,18 +171,34 @@ def _packer(cls: type) -> Callable[[_Walk, object, int], Tree]:
     )
 
 
-def _unpack(tree: Any) -> Any:
+def _instance_packer(kind: str, cls: type) -> Callable[[_Walk, object, int], Tree]:
+    cls, arguments = generics.split(cls) or (cls, [])
+    name, local = classes.name_of(cls), is_local(cls)
+
+    def pack_instance(walk: _Walk, value: object, depth: int) -> Tree:
+        note_stored(cls, name)
+        tree = {TAG: kind, "class": name, "v": walk.pack(classes.take_apart(kind, value), depth - 1)}
+        if arguments:
+            tree["of"] = walk.pack(arguments, depth - 1)
+        if local:
+            tree["local"] = walk.pack(outline(kind, value), depth - 1)
+        return tree
+
+    return pack_instance
+
+
+def _unpack(tree: Any, finder: ClassFinder) -> Any:
     if type(tree) is list:
-        return [_unpack(item) if type(item) in _BRANCHES else item for item in tree]
+        return [_unpack(item, finder) if type(item) in _BRANCHES else item for item in tree]
     fields = tree.copy()
     for key, item in tree.items():
         if type(item) in _BRANCHES:
-            fields[key] = _unpack(item)
+            fields[key] = _unpack(item, finder)
     if TAG not in fields:
         return fields
     tag = fields.pop(TAG)
     if tag in messages.TAGS:
         return messages.rebuild(tag, fields)
     if "class" in fields:
-        return classes.rebuild(tag, fields["class"], fields["v"])
-    return BY_TAG[tag].from_plain(fields["v"])
+        return classes.rebuild(tag, finder.class_of(tag, fields), fields["v"])
+    return (BY_TAG.get(tag) or form_with_tag(tag)).from_plain(fields["v"])

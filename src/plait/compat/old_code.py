@@ -13,7 +13,8 @@ from importlib import import_module
 from types import ModuleType
 from typing import Annotated, Any, get_args, get_origin, get_type_hints
 
-from plait.codec.classes import find_class, kind_of
+from plait.codec.classes import kind_of
+from plait.codec.lookup import ClassFinder
 from plait.codec.standard import FORMS
 from plait.errors import PlaitError, SerializationError
 
@@ -32,7 +33,7 @@ class OldCode:
             with suppress(ImportError):
                 import_module(module)
         try:
-            cls = find_class(f"{module}:{name}")
+            cls = ClassFinder().named(f"{module}:{name}")
         except SerializationError:
             if module.partition(".")[0] in _LEFT_TO_LANGGRAPH:
                 return False
