@@ -176,10 +176,10 @@ def test_every_flipped_byte_is_noticed():
 
 def test_a_newer_format_is_neither_read_nor_written(reopen):
     chain(reopen(), a=says("a")).invoke({}, T)
-    run_sql(reopen(), "update plait_formats set version = 2")
+    run_sql(reopen(), "update plait_formats set version = 3")
     graph = chain(reopen(), a=says("a"))
     for use in graph.get_state, lambda config: graph.invoke({}, config):
-        with pytest.raises(StorageError, match=r"format 2.*Upgrade Plait"):
+        with pytest.raises(StorageError, match=r"format 3.*Upgrade Plait"):
             use(T)
 
 

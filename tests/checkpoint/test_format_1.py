@@ -10,6 +10,7 @@ from langchain_core.messages import AIMessage
 from plait import START, Command, MessagesState, Send, StateGraph, interrupt
 from plait.checkpoint import SqliteSaver
 from plait.checkpoint.inspection import ThreadView, summaries
+from plait.checkpoint.sql import SCHEMA
 from tests.checkpoint.graphs import State, asks, chain, counting, on, says
 from tests.codec.samples import assorted, exactly
 
@@ -91,6 +92,13 @@ def test_both_branches_of_a_fork(stored):
         state.values["log"] for state in forking(stored).get_state_history(on("forked")) if not state.next
     ]
     assert ends == [["a", "second"], ["a", "first"]]
+
+
+def test_only_a_write_makes_it_format_2(stored):
+    chatting(stored).get_state(on("chat"))
+    assert stored.database.stored_version(SCHEMA) == 1
+    chatting(stored).invoke({"messages": "more"}, on("chat"))
+    assert stored.database.stored_version(SCHEMA) == 2
 
 
 def test_inspection(stored):

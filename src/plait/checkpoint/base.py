@@ -5,18 +5,21 @@ from __future__ import annotations
 import builtins
 import warnings
 from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Mapping
+from datetime import timedelta
 from itertools import islice
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple, ParamSpec, TypedDict, TypeVar, Unpack
+from typing import TYPE_CHECKING, Any, NamedTuple, ParamSpec, TypedDict, TypeVar, Unpack
 
+from plait.checkpoint.expiry import Expiry, PruneStrategy, ThreadTTL, check_strategy, read_ttl
 from plait.checkpoint.log import Log
-from plait.checkpoint.pruning import pruning_batch
+from plait.checkpoint.pruning import erase, pruning_batch
 from plait.checkpoint.records import Record, seq_of
-from plait.checkpoint.storage import DEFAULT_LOCK_TIMEOUT, Batch, Storage
+from plait.checkpoint.storage import DEFAULT_LOCK_TIMEOUT, Storage
+from plait.checkpoint.sweeping import start_sweeper, sweep
 from plait.checkpoint.turns import Turn
 from plait.codec import unpack
 from plait.databases.closing import Closable
 from plait.drivers import loop_driver
-from plait.errors import PlaitError, PlaitWarning
+from plait.errors import InvalidGraphError, PlaitError, PlaitWarning, StorageError
 from plait.types import Config
 
 if TYPE_CHECKING:
@@ -24,7 +27,9 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 P = ParamSpec("P")
-PruneStrategy = Literal["keep_latest", "delete"]
+
+_READERS = ("get", "aget", "get_tuple", "aget_tuple", "list", "alist")
+"""For users' own reading. A graph reads through `Storage`, so it would go past an override of one of these."""
 
 
 class Checkpoint(TypedDict):
@@ -35,6 +40,10 @@ class Checkpoint(TypedDict):
 
 class _PruneOptions(TypedDict, total=False):
     strategy: PruneStrategy
+
+
+class _ExpireOptions(_PruneOptions, total=False):
+    include_unfinished: bool
 
 
 class _ListOptions(TypedDict, total=False):
@@ -97,9 +106,19 @@ def _address(config: Config | None) -> Mapping[str, Any]:
 
 
 class BaseCheckpointSaver(Storage, Closable):
-    """A second run on a busy thread waits for `lock_timeout` seconds, then gets `ThreadBusyError`."""
+    """A checkpointer. To write one for another back end, subclass this and implement `Storage`'s methods.
 
-    def __init__(self, *, lock_timeout: float = DEFAULT_LOCK_TIMEOUT, serde: object = None) -> None:
+    A second run on a busy thread waits for `lock_timeout` seconds, then gets `ThreadBusyError`. With a `ttl`,
+    a thread expires once it has not been written to for that long, unless it is running or paused.
+    """
+
+    def __init__(
+        self,
+        *,
+        lock_timeout: float = DEFAULT_LOCK_TIMEOUT,
+        serde: object = None,
+        ttl: ThreadTTL | timedelta | None = None,
+    ) -> None:
         super().__init__(lock_timeout=lock_timeout)
         if type(serde).__name__ == "JsonPlusSerializer":
             message = "serde= has no effect: Plait has one stored format, and never unpickles. Leave it out."
@@ -109,19 +128,25 @@ class BaseCheckpointSaver(Storage, Closable):
                 f"Plait has one stored format and cannot use serde={type(serde).__name__}. Leave it out. To "
                 "encrypt threads, encrypt the disk or the database; for types, see docs/persistence.md."
             )
+        self._sweeper = None
+        if ttl is not None:
+            self.expiry, seconds = read_ttl(ttl)
+            self._sweeper = start_sweeper(self, seconds)
+
+    def close(self) -> None:
+        """Stop sweeping. A subclass calls this, and then closes the connections that it opened itself."""
+        if self._sweeper:
+            self._sweeper.stop(None)
 
     def delete_thread(self, thread_id: object) -> None:
         """Delete every checkpoint of a thread, after any run on it has ended."""
         thread = str(thread_id)
         with Turn(self, thread):
-            if namespaces := self.namespaces(thread):
-                self.write(thread, Batch(dropped=namespaces), durable=True)
-            self.recent.forget(thread)
+            erase(self, thread)
 
     def prune(self, thread_ids: Iterable[object], *, strategy: PruneStrategy = "keep_latest") -> None:
         """Delete the threads' history, and keep what they need to go on, a pause included."""
-        if strategy not in ("keep_latest", "delete"):
-            raise ValueError(f"Unknown strategy {strategy!r}. Use 'keep_latest' or 'delete'.")
+        check_strategy(strategy)
         if isinstance(thread_ids, str):
             thread_ids = [thread_ids]
         for thread in map(str, thread_ids):
@@ -130,6 +155,23 @@ class BaseCheckpointSaver(Storage, Closable):
             else:
                 with Turn(self, thread):
                     self.write(thread, pruning_batch(Log(self, thread)), durable=True)
+
+    def expire(
+        self, older_than: timedelta, *, strategy: PruneStrategy = "delete", include_unfinished: bool = False
+    ) -> builtins.list[str]:
+        """Delete the threads that have not been written to for that long, and return their ids.
+
+        A running thread is always left. So is one that is paused or was stopped mid-run, unless it is included.
+        """
+        check_strategy(strategy)
+        if not isinstance(older_than, timedelta) or older_than < timedelta():
+            raise ValueError(f"older_than is a timedelta of zero or more, not {older_than!r}.")
+        swept = [*sweep(self, Expiry(older_than.total_seconds(), strategy, include_unfinished))]
+        if errors := [each.error for each in swept if each.error]:
+            raise StorageError(
+                f"{len(errors)} of the threads were left, and the rest dealt with. {errors[0]}"
+            )
+        return [each.thread_id for each in swept if each.result == "expired"]
 
     def get_tuple(self, config: Config) -> CheckpointTuple | None:
         address = config["configurable"]
@@ -171,24 +213,42 @@ class BaseCheckpointSaver(Storage, Closable):
     async def _off_loop(self, function: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
         return await loop_driver().call(lambda: function(*args, **kwargs))
 
+    async def _read(self, function: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
+        """On the checkpointer's bounded threads, which are only for calls that wait for no run."""
+        return await loop_driver().call_on(self.queues.calls, lambda: function(*args, **kwargs))
+
     async def adelete_thread(self, thread_id: object) -> None:
         await self._off_loop(self.delete_thread, thread_id)
 
     async def aprune(self, thread_ids: Iterable[object], **options: Unpack[_PruneOptions]) -> None:
         await self._off_loop(self.prune, thread_ids, **options)
 
+    async def aexpire(self, older_than: timedelta, **options: Unpack[_ExpireOptions]) -> builtins.list[str]:
+        return await self._off_loop(self.expire, older_than, **options)
+
     async def aget_tuple(self, config: Config) -> CheckpointTuple | None:
-        return await self._off_loop(self.get_tuple, config)
+        return await self._read(self.get_tuple, config)
 
     async def aget(self, config: Config) -> Checkpoint | None:
-        return await self._off_loop(self.get, config)
+        return await self._read(self.get, config)
 
     async def alist(
         self, config: Config | None, **options: Unpack[_ListOptions]
     ) -> AsyncIterator[CheckpointTuple]:
-        found = await self._off_loop(self.list, config, **options)
-        while item := await self._off_loop(lambda: next(found, None)):
+        found = await self._read(self.list, config, **options)
+        while item := await self._read(lambda: next(found, None)):
             yield item
+
+
+def refuse_ignored_overrides(saver: BaseCheckpointSaver) -> None:
+    """Such a method is often an access check, and a graph that went past it would leak the thread."""
+    for name in _READERS:
+        if getattr(getattr(saver, name), "__func__", None) is not getattr(BaseCheckpointSaver, name):
+            raise InvalidGraphError(
+                f"{type(saver).__name__} overrides {name}, which a graph never calls, so it would have no effect. "
+                "Override read_records(thread, ...) instead, which every read goes through, and "
+                "write(thread, ...) for writes. See docs/persistence.md."
+            )
 
 
 def _as_tuple(log: Log, namespace: str, record: Record) -> CheckpointTuple:

@@ -16,10 +16,12 @@ from __future__ import annotations
 
 import marshal
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from operator import attrgetter
 from typing import TYPE_CHECKING, NamedTuple, TypeAlias, cast
 
-from plait.codec.classes import new_model
+from plait.codec.classes import name_of, new_model
+from plait.codec.lookup import ClassFinder, Declared
 from plait.reducers import is_message
 
 if TYPE_CHECKING:
@@ -27,6 +29,7 @@ if TYPE_CHECKING:
 
 _MARSHAL_VERSION = 2  # later ones mark shared objects, so equal values could differ in bytes
 _LIST_HEADER = 5  # bytes: a type code and the length
+_TEMPLATE_BYTES, _DUMP_BYTES = 1400, 150  # in memory, as measured
 
 _Contents: TypeAlias = tuple[dict[str, object], object, object]
 _contents_of: Callable[[object], _Contents] = attrgetter(
@@ -56,6 +59,10 @@ _dumps = cast("Callable[[object, int], bytes]", marshal.dumps)
 class _PlainImprint(NamedTuple):
     dumped: bytes
 
+    @property
+    def size(self) -> int:
+        return len(self.dumped)
+
     def grown_to(self, items: Sequence[object]) -> _PlainImprint | None:
         dumped = _dumps(items, _MARSHAL_VERSION)
         old_items = memoryview(self.dumped)[_LIST_HEADER:]
@@ -77,17 +84,20 @@ class _MessageTemplate(NamedTuple):
     copy_private: Callable[[], object]
 
 
-class _MessagesImprint(NamedTuple):
+@dataclass(slots=True)
+class _MessagesImprint:
     # Each equals the contents of its message for as long as that is unedited. They are kept apart
     # from the templates so that one comparison of lists checks a whole history.
     contents: list[_Contents]
     templates: list[_MessageTemplate]
+    size: int = 0  # in memory, beyond the strings that it shares with the list's tree
+    own_classes: frozenset[type] = frozenset()  # those of its messages' classes that are the program's
 
     def grown_to(self, items: Sequence[object]) -> _MessagesImprint | None:
         known = len(self.templates)
         if self.contents != list(map(_contents_of, items[:known])):
             return None
-        grown = _MessagesImprint(self.contents.copy(), self.templates.copy())
+        grown = _MessagesImprint(self.contents.copy(), self.templates.copy(), self.size, self.own_classes)
         for message in items[known:]:
             grown._add(cast("BaseMessage", message))  # anything else raises AttributeError
         return grown
@@ -100,9 +110,16 @@ class _MessagesImprint(NamedTuple):
             if value is not None and type(value) is not str:
                 fields[name], copier = _freeze(value)
                 copiers.append((name, copier))
+                if type(frozen := fields[name]) is _Dump:
+                    self.size += _DUMP_BYTES + len(frozen.dumped)
         extra, copy_extra = _freeze(extra)
         private, copy_private = _freeze(private)
         fields_set = message.__pydantic_fields_set__.copy()
+        self.size += _TEMPLATE_BYTES + sum(
+            len(part.dumped) for part in (extra, private) if type(part) is _Dump
+        )
+        if not type(message).__module__.startswith("langchain_core."):
+            self.own_classes |= {type(message)}
         self.contents.append((fields, extra, private))
         self.templates.append(
             _MessageTemplate(type(message), fields_set, fields, copiers, copy_extra, copy_private)
@@ -128,6 +145,13 @@ def _freeze(value: object) -> tuple[object, Callable[[], object]]:
         return cls(), cls
     dump = _Dump(value)
     return dump, dump.fresh_copy
+
+
+def is_up_to_date(imprint: Imprint, declared: Declared) -> bool:
+    """Whether its copies would have the classes that unpacking gives. A class may have been defined again."""
+    if isinstance(imprint, _PlainImprint):
+        return True
+    return all(ClassFinder(declared).named(name_of(cls)) is cls for cls in imprint.own_classes)
 
 
 def imprint_of(items: Sequence[object], before: Imprint | None = None) -> Imprint | None:

@@ -13,7 +13,7 @@ from typing import Literal, cast
 
 from plait.checkpoint.changes import Change, describe
 from plait.checkpoint.log import Log
-from plait.checkpoint.patches import diff_keys
+from plait.checkpoint.patches import Borrow, diff_keys
 from plait.checkpoint.records import Record
 from plait.checkpoint.storage import Storage
 from plait.codec import Tree
@@ -188,7 +188,9 @@ class ThreadView:
         before = log.state(namespace, earlier).trees if earlier else {}
         for record in records:
             after = log.state(namespace, record).trees
-            patches = diff_keys(before, after) if record.snapshot or record.base else record.patches
+            patches = record.patches
+            if record.snapshot or record.base or Borrow in map(type, patches.values()):
+                patches = diff_keys(before, after)
             changes: list[Change] = []
             for name, patch in patches.items():
                 if only is None or name == only:

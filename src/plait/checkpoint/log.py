@@ -14,11 +14,26 @@ keeps as snapshots. So a reader that misses a record looks again before it repor
 
 from __future__ import annotations
 
+import zlib
 from collections.abc import Iterator
+from contextlib import suppress
+from functools import partial
+from itertools import pairwise
 from typing import NamedTuple
 
-from plait.checkpoint.patches import apply_to_keys
-from plait.checkpoint.records import Finished, Progress, Record, damaged, seq_of, unseal
+from plait.checkpoint.records import (
+    Finished,
+    PackedTarget,
+    Progress,
+    Record,
+    damaged,
+    seq_of,
+    target_with_trees,
+    unseal,
+    with_trees,
+)
+from plait.checkpoint.references import expand
+from plait.checkpoint.replay import replay
 from plait.checkpoint.states import State
 from plait.checkpoint.storage import Storage
 from plait.codec import Tree
@@ -27,11 +42,14 @@ from plait.errors import StorageError
 LATEST = 2**31 - 1
 """A seq that no record exceeds."""
 
+_MISFIT = (LookupError, TypeError, ValueError, zlib.error)
 _LARGEST_PAGE = 2048  # records
 # History is read newest first, against the direction of the patches. Keeping every state would take
-# quadratic memory and keeping none quadratic time, so a log keeps the last few and one in every 32.
-_MILESTONE_EVERY = 32
-_MOST_LAST_STATES = 8
+# quadratic memory and keeping none quadratic time, so on its way to a state a log keeps those that
+# are 1, 4, 16... records before it. It drops them as the reader goes past.
+_MILESTONE_SPACING = 4
+_MOST_MILESTONES = 32
+_MOST_LAST_STATES = 3
 
 
 class _Loaded(NamedTuple):
@@ -39,18 +57,47 @@ class _Loaded(NamedTuple):
     size: int  # as stored, in bytes
 
 
+class _Milestone(NamedTuple):
+    namespace: str
+    seq: int
+    state: State
+
+
 class Log:
     """One thread, for one piece of work: it keeps the records that it has read."""
 
-    def __init__(self, storage: Storage, thread: str) -> None:
+    def __init__(self, storage: Storage, thread: str, *, hides_expired: bool = True) -> None:
+        """A thread that has outlived the checkpointer's ttl reads as empty, even before it has been swept."""
         self.storage, self.thread = storage, thread
+        self._expired: bool | None = None if hides_expired and storage.expiry else False
         self._loaded: dict[tuple[str, int], _Loaded] = {}  # by namespace and seq
-        self._milestones: dict[str, State] = {}  # by checkpoint id
+        self._milestones: dict[str, _Milestone] = {}  # by checkpoint id
         self._last_states: dict[str, State] = {}
         self._page_size = 1
 
+    def has_expired(self) -> bool:
+        """Decided once, so that a thread does not vanish in the middle of a piece of work."""
+        if self._expired is None:
+            self._expired, expiry = False, self.storage.expiry
+            with suppress(StorageError):  # damage is reported to whoever needs that record
+                if (
+                    expiry
+                    and expiry.strategy == "delete"
+                    and (head := self.head(""))
+                    and expiry.is_old(head, ())
+                ):
+                    progress = self.stored_progress("", head).values()
+                    self._expired = expiry.is_old(head, progress) and not expiry.spares(head, progress)
+        return self._expired
+
+    def start_afresh(self) -> None:
+        """Forget what was read, after the thread has been deleted."""
+        self._expired, self._loaded = False, {}
+
     def _load(self, namespace: str, upto: int, count: int) -> Record | None:
         """Read the last `count` records up to a seq from storage, and return the newest."""
+        if self.has_expired():
+            return None
         newest = None
         for row in self.storage.read_records(self.thread, namespace, upto, count):
             try:
@@ -64,7 +111,7 @@ class Log:
         return newest
 
     def _newest_upto(self, namespace: str, upto: int) -> Record | None:
-        if loaded := self._loaded.get((namespace, upto)):
+        if not self._expired and (loaded := self._loaded.get((namespace, upto))):
             return loaded.record
         # Pages grow, so that a short walk reads little and a long one needs few queries.
         self._page_size = min(self._page_size * 4, _LARGEST_PAGE)
@@ -127,30 +174,51 @@ class Log:
                 reason = f"the checkpoint before it, {base_id}, is missing"
                 raise damaged(self.thread, namespace, record.seq, reason)
             namespace, record = base_namespace, earlier
-        for namespace, record in reversed(chain):
-            state = self._patched(state, namespace, record)
-        if len(self._last_states) >= _MOST_LAST_STATES:
-            self._last_states = {}
-        self._last_states[record.id] = state
+        if not chain:
+            return state
+        state = self._along(chain, state)
+        kept = list(self._last_states.items())[1 - _MOST_LAST_STATES :]
+        self._last_states = dict([*kept, (chain[0][1].id, state)])
         return state
 
     def _known_state(self, namespace: str, record: Record) -> State | None:
-        return (
-            self._last_states.get(record.id)
-            or self._milestones.get(record.id)
-            or self.storage.recent.get(self.thread, namespace, record.id)
-        )
+        if milestone := self._milestones.get(record.id):
+            return milestone.state
+        return self._last_states.get(record.id) or self.storage.recent.get(self.thread, namespace, record.id)
 
-    def _patched(self, before: State, namespace: str, record: Record) -> State:
-        seq = record.seq
+    def _along(self, chain: list[tuple[str, Record]], state: State) -> State:
+        """The state at the first record of `chain`, given the one before its last."""
+        if not self._last_states:  # most readers want just one state
+            return self._patched(state, chain)
+        namespace, wanted = chain[0]
+        ahead = [
+            (key, milestone)
+            for key, milestone in self._milestones.items()
+            if milestone.namespace != namespace or milestone.seq < wanted.seq
+        ]
+        distances = [1]
+        while distances[-1] < len(chain):
+            distances.append(distances[-1] * _MILESTONE_SPACING)
+        for near, far in reversed(list(pairwise(distances))):
+            state = self._patched(state, chain[near:far])
+            namespace, record = chain[near]
+            ahead.append((record.id, _Milestone(namespace, record.seq, state)))
+        self._milestones = dict(ahead[-_MOST_MILESTONES:])
+        return self._patched(state, chain[:1])
+
+    def _patched(self, before: State, chain: list[tuple[str, Record]]) -> State:
         try:
-            trees = apply_to_keys(before.trees, record.patches)
-        except (LookupError, TypeError, ValueError) as error:
-            raise damaged(self.thread, namespace, seq, f"its patch does not fit ({error!r})") from None
-        state = State(trees, before.weight + self._loaded[namespace, seq].size)
-        if seq % _MILESTONE_EVERY == 0:
-            self._milestones[record.id] = state
-        return state
+            trees = replay(before.trees, [record.patches for _, record in reversed(chain)])
+        except _MISFIT as error:
+            namespace, record = chain[0]
+            reason = f"a patch that leads to it does not fit ({error!r})"
+            raise damaged(self.thread, namespace, record.seq, reason) from None
+        weight = before.weight
+        for namespace, record in reversed(chain):
+            if record.base and record.base[0] != namespace:
+                weight = 0
+            weight += self._loaded[namespace, record.seq].size
+        return State(trees, weight)
 
     def _rewritten_by_pruning(self, namespace: str, record: Record) -> Record | None:
         """The snapshot that has replaced `record` since it was read, if there is one."""
@@ -164,12 +232,35 @@ class Log:
         if not task.writes:
             return []
         trees = self.state(namespace, record).trees
-        return [(write.field, write.resolve(trees)) for write in task.writes]
+        whole = partial(self._whole, namespace, record)
+        return [(write.field, write.resolve(trees, whole)) for write in task.writes]
+
+    def interrupts(self, namespace: str, record: Record, task: Finished) -> list[Tree]:
+        """What one of the tasks in `record.finished` had paused for."""
+        return [self._whole(namespace, record, tree) for tree in task.interrupts]
+
+    def targets(self, namespace: str, record: Record) -> list[PackedTarget]:
+        """What is due after `record`."""
+        return [target_with_trees(target, partial(self._whole, namespace, record)) for target in record.next]
 
     def progress(self, namespace: str, record: Record) -> dict[str, Progress]:
         """What is known of the tasks after `record`, by task key, if their step has not committed."""
+        whole = partial(self._whole, namespace, record)
+        return {key: with_trees(task, whole) for key, task in self.stored_progress(namespace, record).items()}
+
+    def stored_progress(self, namespace: str, record: Record) -> dict[str, Progress]:
+        """`progress` with its references left in, which spares reading the state."""
         rows = self.storage.read_progress(self.thread, namespace, record.seq)
         return {row.task: unseal(Progress, self.thread, row) for row in rows}
+
+    def _whole(self, namespace: str, record: Record, tree: Tree) -> Tree:
+        """`tree` without its references to the state at `record`."""
+        try:
+            return expand(tree, lambda name: self.state(namespace, record).trees[name])
+        except _MISFIT as error:
+            raise damaged(
+                self.thread, namespace, record.seq, f"a reference does not fit ({error!r})"
+            ) from None
 
     def latest_on_branch(self, namespace: str, root: Record) -> Record | None:
         """A subgraph's latest checkpoint, of those made in the history of the root checkpoint `root`."""

@@ -5,9 +5,11 @@ from __future__ import annotations
 import builtins
 import threading
 from bisect import bisect_right, insort
+from datetime import timedelta
 from operator import attrgetter
 
 from plait.checkpoint.base import BaseCheckpointSaver
+from plait.checkpoint.expiry import ThreadTTL
 from plait.checkpoint.records import Row
 from plait.checkpoint.storage import DEFAULT_LOCK_TIMEOUT, Batch, overtaken
 
@@ -29,10 +31,16 @@ class InMemorySaver(BaseCheckpointSaver):
 
     blocks = False
 
-    def __init__(self, *, lock_timeout: float = DEFAULT_LOCK_TIMEOUT, serde: object = None) -> None:
-        super().__init__(lock_timeout=lock_timeout, serde=serde)
+    def __init__(
+        self,
+        *,
+        lock_timeout: float = DEFAULT_LOCK_TIMEOUT,
+        serde: object = None,
+        ttl: ThreadTTL | timedelta | None = None,
+    ) -> None:
         self._threads: dict[str, dict[str, _Namespace]] = {}
         self._mutex = threading.Lock()
+        super().__init__(lock_timeout=lock_timeout, serde=serde, ttl=ttl)
 
     def _find(self, thread: str, namespace: str) -> _Namespace:
         """An empty one, which is not kept, if there is none."""

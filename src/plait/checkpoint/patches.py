@@ -61,6 +61,13 @@ class EditPairs(_Stored, frozen=True, tag=5):
     patch: Patch
 
 
+class Borrow(_Stored, frozen=True, tag=6):
+    """A patch to a field, parts of which are references to the state before it: see `references.py`."""
+
+    fields: list[str]  # that they refer to
+    patch: Tree
+
+
 class Keep(_Stored, frozen=True, tag=0):
     """A piece that is `old[start:stop]`."""
 
@@ -81,7 +88,7 @@ class EditItem(_Stored, frozen=True, tag=2):
     patch: Patch
 
 
-Patch: TypeAlias = Set | Delete | Append | EditKeys | Splice | EditPairs
+Patch: TypeAlias = Set | Delete | Append | EditKeys | Splice | EditPairs | Borrow
 Piece: TypeAlias = Keep | Add | EditItem
 
 _TOO_SMALL_TO_PATCH = 24  # bytes
@@ -97,6 +104,13 @@ def diff(old: Tree, new: Tree, depth: int = _DEEPEST) -> Patch | None:
     """The patch from `old` to `new`, or None if they are the same."""
     if old is new:
         return None
+    if (
+        type(old) is str
+        and type(new) is str
+        and len(new) > len(old) > _TOO_SMALL_TO_PATCH
+        and new.startswith(old)
+    ):
+        return Append(new[len(old) :])  # so that a growing text is not encoded on every step
     encoded = encode(new)
     if encoded == encode(old):
         return None
@@ -133,10 +147,10 @@ def _diff_dict(old: dict[str, Tree], new: dict[str, Tree], depth: int) -> Patch:
     order_after_editing = [key for key in old | new if key in new]
     if order_after_editing == list(new):
         return EditKeys(diff_keys(old, new, depth))
-    return EditPairs(_splice(_pairs(old), _pairs(new), depth))
+    return EditPairs(_splice(pairs_of(old), pairs_of(new), depth))
 
 
-def _pairs(tree: dict[str, Tree]) -> list[Tree]:
+def pairs_of(tree: dict[str, Tree]) -> list[Tree]:
     return [[key, item] for key, item in tree.items()]
 
 
@@ -202,7 +216,7 @@ def apply(old: Tree, patch: Patch) -> Tree:
     if type(patch) is EditKeys and isinstance(old, dict):
         return apply_to_keys(old, patch.patches)
     if type(patch) is EditPairs and isinstance(old, dict):
-        return dict(cast("list[tuple[str, Tree]]", apply(_pairs(old), patch.patch)))
+        return dict(cast("list[tuple[str, Tree]]", apply(pairs_of(old), patch.patch)))
     if type(patch) is Splice and isinstance(old, (list, str, bytes)):
         new = old[:0]
         for piece in patch.pieces:

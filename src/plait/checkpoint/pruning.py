@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from plait.checkpoint.log import Log
 from plait.checkpoint.patches import set_all
 from plait.checkpoint.records import Record, Row, seal
-from plait.checkpoint.storage import Batch
+from plait.checkpoint.storage import Batch, Storage
 
 
 def pruning_batch(log: Log) -> Batch:
@@ -30,9 +30,16 @@ def pruning_batch(log: Log) -> Batch:
         if (namespace, record.parent) not in kept:
             record = replace(record, parent=None)
         batch.records.append(Row(namespace, record.seq, "", seal(replace(record, line=0))))
-        for key, progress in log.progress(namespace, record).items():
+        for key, progress in log.stored_progress(namespace, record).items():
             batch.progress[namespace, record.seq, key] = Row(namespace, record.seq, key, seal(progress))
     return batch
+
+
+def erase(storage: Storage, thread: str) -> None:
+    """Delete a thread. The caller has its turn."""
+    if namespaces := storage.namespaces(thread):
+        storage.write(thread, Batch(dropped=namespaces), durable=True)
+    storage.recent.forget(thread)
 
 
 def _needed(log: Log, namespace: str, root: Record) -> list[Record]:

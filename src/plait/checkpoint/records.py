@@ -1,16 +1,19 @@
-"""Format 1: what a thread is made of. Fields are stored by position, so only ever add at the end.
+"""What a thread is made of. Fields are stored by position, so only ever add at the end.
 
 A `Record` is a checkpoint: the end of one step, and what is due in the next. It holds patches and
 not values. While the next step is under way, each of its tasks that finishes, pauses or fails may
 leave a `Progress`, so that a resumed run does not repeat its work. The step's own record then
 takes the place of them all. Back ends see both only as a `Row` of bytes with a checksum.
+
+Format 2 only adds to format 1, so older rows are read as they are. Large trees in a row may hold
+references (`references.py`), which `Log` expands.
 """
 
 from __future__ import annotations
 
 import os
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from datetime import UTC, datetime, timedelta
 from enum import IntEnum
 from typing import Final, Literal, NamedTuple, TypeAlias, TypeVar, cast
@@ -18,12 +21,13 @@ from zlib import crc32
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
 from plait.checkpoint.patches import Patch
 from plait.codec import MAX_BYTES, TAG, Tree, encode
 from plait.errors import SerializationError, StorageError
 
-FORMAT_VERSION: Final = 1
+FORMAT_VERSION: Final = 2
 
 Source = Literal["input", "loop", "update", "fork"]
 
@@ -35,7 +39,7 @@ class Kept(IntEnum):
     """Where a finished task's write is to be found."""
 
     WHOLE = 0  # it is the field's new value
-    SLICE = 1  # it is a part of that list, and the detail is [start, stop]
+    SLICE = 1  # it is a part of that list or text, and the detail is [start, stop]
     LITERAL = 2  # it is the detail
     OVERWRITE = 3  # it is an `Overwrite` of the field's new value
 
@@ -47,7 +51,7 @@ class StoredWrite(Struct, array_like=True, frozen=True, gc=False):
     kept: Kept
     detail: Tree
 
-    def resolve(self, trees: Mapping[str, Tree]) -> Tree:
+    def resolve(self, trees: Mapping[str, Tree], expand: Callable[[Tree], Tree]) -> Tree:
         """What was written, given the state at the checkpoint that holds this."""
         match self.kept:
             case Kept.WHOLE:
@@ -56,7 +60,7 @@ class StoredWrite(Struct, array_like=True, frozen=True, gc=False):
                 start, stop = cast("list[int]", self.detail)
                 return cast("list[Tree]", trees[self.field])[start:stop]
             case Kept.LITERAL:
-                return self.detail
+                return expand(self.detail)
             case Kept.OVERWRITE:
                 return {TAG: "Overwrite", "v": [trees[self.field]]}
 
@@ -142,10 +146,32 @@ class Progress(Struct, array_like=True, omit_defaults=True, gc=False):
     answers: dict[str, Tree] = {}  # by the id of the interrupt
     error: str | None = None
     raised: Tree = None  # the exception that its error handler is dealing with, or commands for the parent
+    saved: int = 0  # microseconds since 1970
+
+
+def with_trees(progress: Progress, change: Callable[[Tree], Tree]) -> Progress:
+    """A copy in which each tree has been through `change`."""
+    return Progress(
+        None if progress.writes is None else [(name, change(tree)) for name, tree in progress.writes],
+        [target_with_trees(target, change) for target in progress.goto],
+        progress.routed,
+        progress.shown and list(map(change, progress.shown)),
+        list(map(change, progress.interrupts)),
+        {key: change(tree) for key, tree in progress.answers.items()},
+        progress.error,
+        change(progress.raised),
+        progress.saved,
+    )
+
+
+def target_with_trees(target: PackedTarget, change: Callable[[Tree], Tree]) -> PackedTarget:
+    if isinstance(target, str):
+        return target
+    return replace(target, argument=change(target.argument), additions=change(target.additions))
 
 
 class Row(NamedTuple):
-    """A `Record`, or with a task key a `Progress`, as back ends hold it."""
+    """A checkpoint, or with a `task` how far that task has got. To a back end the body is just bytes."""
 
     namespace: str
     seq: int

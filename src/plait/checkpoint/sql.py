@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import builtins
 from collections.abc import Sequence
+from datetime import timedelta
 from os import PathLike
 from typing import Any, Self
 
 from plait.checkpoint.base import BaseCheckpointSaver
+from plait.checkpoint.expiry import ThreadTTL
 from plait.checkpoint.records import FORMAT_VERSION, Row
 from plait.checkpoint.storage import DEFAULT_LOCK_TIMEOUT, Batch, overtaken
 from plait.databases import Database, DuplicateKeyError, Schema
@@ -31,10 +33,12 @@ _WHERE = "where thread = ? and namespace = ?"
 
 
 class SqlSaver(BaseCheckpointSaver):
-    def __init__(self, database: Database, lock_timeout: float, serde: object) -> None:
-        super().__init__(lock_timeout=lock_timeout, serde=serde)
+    def __init__(
+        self, database: Database, lock_timeout: float, serde: object, ttl: ThreadTTL | timedelta | None = None
+    ) -> None:
         self.database = database
-        self._ready = False
+        self._has_tables = self._ready = False  # to be read, and to be written
+        super().__init__(lock_timeout=lock_timeout, serde=serde, ttl=ttl)
 
     @classmethod
     def from_conn_string(
@@ -49,13 +53,22 @@ class SqlSaver(BaseCheckpointSaver):
 
     def _prepare(self) -> None:
         if not self._ready:
-            self.database.prepare(SCHEMA)
-            self._ready = True
+            if (version := self.database.stored_version(SCHEMA)) is None:
+                self.database.prepare(SCHEMA)
+            elif version < FORMAT_VERSION:
+                self._migrate()
+            self._has_tables = self._ready = True
+
+    def _migrate(self) -> None:
+        """Rows of format 1 are rows of format 2. The version keeps older releases from the new ones."""
+        with self.database.transaction() as transaction:
+            sql = "update plait_formats set version = ? where name = ? and version < ?"
+            transaction.execute(sql, (FORMAT_VERSION, SCHEMA.name, FORMAT_VERSION))
 
     def _query(self, sql: str, parameters: Sequence[object] = ()) -> builtins.list[Any]:
         """No rows if the tables are not there yet, so that reading never creates them."""
-        self._ready = self._ready or self.database.stored_version(SCHEMA) is not None
-        return self.database.query(sql, parameters) if self._ready else []
+        self._has_tables = self._has_tables or self.database.stored_version(SCHEMA) is not None
+        return self.database.query(sql, parameters) if self._has_tables else []
 
     def write(self, thread: str, batch: Batch, *, durable: bool) -> None:
         self._prepare()
@@ -118,6 +131,7 @@ class SqlSaver(BaseCheckpointSaver):
         self.database.unlock(key)
 
     def close(self) -> None:
+        super().close()
         self.database.close()
 
 
@@ -125,12 +139,17 @@ class SqliteSaver(SqlSaver):
     """Takes a path, or a connection made with `check_same_thread=False`. Works in sync and async runs."""
 
     def __init__(
-        self, conn: Any, *, lock_timeout: float = DEFAULT_LOCK_TIMEOUT, serde: object = None
+        self,
+        conn: Any,
+        *,
+        lock_timeout: float = DEFAULT_LOCK_TIMEOUT,
+        serde: object = None,
+        ttl: ThreadTTL | timedelta | None = None,
     ) -> None:
         from plait.databases.sqlite import SqliteDatabase
 
         self._sqlite = SqliteDatabase(conn)
-        super().__init__(self._sqlite, lock_timeout, serde)
+        super().__init__(self._sqlite, lock_timeout, serde, ttl)
 
     @property
     def conn(self) -> Any:
@@ -150,11 +169,12 @@ class PostgresSaver(SqlSaver):
         serde: object = None,
         *,
         lock_timeout: float = DEFAULT_LOCK_TIMEOUT,
+        ttl: ThreadTTL | timedelta | None = None,
     ) -> None:
         require_extra("postgres", "psycopg", "psycopg_pool")
         from plait.databases.postgres import PostgresDatabase
 
-        super().__init__(PostgresDatabase(conn), lock_timeout, serde)
+        super().__init__(PostgresDatabase(conn), lock_timeout, serde, ttl)
         self.conn = conn
 
 

@@ -11,6 +11,7 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
 from typing import ClassVar
 
+from plait.checkpoint.expiry import Expiry
 from plait.checkpoint.records import Row
 from plait.checkpoint.states import RecentStates
 from plait.checkpoint.turns import Queues
@@ -33,6 +34,12 @@ class Batch:
 
 
 class Storage(ABC):
+    """What a back end implements, in a subclass of `BaseCheckpointSaver`. `plait.testing.check_storage` tests it.
+
+    Every method may be called from any OS thread, and from several at once. A failure of the back end is
+    raised as `plait.errors.StorageError`. What one call has written, every later call reads, in any process.
+    """
+
     blocks: ClassVar[bool] = True
     """Whether calls can take long enough to keep them off an event loop."""
 
@@ -42,6 +49,7 @@ class Storage(ABC):
         self.lock_timeout = lock_timeout
         self.queues = Queues()
         self.recent = RecentStates()
+        self.expiry: Expiry | None = None
 
     @abstractmethod
     def write(self, thread: str, batch: Batch, *, durable: bool) -> None:
@@ -60,14 +68,17 @@ class Storage(ABC):
 
     @abstractmethod
     def thread_ids(self) -> list[str]:
-        """Sorted."""
+        """Those that have a record, sorted."""
 
     @abstractmethod
     def namespaces(self, thread: str) -> list[str]:
-        """Sorted. The root graph's is the empty string."""
+        """Those that have a record, sorted. The root graph's is the empty string."""
 
     def try_lock(self, key: int) -> bool:
-        """Keep other processes off the thread with this key, until `unlock` or the end of this one."""
+        """Keep other checkpointers off the thread with this key, until `unlock` or the end of this process.
+
+        It never waits, and returns whether it got the lock. Keys have 62 bits.
+        """
         return True
 
     def unlock(self, key: int) -> None:  # noqa: B027
@@ -75,6 +86,7 @@ class Storage(ABC):
 
 
 def overtaken(thread: str) -> ThreadBusyError:
+    """The error for `write` to raise when a record's seq is taken."""
     return ThreadBusyError(
         f"Another writer changed thread {thread!r} during this run, so this step was not saved. Run it again."
     )

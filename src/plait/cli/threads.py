@@ -12,9 +12,11 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 import typer
 
 from plait.cli import thread_text as text
+from plait.cli.durations import seconds_in
 from plait.errors import PlaitError
 
 if TYPE_CHECKING:
+    from plait.checkpoint.expiry import Expiry
     from plait.checkpoint.sql import SqlSaver
 
 app = typer.Typer(help="Look into stored threads, prune, delete and import them.", no_args_is_help=True)
@@ -106,13 +108,74 @@ def prune(
     db: Db,
     threads: Annotated[list[str] | None, typer.Argument(metavar="[THREAD]...")] = None,
     every: Annotated[bool, typer.Option("--all", help="Prune every thread.")] = False,
+    older_than: Annotated[
+        str | None,
+        typer.Option(
+            metavar="AGE", help="Delete whole threads that were last written this long ago, such as 30d."
+        ),
+    ] = None,
+    keep_latest: Annotated[
+        bool, typer.Option("--keep-latest", help="With --older-than: delete only their history.")
+    ] = False,
+    include_unfinished: Annotated[
+        bool,
+        typer.Option("--include-unfinished", help="With --older-than: also those paused or stopped mid-run."),
+    ] = False,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="With --older-than: list them, and change nothing.")
+    ] = False,
     wait: Wait = 10,
     as_json: AsJson = False,
 ) -> None:
-    """Delete the threads' history. They keep their state, and a paused one can still be resumed."""
-    if bool(threads) == every:
-        raise PlaitError("Either name the threads to prune, or pass --all.")
-    _tidy(db, threads, "keep_latest", wait, as_json)
+    """Delete the threads' history, so that they keep their state and a pause. Or expire old threads."""
+    if older_than is not None:
+        if threads or every:  # those keep the state, and whoever adds an age may expect the same
+            raise PlaitError(
+                "--older-than picks the threads itself, and deletes them whole. Leave out the names and --all, "
+                "and add --keep-latest to delete only their history."
+            )
+        from plait.checkpoint.expiry import Expiry
+
+        seconds = seconds_in(older_than, "--older-than")
+        _expire(
+            db,
+            Expiry(seconds, "keep_latest" if keep_latest else "delete", include_unfinished),
+            dry_run,
+            as_json,
+        )
+    elif include_unfinished or dry_run:
+        raise PlaitError("--include-unfinished and --dry-run go with --older-than. Nothing was changed.")
+    elif bool(threads) == every:
+        raise PlaitError("Either name the threads to prune, or pass --all or --older-than.")
+    else:
+        _tidy(db, threads, "keep_latest", wait, as_json)
+
+
+def _expire(db: str, expiry: Expiry, dry_run: bool, as_json: bool) -> None:
+    from plait.checkpoint.sweeping import sweep
+
+    with _open(db) as saver:
+        swept = list(sweep(saver, expiry, dry_run=dry_run))
+    done, unfinished, running = (
+        [each.thread_id for each in swept if each.result == result]
+        for result in ("expired", "unfinished", "running")
+    )
+    failed = {each.thread_id: each.error for each in swept if each.error}
+    verb = "deleted" if expiry.strategy == "delete" else "pruned"
+    lines = [f"{verb.capitalize()} {text.count(len(done))}."]
+    if dry_run:
+        lines = [*done, f"{text.count(len(done))} would be {verb}."]
+    if unfinished:
+        lines.append(
+            f"Left {text.count(len(unfinished))} paused or mid-run. --include-unfinished takes those too."
+        )
+    if running:
+        lines.append(f"Left {text.count(len(running))} still running.")
+    data = {verb: done, "unfinished": unfinished, "running": running, "failed": failed, "dry_run": dry_run}
+    _print(as_json, data, lines)
+    if failed:
+        reasons = text.printable(" ".join(failed.values()))
+        raise PlaitError(f"{text.count(len(failed))} could not be {verb}. {reasons}")
 
 
 @app.command()

@@ -11,9 +11,12 @@ import time
 from collections.abc import Callable, Sequence
 from typing import TypeVar
 
+from plait.checkpoint.imprints import is_up_to_date
 from plait.checkpoint.journal import Journal
 from plait.checkpoint.patches import set_all
-from plait.checkpoint.records import Progress, Record, Row, Source, new_stem, seal
+from plait.checkpoint.pruning import erase
+from plait.checkpoint.records import Progress, Record, Row, Source, new_stem, seal, with_trees
+from plait.checkpoint.references import WORTH_A_SEARCH, shorten, shorten_patch
 from plait.checkpoint.shadow import Shadow
 from plait.checkpoint.states import State
 from plait.checkpoint.turns import off_loop
@@ -30,6 +33,7 @@ T = TypeVar("T")
 
 # A snapshot is written when rebuilding the state takes this many times its own size, plus the slack.
 # That bounds loading, adds at most half to the bytes, and never happens while a thread only grows.
+# Only the namespace's own records count, or a small subgraph of a large graph would write one on every call.
 SNAPSHOT_RATIO = 3
 SNAPSHOT_SLACK = 16_384
 
@@ -80,6 +84,9 @@ class Cursor:
     def find(self, checkpoint_id: str | None) -> tuple[Record | None, bool]:
         """The checkpoint asked for, or else the latest, and whether it is the latest."""
         log = self.journal.log
+        if log.has_expired():
+            erase(log.storage, log.thread)
+            log.start_afresh()
         head = log.head(self.namespace)
         self.seq = head.seq + 1 if head else 0
         if checkpoint_id is None or (head and head.id == checkpoint_id):
@@ -90,15 +97,17 @@ class Cursor:
         state = self.journal.log.state(self.namespace, record)
         self._shadow, self._weight, self._weigh_at = Shadow(state.trees), state.weight, state.weigh_at
         values: Values = {}
+        declared = stored.classes_of(self.layout)
         for name, tree in state.trees.items():
             if name not in self.layout.fields:
                 continue
-            if name in state.imprints:
+            if name in state.imprints and is_up_to_date(state.imprints[name], declared):
                 values[name] = self._shadow.restore(name, state.imprints[name])
             else:
-                values[name] = unpack(tree, f"Field {name!r}")
+                values[name] = unpack(tree, f"Field {name!r}", declared)
         self.record, self._saved, self._saved_values = record, record, values
-        frontier = [stored.unpack_target(target, values) for target in record.next]
+        targets = self.journal.log.targets(self.namespace, record)
+        frontier = [stored.unpack_target(target, values, declared) for target in targets]
         return Position(values, frontier, Waiting(record.joins, record.deferred), record.step, record)
 
     def load_progress(self) -> None:
@@ -169,13 +178,18 @@ class Cursor:
         is_first = record.source == "loop" and (record.step == 0 or saved is None)
         if is_first and (base := self._inherited()) and base._saved:
             # A subgraph starts from its parent's state, so store only how it differs from that.
-            record.base, shadow, weight = (base.namespace, base._saved.id), base._shadow, base._weight
+            record.base, shadow, weight = (base.namespace, base._saved.id), base._shadow, 0
             changed = {**dict.fromkeys(shadow.trees), **dict.fromkeys(values)}
         if changed:
-            shadow = shadow.copy()
+            before, shadow = shadow.trees, shadow.copy()
             record.patches = shadow.update(values, [name for name in changed if name not in layout.untracked])
-        record.next = [stored.pack_target(target, values, layout) for target in self._position.frontier]
-        record.finished = stored.summarise(self._updates, values, layout)
+            for name, patch in record.patches.items():
+                record.patches[name] = shorten_patch(patch, before)
+        trees = shadow.trees
+        record.next = [
+            stored.pack_target(target, values, layout, trees) for target in self._position.frontier
+        ]
+        record.finished = stored.summarise(self._updates, values, layout, trees)
         due = bool(record.patches) or record.source != "loop"
         if weight > self._weigh_at + SNAPSHOT_SLACK:
             budget = SNAPSHOT_RATIO * len(encode(shadow.trees))
@@ -217,9 +231,17 @@ class Cursor:
 
     def put(self, key: str, progress: Progress) -> None:
         if self.record and not self.at_exit:
-            self.journal.add(Row(self.namespace, self.record.seq, key, seal(progress)))
+            progress.saved = time.time_ns() // 1000
+            self.journal.add(Row(self.namespace, self.record.seq, key, self._sealed(progress)))
             self._saved_has_progress = True
         self.progress[key] = progress
+
+    def _sealed(self, progress: Progress) -> bytes:
+        body = seal(progress)
+        if len(body) < WORTH_A_SEARCH:
+            return body
+        trees = self._shadow.trees
+        return seal(with_trees(progress, lambda tree: shorten(tree, trees)))
 
     async def flush_finished_tasks(self, durability: Durability) -> None:
         """A write that is under way takes new rows along, but only "sync" waits to see that done."""

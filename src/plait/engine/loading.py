@@ -10,7 +10,7 @@ from __future__ import annotations
 from functools import partial
 from typing import NamedTuple
 
-from plait.checkpoint.base import BaseCheckpointSaver
+from plait.checkpoint.base import BaseCheckpointSaver, refuse_ignored_overrides
 from plait.checkpoint.journal import Journal
 from plait.checkpoint.records import Progress, Record
 from plait.checkpoint.storage import Storage
@@ -31,12 +31,16 @@ from plait.types import START, Interrupt
 
 
 def check_checkpointer(checkpointer: object) -> None:
-    if checkpointer is None or isinstance(checkpointer, bool | BaseCheckpointSaver):
+    if checkpointer is None or isinstance(checkpointer, bool):
+        return
+    if isinstance(checkpointer, BaseCheckpointSaver):
+        refuse_ignored_overrides(checkpointer)
         return
     kind = f"{type(checkpointer).__module__}.{type(checkpointer).__qualname__}"
     raise TypeError(
         f"Invalid checkpointer provided: {kind}. Use InMemorySaver, SqliteSaver or PostgresSaver from "
-        "plait.checkpoint. Checkpointers written for LangGraph store another format; see docs/migrating.md."
+        "plait.checkpoint, or subclass its BaseCheckpointSaver. Checkpointers written for LangGraph store "
+        "another format; see docs/migrating.md."
     )
 
 

@@ -4,11 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
 from operator import is_
+from types import MappingProxyType
 from typing import Final
+from weakref import WeakKeyDictionary
 
 from plait.checkpoint.log import Log
 from plait.checkpoint.records import Finished, Kept, PackedSend, PackedTarget, Progress, Record, StoredWrite
+from plait.checkpoint.references import shorten
 from plait.codec import Tree, pack, unpack
+from plait.codec.lookup import NONE_DECLARED, Declared, declared_in
 from plait.engine.layout import Layout
 from plait.engine.outcomes import NOTHING, Done, Failed, Outcome, TaskMemory, ToParent, Values, Write
 from plait.engine.scheduler import Target
@@ -19,6 +23,17 @@ INPUT_KEY: Final = "0"
 """The progress row of START, which holds an input whose step has not committed."""
 COMMAND_KEY: Final = "input"
 """The progress row that holds the `update` and `goto` of commands given as input."""
+
+_NO_TREES: Final[Mapping[str, Tree]] = MappingProxyType({})
+
+_classes: WeakKeyDictionary[Layout, Declared] = WeakKeyDictionary()
+
+
+def classes_of(layout: Layout) -> Declared:
+    """Those that the state's fields mention. Stored instances get them, rather than their namesakes."""
+    if (declared := _classes.get(layout)) is None:
+        declared = _classes[layout] = declared_in(spec.annotation for spec in layout.specs.values())
+    return declared
 
 
 def unpack_values(trees: Mapping[str, Tree], layout: Layout) -> Values:
@@ -31,11 +46,19 @@ def pack_writes(writes: Iterable[Write], layout: Layout) -> list[tuple[str, Tree
 
 
 def unpack_writes(writes: Iterable[tuple[str, Tree]], layout: Layout) -> list[Write]:
-    return [(name, unpack(tree, f"Field {name!r}")) for name, tree in writes if name in layout.fields]
+    declared = classes_of(layout)
+    return [
+        (name, unpack(tree, f"Field {name!r}", declared)) for name, tree in writes if name in layout.fields
+    ]
 
 
-def pack_target(target: Target, values: Values, layout: Layout) -> PackedTarget:
-    """A `Send` often carries the whole state, so its fields that are the state's own are only named."""
+def pack_target(
+    target: Target, values: Values, layout: Layout, trees: Mapping[str, Tree] = _NO_TREES
+) -> PackedTarget:
+    """A `Send` often carries the whole state, so its fields that are the state's own are only named.
+
+    `trees` are the `values` as they are stored, for the rest of its argument to refer to.
+    """
     if isinstance(target, str):
         return target
     argument, what = target.arg, f"The argument sent to {target.node!r}"
@@ -44,21 +67,23 @@ def pack_target(target: Target, values: Values, layout: Layout) -> PackedTarget:
         argument = {key: item for key, item in argument.items() if key not in layout.untracked}
         shared = [key for key, item in argument.items() if key in values and item is values[key]]
         argument.update(dict.fromkeys(shared))
-    additions = None
+    additions: Tree = None
     if isinstance(target, SubgraphSend):
-        additions = dict(pack_writes(target.additions.items(), layout))
-    return PackedSend(target.node, pack(argument, what), shared, pack(target.timeout), additions)
+        additions = shorten(dict(pack_writes(target.additions.items(), layout)), trees)
+    return PackedSend(
+        target.node, shorten(pack(argument, what), trees), shared, pack(target.timeout), additions
+    )
 
 
-def unpack_target(stored: PackedTarget, values: Values) -> Target:
+def unpack_target(stored: PackedTarget, values: Values, declared: Declared = NONE_DECLARED) -> Target:
     if isinstance(stored, str):
         return stored
     what, timeout = f"The argument sent to {stored.node!r}", unpack(stored.timeout)
-    argument = unpack(stored.argument, what)
+    argument = unpack(stored.argument, what, declared)
     if stored.shared:
         argument.update({key: values[key] for key in stored.shared if key in values})
     if isinstance(stored.additions, dict):
-        additions = {name: unpack(tree, what) for name, tree in stored.additions.items()}
+        additions = {name: unpack(tree, what, declared) for name, tree in stored.additions.items()}
         return SubgraphSend(stored.node, argument, timeout=timeout, additions=additions)
     return Send(stored.node, argument, timeout=timeout)
 
@@ -94,8 +119,11 @@ def unpack_task(
     progress: Progress, node: str, place: int, layout: Layout
 ) -> tuple[Outcome | None, TaskMemory]:
     """A pause or a failure is no outcome here, since the task is to run again."""
-    interrupts, raised = unpack_interrupts(progress.interrupts), unpack(progress.raised)
-    answers = {key: unpack(tree, "The answer to an interrupt") for key, tree in progress.answers.items()}
+    declared = classes_of(layout)
+    interrupts, raised = unpack_interrupts(progress.interrupts), unpack(progress.raised, declared=declared)
+    answers = {
+        key: unpack(tree, "The answer to an interrupt", declared) for key, tree in progress.answers.items()
+    }
     writes = unpack_writes(progress.writes or (), layout)
     if isinstance(raised, list):
         return ToParent(raised, writes), TaskMemory(None, interrupts, answers, None)
@@ -105,16 +133,20 @@ def unpack_task(
         done = Done(
             node,
             writes,
-            [unpack_target(target, {}) for target in progress.goto],
+            [unpack_target(target, {}, declared) for target in progress.goto],
             place,
             raw=writes,
-            shown=unpack(progress.shown[0], f"The result of {node!r}") if progress.shown else NOTHING,
+            shown=unpack(progress.shown[0], f"The result of {node!r}", declared)
+            if progress.shown
+            else NOTHING,
             answered=interrupts,
         )
     return done if progress.routed else None, TaskMemory(done, interrupts, answers, raised)
 
 
-def summarise(updates: Sequence[Done], values: Values, layout: Layout) -> list[Finished]:
+def summarise(
+    updates: Sequence[Done], values: Values, layout: Layout, trees: Mapping[str, Tree]
+) -> list[Finished]:
     """Who wrote what, with each write stored as a pointer into the new value wherever it can be."""
     places: dict[str, dict[int, int]] = {}  # for each list field, the index of each item by its id
 
@@ -133,7 +165,9 @@ def summarise(updates: Sequence[Done], values: Values, layout: Layout) -> list[F
                 start = places[name].get(id(write[0]), len(value))
             if _same_objects(write, value[start : start + len(write)]):
                 return StoredWrite(name, Kept.SLICE, [start, start + len(write)])
-        return StoredWrite(name, Kept.LITERAL, pack(write, f"Field {name!r}"))
+        elif type(write) is str and type(text := trees.get(name)) is str and text.endswith(write):
+            return StoredWrite(name, Kept.SLICE, [len(text) - len(write), len(text)])
+        return StoredWrite(name, Kept.LITERAL, shorten(pack(write, f"Field {name!r}"), trees))
 
     finished = []
     for update in updates:
@@ -143,7 +177,7 @@ def summarise(updates: Sequence[Done], values: Values, layout: Layout) -> list[F
                 locate(name, write) for name, write in update.writes if name not in layout.untracked
             ]
         if update.answered:
-            task.interrupts = pack_interrupts(update.answered)
+            task.interrupts = [shorten(tree, trees) for tree in pack_interrupts(update.answered)]
         finished.append(task)
     return finished
 

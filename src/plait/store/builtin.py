@@ -14,12 +14,13 @@ from time import time_ns
 from typing import Any, NamedTuple
 
 from plait.databases.closing import Closable
+from plait.databases.sweeper import Sweeper
 from plait.drivers import current_driver, run_blocking
 from plait.drivers.threads import BoundedThreads
 from plait.store import namespaces, records
 from plait.store.base import BaseStore, IndexConfig, TTLConfig
 from plait.store.embedding import Embedder
-from plait.store.expiry import DEFAULT_SWEEP_MINUTES, Sweeper, microseconds
+from plait.store.expiry import DEFAULT_SWEEP_MINUTES, microseconds
 from plait.store.fields import texts_at
 from plait.store.filters import Test, compile_filter
 from plait.store.operations import GetOp, Item, ListNamespacesOp, Namespace, Op, PutOp, SearchItem, SearchOp
@@ -194,7 +195,8 @@ class BuiltinStore(BaseStore, Closable, ABC):
         """Call `sweep_ttl` regularly in the background. Returns a future that is done when that stops."""
         if self._sweeper is None or self._sweeper.ended.done():
             minutes = sweep_interval_minutes or (self.ttl_config or {}).get("sweep_interval_minutes")
-            self._sweeper = Sweeper(self._sweep, minutes or DEFAULT_SWEEP_MINUTES)
+            seconds = microseconds(minutes or DEFAULT_SWEEP_MINUTES, "sweep_interval_minutes") / 1e6
+            self._sweeper = Sweeper(self._sweep, seconds, logger="plait.store")
         return self._sweeper.ended
 
     def stop_ttl_sweeper(self, timeout: float | None = None) -> Any:

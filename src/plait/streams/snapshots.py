@@ -96,7 +96,9 @@ class ThreadView:
     def _position(self, record: Record) -> Position:
         values = {name: spec.empty() for name, spec in self.layout.specs.items() if spec.empty}
         values |= stored.unpack_values(self.log.state(self.namespace, record).trees, self.layout)
-        frontier = [stored.unpack_target(target, values) for target in record.next]
+        frontier = [
+            stored.unpack_target(target, values) for target in self.log.targets(self.namespace, record)
+        ]
         return Position(values, frontier, NOTHING_WAITING, record.step, record)
 
     def _progress(self, record: Record) -> dict[str, Progress]:
@@ -107,7 +109,8 @@ class ThreadView:
         progress = {} if following.source == "loop" else self.log.progress(self.namespace, record)
         for task in following.finished:
             if 0 <= task.index < len(record.next):
-                asked = task.interrupts or progress.get(str(task.index), Progress()).interrupts
+                asked = self.log.interrupts(self.namespace, following, task)
+                asked = asked or progress.get(str(task.index), Progress()).interrupts
                 writes = self.log.writes(self.namespace, following, task)
                 progress[str(task.index)] = Progress(writes, routed=True, interrupts=asked)
         return progress

@@ -1,4 +1,4 @@
-"""Helpers for testing graphs and agents without a provider."""
+"""Helpers for testing graphs and agents without a provider, and reducers and back ends."""
 
 from typing import TYPE_CHECKING
 
@@ -7,8 +7,12 @@ from plait.testing.reducer_check import ReducerReport, check_reducer
 
 if TYPE_CHECKING:
     from plait.testing.scripted import ScriptedModel, tool_call
+    from plait.testing.storage_check import check_storage
 
-__all__ = ["ReducerReport", "ScriptedModel", "check_reducer", "tool_call"]
+__all__ = ["ReducerReport", "ScriptedModel", "check_reducer", "check_storage", "tool_call"]
 
 if not TYPE_CHECKING:
-    __getattr__ = lazy_exports(__name__, {"plait.testing.scripted": "ScriptedModel tool_call"})
+    __getattr__ = lazy_exports(
+        __name__,
+        {"plait.testing.scripted": "ScriptedModel tool_call", "plait.testing.storage_check": "check_storage"},
+    )
