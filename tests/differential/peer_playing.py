@@ -30,6 +30,7 @@ class PeerPlayer(Player):
         self.hidden = set()  # checkpoint ids
         self.waiting = {}  # by checkpoint id, the targets of complete joins that an edit has named directly
         self.withdrawn = set()  # the questions that were answered, and those of edited subgraphs
+        self.just_answered = set()  # since the last run that did not fail
         self.before_command = {}  # by checkpoint id, its values before a command was given there
         self.edited_as = {}  # by checkpoint id
 
@@ -67,19 +68,16 @@ class PeerPlayer(Player):
         return unfinished if not names or names == Counter(unfinished) else list(state.next)
 
     def questions(self, state):
-        if self.follows(Rule.ANSWERED_IS_NOT_PENDING):
-            failed = {
-                item.id
-                for task in state.tasks
-                if task.error and task.name in self.builder.failed
-                for item in task.interrupts
-            }
-            return [
-                item
-                for item in state.interrupts
-                if item.id in failed or (item.id, item.value) not in self.withdrawn
-            ]
-        return state.interrupts
+        """The question that a task was answered just before it failed can be answered again."""
+        if not self.follows(Rule.ANSWERED_IS_NOT_PENDING):
+            return state.interrupts
+        return [
+            item
+            for task in state.tasks
+            for item in task.interrupts
+            if item in state.interrupts
+            if (item.id, item.value) not in self.withdrawn - (self.just_answered if task.error else set())
+        ]
 
     def streams(self, parts):
         """Without the parts that only hidden nodes and fields have caused."""
@@ -107,13 +105,15 @@ class PeerPlayer(Player):
 
     def answers(self, only, by_id):
         answers = super().answers(only, by_id or self.follows(Rule.ANSWER_IS_USED_ONCE))
-        pending = self.state().interrupts
-        self.withdrawn |= {
-            (each.id, each.value)
-            for each in pending
-            if isinstance(answers, str) or each.id in (answers or ())
-        }
-        return answers
+        if not isinstance(answers, dict):
+            return answers
+        asked = {each.id: (each.id, each.value) for each in self.state().interrupts if each.id in answers}
+        if self.follows(Rule.NEW_ANSWER_REPLACES):
+            # A second answer equals the first, so leaving it out has the effect of replacing that.
+            answers = {key: answer for key, answer in answers.items() if asked[key] not in self.withdrawn}
+        self.withdrawn |= set(asked.values())
+        self.just_answered |= set(asked.values())
+        return answers or None
 
     def run(self, given, config, seen):
         self.builder.paused.clear()
@@ -128,6 +128,7 @@ class PeerPlayer(Player):
                 seen["updates stream"] = [*earlier, last] if last else earlier
                 seen["pauses in streams"] = []
             raise
+        self.just_answered.clear()
         if self.follows(Rule.CONFLICT_BEFORE_PAUSE) and any(
             starmap(self.builder.has_conflict, self.builder.paused)
         ):
@@ -153,7 +154,7 @@ class PeerPlayer(Player):
             super().steer(update, goto and self.builder.goto(graph, sends + goto), resume, seen)
         else:
             config = self.add_to_step(state, update, goto)
-            if goto or due:
+            if due:
                 self.hidden.add(_id(config))
             self.run(None, THREAD, seen)
 
@@ -204,6 +205,7 @@ class PeerPlayer(Player):
         self.edited_as[_id(config)] = as_node
         if config["configurable"].get("checkpoint_ns"):
             self.withdrawn |= {(item.id, item.value) for item in state.interrupts}
+            self.just_answered -= {(item.id, item.value) for item in state.interrupts}
 
     def edit_open_step(self, graph, state, finished, values, writer):
         """LangGraph still does the reducing, the routing and the joining. Here it is told what stays due."""
@@ -223,7 +225,12 @@ class PeerPlayer(Player):
             waiting, ran = [name for name in waiting + cleared if name not in ran], set()
 
         self.builder.named[""] = []
-        config = self.hidden_edit(config, values, writer)
+        edited = self.hidden_edit(config, values, writer)
+        if any(join.target in waiting and writer in join.sources for join in joins):
+            edited = self.hidden_edit(
+                config, values, BUSY
+            )  # that join is complete, so this is no new arrival
+        config = edited
         goto = self.builder.named.pop("") + _successors(graph, writer)
         again = [] if completed else [task for task in finished if self.target_of(task, state) in goto]
         if completed:
@@ -242,7 +249,7 @@ class PeerPlayer(Player):
         waiting = [name for name in waiting + cleared if name not in ran]
         goto = self.builder.goto(graph, [target for target in goto + waiting if target != BUSY])
         config = self.update_state(config, Command(goto=goto) if goto else None, BUSY)
-        self.waiting[_id(config)] = [name for name in waiting if name not in deferred]
+        self.waiting[_id(config)] = [join.target for join in joins if join.target in waiting]
         self.carry_over(again, state, self.graph.get_state(config))
         return config
 

@@ -15,6 +15,7 @@ class Rule(Enum):
     CONFLICT_BEFORE_PAUSE = "Finished tasks of an unfinished step have conflicting writes"
     ANSWER_IS_USED_ONCE = "Resuming with `None` after `Command(resume=value)`"
     ANSWERED_IS_NOT_PENDING = "Subgraph is edited, or reaches a breakpoint after its question was answered"
+    NEW_ANSWER_REPLACES = "New answer for a task that failed after its question"
     TURN_KEEPS_FINISHED = "New input on a paused thread"
     TURN_DROPS_WAITING = "New input while a deferred node is waiting"
     COMMAND_JOINS_THE_STEP = "`Command(update=..., goto=...)` as input"

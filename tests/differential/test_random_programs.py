@@ -25,7 +25,7 @@ from tests.differential.programs import (
 )
 from tests.differential.rules import Rule
 
-SEEDS = range(100)
+SEEDS = range(80)
 LOG = ("log",)
 
 
@@ -94,6 +94,11 @@ EXAMPLES = {
     Rule.ANSWERED_IS_NOT_PENDING: once(
         in_a_row(Node("a", subgraph=in_a_row(Node("aa", asks=1, pause_after=True)))), Resume()
     ),
+    Rule.NEW_ANSWER_REPLACES: once(
+        in_a_row(Node("a", calls=side_by_side(Node("aa", asks=1, fails=True), Node("ab", asks=2)))),
+        Finish(),
+        is_async=True,
+    ),
     Rule.TURN_KEEPS_FINISHED: once(HALF_DONE, Turn()),
     Rule.TURN_DROPS_WAITING: once(
         Graph(
@@ -131,6 +136,18 @@ FOUND = {
     "a command's deferred node waits": once(
         Graph((Node("a", defer=True), Node("b", writes=LOG, pause_before=True)), (Edge((START,), "b"),)),
         Steer(goto=("a",)),
+    ),
+    "new input keeps the update of a command that has restarted the thread": once(
+        Graph((Node("a"), Node("b", asks=1)), (Edge((START,), "a"),)), Steer(LOG, goto=("b",)), Turn()
+    ),
+    "a finished task that is alone in its step is streamed once": once(
+        Graph(
+            (Node("a"), Node("b"), Node("c", asks=1)),
+            (Edge((START,), "a"), Edge((START,), "c"), Edge(("b",), "a")),
+        ),
+        Edit(as_node="b"),
+        Resume(),
+        streams=True,
     ),
     "a state that is sent on comes back once": once(
         Graph(

@@ -15,7 +15,7 @@ from plait.engine.position import NEW_THREAD, Position, Start
 from plait.engine.results import as_list
 from plait.engine.rewiring import check_can_go_on
 from plait.engine.routing import checked_targets
-from plait.engine.scheduler import Target, without_due_work
+from plait.engine.scheduler import Target, rank, without_due_work
 from plait.errors import EmptyInputError, InvalidResumeError, InvalidUpdateError
 from plait.reducers import as_input_messages
 from plait.types import START, Command
@@ -112,7 +112,8 @@ async def _take_command(run: RunContext, start: Start, command: Command[str]) ->
     writes = [] if command.update is None else run.layout.declared(command.update, COMMAND_AUTHOR)
     targets = checked_targets(run.plan, COMMAND_AUTHOR, as_list(command.goto))
     not_due_yet: list[Target] = []
-    for target in sorted(targets, key=run.plan.wiring.is_deferred):
+    # Deferred nodes come last, so that they wait for the command's other targets too.
+    for target in sorted(targets, key=lambda each: (run.plan.wiring.is_deferred(each), rank(each))):
         if not isinstance(target, str) or target not in (*position.frontier, *not_due_yet):
             not_due_yet.append(target)
     update = Done(COMMAND_AUTHOR, run.layout.prepare(writes), not_due_yet)
@@ -123,7 +124,7 @@ async def _take_command(run: RunContext, start: Start, command: Command[str]) ->
         from plait.engine.loading import save_command
 
         save_command(run.cursor, update)
-        if not after.frontier:  # no step is coming that would store it
+        if not position.frontier:  # a finished thread has no open step whose progress could hold it
             return run.cursor.commit(after._replace(step=after.step + 1), "update")
     return after
 

@@ -242,6 +242,7 @@ def _includes(nodes: Collection[str], updates: Sequence[Done]) -> bool:
 async def _tell_of_finished(tasks: Sequence[TaskContext]) -> None:
     for task in tasks:
         if isinstance(task.outcome, Done):
+            task.alone = False  # or it would be reported again when its step commits
             await task.tell(TaskReplayed(task.outcome))
 
 
