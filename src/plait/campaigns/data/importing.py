@@ -10,9 +10,10 @@ from plait.campaigns.data.catalogue import Contents, Placement, StoredTable
 from plait.campaigns.data.matching.placing import place
 from plait.campaigns.data.matching.state import State
 from plait.campaigns.data.matching.suggesting import suggested_renames
-from plait.campaigns.data.model import DataError, Imported, ImportOptions, Rename
+from plait.campaigns.data.model import LEVELS, Budget, DataError, Imported, ImportOptions, Rename
 from plait.campaigns.data.querying.notices import budget_count, notices
 from plait.campaigns.data.querying.parts import Part
+from plait.campaigns.data.querying.plans import stated_in
 from plait.campaigns.data.querying.source import Snapshot
 from plait.campaigns.data.shelf import Shelf, placed
 from plait.campaigns.data.vocabulary import word_meaning
@@ -183,7 +184,12 @@ def _described(stored: StoredTable, parts: Sequence[Part], snapshot: Snapshot, s
         *(notice for part in parts for notice in notices(snapshot, part)),
     )
     summary = replace(stored.summary, warnings=warnings, budgets=budget_count(parts), renames=renames)
-    return replace(stored, summary=summary)
+    # Working out whose the budgets are takes a look at every item, so it is done once.
+    levels = {
+        each.plan.level for part in parts for each, _ in stated_in(part) if isinstance(each.plan, Budget)
+    }
+    level = levels.pop() if len(parts) == len(levels) == 1 and levels <= set(LEVELS) else stored.budget_level
+    return replace(stored, summary=summary, budget_level=level)
 
 
 def _about_renames(

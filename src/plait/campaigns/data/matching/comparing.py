@@ -181,7 +181,7 @@ def _slots(earlier: Part, later: Part, measures: tuple[int, ...]) -> tuple[list[
     shared = intersection(shared, [(date.min, min(ends.values()))]) or shared
     if earlier.table.daily and later.table.daily:
         slots = [(day, day) for start, end in shared for day in _each_day(start, end)]
-        things = max(len(cells_of(part, part.profile.splits)) for part in (earlier, later))
+        things = max(len(cells_of(part, part.profile.splits).names) for part in (earlier, later))
         if len(slots) > (most := max(3, _MOST_FIGURES // things)):
             step = -(-(len(slots) - 1) // (most - 1))
             runs = [slots[:-1][n : n + step] for n in range(0, len(slots) - 1, step)]

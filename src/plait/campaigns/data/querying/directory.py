@@ -191,7 +191,7 @@ def _rosters(parts: Sequence[Part], renames: Sequence[StoredRename]) -> dict[Par
     for number, part in reversed(list(enumerate(parts))):
         # Where parts are split by advertiser, the home knows it even if the file does not, or has renamed it.
         advertiser = part.home.advertiser or "" if part.table.by_advertiser else None
-        kind = (part.table.name_columns, advertiser, frozenset(tables[part].items()))
+        kind = (part.table.name_columns, advertiser, id(tables[part]))
         roster = rosters[part] = kinds.setdefault(
             kind, Roster(part.table.name_columns, advertiser, tables[part])
         )

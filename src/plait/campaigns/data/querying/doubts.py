@@ -239,8 +239,12 @@ def _items_left_behind(reading: Reading) -> Iterator[Doubt]:
 
 def _on_last_day(reading: Reading, part: Part, level: str) -> set[str | None]:
     labels, profile = reading.directory.rosters[part].labels[level], part.profile
-    last = profile.sightings[-1][3]
-    return {labels[profile.names[names]] for names, _, _, seen in profile.sightings if seen == last}
+    seen = profile.sightings
+    return {
+        labels[profile.names[names]]
+        for names, last in zip(seen.names, seen.last, strict=True)
+        if last == seen.last[-1]
+    }
 
 
 def _recent_days(reading: Reading) -> Iterator[Doubt]:

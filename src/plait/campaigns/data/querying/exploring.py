@@ -10,7 +10,7 @@ from sqlglot import exp
 
 from plait.campaigns.data.model import DIMENSIONS, LEVELS
 from plait.campaigns.data.querying.days import ALWAYS, Span, as_bits, merged
-from plait.campaigns.data.querying.parts import Cell, Part, Profile
+from plait.campaigns.data.querying.parts import Cells, Part, Profile
 from plait.campaigns.data.querying.sql import Select, count_where
 from plait.campaigns.data.querying.tables import PLAN_FIELDS, Key, Table
 
@@ -59,13 +59,21 @@ def _profile(
     positions = {names: position for position, names in enumerate(profile.names)}
     plan_fields = [name for name in PLAN_FIELDS if name in table.fields]
     plans: dict[tuple[object, ...], int] = {}
+    seen = profile.sightings
     for names, member in zip(named, members, strict=True):
         plan = plans.setdefault(tuple([member[name] for name in plan_fields]), len(plans))
-        profile.sightings.append((positions[names], plan, member.get("first_seen"), member.get("last_seen")))
+        seen.names.append(positions[names])
+        seen.plans.append(plan)
+        seen.first.append(_ordinal(member.get("first_seen")))
+        seen.last.append(_ordinal(member.get("last_seen")))
         profile.rows += member["row_count"]
         profile.blank_costs += member["blank_costs"]
     profile.plans = [msgspec.to_builtins(dict(zip(plan_fields, plan, strict=True))) for plan in plans]
     return profile
+
+
+def _ordinal(day: date | None) -> int:
+    return day.toordinal() if day else 0
 
 
 def _splits(table: Table, rows: int) -> tuple[str, ...]:
@@ -98,10 +106,10 @@ def store_cells(part: Part) -> None:
     """Put the cells in the profile, unless finding or reading them would slow down a big import."""
     if part.profile.rows <= _MOST_ROWS_SEARCHED:
         cells = cells_of(part, part.profile.splits)
-        part.profile.cells = list(cells) if len(cells) <= _MOST_CELLS_STORED else None
+        part.profile.cells = cells if len(cells.names) <= _MOST_CELLS_STORED else None
 
 
-def cells_of(part: Part, columns: tuple[str, ...]) -> Sequence[Cell]:
+def cells_of(part: Part, columns: tuple[str, ...]) -> Cells:
     if columns == part.profile.splits and part.profile.cells is not None:
         return part.profile.cells
     if columns not in part.cells:
@@ -109,7 +117,7 @@ def cells_of(part: Part, columns: tuple[str, ...]) -> Sequence[Cell]:
     return part.cells[columns]
 
 
-def _fetch_cells(part: Part, columns: tuple[str, ...]) -> list[Cell]:
+def _fetch_cells(part: Part, columns: tuple[str, ...]) -> Cells:
     table, select, first = part.table, part.select(), part.first_day
     positions = {names: position for position, names in enumerate(part.profile.names)}
     by = [*table.name_columns, *columns]
@@ -132,4 +140,5 @@ def _fetch_cells(part: Part, columns: tuple[str, ...]) -> list[Cell]:
         position = positions.get(tuple([row[column] for column in table.name_columns]))
         if position is not None:
             cells[position, tuple([row[column] for column in columns]), None if table.daily else bits] |= bits
-    return [(position, values, f"{bits:x}") for (position, values, _), bits in cells.items()]
+    values = [values for _, values, _ in cells] if columns else []
+    return Cells([position for position, _, _ in cells], values, [f"{bits:x}" for bits in cells.values()])

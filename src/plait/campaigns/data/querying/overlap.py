@@ -17,7 +17,7 @@ from plait.campaigns.data.model import LEVELS, MEASURES
 from plait.campaigns.data.querying.days import ALWAYS, Span, as_bits, as_spans, intersection, length, merged
 from plait.campaigns.data.querying.directory import Directory, Roster
 from plait.campaigns.data.querying.exploring import cells_of
-from plait.campaigns.data.querying.parts import Home, Part
+from plait.campaigns.data.querying.parts import Cells, Home, Part
 from plait.campaigns.data.querying.tables import Key
 
 BUDGET_HOLDERS = ("order", "campaign", "line_item", "creative", "advertiser")
@@ -199,7 +199,7 @@ class Overlap:
             return Share(spans, unreplaced=unreplaced)
 
         splits = self.shapes[part].splits
-        rows = [part.profile.names[position] + values for position, values, _ in cells_of(part, splits)]
+        rows = _joined(part.profile.names, cells_of(part, splits), range(len(splits)))
         lost: dict[Key, int] = defaultdict(int)
         for row, own, rest in zip(rows, days, left, strict=True):
             lost[row] |= own & ~rest & counted
@@ -221,12 +221,12 @@ class Overlap:
         """The days of each cell. A row of several days has none unless they are all `inside`."""
         cells = cells_of(part, self.shapes[part].splits)
         if not part.dated:
-            return [self._bits([ALWAYS])] * len(cells)
+            return [self._bits([ALWAYS])] * len(cells.days)
         shift = (part.first_day - self._first).days
-        shifted = {days: int(days, 16) << shift for days in {cell[2] for cell in cells}}
+        shifted = {days: int(days, 16) << shift for days in set(cells.days)}
         if not part.table.daily:
             shifted = {days: 0 if bits & ~inside else bits for days, bits in shifted.items()}
-        return [shifted[cell[2]] for cell in cells]
+        return list(map(shifted.__getitem__, cells.days))
 
     def _keys(self, part: Part, grain: tuple[str, ...]) -> list[Key]:
         """What each cell of `part` is, as far as `grain` can tell."""
@@ -239,10 +239,7 @@ class Overlap:
             }
         labelled = list(map(self._labels[roster, levels].__getitem__, part.profile.names))
         positions = [splits.index(name) for name in grain if name not in LEVELS]
-        cells = cells_of(part, splits)
-        if not positions:
-            return [labelled[cell[0]] for cell in cells]
-        return [labelled[names] + tuple([values[n] for n in positions]) for names, values, _ in cells]
+        return _joined(labelled, cells_of(part, splits), positions)
 
     def _comparable(self, one: Shape, other: Shape, level: str) -> bool:
         """Ids alone in one and names alone in the other cannot be matched, unless a third report has both."""
@@ -254,6 +251,14 @@ class Overlap:
         for part in self._parts:
             if self.shapes[part] == shape:
                 yield from self._directory.held(part, level)
+
+
+def _joined(names: Sequence[Key], cells: Cells, positions: Sequence[int]) -> list[Key]:
+    """For each cell, its entry in `names` followed by its values at `positions`."""
+    if not positions:
+        return list(map(names.__getitem__, cells.names))
+    pairs = zip(cells.names, cells.values, strict=True)
+    return [names[own] + tuple([values[n] for n in positions]) for own, values in pairs]
 
 
 def _shape(part: Part, splits: Sequence[str]) -> Shape:

@@ -3,7 +3,7 @@
 A workspace stores each part's profile, so that opening a year of imports reads none of their rows.
 """
 
-from collections.abc import Sequence
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from datetime import date
 from functools import cached_property
@@ -16,11 +16,30 @@ from plait.campaigns.data.querying.days import ALWAYS, Span
 from plait.campaigns.data.querying.sql import Select
 from plait.campaigns.data.querying.tables import PLAN_DATES, Key, Table
 
-Cell = tuple[int, Key, str]
-"""A position in `Profile.names`, the values of further columns, and the days on which such rows exist.
 
-The days are hexadecimal bits from the part's first day. A row that covers several days is a cell of its own.
-"""
+class Cells(msgspec.Struct):
+    """The days on which each thing has rows. A row that covers several days is a cell of its own.
+
+    Here and in `Sightings` the lists run in parallel, since a year of them must be read in a moment.
+    """
+
+    names: list[int]
+    """Positions in `Profile.names`."""
+    values: list[Key]
+    """Those of further columns; empty if there are none."""
+    days: list[str]
+    """Hexadecimal bits, from the part's first day."""
+
+
+class Sightings(msgspec.Struct):
+    """Which names are seen with which budget and goal, the last seen last."""
+
+    names: list[int] = []
+    plans: list[int] = []
+    """These two are positions in the lists of `Profile`."""
+    first: list[int] = []
+    last: list[int] = []
+    """These two are the ordinals of days, or 0."""
 
 
 class Profile(msgspec.Struct):
@@ -34,26 +53,11 @@ class Profile(msgspec.Struct):
     names: list[Key] = []
     """Each combination of names and ids, the last seen last."""
     plans: list[dict[str, Any]] = []
-    sightings: list[tuple[int, int, date | None, date | None]] = []
-    """Positions in `names` and `plans`, with the first and last day on which they are seen together."""
+    sightings: Sightings = msgspec.field(default_factory=Sightings)
     splits: tuple[str, ...] = ()
     """The columns that tell apart the rows of one item on one day."""
-    cells: list[Cell] | None = None
+    cells: Cells | None = None
     """By `splits`, unless there are very many."""
-
-    def members(self, name_columns: Sequence[str]) -> list[dict[str, Any]]:
-        names = [dict(zip(name_columns, each, strict=True)) for each in self.names]
-        plans = [
-            {
-                key: date.fromisoformat(value) if value and key in PLAN_DATES else value
-                for key, value in plan.items()
-            }
-            for plan in self.plans
-        ]
-        return [
-            {**names[name], **plans[plan], "first_seen": first, "last_seen": last}
-            for name, plan, first, last in self.sightings
-        ]
 
 
 @dataclass(frozen=True, slots=True)
@@ -83,7 +87,7 @@ class Part:
     former_accounts: tuple[Account, ...] = ()
     ends_with_part_day: bool = False
     """Another report has shown that its last day is incomplete."""
-    cells: dict[tuple[str, ...], Sequence[Cell]] = field(default_factory=dict)
+    cells: dict[tuple[str, ...], Cells] = field(default_factory=dict)
     """What `exploring.cells_of` has fetched, by the columns asked for."""
 
     @property
@@ -119,7 +123,30 @@ class Part:
     @cached_property
     def members(self) -> list[dict[str, Any]]:
         """Each combination of names, ids, budget and goal in it, the last seen last."""
-        return self.profile.members(self.table.name_columns)
+        return self.members_by(self.table.name_columns)
+
+    def members_by(self, columns: Collection[str]) -> list[dict[str, Any]]:
+        """As `members`, of only some of the names."""
+        profile, seen = self.profile, self.profile.sightings
+        kept = [name for name in self.table.name_columns if name in columns]
+        positions = [self.table.name_columns.index(name) for name in kept]
+        values = [[names[position] for names in profile.names] for position in positions]
+        keys = list(zip(*values, strict=True)) or [()] * len(profile.names)
+        days: dict[tuple[Key, int], tuple[int, int]] = {}
+        for names, plan, first, last in zip(seen.names, seen.plans, seen.first, seen.last, strict=True):
+            before = days.pop((keys[names], plan), None)
+            days[keys[names], plan] = (before[0] if before and before[0] < first else first, last)
+        plans = [
+            {
+                name: date.fromisoformat(value) if value and name in PLAN_DATES else value
+                for name, value in plan.items()
+            }
+            for plan in profile.plans
+        ]
+        return [
+            dict(zip(kept, key, strict=True), **plans[plan], first_seen=_day(first), last_seen=_day(last))
+            for (key, plan), (first, last) in days.items()
+        ]
 
     def written(self, column: str) -> set[str | None]:
         """The values of a column of names or ids."""
@@ -138,3 +165,7 @@ class Part:
                 select.among([self.table.advertiser_column], [(self.profile.advertiser,)])
             )
         return select
+
+
+def _day(ordinal: int) -> date | None:
+    return date.fromordinal(ordinal) if ordinal else None

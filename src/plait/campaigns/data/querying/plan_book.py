@@ -200,4 +200,6 @@ def _over_time(history: History) -> list[Budget]:
                 budgets.append(replace(budget, start=max(day, budget.start or day)))
             current = budget
         stated_until = last_day
-    return budgets
+    # Each morning's export states the same flights again, and only the last statement of each has any effect.
+    last = {(each.start, each.end, each.unit): each for each in budgets if not each.per_day}
+    return [each for each in budgets if each.per_day or last[each.start, each.end, each.unit] is each]

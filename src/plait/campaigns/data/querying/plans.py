@@ -68,7 +68,7 @@ def _statements(part: Part, level: str) -> Iterable[tuple[Mapping[str, Any], Spa
     wanted = ("advertiser", level, f"{level}_id", *PLAN_FIELDS)
     stating = itemgetter(*(name for name in wanted if name in part.table.fields))
     found: dict[object, tuple[Mapping[str, Any], Span | None]] = {}
-    for member in part.members:
+    for member in part.members_by(wanted):
         key, first = stating(member), member.get("first_seen")
         _, before = found.pop(key, (None, None))
         if first and part.table.daily:

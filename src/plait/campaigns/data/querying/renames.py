@@ -35,7 +35,8 @@ class StoredRename:
 
 def substitutions(parts: Sequence[Part], renames: Sequence[StoredRename]) -> dict[Part, Substitutions]:
     """For each of `parts`, which come in the order in which their data ends."""
-    found: dict[Part, dict[tuple[str, Scope, str], str]] = {part: {} for part in parts}
+    # Each chain's substitutions, and the position of the first part in which they no longer hold.
+    chains: list[tuple[Substitutions, int]] = []
     for level in LEVELS:
         linked: dict[Scope, list[StoredRename]] = defaultdict(list)
         for rename in renames:
@@ -44,20 +45,28 @@ def substitutions(parts: Sequence[Part], renames: Sequence[StoredRename]) -> dic
         written = {part: part.written(level) for part in parts} if linked else {}
         for scope, links in linked.items():
             parents = _parent_names(scope, renames)
+            scopes = [(scope[0], parent) for parent in parents] if scope else [None]
             for chain in _chains(links):
                 names = {name for link in chain for name in (link.old, link.new)}
-                holders = {
-                    part: names & written[part] for part in parts if not names.isdisjoint(written[part])
-                }
+                held = [names & written[part] for part in parts]
                 if scope:
-                    holders = {
-                        part: own & _under(part, level, scope[0], parents) for part, own in holders.items()
-                    }
-                for part, name, current in _follow(level, chain, holders):
-                    found[part][level, scope, name] = current
-                    for parent in parents:
-                        found[part][level, scope and (scope[0], parent), name] = current
-    return dict(found)
+                    held = [
+                        own and own & _under(part, level, scope[0], parents)
+                        for part, own in zip(parts, held, strict=True)
+                    ]
+                current, until = _follow(level, chain, parts, held)
+                chains.append(
+                    ({(level, each, name): current for each in scopes for name in names - {current}}, until)
+                )
+
+    found: dict[Part, Substitutions] = {}
+    table: Substitutions = {}
+    changes = {0, *(until for _, until in chains)}
+    for position, part in enumerate(parts):
+        if position in changes:
+            table = {key: name for own, until in chains if position < until for key, name in own.items()}
+        found[part] = table
+    return found
 
 
 def substituted(names: Key, columns: Sequence[str], table: Substitutions) -> Key:
@@ -84,22 +93,21 @@ def side_by_side(part: Part, level: str, names: Iterable[str]) -> bool:
 
 
 def _follow(
-    level: str, chain: Sequence[StoredRename], holders: Mapping[Part, set[str]]
-) -> list[tuple[Part, str, str]]:
-    """Each report that names the item, with the name that it uses and the name to go by."""
+    level: str, chain: Sequence[StoredRename], parts: Sequence[Part], held: Sequence[set[str]]
+) -> tuple[str, int]:
+    """The name to go by, and the position of the first part that has two of the names as two items."""
     by_hand = all(link.status == "confirmed" for link in chain)
     newest = {link.new for link in chain} - {link.old for link in chain}
-    current, uses = chain[-1].new, []
-    for part, names in holders.items():
+    current, until = chain[-1].new, len(parts)
+    for position, (part, names) in enumerate(zip(parts, held, strict=True)):
         if len(names) > 1 and (not by_hand or side_by_side(part, level, names)):
-            current = min(names & newest, default=current)
+            current, until = min(names & newest, default=current), position
             break
-        uses += [(part, name) for name in names]
         current = max(names, key=newest.__contains__, default=current)
     # A rename by hand holds before any report has the new name, and whichever report ends last.
     if chain[-1].status == "confirmed" and chain[-1].new in newest:
         current = chain[-1].new
-    return [(part, name, current) for part, name in uses if name != current]
+    return current, until
 
 
 def _chains(links: Sequence[StoredRename]) -> list[list[StoredRename]]:
