@@ -36,6 +36,9 @@ class Ranking:
     end: End
     metric: str | None = None
     limit: int | None = None
+    is_counted: bool = False
+    """The limit was said, and is not just the usual one."""
+    skip: int = 0
 
 
 @dataclass(slots=True)
@@ -48,6 +51,9 @@ class Draft:
     periods: list[When] = field(default_factory=list)
     """More than one if they are listed or compared."""
     compares: bool = False
+    against_usual: bool = False
+    """The second period is the usual day, so the two are set side by side as daily averages."""
+    looks_back: bool = False
     having: list[Threshold] = field(default_factory=list)
     rankings: list[Ranking] = field(default_factory=list)
     then: Ranking | None = None

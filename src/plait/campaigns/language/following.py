@@ -54,7 +54,11 @@ def _draft_of(step: Step) -> Draft:
                 step.average_per,
                 step.limit_within,
             )
-            draft.rankings = [Ranking(step.order.end, step.order.metric, step.limit)] if step.order else []
+            draft.rankings = (
+                [Ranking(step.order.end, step.order.metric, step.limit, is_counted=True)]
+                if step.order
+                else []
+            )
         case Compare():
             draft.by, draft.average_per = list(step.by), step.average_per
             draft.sides = [side for side in step.sides if not side.when]
@@ -227,7 +231,9 @@ def _keep_the_question(earlier: Draft, reading: Reading) -> None:
             reading.had("END:top") and earlier.rankings and earlier.rankings[0].end in ("best", "highest")
         )
         new.rankings = [
-            Ranking(usual.end if was_top else r.end, r.metric or old_metric, r.limit or usual.limit)
+            Ranking(
+                usual.end if was_top else r.end, r.metric or old_metric, r.limit or usual.limit, True, r.skip
+            )
             for r in new.rankings
         ]
         new.by = new.by or list(earlier.about)
@@ -269,4 +275,4 @@ def _on_another_metric(reading: Reading, ranking: Ranking, metric: str) -> Ranki
     if old and old.is_cost and end in ("lowest", "highest"):
         new = reading.catalogue.formula(metric)
         end = end if new and new.is_cost else "best" if end == "lowest" else "worst"
-    return Ranking(end, metric, ranking.limit)
+    return replace(ranking, end=end, metric=metric)

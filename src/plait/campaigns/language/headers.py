@@ -33,9 +33,12 @@ class Headers:
         keys = [("COLUMN", key) for key in catalogue.columns()] + [("METRIC", k) for k in catalogue.measures]
         for tag, key in keys:
             for header in catalogue.headers(key):
-                words = plain_words(header)
+                words = plain_words(header.removeprefix("# of"))
                 extra = catalogue.extras.get(key)
-                if extra and extra.kind == "rate" and _is_worked_out(words):
+                is_of_a_count = words[-1:] == ["rate"] and any(
+                    _stems(words[:-1]) == _stems(plain_words(k)) for k in catalogue.measures
+                )
+                if extra and extra.kind == "rate" and (_is_worked_out(words) or is_of_a_count):
                     continue
                 # The lexicon knows the usual fields better than one file does: "Revenue" may be DV360's spend.
                 if extra or tuple(words) not in phrases():

@@ -9,7 +9,7 @@ from plait.campaigns.catalogue import Catalogue
 from plait.campaigns.catalogue.values import Values
 from plait.campaigns.catalogue.words import tidy
 from plait.campaigns.language import following
-from plait.campaigns.language.building import Builder
+from plait.campaigns.language.building import CannotCombineError, steps_for
 from plait.campaigns.language.clauses import asks_in
 from plait.campaigns.language.draft import Draft, Reading
 from plait.campaigns.language.rules.budgets import read_budgets
@@ -141,16 +141,20 @@ def _read(reading: Reading) -> Period | None:
 def _steps(reading: Reading, days: Period | None) -> list[Step]:
     draft, sentence = reading.draft, reading.sentence
     needs_a_metric = reading.had("ASK:amount", "ASK:count") and not draft.asks_something
-    looks_back = any(sentence.said(token).lower() in ("was", "were") for token in sentence.original)
-    if (
-        not draft.by
-        and (draft.having or draft.move)
-        and not draft.sides
-        and reading.had("ASK:which", "ASK:who")
-        and reading.catalogue.unit
-    ):
+    draft.looks_back = any(sentence.said(token).lower() in ("was", "were") for token in sentence.original)
+    asks_which = reading.had("ASK:who") or any(
+        sentence.said(t).lower().startswith("which") for t in sentence.original
+    )
+    is_open = not (draft.by or draft.sides or draft.periods[1:] or draft.about)
+    if asks_which and is_open and (draft.having or draft.move or draft.metrics) and reading.catalogue.unit:
         draft.by = [reading.catalogue.unit]
-    steps = Builder(draft, reading.catalogue, days, looks_back).steps()
+    try:
+        steps = steps_for(draft, reading.catalogue, days)
+    except CannotCombineError as clash:
+        steps = [Figures()]
+        reading.unread.append(
+            Unread("", f"I cannot answer both parts of this at once: {clash}. Ask for one.")
+        )
     read_leftovers(reading, is_a_verdict=all(isinstance(step, Analysis) for step in steps))
     if needs_a_metric and not reading.unread:
         reading.unread.append(Unread("", "Of what? Name a metric, such as spend or clicks."))

@@ -65,7 +65,8 @@ class Grid:
     whole: Row | None = None
     """For a share, what it is a share of."""
     split: tuple[Row, ...] = ()
-    """For a sum over several accounts, each one's part."""
+    """For one sum over several accounts or a few items, each one's part."""
+    split_by: tuple[str, ...] = ()
     passed_over: tuple[Row, ...] = ()
     """Groups that a ranking would have put first, but for having too little data."""
     matched: int = 0

@@ -42,6 +42,8 @@ class Threshold:
     value: float = 1.0
     of: str | None = None
     """Makes `value` a multiple: of the group's `goal`, of all groups' `average` or `total`, or of a metric."""
+    like: tuple[Filter, ...] = ()
+    """Makes `value` a multiple of the same metric for these items: a CPM above that of one order."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -72,6 +74,8 @@ class Figures:
     """A column of `by`. `limit` then counts for each of its values: the best ad of each campaign."""
     then: Order | None = None
     """Sorts again what `order` and `limit` kept: of the ten largest, the one with the best ROAS."""
+    skip: int = 0
+    """How many to leave out from the top, before `limit`: 1 for the second best."""
     kind: Literal["figures"] = "figures"
 
 
@@ -115,6 +119,7 @@ class Change:
     having: tuple[Threshold, ...] = ()
     limit: int | None = None
     average_per: str | None = None
+    smallest_first: bool = False
     kind: Literal["change"] = "change"
 
 

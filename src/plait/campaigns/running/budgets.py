@@ -131,6 +131,8 @@ class BudgetGroups:
 
     def groups(self, measurer: Measurer) -> list[Group]:
         summer, step = self.summer, self.step
+        if measurer.first.key == "daily_budget":
+            self.paced = [budget for budget in self.paced if budget.budget.per_day] or self.paced
         unknown = [budget for budget in self.paced if budget.status == "unknown"]
         if unknown and any(
             formula.key in OF_BUDGETS and formula.key not in _STATED for formula in measurer.asked

@@ -193,7 +193,7 @@ def run_change(step: Change, summer: Summer) -> Grid:
         if all(passes(t, f, f.of(pair[0].sums), t.value) for t, f in zip(step.having, tested, strict=True))
     ]
     rows = _movers(step, measurer.first, [row(*pair) for pair in pairs_kept]) if by else [row(*wholes)]
-    plain = sorted(rows, key=lambda each: -_size(step, measurer.first, each))
+    plain = sorted(rows, key=lambda each: _size(step, measurer.first, each), reverse=not step.smallest_first)
     kept = rows[: step.limit]
     total = row(*wholes)
     _note_unequal(summer, measurer, total, days)
@@ -259,7 +259,8 @@ def _movers(step: Change, formula: Formula, rows: list[Row]) -> list[Row]:
         rows = [row for row in rows if _size(step, formula, row) > (step.at_least or 0)]
     if step.direction is None and step.by[0] in TIME_COLUMNS:
         return rows
-    return sorted(rows, key=lambda row: (bool(row.note), -_size(step, formula, row)))
+    sign = 1 if step.smallest_first else -1
+    return sorted(rows, key=lambda row: (bool(row.note), sign * _size(step, formula, row)))
 
 
 def _move_fields(measurer: Measurer, formula: Formula) -> list[Field]:

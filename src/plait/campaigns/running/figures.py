@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from datetime import date
 
+from plait.campaigns.catalogue import Catalogue
 from plait.campaigns.catalogue.formulas import COUNT_OF, OF_BUDGETS, Formula
 from plait.campaigns.data import LEVELS, Goal
 from plait.campaigns.plan.agents import metrics_of
@@ -27,8 +28,9 @@ _TESTS: dict[str, Callable[[float, float], bool]] = {
     "!=": operator.ne,
 }
 _PLACES = 9
-_MOST_PASSED_OVER = 3
-SHARE, GOAL, AVERAGE = "share", "goal", "average"
+_MOST_PASSED_OVER = _MOST_SPLIT = 3
+SHARE, GOAL, AVERAGE, BAR = "share", "goal", "average", "against"
+_UNNAMED = (None, "unknown", "(not set)", "undetermined", "n/a")
 
 
 def passes(test: Threshold, formula: Formula, value: float | None, bar: float | None) -> bool:
@@ -52,6 +54,16 @@ def told_apart(summer: Summer, by: Sequence[str]) -> tuple[str, ...]:
     return (*by, *(column for column in wider if column not in by))
 
 
+def split_columns(catalogue: Catalogue, step: Figures, accounts: int) -> tuple[str, ...]:
+    """One sum is shown with its parts if it is over several accounts, or over the few items that a name fits."""
+    if accounts > 1:
+        return ("client", "platform")
+    loose = [each for each in step.filters if each.contains and not each.exclude]
+    return tuple(
+        each.column for each in loose[:1] if len(loose) == 1 and len(catalogue.matching(each)) <= _MOST_SPLIT
+    )
+
+
 class FigureRun:
     def __init__(self, step: Figures, summer: Summer, goals: Callable[[], Sequence[Goal]]) -> None:
         self.step, self.summer, self.goals = step, summer, goals
@@ -69,6 +81,7 @@ class FigureRun:
         )
         self.measurer = Measurer(summer, self._shown(), step.average_per, with_context=not self.budgets)
         self._bars: dict[str, dict[int, float | None]] = {}
+        self._alike: dict[Threshold, list[Group]] = {}
         self._known_goals: dict[str, dict[tuple[str, str | None], float]] = {}
 
     def _shown(self) -> list[str]:
@@ -122,6 +135,7 @@ class FigureRun:
             asked=len(measurer.asked),
             total=self._row(together, whole, note=False),
             split=self._split(),
+            split_by=split_columns(self.catalogue, step, len(summer.accounts)),
             passed_over=tuple(self._row(group, whole) for group in passed_over),
             matched=len(matched),
             groups=len(groups),
@@ -181,10 +195,15 @@ class FigureRun:
             bar = self.measurer.value(formula, whole, self.days)
             if bar is not None and test.of == AVERAGE and formula.adds_up:
                 bar /= len(groups)
+        elif test.like:
+            if test not in self._alike:
+                self._alike[test] = self.summer.groups((), test.like, self.step.when, self.measurer.needs)
+            alike = self._alike[test]
+            bar = self.measurer.value(formula, self.summer.together(alike, self.measurer.needs), self.days)
         elif test.of:
             bar = self._value(test.of, group)
-        if test.of in (GOAL, AVERAGE):
-            self._bars.setdefault(test.of, {})[id(group)] = bar
+        if test.of in (GOAL, AVERAGE) or test.like:
+            self._bars.setdefault(test.of or BAR, {})[id(group)] = bar
         return passes(
             test, formula, self._value(test.metric, group), None if bar is None else bar * test.value
         )
@@ -238,22 +257,29 @@ class FigureRun:
         step = self.step
         if step.order is None:
             return self._in_natural_order(groups)[: step.limit], []
-        groups = [group for group in groups if None not in group.labels] or groups
+        groups = [
+            g for g in groups if not any((label and label.lower()) in _UNNAMED for label in g.labels)
+        ] or groups
         ranked = self._sorted(groups, step.order, whole)
         if step.limit_within in self.by:
             position, taken = self.by.index(step.limit_within), dict[str | None, list[Group]]()
             for group in ranked:
                 taken.setdefault(group.labels[position], []).append(group)
             return [group for key in sorted(taken, key=str) for group in taken[key][: step.limit]], []
-        kept = ranked[: step.limit]
+        kept = ranked[step.skip :][: step.limit]
         if step.then:
             return self._sorted(kept, step.then, whole), []
         plain = [
             g for g in self._sorted(groups, step.order, None) if self._value(step.order.metric, g) is not None
         ]
-        passed_over = [group for group in plain[: step.limit or 0] if not any(group is each for each in kept)]
+        passed_over = [
+            group
+            for group in plain[step.skip :][: step.limit or 0]
+            if not any(group is each for each in kept)
+        ]
         if (
             len(kept) == 1
+            and not step.skip
             and len(ranked) > 1
             and (best := self._value(step.order.metric, kept[0])) is not None
         ) and (ties := sum(self._value(step.order.metric, group) == best for group in ranked[1:])):
@@ -310,9 +336,9 @@ class FigureRun:
     def _context_fields(self) -> list[Field]:
         step, first = self.step, self.measurer.first
         fields = [
-            Field(test.of, test.of, required(self.catalogue, test.metric).unit)
+            Field(test.of or BAR, test.of or BAR, required(self.catalogue, test.metric).unit)
             for test in step.having
-            if test.of in self._bars
+            if test.of in self._bars or test.like
         ]
         if self.budgets:
             fields += [formula.field for formula in self.budgets.context(self.measurer)]
@@ -358,9 +384,10 @@ class FigureRun:
 
     def _split(self) -> tuple[Row, ...]:
         summer = self.summer
-        if self.by or len(summer.accounts) < 2:
+        by = split_columns(self.catalogue, self.step, len(summer.accounts))
+        if self.by or self.budgets or not by:
             return ()
-        groups = summer.groups(("client", "platform"), self.filters, self.step.when, self.measurer.needs)
+        groups = summer.groups(by, self.filters, self.step.when, self.measurer.needs)
         return tuple(self.measurer.row(group, self.days) for group in groups) if len(groups) > 1 else ()
 
     def _with_shares(self, grid: Grid, whole: Group) -> Grid:
@@ -372,6 +399,8 @@ class FigureRun:
         ]
         if not amounts:
             raise CannotAnswerError(f"{measurer.first.label} is a ratio, so nothing has a share of it")
+        if not (step.filters or step.when or self.by):
+            raise CannotAnswerError("a share needs a part of the whole. Name an item, a value or a period")
         when = step.when
         if when.has_gaps and not self.by:
             when = replace(when, without=(), weekdays=()) if not step.filters else when

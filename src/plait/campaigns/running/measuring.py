@@ -43,7 +43,11 @@ class Measurer:
         if not self.asked:
             raise CannotAnswerError("the data has no figures")
         parts = [name for formula in self.asked if formula.operator for name in formula.needs]
-        context = [catalogue.formula(key) for key in dict.fromkeys([*parts, "spend"])] if with_context else []
+        context = (
+            [catalogue.formula(key) for key in dict.fromkeys([*parts, *["spend"] * (per is None)])]
+            if with_context
+            else []
+        )
         extra = [f for f in context if f and f not in self.asked and not lack(catalogue, f)]
         self.formulas = [*self.asked, *extra[: max(0, _MOST_FIELDS - len(self.asked))]]
 

@@ -55,7 +55,7 @@ class GridWords:
     def table(self) -> Table | None:
         grid, step = self.grid, self.grid.step
         if grid.split:
-            return self._table(("client", "platform"), grid.split, self.grid.fields)
+            return self._table(grid.split_by, grid.split, self.grid.fields)
         if not grid.by or len(grid.rows) < 2:
             return None
         if (
@@ -181,7 +181,10 @@ class GridWords:
             first = grid.rows[0]
             thin = f", on {first.note}" if first.note else ""
             only = f"{capital(picked)}. " if step.having and not step.order else ""
-            return f"{only}{self._name(first)}{' is first' * (len(grid.rows) > 1)}: {self._with_context(first)}{thin}."
+            return (
+                f"{only}{self._name(first)}{' is first' * (len(grid.rows) > 1 and not step.skip)}: "
+                f"{self._with_context(first)}{thin}."
+            )
         known = [field for field in self.asked if total.values.get(field.key) is not None]
         if step.having:
             known = [field for field in known if field.key == "spend"]

@@ -136,8 +136,11 @@ class _Asked:
                     f"{' beside '.join(filter(None, sides)) or 'each period'}"
                 )
             case Change():
+                first = "smallest" if step.smallest_first else "largest"
                 order = (
-                    f", {_MOVES[step.direction]} only, largest {'percentage' if step.relative else 'amount'} first"
+                    f", {_MOVES[step.direction]} only, "
+                    f"{'smallest' if step.smallest_first else 'largest'} "
+                    f"{'percentage' if step.relative else 'amount'} first"
                     if step.direction
                     else ""
                 )
@@ -186,8 +189,10 @@ class _Asked:
 
     def _test(self, test: Threshold) -> str:
         formula, label = self.catalogue.formula(test.metric), self._label(test.metric)
-        if test.value == 0 and test.operator in ("=", ">") and not test.of:
+        if test.value == 0 and test.operator in ("=", ">") and not test.of and test.metric != "projected_gap":
             return f"{'no' if test.operator == '=' else 'some'} {label}"
+        if test.like:
+            return f"{label} {_SIGNS[test.operator]} that of {filters_text(self.catalogue, test.like)}"
         if test.of:
             bar = {"goal": "its goal", "average": "the average", "total": "the total"}.get(
                 test.of
@@ -213,6 +218,8 @@ class _Asked:
                 + (f", the first {step.limit}" if (step.limit or 0) > 1 else "")
                 + each
             )
+        if step.skip:
+            picked += f", after the first {step.skip}"
         if step.then:
             picked += f", and of those the {self._order(step.then)}"
         if step.show == "count":

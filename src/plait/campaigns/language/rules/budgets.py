@@ -52,8 +52,17 @@ def read_budgets(reading: Reading) -> None:
     if left := one("LEFT"):
         as_metric("budget_left", left, one("BUDGET"), None if reading.had("AND:") else one(_SPEND))
     _read_shares_used(reading)
-    if sentence.has("WOULD:future") and not reading.stretches and not sentence.has("TOPIC:pace/track"):
-        gap = one("TOPIC:under_pacing/over_pacing") if reading.had("ASK:amount", "ASK:what", "END") else None
+    if (
+        sentence.has("WOULD:future")
+        and not reading.stretches
+        and not sentence.has("TOPIC:pace/track")
+        and not reading.draft.scenario
+    ):
+        gap = (
+            one("TOPIC:under_pacing/over_pacing")
+            if reading.had("ASK:amount", "ASK:what", "ASK:which", "END")
+            else None
+        )
         if gap:
             as_metric("projected_gap", gap, one("WOULD"), one(_SPEND), one("BUDGET"))
             reading.draft.topics.append(gap.value)

@@ -5,6 +5,7 @@ from typing import cast
 from plait.campaigns.catalogue.formulas import COUNT_OF
 from plait.campaigns.language.draft import Reading
 from plait.campaigns.language.tokens import Found, Token
+from plait.campaigns.plan.days import When
 from plait.campaigns.plan.steps import Operator, Threshold
 
 _OPPOSITE: dict[str, Operator] = {
@@ -38,6 +39,7 @@ class Conditions:
         self._plain_comparisons()
         self._sizes_of_moves()
         self._stated_goals()
+        self._against_an_item()
         self._against_goals_and_averages()
         self._against_amounts()
         self._none_and_some()
@@ -84,6 +86,50 @@ class Conditions:
         metrics = [each for each in self.sentence.tokens if each.tag == "METRIC"]
         return min(metrics, key=lambda each: abs(each.start - token.start), default=None)
 
+    def _against_an_item(self) -> None:
+        """ "Which orders spent more than BLR?" takes its bar from the item that is named."""
+        reading, sentence = self.reading, self.sentence
+        for found in sentence.each("(than=CMP | THAN)"):
+            than = found["than"]
+            following = next(
+                (
+                    token
+                    for token in sentence.original
+                    if token.start >= than.end and token.tag not in ("IN", "COLUMN")
+                ),
+                None,
+            )
+            bar = [m for m in reading.mentions if following and m.token.start == following.start]
+            more = next((token for token in sentence.tokens if token.tag == "MORE"), None)
+            is_a_side = any(
+                m.token.start < than.start
+                and bar
+                and m.filter.column == bar[0].filter.column
+                and not m.filter.contains
+                for m in reading.mentions
+            )
+            if (
+                not bar
+                or is_a_side
+                or not sentence.has("COLUMN | NOUN")
+                or not self._is_of_groups()
+                or (than.tag == "THAN" and not more)
+            ):
+                continue
+            if any(
+                m.token.start < than.start and m.filter.column == bar[0].filter.column
+                for m in reading.mentions
+            ) and not reading.had("ASK:which", "ASK:count"):
+                continue
+            metric = self._nearest_metric(than)
+            operator = more.value if more and than.tag == "THAN" else than.value
+            key = metric.value if metric else reading.catalogue.main_metric
+            self.having.append(
+                Threshold(key, _PLAIN.get(operator, cast("Operator", operator)), like=(bar[0].filter,))
+            )
+            reading.mentions.remove(bar[0])
+            sentence.drop(than, metric, more)
+
     def _stated_goals(self) -> None:
         """ "Are we meeting a CPA target of 12?" gives its own bar, so no goal on file is needed."""
         sentence = self.sentence
@@ -105,7 +151,7 @@ class Conditions:
             f"(of=GOAL | AVERAGE | WHOLE) (after=METRIC)?"
         ):
             is_goal = found["of"].tag == "GOAL"
-            if not self._is_of_groups() and (is_goal or reading.mentions):
+            if not self._is_of_groups():
                 continue
             named = found.get("own") or found.get("after") or self._nearest_metric(found["cmp"])
             metric = named.value if named else reading.catalogue.main_metric
@@ -260,6 +306,12 @@ class Conditions:
             metrics = found.tagged("METRIC")
             zeros += [self._counted(token.value) for token in metrics]
             sentence.drop(*(token for token in found.tokens if token is not following))
+        if stopped := sentence.take("STOPPED"):
+            if self._is_of_groups() and not reading.draft.periods:
+                zeros.append("spend" if "spend" in reading.catalogue.measures else "impressions")
+                reading.draft.periods = [When(last_days=1)]
+            else:
+                sentence.merge(stopped.tokens, "TOPIC", "anomalies")
         for found in sentence.each("(no=NOT:/no/without) (ACTIVE | TOPIC:track)"):
             zeros.append("impressions" if "impressions" in reading.catalogue.measures else "spend")
             sentence.drop(*found.tokens)

@@ -1,5 +1,6 @@
 """How periods join: ranges, "since" and "before", days left out, days of the week, lists and comparisons."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import timedelta
@@ -8,7 +9,7 @@ from itertools import chain, pairwise
 from plait.campaigns.language.draft import Reading, Stretch
 from plait.campaigns.language.periods import Calendar, Dating
 from plait.campaigns.language.tokens import Token
-from plait.campaigns.plan.days import NoYearError, Period, When, last_days, preceding
+from plait.campaigns.plan.days import NoYearError, Period, When, current, last_days, preceding
 
 _DAY = timedelta(1)
 _UNIT_DAYS = {"date": 1, "week": 7, "month": 30}
@@ -222,14 +223,11 @@ class Days:
                 continue
             if bound.tag in ("FROM", "TO"):
                 if (
-                    bound.tag == "FROM"
-                    and day.value == "day"
+                    day.value == "day"
                     and not is_a_change
-                    and sentence.text[day.end :]
-                    .lower()
-                    .startswith((" on", " to now", " to date", " until now"))
+                    and not self.reading.had("EXTEND", "IF", "VS", "THAN")
                 ):
-                    self._put(found.tokens, When(period.start))
+                    self._read_open_end(bound, day)
             elif bound.value == "before":
                 self._put(found.tokens, When(end=period.start - _DAY), "bound")
             elif bound.value == "after":
@@ -238,6 +236,19 @@ class Days:
                 self._put(found.tokens, When(period.start), "since")
             else:
                 self._put(found.tokens, When(end=period.end), "ending" if day.value == "ending" else "bound")
+
+    def _read_open_end(self, bound: Token, day: Token) -> None:
+        sentence, period = self.sentence, self._of(day)
+        if bound.tag == "TO":
+            self._put([bound, day], When(end=period.end), "bound")
+        elif re.match(
+            r" (?:on\W*$|forward|(?:to|until|till) (?:now|date|the end))", sentence.text[day.end :].lower()
+        ):
+            self._put([bound, day], When(period.start), "since")
+        elif period.end < self.calendar.as_of and re.search(r"\d", sentence.said(day)):
+            self.reading.refuse(
+                '{} can mean that day alone, or from then on. Say "on" or "since".', bound, day
+            )
 
     def _read_exceptions(self) -> None:
         sentence = self.sentence
@@ -280,10 +291,67 @@ class Days:
             groups = [self._both(group, each.when) for group in groups or [When()]]
         reading.draft.periods = groups
         reading.draft.compares = reading.draft.compares or (opposed and len(groups) > 1)
+        if len(groups) == 1:
+            self._against_the_usual(groups[0])
         if len(stretches) == 1 and stretches[0].token.value == "step":
             period = self.ends(groups[0])
             reading.draft.periods.append(_when(preceding(period)))
             reading.draft.compares = True
+
+    def _against_the_usual(self, when: When) -> None:
+        """ "Yesterday against the average", "the weekend against the rest", and "compared with last week"."""
+        reading, sentence, draft = self.reading, self.sentence, self.reading.draft
+        opposing = "(VS | THAN | CMP:>/</better/worse | COMPARE (IN:with | TO) | TO | IN:with)"
+        found = sentence.find(
+            f"{opposing} (IN | PRONOUN | EVERY:date | WHOLE)* (usual=AVERAGE | ALLTIME | REST | "
+            f"WHOLE) (EVERY:date | AVERAGE | UNIT | RATE:date)*"
+        )
+        stretch = reading.stretches[0].token
+        is_of_items = sentence.has("ASK:which/count ~ (COLUMN | NOUN | UNIT)") or (
+            reading.mentions
+            and found
+            and found["usual"].tag in ("REST", "WHOLE")
+            and not found.tagged("UNIT")
+        )
+        if found and not is_of_items and (found.tokens[0].tag not in ("TO", "IN") or reading.had("COMPARE")):
+            usual = When(self.calendar.first_day)
+            if found["usual"].tag == "REST":
+                others = tuple(number for number in range(7) if number not in when.weekdays)
+                usual = (
+                    replace(when, weekdays=others)
+                    if when.weekdays
+                    else replace(usual, without=(self.ends(when),))
+                )
+            draft.periods.append(usual)
+            draft.compares = draft.against_usual = True
+            draft.average_per = "date"
+            sentence.drop(*found.tokens)
+            sentence.take_all("MORE")
+            return
+        leads = [
+            token for token in sentence.tokens if token.end <= stretch.start and token.tag not in ("IN", "TO")
+        ][-1:]
+        is_the_baseline = (
+            leads
+            and leads[0].tag in ("VS", "THAN", "COMPARE", "CMP")
+            and not any(leads[0].end <= m.token.start < stretch.start for m in reading.mentions)
+        )
+        if (
+            is_the_baseline
+            and len(reading.mentions) < 2
+            and not (reading.earlier and reading.earlier.periods)
+            and not when.has_gaps
+        ):
+            period, as_of = self.ends(when), self.calendar.as_of
+            if (
+                period.end < as_of
+            ):  # What is compared with last week is this week; with April 3, the latest day.
+                unit = next(
+                    (unit for unit in ("day", "week", "month") if period == current(unit, period.start)), None
+                )
+                now = current(unit, as_of) if unit else last_days(period.days, as_of)
+                draft.periods.insert(0, _when(now))
+                draft.compares = True
 
     def _are_opposed(self, first: Stretch, second: Stretch) -> bool:
         between = [t for t in self.sentence.original if first.token.end <= t.start < second.token.start]

@@ -1,5 +1,6 @@
 """Words for metrics, as this data has them, and metrics made of two: "cost per lead", "revenue less spend"."""
 
+import re
 from dataclasses import replace
 
 from plait.campaigns.catalogue import Catalogue
@@ -20,6 +21,7 @@ _VIEWS = ("view", "play")
 
 def read_metrics(reading: Reading) -> None:
     sentence = reading.sentence
+    _read_words_of_two_senses(reading)
     for found in sentence.each("METRIC:spend METRIC:spend"):
         sentence.drop(found.tokens[1])
     for found in sentence.each("(people=FILLER:plain) METRIC:reach"):
@@ -41,6 +43,32 @@ def read_metrics(reading: Reading) -> None:
             and not _is_money(reading, found["metric"])
         ):
             reading.refuse("The data has no column for {}.", *found.tokens)
+
+
+def _read_words_of_two_senses(reading: Reading) -> None:
+    sentence = reading.sentence
+    is_the_header = [header.lower() for header in reading.catalogue.headers("conversions")] == ["results"]
+    for found in sentence.each("(lead=.)? (word=TOPIC:performance/track)"):
+        said, lead = sentence.said(found["word"]).lower(), found.get("lead")
+        is_counted = lead is not None and (
+            lead.tag in ("PER", "CMP", "NUMBER", "NOT", "SHARE")
+            or lead.value in ("count", "highest", "lowest")
+        )
+        if said == "results" and (is_counted or (is_the_header and sentence.has("BY | END | CMP | TOTAL"))):
+            sentence.merge([found["word"]], "METRIC", "conversions")
+        elif (
+            said.startswith("deliver")
+            and sentence.has("METRIC")
+            and sentence.has("ASK:count/amount | END | BY | CMP")
+        ):
+            sentence.drop(found["word"])
+    earns = re.search(r"\b(?:make|made|bring in|brought in)\b", sentence.text.lower())
+    if earns and (found := sentence.find("ASK:amount (METRIC:spend)?")):
+        is_money = not found.tagged("METRIC") or sentence.said(found.tokens[-1]).lower() == "money"
+        if is_money and not [
+            token for token in sentence.tokens if token.tag == "METRIC" and token not in found.tokens
+        ]:
+            sentence.put(Token("METRIC", "revenue", *earns.span()), found.tagged("METRIC"))
 
 
 def _key(reading: Reading, token: Token) -> str | None:
@@ -81,10 +109,12 @@ def _event(reading: Reading, token: Token, kind: str) -> str | None:
     own = [
         key
         for key, column in catalogue.extras.items()
-        if column.kind == "count" and is_of_the_kind(column.header)
+        if column.kind in ("count", "rate")
+        and not column.key.startswith(("cost", "custo"))
+        and is_of_the_kind(column.header)
     ]
     if own:
-        return min(own, key=len)
+        return min(own, key=lambda key: (catalogue.extras[key].kind == "rate", len(key)))
     types = catalogue.values("result_type") if "result_type" in catalogue.columns() else ()
     if fitting := tuple(filter(is_of_the_kind, types)):
         if len(fitting) < len(types):

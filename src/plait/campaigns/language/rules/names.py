@@ -43,7 +43,15 @@ def read_names(reading: Reading) -> None:
     names = [token for token in sentence.tokens if token.tag == "NAME"]
     columns = _columns(reading, names, nouns)
     for name in names:
-        noun = nouns.get(name.start)
+        # "The Emotional campaigns vs Factual" says the noun once for both.
+        shared = (
+            nouns[other.start]
+            for other in names
+            if other.start in nouns and _are_listed(reading, name, other)
+        )
+        noun = nouns.get(name.start) or next(
+            (each for each in shared if each.value == columns[name.start]), None
+        )
         reading.mentions.append(_mention(reading, name, columns[name.start], noun, name.start in negated))
     _join_negations(reading, negated)
     for name in names:

@@ -148,6 +148,10 @@ class Scenarios:
                     scale=number.number if is_share else None,
                 )
             reading.draft.scenario = self._forecast(forecast, size, rate, ahead, is_extra)
+        if isinstance(reading.draft.scenario, Forecast) and (
+            cut := sentence.find("(BY | PER | ASK:which) COLUMN")
+        ):
+            reading.refuse("I cannot split a forecast {}. Name one item at a time.", *cut.tokens)
         sentence.take_all(_SPENT)
         for token in sentence.take_all("TOPIC | END"):
             reading.refuse("I cannot fit {} into a what-if. Ask about it on its own.", token)
@@ -272,6 +276,8 @@ class Scenarios:
             )
             else 1
         )
+        if token.value == "%" and nearest is None and not (before and before.tag == "TO"):
+            self.reading.refuse("Say whether {} is a rise or a cut.", token)
         if token.value == "%":
             is_target = before is not None and before.tag == "TO"
             return _Size(scale=token.number if is_target else 1 + sign * token.number)

@@ -30,6 +30,7 @@ class Shapes:
 
     def read(self) -> None:
         self._counts()
+        self._judgements()
         self._moves()
         self._averages()
         self._breakdowns()
@@ -101,6 +102,32 @@ class Shapes:
             measure = "impressions" if "impressions" in reading.catalogue.measures else "spend"
             self.draft.having.append(Threshold(measure, ">", 0))
         sentence.take_all("ACTIVE")
+
+    def _judgements(self) -> None:
+        """ "Which ads are expensive?" is a ranking, but "the big campaigns" picks out no known set."""
+        sentence = self.sentence
+        for found in sentence.each(f"(word=LOOSE) {_GROUPS}"):
+            if sentence.touch(*found.tokens) and found.tokens[1].plural and sentence.has("METRIC"):
+                self.reading.refuse(
+                    'I do not know which are {}. Give a threshold, as in "with spend over 1,000".',
+                    *found.tokens,
+                )
+        found = sentence.find("LOOSE")
+        if (
+            found
+            and sentence.has(f"ASK:which/show ~ LOOSE? {_GROUPS}")
+            and not sentence.has("END | TOPIC:pace/fatigue/anomalies")
+            and not self.draft.having
+        ):
+            said = sentence.said(*found.tokens).lower()
+            end = {"high": "biggest", "low": "smallest", "good": "best", "bad": "worst"}[
+                found.tokens[0].value
+            ]
+            sentence.merge(
+                found.tokens,
+                "END",
+                "cheap" if said.startswith("cheap") else "dear" if said in ("expensive", "pricey") else end,
+            )
 
     def _moves(self) -> None:
         sentence, draft = self.sentence, self.draft
@@ -240,7 +267,12 @@ class Shapes:
         """A column that no "by" or "which" leads is still broken down, unless it is only a way of speaking."""
         sentence, draft, reading = self.sentence, self.draft, self.reading
         held = [*reading.catalogue.columns(), *TIME_COLUMNS, "demographic"]
-        wants_groups = bool(draft.having or draft.show == "count") or sentence.has(
+        is_a_bare_list = (
+            sentence.has("NOUN")
+            and not sentence.has("METRIC | TOPIC | WHY | MOVE")
+            and not (draft.sides or reading.had("AND", "AGAIN"))
+        )
+        wants_groups = bool(draft.having or draft.show == "count" or is_a_bare_list) or sentence.has(
             "END | BY:split | ASK:which"
         )
         for token in [token for token in sentence.tokens if token.tag in ("COLUMN", "NOUN", "UNIT")]:
@@ -265,12 +297,17 @@ class Shapes:
                 sentence.drop(token)
             elif token.tag == "COLUMN" or token.plural:
                 self._add_by(token)
-        if not draft.by and not draft.sides and (sentence.has("END | MORE") or draft.having or draft.move):
-            if sentence.has("ASK:when") and not draft.move:
+        has_a_figure = sentence.has("END | MORE | METRIC") or draft.having
+        if (
+            not (draft.by or draft.sides or draft.scenario)
+            and has_a_figure
+            and not sentence.has("TOPIC:pace/span | METRIC:projected")
+        ):
+            if sentence.has("ASK:when") and reading.catalogue.has_days:
                 draft.by.append("date")
-            elif sentence.has("ASK:where"):
+            elif sentence.has("ASK:where | BY:split"):
                 places = [c for c in ("region", "placement", "site", "network") if c in held]
-                draft.by += places[:1] or filter(None, [reading.catalogue.unit])
+                draft.by += places[: sentence.has("ASK:where")] or filter(None, [reading.catalogue.unit])
 
     def _rankings(self) -> None:
         sentence, draft = self.sentence, self.draft
@@ -296,6 +333,12 @@ class Shapes:
             if number.number >= 1 and number.number == int(number.number):
                 limits[end_token.start] = min(MOST_RANKED, int(number.number))
                 sentence.drop(number)
+        skips = {
+            found["end"].start: int(found["place"].value)
+            for found in sentence.each("(place=ORDINAL) (end=END)")
+        }
+        for found in sentence.each("(place=ORDINAL) END"):
+            sentence.drop(found["place"])
         ends_said = [token for token in sentence.tokens if token.tag == "END"]
         sorted_by = self._sorted_by() if ends_said else []
         rankings: list[tuple[Token, Ranking]] = []
@@ -324,7 +367,9 @@ class Shapes:
             draft.then, rankings = rankings[0][1], [inner]
         shared_limit = next((ranking.limit for _, ranking in rankings if ranking.limit), None)
         for token, ranking in rankings:
-            usual = None if token.value == "rank" else _USUAL_LIMIT if self._plural else 1
+            usual = (
+                None if token.value == "rank" else _USUAL_LIMIT if self._plural and len(rankings) == 1 else 1
+            )
             if not draft.by and self.reading.earlier and not self.reading.had("ASK"):
                 usual = None
             draft.rankings.append(
@@ -332,6 +377,8 @@ class Shapes:
                     ranking.end,
                     ranking.metric or self._implied(token),
                     ranking.limit or shared_limit or usual,
+                    bool(shared_limit),
+                    skips.get(token.start, 0),
                 )
             )
         sentence.drop(*ends_said)

@@ -47,7 +47,6 @@ _WITHIN_A_VERDICT = {
     "MEETS",
     "MORE",
     "VS",
-    "THAN",
     "UNIT",
     "EXTRA",
     "SHIFT",
@@ -115,10 +114,19 @@ def read_leftovers(reading: Reading, is_a_verdict: bool) -> None:
     _check_currencies(reading)
     for found in sentence.each("UNKNOWN+"):
         _refuse_unknown(reading, found.tokens)
-    compares = len(draft.sides) > 1 or len(draft.periods) > 1 or draft.move or len(draft.metrics) > 1
+    compares = len(draft.sides) > 1 or len(draft.periods) > 1 or "day_type" in draft.by
     for token in list(sentence.tokens):
         is_covered = is_a_verdict and token.tag in _WITHIN_A_VERDICT
-        is_spent = token.tag in ("VS", "THAN", "MORE") and (compares or draft.by)
+        is_spent = (
+            (token.tag in ("VS", "THAN", "MORE") and compares)
+            or (token.tag == "VS" and (len(draft.metrics) > 1 or len(draft.by) > 1))
+            or (token.tag == "NEED" and token is sentence.original[0])
+            # "What would ROAS be without BLR?" supposes nothing but the filter.
+            or (
+                (token.tag == "WOULD" and token.value == "" and any(each.exclude for each in draft.filters))
+                or (token.tag == "WOULD" and token.value == "" and draft.when.has_gaps)
+            )
+        )
         is_the_data = token.tag == "FINISH" and sentence.said(token).lower().startswith(
             ("flight", "final", "finish", "end")
         )

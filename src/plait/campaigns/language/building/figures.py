@@ -1,0 +1,150 @@
+"""The steps that give figures: `Figures`, `Compare` and `Change`."""
+
+from dataclasses import replace
+
+from plait.campaigns.language.building.asked import Asked, CannotCombineError
+from plait.campaigns.language.draft import Draft, Ranking
+from plait.campaigns.plan.days import When
+from plait.campaigns.plan.steps import TIME_COLUMNS, Change, Compare, Figures, Order, Side, Step, Threshold
+
+_WEEKEND, _WORKDAYS = (5, 6), (0, 1, 2, 3, 4)
+_SHORTEST_TREND = 14
+_USUAL_LIMIT = 10
+
+
+def figures_for(asked: Asked) -> list[Step]:
+    draft = asked.draft
+    _fill_in(asked)
+    are_dated = (
+        not any(when.weekdays for when in draft.periods)
+        or len({when.weekdays for when in draft.periods}) == 1
+    )
+    if draft.move and _has_no_earlier_period(asked):
+        draft.by, draft.move = draft.by or ["date"], None
+    if draft.move or (len(draft.periods) == 2 and draft.compares and are_dated and not draft.against_usual):
+        return [_change(asked)]
+    if len(draft.periods) > 1:
+        return [_compare_periods(asked)]
+    is_one_list = draft.show != "figures" or draft.having or (draft.rankings and draft.by)
+    if draft.sides and not (is_one_list and asked.together):
+        return [_compare(asked, tuple(draft.sides), tuple(draft.by))]
+    is_each = (
+        draft.sides
+        and not draft.by
+        and asked.together
+        and not asked.together.contains
+        and draft.show != "count"
+    )
+    figures = Figures(
+        tuple(draft.metrics),
+        (asked.together.column,) if is_each and asked.together else tuple(draft.by),
+        asked.filters,
+        draft.when,
+        tuple(draft.having),
+        show=draft.show,
+        within=tuple(draft.within),
+        average_per=draft.average_per,
+        limit_within=draft.limit_within,
+        then=_order(asked, draft.then) if draft.then else None,
+    )
+    ranked: list[Step] = [
+        replace(figures, order=_order(asked, each), limit=each.limit, skip=each.skip)
+        for each in draft.rankings
+    ]
+    return ranked or [figures]
+
+
+def _fill_in(asked: Asked) -> None:
+    """What the ask takes for granted."""
+    draft, catalogue = asked.draft, asked.catalogue
+    delivery = "impressions" if "impressions" in catalogue.measures else "spend"
+    if "span" in draft.topics:
+        draft.by, draft.show = ["date"], "count"
+        draft.having = [Threshold(key, ">", 0) for key in draft.metrics or [delivery]]
+    if not draft.by and not draft.metrics:
+        draft.by = [column for column in draft.about if column != "demographic"]
+    if draft.by and not (draft.rankings or draft.having) and not {"weak", "strong"}.isdisjoint(draft.topics):
+        draft.rankings = [Ranking("worst" if "weak" in draft.topics else "best", None, _USUAL_LIMIT)]
+    _weekends_as_a_column(draft)
+    picks_a_period = len(draft.periods) > 1 and not draft.move
+    needs_groups = draft.show == "count" or (draft.rankings and not picks_a_period)
+    if needs_groups and not (draft.by or draft.sides) and catalogue.unit:
+        draft.by = [catalogue.unit]
+
+
+def _weekends_as_a_column(draft: Draft) -> None:
+    kinds = {when.weekdays for when in draft.periods}
+    are_the_same_days = len({replace(when, weekdays=()) for when in draft.periods}) == 1
+    is_implied = draft.move and len(draft.periods) == 1 and kinds < {_WEEKEND, _WORKDAYS}
+    if are_the_same_days and (kinds == {_WEEKEND, _WORKDAYS} or is_implied):
+        draft.periods, draft.move = [replace(draft.when, weekdays=())], None
+        draft.rankings = [replace(ranking, limit=None) for ranking in draft.rankings]
+        draft.by.append("day_type")
+
+
+def _has_no_earlier_period(asked: Asked) -> bool:
+    """A change with nothing to be measured against is shown as a series."""
+    draft, days = asked.draft, asked.days
+    if len(draft.periods) > 1 or days is None or days.days == 1:
+        return False
+    if not set(draft.by).isdisjoint(TIME_COLUMNS):
+        return draft.move == "any" and not draft.rankings
+    has_earlier = asked.ends(draft.when).start > days.start if draft.when else days.days >= _SHORTEST_TREND
+    return not (has_earlier or draft.by or draft.sides or draft.rankings) and asked.catalogue.has_days
+
+
+def _order(asked: Asked, ranking: Ranking) -> Order:
+    draft = asked.draft
+    metric = ranking.metric or next(iter(draft.metrics), None)
+    if metric is None and ranking.end in ("highest", "lowest"):
+        metric = draft.having[0].metric if draft.having else "spend"
+    return Order(metric or asked.catalogue.main_metric, ranking.end)
+
+
+def _by_with_sides(asked: Asked) -> tuple[str, ...]:
+    return tuple(asked.draft.by or ([asked.together.column] if asked.together else []))
+
+
+def _compare_periods(asked: Asked) -> Compare:
+    sides = tuple(Side("", when=when) for when in asked.draft.periods)
+    return replace(_compare(asked, sides, _by_with_sides(asked)), filters=asked.filters, when=When())
+
+
+def _compare(asked: Asked, sides: tuple[Side, ...], by: tuple[str, ...]) -> Compare:
+    draft = asked.draft
+    if (
+        draft.having
+        or draft.show != "figures"
+        or (by and any(ranking.is_counted for ranking in draft.rankings))
+    ):
+        raise CannotCombineError("a comparison, and a threshold, a count, a share or a top list")
+    orders = [_order(asked, ranking) for ranking in draft.rankings[:1]]
+    metrics = tuple(dict.fromkeys([*(order.metric for order in orders), *draft.metrics]))
+    end = orders[0].end if orders else None
+    return Compare(metrics, sides, by, tuple(draft.filters), draft.when, end, draft.average_per)
+
+
+def _change(asked: Asked) -> Change:
+    draft = asked.draft
+    if draft.show == "share" or any(test.of or test.like for test in draft.having) or draft.then:
+        raise CannotCombineError("a change over time, and a share or a comparison with others")
+    when, baseline = asked.later_and_earlier
+    ranking = draft.rankings[0] if draft.rankings else None
+    metrics = tuple(dict.fromkeys([*filter(None, [ranking.metric if ranking else None]), *draft.metrics]))
+    picks = bool(draft.by) and (draft.move != "any" or bool(ranking or draft.at_least))
+    if ranking and draft.by and not draft.move:
+        raise CannotCombineError("two periods, and a ranking that is not by the change between them")
+    return Change(
+        metrics,
+        _by_with_sides(asked),
+        asked.filters,
+        when,
+        baseline,
+        draft.move if picks else None,
+        draft.relative,
+        draft.at_least,
+        tuple(draft.having),
+        ranking.limit if ranking and draft.by else None,
+        draft.average_per,
+        smallest_first=bool(ranking and ranking.end == "lowest"),
+    )
