@@ -37,7 +37,7 @@ _PLATFORM_LABELS = {
     "microsoft": {"line_item": "ad group", "creative": "ad"},
     "amazon": {"line_item": "ad group"},
 }
-_LABELLED_BY_HEADER = ("audience", "channel", "region", "keyword")
+_LABELLED_BY_HEADER = ("audience", "channel", "region", "keyword", "network")
 
 
 def month_named(value: str | None) -> int | None:
@@ -143,7 +143,9 @@ class Catalogue:
         if len(platforms) == 1 and (own := _PLATFORM_LABELS.get(platforms.pop(), {}).get(key)):
             return own
         headers = self.headers(key)
-        is_english = len(headers) == 1 and headers[0].isascii() and not re.search(" d[aeo] ", headers[0])
+        is_english = (
+            len(headers) == 1 and headers[0].isascii() and not re.search(r" d[aeo] |forma$", headers[0])
+        )
         if key in self.extras or (key in _LABELLED_BY_HEADER and is_english):
             return " ".join(re.sub(r"^# of |\(\W*\)|_", " ", headers[0]).lower().split())
         return _LABELS.get(key, key.replace("_", " "))
@@ -164,8 +166,13 @@ class Catalogue:
         if key in MEASURES or key in self.measures:
             return self._measure(key)
         left, operator, right = key.partition(" / ") if " / " in key else key.partition(" - ")
+        size = 1
+        if counted := re.match(r"([1-9]\d{0,8}) (.+)", right):  # As in "conversions / 1000 impressions".
+            size, right = int(counted[1]), counted[2]
         if operator and {left, right} <= {*MEASURES, *self.measures}:
-            return combined(self._measure(left), "/" if operator == " / " else "-", self._measure(right))
+            return combined(
+                self._measure(left), "/" if operator == " / " else "-", self._measure(right), size
+            )
         return None
 
     def _measure(self, key: str) -> Formula:

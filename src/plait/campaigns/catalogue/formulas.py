@@ -97,12 +97,12 @@ _BUDGET_FIELDS: tuple[tuple[str, str, Unit, bool], ...] = (
 OF_BUDGETS = {key: Formula(key, label, unit, key, adds_up=adds) for key, label, unit, adds in _BUDGET_FIELDS}
 
 
-def combined(left: Formula, operator: Literal["/", "-"], right: Formula) -> Formula:
+def combined(left: Formula, operator: Literal["/", "-"], right: Formula, size: int = 1) -> Formula:
     """Two measures as one metric, under its usual name if it has one."""
     for known in NAMED.values():
-        if (known.left, known.operator, known.right, known.scale) == (left.key, operator, right.key, 1):
+        if (known.left, known.operator, known.right, known.scale) == (left.key, operator, right.key, size):
             return known
-    key = f"{left.key} {operator} {right.key}"
+    key = f"{left.key} {operator} {f'{size} ' * (size > 1)}{right.key}"
     if operator == "-":
         return Formula(key, f"{left.label} less {right.label}", left.unit, left.key, "-", right.key)
     unit: Unit = "percent"
@@ -110,4 +110,8 @@ def combined(left: Formula, operator: Literal["/", "-"], right: Formula) -> Form
         unit = "money" if right.unit != "money" else "ratio"
     top = "cost" if left.key == "spend" else left.label
     bottom = "unit of spend" if right.key == "spend" else right.label.removesuffix("s")
-    return _ratio(key, f"{top} per {bottom}", unit, left.key, right.key)
+    if size > 1:
+        bottom = f"{size:,} {'of ' * (right.unit == 'money')}{right.label}"
+    if left.unit != "money" and (size > 1 or right.unit == "money"):
+        unit = "ratio"
+    return _ratio(key, f"{top} per {bottom}", unit, left.key, right.key, size)

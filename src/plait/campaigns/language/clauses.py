@@ -18,7 +18,7 @@ def asks_in(tokens: Sequence[Token]) -> list[list[Token]]:
             and _divides(asks[-1], token, _next_part(tokens, position))
         ):
             asks.append([])
-        elif token.tag != "FILLER" or token.value != "grammar":
+        elif token.tag != "FILLER" or token.value == "plain" or (token.value == "aside" and token.fits):
             asks[-1].append(token)
     return [ask for ask in asks if ask]
 

@@ -1,8 +1,10 @@
 """Follow-ups. The last plan is turned back into a draft, and the new ask edits it."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import date
+from typing import Any
 
 from plait.campaigns.data import LEVELS
 from plait.campaigns.language.draft import Draft, Ranking, Reading
@@ -119,6 +121,36 @@ def is_a_follow_up(reading: Reading) -> bool:
     return opens_so or is_bare or lacks_groups or refers_back(reading) or reading.had("AGAIN:")
 
 
+def read_another_amount(reading: Reading) -> None:
+    """ "What about 20%?" puts its amount in the place of the one in the last what-if or threshold."""
+    earlier, draft = reading.earlier, reading.draft
+    found = reading.sentence.find("NUMBER")
+    if not (earlier and found) or draft.asks_something or reading.sentence.has("NUMBER .* NUMBER"):
+        return
+    (number,) = found.tokens
+    if earlier.scenario:
+        draft.scenario = _resized(earlier.scenario, number.number, is_a_share=number.value == "%")
+    elif len(earlier.having) == 1 and earlier.having[0].value:
+        formula = reading.catalogue.formula(earlier.having[0].metric)
+        is_in_percent = formula is not None and formula.unit == "percent" and number.value != "%"
+        draft.having = [replace(earlier.having[0], value=number.number / (100 if is_in_percent else 1))]
+    if draft.asks_something:
+        reading.sentence.drop(number)
+        reading.sentence.take_all("IF")
+
+
+def _resized(scenario: WhatIf | Forecast, number: float, is_a_share: bool) -> WhatIf | Forecast | None:
+    """The scenario with another size, if it had just one of that kind. A cut stays a cut."""
+    names = ("scale", "rate_scale") if is_a_share else ("add", "budget", "daily_rate", "rate_add", "amount")
+    sizes = [(name, size) for name in names if (size := getattr(scenario, name, None)) is not None]
+    if len(sizes) != 1:
+        return None
+    ((name, size),) = sizes
+    unchanged = 1 if is_a_share and isinstance(scenario, WhatIf) and not scenario.move_to else 0
+    changes: dict[str, Any] = {name: unchanged + math.copysign(number, size - unchanged)}
+    return replace(scenario, **changes)
+
+
 def edited(earlier: Draft, reading: Reading, shown: Sequence[Filter]) -> Draft:
     """The new draft, with what it leaves unsaid taken from `earlier`."""
     new = reading.draft
@@ -130,7 +162,7 @@ def edited(earlier: Draft, reading: Reading, shown: Sequence[Filter]) -> Draft:
         earlier, reading, [each for each in shown if about_shown and each.column not in TIME_COLUMNS]
     )
     _keep_the_days(earlier, reading)
-    stands_alone = (reading.had("ASK", "WHY") and bool(new.metrics or new.having)) or bool(
+    stands_alone = (reading.had("ASK", "WHY", "WOULD:future") and bool(new.metrics or new.having)) or bool(
         new.scenario or set(new.topics) - {"why"} or new.about
     )
     if "why" in new.topics:

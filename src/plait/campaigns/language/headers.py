@@ -8,6 +8,7 @@ from plait.campaigns.catalogue.words import plain_words, singular
 from plait.campaigns.language.lexicon import Meaning, meaning_of, phrases
 
 _LONGEST = 8
+_IN = Meaning("IN", "")
 _PADDING = {"total", "of", "name", "number", "id", "conversion", "website", "avg", "average", "video", "user"}
 _SPELT_OUT = {
     "impr": "impression",
@@ -96,14 +97,16 @@ def _shortenings(words: Sequence[str]) -> Iterator[tuple[str, ...]]:
         yield stems[::-1]
     for run in (
         *(bare[start:] for start in range(1, len(bare))),
-        *(bare[:end] for end in range(2, len(bare))),
+        *(bare[:end] for end in range(1, len(bare))),
     ):
         # A lone word of the lexicon, or a bare number, would be taken from every question that uses it.
-        if any(meaning_of(word) is None and not word.isdigit() for word in run) and meaning_of(run[0]) != _IN:
+        if any(_is_telling(word) for word in run) and meaning_of(run[0]) != _IN:
             yield run
     if "at" in stems and stems[-1].isdigit():  # "Video plays at 75%" is also "75% video plays".
         yield (stems[-1], *stems[:-2])
         yield (stems[-1], stems[-3])
 
 
-_IN = Meaning("IN", "")
+def _is_telling(word: str) -> bool:
+    meaning = meaning_of(word)
+    return not word.isdigit() and (meaning is None or meaning == Meaning("COLUMN", "demographic"))

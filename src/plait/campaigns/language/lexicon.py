@@ -42,6 +42,16 @@ def expand(phrase: str) -> Iterator[str]:
         yield from expand(phrase[: choice.start()] + option + phrase[choice.end() :])
 
 
+def _verb_forms(verb: str) -> list[str]:
+    """The regular forms, and some that are no words at all, which does no harm."""
+    stems = [verb.removesuffix("e"), verb + verb[-1:], verb.removesuffix("y") + "i"] if verb else []
+    return [
+        verb,
+        verb + "s" * bool(verb),
+        *(stem + ending for stem in stems for ending in ("ed", "es", "ing")),
+    ]
+
+
 @cache
 def phrases() -> dict[tuple[str, ...], Meaning]:
     """Where two entries hold the same phrase, the first has it."""
@@ -50,9 +60,14 @@ def phrases() -> dict[tuple[str, ...], Meaning]:
     for tag, entries in tables.items():
         for value, text in entries.items():
             for listed in re.split(r"[,\n]", text):
-                for phrase in set(expand(listed.replace("COMMA", ","))):
+                forms = (
+                    _verb_forms(listed.strip()) if value == "verbs" else expand(listed.replace("COMMA", ","))
+                )
+                for phrase in forms:
                     if words := tuple(word.text for word in words_of(phrase)):
-                        found.setdefault(words, Meaning(tag, value))
+                        found.setdefault(
+                            words, Meaning(tag, "aside" if value in ("verbs", "asides") else value)
+                        )
     return found
 
 

@@ -8,6 +8,7 @@ from datetime import date
 from plait.campaigns.catalogue import Catalogue
 from plait.campaigns.catalogue.values import Values
 from plait.campaigns.catalogue.words import tidy
+from plait.campaigns.data import DIMENSIONS
 from plait.campaigns.language import following
 from plait.campaigns.language.building import CannotCombineError, steps_for
 from plait.campaigns.language.clauses import asks_in
@@ -73,7 +74,7 @@ def parse(
         unread += reading.unread
         assumptions += reading.assumptions
     if _is_off_topic(tokens, follows=previous is not None):
-        return Plan(as_of=as_of)
+        return Plan(unread=tuple(unread[:1]), as_of=as_of)
     if len(steps) > _MOST_ASKS:
         unread.append(Unread("", f"That is more than {_MOST_ASKS} questions in one. Ask a few at a time."))
     return Plan(tuple(steps), tuple(dict.fromkeys(unread)), as_of, tuple(dict.fromkeys(assumptions)))
@@ -121,6 +122,7 @@ def _read(reading: Reading) -> Period | None:
     read_sides(reading)
     Shapes(reading).read()
     read_topics(reading)
+    following.read_another_amount(reading)
     draft = reading.draft
     if (
         len(draft.periods) > 1
@@ -148,6 +150,9 @@ def _steps(reading: Reading, days: Period | None) -> list[Step]:
     is_open = not (draft.by or draft.sides or draft.periods[1:] or draft.about)
     if asks_which and is_open and (draft.having or draft.move or draft.metrics) and reading.catalogue.unit:
         draft.by = [reading.catalogue.unit]
+    draft.about += [
+        token.value for token in sentence.tokens if token.tag == "UNKNOWN" and token.value in DIMENSIONS
+    ]
     try:
         steps = steps_for(draft, reading.catalogue, days)
     except CannotCombineError as clash:
@@ -206,8 +211,10 @@ def _adds_metrics(steps: list[Step], reading: Reading) -> bool:
 
 
 def _is_off_topic(tokens: Sequence[Token], follows: bool) -> bool:
-    ours = [token for token in tokens if token.tag in _OF_THE_TRADE]
-    unknown = sum(token.tag == "UNKNOWN" for token in tokens)
+    ours = [
+        token for token in tokens if token.tag in _OF_THE_TRADE or (token.tag == "UNKNOWN" and token.value)
+    ]
+    unknown = sum(token.tag == "UNKNOWN" and not token.value for token in tokens)
     if ours:
         return unknown > len(ours) and all(
             token.tag != "NAME" and token.value in ("", "spend", "pace", "size", "performance", "creative")

@@ -262,6 +262,8 @@ _PHRASES: list[tuple[str, str, _Reader]] = [
      lambda m, c: _before(m[1], m[2], c)),
     ("anchored", rf"(?:the )?(?:previous|prior|preceding) ?{_COUNT}?[ -]?({_ANY_UNIT})",
      _previous),
+    ("anchored", r"last(?:'s)?(?=\W*$)(?<!to last)|(?<=compare to )last(?=\W*$)|(?<=compared to )last(?=\W*$)",
+     lambda m, c: _before(None, "period", c)),
     ("anchored", r"the one before(?: that| it)?|before that|previously", lambda m, c: _before(None, "period", c)),
     ("anchored", rf"the {_COUNT}? ?(days?|weeks?|months?) (?:after|following)(?: that| it)?", _after),
     ("anchored", rf"the following {_COUNT}? ?(days?|weeks?|months?)", _after),

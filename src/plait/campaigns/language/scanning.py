@@ -59,6 +59,8 @@ class Scanner:
         at = 0
         while at < len(self._words):
             token = self._token_at(at)
+            if self._texts[at] == "+" and not (at and self._texts[at - 1][0].isdigit()):
+                token = replace(token, tag="AND", value="")
             yield token
             at += 1
             while at < len(self._words) and self._words[at].start < token.end:
@@ -79,7 +81,9 @@ class Scanner:
         if other and name and name.end == other.end:
             return name if self._is_meant_as_a_name(at, other, name) else replace(other, fits=name.fits)
         found = max(filter(None, (other, name)), key=lambda token: token.end, default=None)
-        return found or self._mended(at) or Token("UNKNOWN", "", word.start, word.end)
+        return (
+            found or self._mended(at) or Token("UNKNOWN", synonyms.column_of(word.text), word.start, word.end)
+        )
 
     def _quoted(self, at: int) -> Token | None:
         previous_end = self._words[at - 1].end if at else 0
@@ -111,11 +115,23 @@ class Scanner:
             found.append(phrase(header_size, header))
         if (amount := amount_at(self._folded, start)) and not self._is_a_pronoun(at):
             found.append(Token("NUMBER", amount.unit, start, amount.end, amount.number))
-        if meaning and not (header and header_size == size and meaning == ("FILLER", "plain")):
+        if meaning and not (header and header_size == size and self._yields_to_a_header(meaning)):
             found.append(phrase(size, meaning))
         if header:
             found.append(phrase(header_size, header))
         return max(found, key=lambda token: token.end, default=None)
+
+    def _yields_to_a_header(self, meaning: lexicon.Meaning) -> bool:
+        """ "Demos" are age and gender, unless the data has neither and does have "Demos booked"."""
+        if meaning.tag == "COLUMN":
+            wanted = ("age", "gender") if meaning.value == "demographic" else (meaning.value,)
+            return set(wanted).isdisjoint(self._columns) and meaning.value not in (
+                "campaign",
+                "order",
+                "orders",
+                "creative",
+            )
+        return meaning.tag == "FILLER" and meaning.value != "grammar"
 
     def _is_a_pronoun(self, at: int) -> bool:
         before = self._texts[at - 1] if at else ""
@@ -139,22 +155,23 @@ class Scanner:
             return None
         if size := _SIZE.match(self._folded, start):
             fits = self._fits(f"{size[1]}x{size[2]}", whole_only=False)
-            return Token("NAME" if fits else "UNKNOWN", "", start, size.end(), fits=fits)
+            return Token("NAME" if fits else "UNKNOWN", "" if fits else "size", start, size.end(), fits=fits)
         found = [token for token in (self._ages_at(at), self._value_at(at)) if token]
         return max(found, key=lambda token: token.end, default=None)
 
     def _ages_at(self, at: int) -> Token | None:
         start = self._words[at].start
-        ages = (
-            synonyms.ages_at(self._folded, start, self.catalogue.values("age"))
-            if "age" in self._columns
-            else None
-        )
+        ages = synonyms.ages_at(self._folded, start, self.catalogue.values("age"))
         if not ages:
             return None
         end, bands = ages
         said = self._folded[start:end]
-        if not (re.search(r"\d ?(?:-|\+)|old|young|age|\d(?:s|yo)\b", said) or self._follows_people(at)):
+        is_plain = re.search(
+            r"old|young|age|\d(?:s|yo)\b|^(?:1[38]|[2-6]5) ?(?:- ?\d[47]|\+)$", said
+        ) or self._follows_people(at)
+        if not is_plain and "age" not in self._columns:
+            return None
+        if not (is_plain or re.search(r"\d ?-", said)):
             following = [word.text for word in self._words if word.start >= end][:1]
             after = lexicon.meaning_of(following[0]) if following else None
             if self._follows_a_metric(at) or (after and after.tag in ("METRIC", "CURRENCY", "UNIT")):
@@ -163,19 +180,7 @@ class Scanner:
         return Token("NAME" if bands else "UNKNOWN", "age", start, end, fits=fits)
 
     def _follows_people(self, at: int) -> bool:
-        people = (
-            "aged",
-            "age",
-            "ages",
-            "people",
-            "users",
-            "women",
-            "men",
-            "females",
-            "males",
-            "those",
-            "the",
-        )
+        people = ("aged", "age", "ages", "people", "users", "women", "men", "females", "males")
         return at > 0 and self._texts[at - 1] in people
 
     def _follows_a_metric(self, at: int) -> bool:
@@ -224,15 +229,20 @@ class Scanner:
             is_grammar = meaning is not None and (
                 meaning.tag in _NEVER_AN_EDGE or meaning == ("FILLER", "grammar")
             )
-            if is_grammar and not self._is_in_capitals(edge):
+            is_a_letter = (
+                edge == last
+                and len(self._texts[edge]) == 1
+                and self._folded[self._words[edge].start - 1] != "'"
+            )
+            if is_grammar and not (self._is_in_capitals(edge) or is_a_letter):
                 return False
         if meanings[-1] and meanings[-1].tag == "METRIC":
             return False
         if texts[0].isdigit() and (meanings[1] or texts[1].isdigit()):
             return False
         is_numbered = meanings[0] is not None and meanings[0].tag in ("COLUMN", "FILLER")
-        return any(
-            meaning is None and (is_numbered or not text.isdigit())
+        return (len(texts[-1]) == 1 and texts[-1].isalpha()) or any(
+            (meaning is None or meaning == ("FILLER", "aside")) and (is_numbered or not text.isdigit())
             for text, meaning in zip(texts, meanings, strict=True)
         )
 
@@ -281,7 +291,7 @@ class Scanner:
         if other.tag == "FILLER" or other.tag in _NEVER_A_NAME_ALONE:
             opens = not self.text[: name.start].strip(" \"'")
             is_marked = self._is_in_capitals(at) or (said.istitle() and not opens and said != "I")
-            return is_marked or (is_whole and other.value == "plain")
+            return is_marked or (other.value != "grammar" and is_whole)
         return False
 
     def _mended(self, at: int) -> Token | None:

@@ -48,6 +48,11 @@ PLATFORM_PHRASES = {
     "reddit": ("reddit",),
     "ttd": ("ttd", "tradedesk", "thetradedesk"),
 }
+_COLUMNS = {
+    "gender": ("female", "male"),
+    "device": ("mobile", "desktop"),
+    "size": ("728x90", "300x250", "160x600"),
+}
 _OLDEST = 200
 _AGE = r"(1[3-9]|[2-9]\d)"
 _YEARS = r"(?:s| ?y/?os?| years?(?:[ -]olds?| of age)?)?"
@@ -65,6 +70,12 @@ _AGES = re.compile(
 def _alike() -> dict[str, list[str]]:
     groups = [line.split(", ") for line in _ALIKE.strip().splitlines()]
     return {squash(phrase): group for group in groups for phrase in group if len(phrase) > 1}
+
+
+def column_of(word: str) -> str:
+    """The column that a well-known value belongs to, so that a refusal can say that the data lacks it."""
+    group = alike(word)
+    return next((column for column, firsts in _COLUMNS.items() if group and group[0] in firsts), "")
 
 
 def alike(phrase: str) -> list[str]:

@@ -145,7 +145,14 @@ def question_back(plan: Plan) -> Answer:
     first, *others = sorted(plan.unread, key=lambda unread: not unread.options)[:_MOST_QUESTIONS_BACK]
     choices = [Choices(tuple(map(one_line, first.options)))] if first.options else []
     rest = (Text(one_line(unread.message.removesuffix(" The nearest are:"))) for unread in others)
-    return Answer(blocks=(Text(one_line(first.message), "lead"), *choices, *rest))
+    return Answer(
+        blocks=(
+            Text(one_line(first.message), "lead"),
+            *choices,
+            *rest,
+            *(() if plan.steps or not first.words else WHAT_CAN_BE_ASKED),
+        )
+    )
 
 
 def _reading(text: str) -> Text:

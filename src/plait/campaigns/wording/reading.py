@@ -139,7 +139,7 @@ class _Asked:
                 first = "smallest" if step.smallest_first else "largest"
                 order = (
                     f", {_MOVES[step.direction]} only, "
-                    f"{'smallest' if step.smallest_first else 'largest'} "
+                    f"{first} "
                     f"{'percentage' if step.relative else 'amount'} first"
                     if step.direction
                     else ""

@@ -49,6 +49,9 @@ def read_columns(reading: Reading) -> None:
             and sentence.touch(*found.tokens)
         ):
             reading.refuse("The data has no column for {}.", *found.tokens)
+    for found in sentence.each("(verb=BY:split) .*? (down=MOVE:down)"):
+        if sentence.said(found["verb"]).lower() == "break":
+            sentence.drop(found["down"])
     for token in [token for token in sentence.tokens if token.tag == "COLUMN"]:
         sentence.put(_as_held(reading, token), [token])
     for found in sentence.each("(count=NUMBER:) (column=COLUMN)"):

@@ -291,9 +291,9 @@ class Conditions:
         reading, sentence = self.reading, self.sentence
         for found in sentence.each("PROFIT"):
             self._add("roas", found.tokens[0].value if not sentence.take("NOT:") else "<", 1.0)
-            sentence.drop(*found.tokens)
+            sentence.merge(found.tokens, "METRIC", "profit")
         none = (
-            "(no=NOT:/no/without | NUMBER:) (ASK:yesno | IN:with | ACTIVE | TOPIC:track)* "
+            "(no=NOT:/no/without/except | NUMBER:) (ASK:yesno | IN:with | ACTIVE | TOPIC:track)* "
             "(metrics=METRIC ((AND:or | NOT:) METRIC)*)"
         )
         zeros = []
@@ -301,7 +301,11 @@ class Conditions:
             f"{none} | (verb=METRIC:spend/conversion_value) (nothing=NOT:no) (next=.)?"
         ):
             following = found.get("next")
-            if (found.get("no") and found["no"].number) or (following and following.tag == "METRIC"):
+            no = found.get("no")
+            is_an_exception = (
+                no is not None and no.value == "except" and sentence.said(no).lower() != "but not"
+            )
+            if is_an_exception or (no and no.number) or (following and following.tag == "METRIC"):
                 continue
             metrics = found.tagged("METRIC")
             zeros += [self._counted(token.value) for token in metrics]

@@ -90,7 +90,7 @@ def _key(reading: Reading, token: Token) -> str | None:
     if word == "revenue" and word not in catalogue.measures:
         return "conversion_value"
     if word == "converting":
-        asks_how_well = any(t.value in ("best", "worst", "good", "bad") for t in sentence.tokens)
+        asks_how_well = sentence.has("END:best/worst | MORE:best/worst | LOOSE:good/bad | RATIO")
         return "cvr" if asks_how_well and "clicks" in catalogue.measures else "conversions"
     if word == "views" and word not in catalogue.measures:
         return _views(reading, token)
@@ -182,6 +182,15 @@ def _read_pairs(reading: Reading) -> None:
     for found in sentence.each("(a=METRIC) SHARE IN:of (b=METRIC)"):
         if sentence.said(found.tokens[1]).lower() != "share":
             join(found.tokens, found["a"].value, "/", found["b"].value)
+    for found in sentence.each("(a=METRIC)? PER:money"):
+        join(found.tokens, found["a"].value if found.get("a") else "conversion_value", "/", "spend")
+    for found in sentence.each("(a=METRIC) PER: CURRENCY? (size=NUMBER) CURRENCY? IN:of? (b=METRIC)?"):
+        size = found["size"]
+        right = found["b"].value if found.get("b") else "spend" if size.value else "impressions"
+        join(found.tokens, found["a"].value, "/", right if size.number == 1 else f"{size.number:.0f} {right}")
+    for found in sentence.each("METRIC:cpm (b=METRIC)"):
+        if sentence.touch(*found.tokens) and " per " in sentence.said(found.tokens[0]):
+            join(found.tokens, "spend", "/", f"1000 {found['b'].value}")
     for found in sentence.each("(a=METRIC) PER: (b=METRIC)"):
         join(found.tokens, found["a"].value, "/", found["b"].value)
     for found in sentence.each(

@@ -38,6 +38,7 @@ def read_names(reading: Reading) -> None:
     sentence = reading.sentence
     for found in sentence.each("(noun=FILLER:plain) (name=NAME) | (after=NAME) (trailing=FILLER:plain)+"):
         sentence.drop(found.get("noun"), *found.groups["trailing"])
+    sentence.take_all("FILLER:aside")
     nouns = _nouns(reading)
     negated = _negated(reading)
     names = [token for token in sentence.tokens if token.tag == "NAME"]

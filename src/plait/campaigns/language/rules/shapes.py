@@ -54,7 +54,6 @@ class Shapes:
 
     def _counts(self) -> None:
         sentence, _draft = self.sentence, self.draft
-        sentence.take_all("FILLER:grammar")
         for found in sentence.each(f"(unique=UNIQUE) ACTIVE? {_GROUPS}"):
             sentence.drop(found["unique"])
         for found in sentence.each(
@@ -410,14 +409,13 @@ class Shapes:
     def _implied(self, end: Token) -> str | None:
         held = self.reading.catalogue.metrics()
         if end.value in ("cheap", "dear") and not self.draft.move:
-            return next(
-                (
-                    key
-                    for key in ("cpa", "cpm" if self.reading.catalogue.main_metric == "cpm" else "cpc", "cpm")
-                    if key in held
-                ),
-                "spend",
-            )
+            main = self.reading.catalogue.main_metric
+            costs = [
+                key
+                for key in dict.fromkeys([main, "cpa", "cpc", "cpm"])
+                if key in held and key.startswith("cp")
+            ]
+            return costs[0] if costs else "spend"
         return (
             "spend"
             if end.value in ("biggest", "smallest") and not (self.draft.move or self.reading.earlier)

@@ -79,6 +79,13 @@ def _against_the_rest(reading: Reading, item: Sequence[Mention]) -> list[Side]:
     opposing = "(VS | THAN | CMP | TO | IN:with | AND:/or)"
     if sentence.take(f"{opposing} IN? REST (NOUN | COLUMN)?"):
         return [_side(reading, [own]), Side("the rest", (replace(own.filter, exclude=True),))]
+    if (
+        sentence.has("MORE")
+        and reading.had("ASK:yesno")
+        and not sentence.has("THAN | ASK:which")
+        and len(reading.draft.periods) < 2
+    ):
+        return [_side(reading, [own]), Side("the rest", (replace(own.filter, exclude=True),))]
     whole = sentence.find(f"{opposing} (WHOLE+ AVERAGE? | AVERAGE WHOLE? | TOTAL)")
     if whole and (whole.tokens[0].tag in _OPPOSED or reading.had("COMPARE")):
         sentence.drop(*whole.tokens)

@@ -2,7 +2,7 @@
 
 from plait.campaigns.catalogue import Catalogue
 from plait.campaigns.catalogue.values import squash
-from plait.campaigns.data import platform_name
+from plait.campaigns.data import DIMENSIONS, platform_name
 from plait.campaigns.language.draft import Reading
 from plait.campaigns.language.synonyms import PLATFORM_PHRASES
 from plait.campaigns.language.tokens import Token
@@ -35,6 +35,7 @@ _JOINING |= {
     "LOOSE",
     "RELATIVE",
     "CURRENCY",
+    "SHIFT",
 }
 # A verdict covers what these ask for. A plain figure does not.
 _WITHIN_A_VERDICT = {
@@ -83,6 +84,8 @@ def read_topics(reading: Reading) -> None:
         draft.topics.append("performance")
     if sentence.take_all("WHY"):
         draft.topics.append("why")
+        if draft.move:  # "Clicks fell by half, why?" The answer gives the size itself.
+            sentence.take_all("NUMBER:% | FACTOR")
     has_figure = sentence.has("METRIC") or draft.having
     for token in sentence.take_all("TOPIC"):
         if (
@@ -150,7 +153,11 @@ def _check_currencies(reading: Reading) -> None:
 
 def _refuse_unknown(reading: Reading, tokens: list[Token]) -> None:
     sentence, catalogue = reading.sentence, reading.catalogue
-    if tokens[0].value == "age":
+    column = tokens[0].value
+    if column in DIMENSIONS and column not in catalogue.columns():
+        reading.refuse(f"The data has no {column} column, so it cannot be narrowed to {{}}.", *tokens)
+        return
+    if column == "age":
         bands = ", ".join(catalogue.values("age"))
         reading.refuse(f"{{}} does not follow the data's age bands, which are {bands}.", *tokens)
         return
