@@ -28,7 +28,7 @@ Warehouse = Annotated[
     typer.Option(metavar="MAPPING", envvar="PLAIT_WAREHOUSE", help="Query the warehouse in this TOML file."),
 ]
 Model = Annotated[
-    str | None, typer.Option(metavar="NAME", help="Route and word with a model, such as openai:gpt-4o.")
+    str | None, typer.Option(metavar="NAME", help="Let a model plan and word answers, such as openai:gpt-4o.")
 ]
 BaseUrl = Annotated[
     str | None, typer.Option(metavar="URL", help="The OpenAI-compatible server that has --model.")

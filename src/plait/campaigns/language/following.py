@@ -118,7 +118,18 @@ def is_a_follow_up(reading: Reading) -> bool:
         and not any(ranking.metric for ranking in draft.rankings)
     )
     lacks_groups = bool(draft.rankings) and not (draft.by or draft.sides)
-    return opens_so or is_bare or lacks_groups or refers_back(reading) or reading.had("AGAIN:")
+    earlier = reading.earlier
+    goes_on_supposing = bool(
+        draft.scenario and not draft.filters and earlier and earlier.filters and not reading.had("WHOLE")
+    )
+    return (
+        goes_on_supposing
+        or opens_so
+        or is_bare
+        or lacks_groups
+        or refers_back(reading)
+        or reading.had("AGAIN:")
+    )
 
 
 def read_another_amount(reading: Reading) -> None:

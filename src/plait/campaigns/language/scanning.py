@@ -111,6 +111,9 @@ class Scanner:
         header_size, header, is_whole = headers_of(self.catalogue).longest_at(self._texts, at)
         size, meaning = lexicon.longest_at(self._texts, at)
         is_generic = meaning is not None and meaning.tag not in ("METRIC", "COLUMN", "FILLER") and size == 1
+        is_generic = is_generic and not (
+            self._texts[at].endswith("s") and header is not None and header.tag == "METRIC"
+        )
         if header and is_whole and not is_generic:
             found.append(phrase(header_size, header))
         if (amount := amount_at(self._folded, start)) and not self._is_a_pronoun(at):

@@ -1,13 +1,14 @@
 """Budgets as groups of figures, so that they can be summed, tested and ranked like any other."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from plait.campaigns.budgets import PacedBudget, pace_budgets
 from plait.campaigns.catalogue.contents import ACCOUNT_COLUMNS
 from plait.campaigns.catalogue.formulas import OF_BUDGETS, Formula
 from plait.campaigns.data import LEVELS
 from plait.campaigns.plan.days import Period, When
-from plait.campaigns.plan.results import CannotAnswerError
+from plait.campaigns.plan.results import CannotAnswerError, Field
 from plait.campaigns.plan.steps import Figures, Filter
 from plait.campaigns.running.measuring import Measurer
 from plait.campaigns.running.sums import Group, Summer, Sums
@@ -179,6 +180,14 @@ class BudgetGroups:
         for key in ("days_left", "time_used"):
             values = {sums_of(budget)[key] for budget in self.paced}
             whole.sums[key] = values.pop() if len(values) == 1 else None
+
+    def in_its_unit(self, field: Field) -> Field:
+        """A budget may be in impressions, and is then no amount of money."""
+        if self.unit == "spend" or field.key not in OF_BUDGETS or field.unit != "money":
+            return field
+        return replace(
+            field, label=f"{field.label.replace('spent', 'delivered')} in {self.unit}", unit="count"
+        )
 
     def context(self, measurer: Measurer) -> list[Formula]:
         first = next(formula.key for formula in measurer.asked if formula.key in OF_BUDGETS)

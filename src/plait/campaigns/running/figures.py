@@ -125,11 +125,12 @@ class FigureRun:
         together = summer.together(kept, measurer.needs)
         if self.budgets:
             self.budgets.finish(together)
+        fields = (*measurer.fields, *self._context_fields())
         grid = Grid(
             step,
             summer.basis(self.budgets.period if self.budgets else summer.period(step.when)),
             self.by,
-            (*measurer.fields, *self._context_fields()),
+            tuple(map(self.budgets.in_its_unit, fields)) if self.budgets else fields,
             tuple(self._row(group, whole) for group in kept),
             measurer.confidence(whole, len(self.days) * summer.has_days),
             asked=len(measurer.asked),

@@ -80,7 +80,10 @@ def run_what_if(step: WhatIf, summer: Summer) -> Grid:
         total=total if len(rows) > 1 and not step.move_to else None,
         matched=len(rows),
         groups=len(rows),
-        notes=(*summer.notes, f"Assumes that after {as_of} {rate}."),
+        notes=(
+            *summer.notes,
+            f"Assumes that after {as_of} {rate}." + " All amounts are impressions." * (unit == "count"),
+        ),
     )
 
 

@@ -1,6 +1,7 @@
 """A grid of figures in words: a lead sentence with the figure that was asked for, and a table if there is a list."""
 
 from collections.abc import Sequence
+from typing import Literal
 
 from plait.campaigns.catalogue import Catalogue
 from plait.campaigns.plan.answer import Cell, Column, Table
@@ -13,6 +14,7 @@ from plait.campaigns.wording.voice import capital, listing, one_line, plural
 
 _MOST_ROWS, _MOST_DAYS = 50, 93
 _MOST_IN_A_SENTENCE = 4
+_MOST_BARS = 20
 
 
 class GridWords:
@@ -87,7 +89,9 @@ class GridWords:
         kept = [
             n
             for n, column in enumerate(by)
-            if (n == 0 and column != "client") or len({row.labels[n] for row in rows}) > 1
+            if column in getattr(self.grid.step, "by", ())
+            or len(by) == 1
+            or len({row.labels[n] for row in rows}) > 1
         ]
         currency = f" ({self.grid.basis.currency})" if self.grid.basis.currency else ""
         columns = [
@@ -112,8 +116,10 @@ class GridWords:
             )
             for row in shown
         ]
-        chart = None if len(kept) > 1 or len(shown) < 3 or not fields else "line" if is_a_series else "bar"
-        return Table((*columns, *[Column("Note")] * has_notes), tuple(cells), len(rows) - len(shown), chart)  # type: ignore[arg-type]
+        chart: Literal["bar", "line"] | None = None
+        if fields and len(shown) > 2 and (len(kept) == 1 or len(shown) <= _MOST_BARS):
+            chart = "line" if is_a_series else "bar"
+        return Table((*columns, *[Column("Note")] * has_notes), tuple(cells), len(rows) - len(shown), chart)
 
     def _field(self, key: str) -> Field:
         return next(field for field in self.grid.fields if field.key == key)

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from functools import lru_cache
 
 from plait.campaigns.catalogue import Catalogue
+from plait.campaigns.catalogue.contents import ACCOUNT_COLUMNS
 from plait.campaigns.catalogue.formulas import NAMED
 from plait.campaigns.data import LEVELS
 from plait.campaigns.plan.days import When
@@ -91,11 +92,16 @@ def reading_of(catalogue: Catalogue, result: Result) -> str:
         return ""
     filters = (*step.within, *step.filters) if isinstance(step, Figures) else step.filters
     scope = filters_text(catalogue, filters)
-    if isinstance(step, Compare) and not filters and not step.sides[0].when:
+    if isinstance(step, Compare) and not filters and not _compares_periods(step):
         scope = ""
-    if len(catalogue.accounts) > 1:
-        scope = f"{scope}, {basis.account}" if filters else basis.account
+    if len(catalogue.accounts) > 1 and basis.account:
+        own = [each for each in filters if each.column not in ACCOUNT_COLUMNS or basis.account[0].isdigit()]
+        scope = f"{filters_text(catalogue, own)}, {basis.account}" if own else basis.account
     return "; ".join(filter(None, [_Asked(catalogue, result).text(), scope, _days(result)]))
+
+
+def _compares_periods(step: Compare) -> bool:
+    return any(side.when for side in step.sides)
 
 
 def _days(result: Result) -> str:
@@ -105,7 +111,7 @@ def _days(result: Result) -> str:
         return ""
     if isinstance(step, Forecast):
         return f"rates of {when_text(when, period)}"
-    if isinstance(step, Compare) and step.sides[0].when:
+    if isinstance(step, Compare) and _compares_periods(step):
         return ""
     if isinstance(result, Grid) and isinstance(step, Change) and result.baseline:
         return f"{when_text(when, period)} against {when_text(step.baseline, result.baseline)}"
@@ -125,7 +131,7 @@ class _Asked:
                 sides = [
                     filters_text(self.catalogue, side.filters) if not side.when else "" for side in step.sides
                 ]
-                if isinstance(self.result, Grid) and step.sides[0].when:
+                if isinstance(self.result, Grid) and _compares_periods(step):
                     sides = (
                         [row.labels[0] for row in self.result.rows]
                         if not step.by

@@ -54,6 +54,14 @@ def read_columns(reading: Reading) -> None:
             sentence.drop(found["down"])
     for token in [token for token in sentence.tokens if token.tag == "COLUMN"]:
         sentence.put(_as_held(reading, token), [token])
+    for found in sentence.each("(pronoun=PRONOUN) (column=COLUMN)"):
+        is_pointed_at = sentence.said(found["pronoun"]).lower() in (
+            "that",
+            "those",
+            "these",
+        ) and sentence.touch(*found.tokens)
+        if is_pointed_at and reading.earlier:
+            sentence.drop(found["column"])
     for found in sentence.each("(count=NUMBER:) (column=COLUMN)"):
         # "All 9 orders" narrows nothing, if there are nine.
         column, is_ours = (

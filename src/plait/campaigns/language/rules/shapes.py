@@ -68,7 +68,11 @@ class Shapes:
         sentence, draft = self.sentence, self.draft
         if (
             found
-            and (found["of"].plural or found["ask"].tag == "ASK" or found["of"].value == "date")
+            and (
+                found["of"].plural
+                or found["ask"] is found.tokens[-1]
+                or (sentence.touch(found["ask"], found["of"]) and found["ask"].tag == "ASK")
+            )
             and not sentence.has(f"SHARE IN:of {_GROUPS} METRIC")
         ):
             sentence.drop(found["ask"])

@@ -71,6 +71,7 @@ def _are_apart(reading: Reading, first: Mention, second: Mention) -> bool:
 
 def _side(reading: Reading, item: Sequence[Mention]) -> Side:
     label = " ".join(("not " if m.filter.exclude else "") + reading.sentence.said(m.token) for m in item)
+    label = "" if label.isdigit() else label
     return Side(label, tuple(mention.filter for mention in item))
 
 
