@@ -212,7 +212,7 @@ def _keep_the_subject(earlier: Draft, reading: Reading, shown: Sequence[Filter])
         is_wider = each.column in LEVELS and any(
             c in LEVELS and LEVELS.index(c) < LEVELS.index(each.column) for c in named
         )
-        if is_compared and each.column in named:
+        if is_compared and each.column in named and not new.sides:
             new.sides, new.filters = [Side("", (each,)), Side("", (new.filters[0],))], []
         elif (
             each.column not in named

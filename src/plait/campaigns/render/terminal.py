@@ -10,7 +10,7 @@ from rich.text import Text
 from plait.campaigns.brief import Brief
 from plait.campaigns.plan import answer as blocks
 from plait.campaigns.plan.answer import Answer
-from plait.campaigns.render.tables import Table, tables_of
+from plait.campaigns.render.tables import Table, moves_table, tables_of
 from plait.campaigns.render.text import as_text, block_lines, opens_a_part, small_print
 from plait.campaigns.wording import brief as wording
 from plait.campaigns.wording.voice import one_line
@@ -18,6 +18,7 @@ from plait.campaigns.wording.voice import one_line
 _COLOURS = {"good": "green", "warn": "yellow", "bad": "red"}
 _MOST_ROWS = 15
 _PACING_COLUMNS = ("Name", "Status", "Unit", "Budget", "Used", "Ratio", "Needed a day", "Runs out")
+_LEFT_TO_THE_CSV = ("Account", "Start", "End")
 _STYLES = {"plain": "", "lead": "bold", "reading": "dim", "heading": "bold", "doubt": "yellow"}
 
 
@@ -83,14 +84,20 @@ def print_briefs(briefs: Sequence[Brief]) -> None:
         if len(brief.attention) > _MOST_ROWS:
             say(f"And {len(brief.attention) - _MOST_ROWS} more; --csv has them all.")
         if "pacing" in tables:
-            console.print(_table(tables["pacing"]))
+            console.print(
+                _table(
+                    tables["pacing"], [name for name in tables["pacing"].columns if name in _PACING_COLUMNS]
+                )
+            )
         for note in wording.notes(brief):
             say(one_line(note), "dim")
         say()
+    if (moves := moves_table(briefs)).rows:
+        say(f"{moves.title}. Nothing is changed on a platform.", "bold")
+        console.print(_table(moves, [name for name in moves.columns if name not in _LEFT_TO_THE_CSV]))
 
 
-def _table(table: Table) -> RichTable:
-    columns = [name for name in table.columns if name in _PACING_COLUMNS]
+def _table(table: Table, columns: Sequence[str]) -> RichTable:
     hidden = len(table.rows) - _MOST_ROWS
     shown = RichTable(
         box=box.SIMPLE_HEAD,

@@ -22,8 +22,6 @@ _USUAL_DAYS = 7
 
 
 def run_compare(step: Compare, summer: Summer) -> Grid:
-    if not step.sides:
-        raise CannotAnswerError("a comparison needs sides")
     measurer = Measurer(summer, step.metrics, step.average_per, with_context=not step.by)
     by = told_apart(summer, step.by)
     groups = [

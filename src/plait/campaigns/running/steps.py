@@ -23,6 +23,7 @@ from plait.campaigns.plan.steps import (
 from plait.campaigns.running.analyses import run_analysis
 from plait.campaigns.running.checking import check_columns, check_filters
 from plait.campaigns.running.comparing import run_change, run_compare
+from plait.campaigns.running.faults import faults_of
 from plait.campaigns.running.figures import FigureRun
 from plait.campaigns.running.scenarios import ForecastRun, run_what_if
 from plait.campaigns.running.sums import Summer
@@ -34,7 +35,9 @@ def run(plan: Plan, source: Source, *, learnings: Sequence[Record] = ()) -> list
     """The results of each step, in order. A step that the data cannot answer gives a `Refusal`."""
     catalogue, results = catalogue_of(source), list[Result]()
     for step in () if plan.unread else plan.steps:
-        if isinstance(step, Query):
+        if not isinstance(step, Remember) and (faults := "; ".join(faults_of(step))):
+            results.append(Refusal(step, Basis("", None, None), f"the step is not valid ({faults})"))
+        elif isinstance(step, Query):
             results += run_query(step, catalogue, plan.as_of, learnings)
         elif isinstance(step, Analysis):
             results += run_analysis(step, catalogue, plan.as_of, learnings)

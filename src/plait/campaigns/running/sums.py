@@ -6,7 +6,7 @@ from datetime import date, timedelta
 
 from plait.campaigns.catalogue import Catalogue
 from plait.campaigns.catalogue.contents import ACCOUNT_COLUMNS, yearless_day
-from plait.campaigns.catalogue.formulas import COUNT_OF
+from plait.campaigns.catalogue.formulas import COUNT_OF, OF_BUDGETS
 from plait.campaigns.data import COSTED, LEVELS, Account, Doubt, Query, Report, combine
 from plait.campaigns.plan.days import NO_YEAR, Period, When, current
 from plait.campaigns.plan.results import Basis, CannotAnswerError
@@ -116,6 +116,10 @@ class Summer:
     ) -> list[Group]:
         """The sums for each combination of `by`. A measure may be the "number of" a column."""
         measures = list(dict.fromkeys(measures))
+        if not set(measures).isdisjoint(OF_BUDGETS):
+            raise CannotAnswerError(
+                "a budget's figures stand as of one day, so they cannot be averaged or compared over time"
+            )
         counted = [name.removeprefix(COUNT_OF) for name in measures if name.startswith(COUNT_OF)]
         summed = [name for name in measures if not name.startswith(COUNT_OF)]
         columns = list(dict.fromkeys([*by, *counted]))

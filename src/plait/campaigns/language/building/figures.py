@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from plait.campaigns.language.building.asked import Asked, CannotCombineError
 from plait.campaigns.language.draft import Draft, Ranking
+from plait.campaigns.plan.agents import BUDGET_METRICS
 from plait.campaigns.plan.days import When
 from plait.campaigns.plan.steps import TIME_COLUMNS, Change, Compare, Figures, Order, Side, Step, Threshold
 
@@ -25,7 +26,8 @@ def figures_for(asked: Asked) -> list[Step]:
         return [_change(asked)]
     if len(draft.periods) > 1:
         return [_compare_periods(asked)]
-    is_one_list = draft.show != "figures" or draft.having or (draft.rankings and draft.by)
+    is_of_budgets = not set(draft.metrics).isdisjoint(BUDGET_METRICS)
+    is_one_list = draft.show != "figures" or draft.having or (draft.rankings and draft.by) or is_of_budgets
     if draft.sides and not (is_one_list and asked.together):
         return [_compare(asked, tuple(draft.sides), tuple(draft.by))]
     is_each = (

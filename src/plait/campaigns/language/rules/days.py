@@ -9,7 +9,7 @@ from itertools import chain, pairwise
 from plait.campaigns.language.draft import Reading, Stretch
 from plait.campaigns.language.periods import Calendar, Dating
 from plait.campaigns.language.tokens import Token
-from plait.campaigns.plan.days import NoYearError, Period, When, current, last_days, preceding
+from plait.campaigns.plan.days import NO_YEAR, NoYearError, Period, When, current, last_days, preceding
 
 _DAY = timedelta(1)
 _UNIT_DAYS = {"date": 1, "week": 7, "month": 30}
@@ -347,8 +347,14 @@ class Days:
                 period.end < as_of
             ):  # What is compared with last week is this week; with April 3, the latest day.
                 unit = next(
-                    (unit for unit in ("day", "week", "month") if period == current(unit, period.start)), None
+                    (unit for unit in ("day", "month") if period == current(unit, period.start)), None
                 )
+                if (
+                    period.days == _UNIT_DAYS["week"]
+                    and period.start.year != NO_YEAR
+                    and period.start.weekday() == 0
+                ):
+                    unit = "week"
                 now = current(unit, as_of) if unit else last_days(period.days, as_of)
                 draft.periods.insert(0, _when(now))
                 draft.compares = True
