@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, cast
 from plait.campaigns.brief import Brief, make_briefs
 from plait.campaigns.catalogue import catalogue_of
 from plait.campaigns.conductor import build_conductor
-from plait.campaigns.data import Source, open_workspace, plait_home
+from plait.campaigns.data import Source, for_client, open_workspace, plait_home
 from plait.campaigns.memory import Memory, user_key
 from plait.campaigns.plan.answer import Answer
 from plait.campaigns.plan.days import parse_day
@@ -51,7 +51,7 @@ class Analyst:
         checkpointer: Any = None,
         store: BaseStore | None = None,
     ) -> None:
-        self.source = source
+        self.source, self._model = source, model
         self._store = InMemoryStore() if store is None else store
         checkpointer = InMemorySaver() if checkpointer is None else checkpointer
         self.conductor = build_conductor(source, model=model, checkpointer=checkpointer, store=self._store)
@@ -86,6 +86,11 @@ class Analyst:
         atexit.register(saver.close)
         atexit.register(store.close)
         return cls(source, model=model, checkpointer=saver, store=store)
+
+    def for_client(self, name: str) -> "Analyst":
+        """This analyst, seeing only one client's data. An empty name stands for the imports without one."""
+        source, saver = for_client(self.source, name), self.conductor.checkpointer
+        return Analyst(source, model=self._model, checkpointer=saver, store=self._store)
 
     def ask(
         self,

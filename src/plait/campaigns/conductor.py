@@ -11,7 +11,7 @@ from plait.campaigns.memory import Memory
 from plait.campaigns.pipeline import basis_of, build_pipeline, read_question
 from plait.campaigns.plan.agents import AGENTS, agent_for
 from plait.campaigns.plan.answer import Answer, Block, Text
-from plait.campaigns.plan.plain import part_from, plan_from, to_plain
+from plait.campaigns.plan.plain import filter_from, part_from, plan_from, to_plain
 from plait.campaigns.plan.steps import Plan, Remember
 from plait.campaigns.remembering import Reply, respond
 from plait.campaigns.render.text import as_text
@@ -38,6 +38,8 @@ class _WorkingState(ConductorState):
     sections: Annotated[list[Record], append_to_list]
     reply: Record | None
     """What the message asked to be kept or forgotten, if it did."""
+    opening: list[Record]
+    """The `Text` blocks that a model puts before the computed ones."""
 
 
 class _Nodes:
@@ -67,13 +69,21 @@ class _Nodes:
     def route_to_agents(self, state: Record, runtime: Runtime[Any]) -> Record:
         message, request = state["user_message"], state.get("request") or {"within": []}
         reply = self._reply(state, request["within"], runtime)
+        consulted = None
         if reply and not reply.question:
             plan = Plan((Remember(message),))
         else:
             question = reply.question if reply else message
-            plan = read_question(
-                question, self.source, state.get("as_of"), request["within"], self._previous(state)
-            )
+            previous = self._previous(state)
+            plan = read_question(question, self.source, state.get("as_of"), request["within"], previous)
+            if self.model and self.source.reports():
+                from plait.campaigns.model.agent import consult
+                from plait.campaigns.model.tools import Tools
+
+                learnings = Memory(runtime.store, state["user_id"]).all() if runtime.store else []
+                tools = Tools(self.source, learnings, plan.as_of, list(map(filter_from, request["within"])))
+                consulted = consult(self.model, question, tools, plan, previous)
+                plan = consulted.plan
         kinds = {agent: [step.kind for step in plan.steps if agent_for(step) == agent] for agent in AGENTS}
         agents = [agent for agent in AGENTS if kinds[agent]]
         reasoning = "; ".join(f"{listing(dict.fromkeys(kinds[agent]))} calls for {agent}" for agent in agents)
@@ -88,7 +98,9 @@ class _Nodes:
             "reply": reply and asdict(reply),
             "selected_agents": agents,
             "routing_reasoning": f"{reasoning}.",
-            "reasoning_steps": [f"{reasoning}."],
+            "reasoning_steps": [*(consulted.trail if consulted else ()), f"{reasoning}."],
+            "model_notes": [consulted.method] if consulted else [],
+            "opening": [asdict(text) for text in consulted.opening] if consulted else [],
         }
 
     def _reply(self, state: Record, within: list[Record], runtime: Runtime[Any]) -> Reply | None:
@@ -178,12 +190,13 @@ class _Nodes:
         applied = [each for section in sections for each in section["learnings"]]
         notes = [each for each in state["relevant_learnings"] if not (each["target"] or "rule" in each)]
         learnings = {each["id"]: each for each in [*applied, *notes]}
-        blocks: list[Block] = [*answer.blocks, *failures]
+        blocks: list[Block] = [*(Text(**each) for each in state["opening"]), *answer.blocks, *failures]
         blocks += [Text(f"You told me: {one_line(note['content'])}") for note in notes if sections]
         if reply:
             blocks[:0] = map(Text, reply["text"].splitlines())
             confidence = confidence if state["selected_agents"] else float(reply["understood"])
-        answer = replace(answer, blocks=tuple(blocks), confidence=confidence)
+        method = " ".join(state["model_notes"]) or answer.method
+        answer = replace(answer, blocks=tuple(blocks), confidence=confidence, method=method)
 
         shown = next((part.about.shown for part in sorted(parts, key=lambda part: part.about.position)), ())
         return {

@@ -18,7 +18,7 @@ def own(tmp_path):
 
 @pytest.fixture
 def url(own, tmp_path):
-    app = create_app(own, "default", sample_home=tmp_path / "demo", upload_bytes=100_000)
+    app = create_app(own, "default", home=tmp_path / "home", upload_bytes=100_000)
     server = uvicorn.Server(uvicorn.Config(app, lifespan="off", ws="none", log_config=None))
     with socket.create_server(("127.0.0.1", 0)) as listener:
         thread = threading.Thread(target=server.run, args=[[listener]])

@@ -13,7 +13,7 @@ import plait.campaigns.data
 from plait.campaigns.ui.app import create_app
 from plait.campaigns.ui.flags import with_choices
 from tests.campaigns.ui.reports import daily, spent
-from tests.campaigns.ui.using import drop, open_tab, press, upload
+from tests.campaigns.ui.using import answer_html, ask, drop, open_tab, press, upload
 
 
 def month_of(page, client):
@@ -95,17 +95,43 @@ def agency(client):
 def test_a_clients_platforms_are_summed_split_and_briefed(agency):
     html = agency.get("/views", params={"client": "Acme"}).text
     google, meta = spent(1, 7, 100), spent(1, 7, 40)
-    assert f"{google + meta:,}<small>Google Ads {google}, Meta {meta}" in html
+    assert f"{google + meta:,}<small>Google Ads {google}\nMeta {meta}" in html
     assert "can each claim the same conversion" in html
     assert set(re.findall(r"<dt>Spend</dt><dd><b>(.*?)</b>", html)) == {f"USD {google}", f"USD {meta}"}
     assert "Globex" not in agency.get("/brief.html", params={"client": "Acme"}).text
     assert "no delivery of Gone" in agency.get("/views", params={"client": "Gone"}).text
 
 
+def test_the_chat_follows_the_filters_and_each_client_has_its_conversation(page, agency):
+    page.reload()
+    total = f"{spent(1, 7, 100, 40, 900):,}.00"
+    expect(ask(page, "How much did we spend?").locator(".lead").first).to_contain_text(total)
+    page.locator("#client").select_option("Acme")
+    expect(page.locator(".turn")).to_have_count(0)
+    expect(page.locator("#chat-scope")).to_have_text("Asking about Acme.")
+    for field, choice, amounts in (
+        ("#client", "Acme", (100, 40)),
+        ("#campaign", "Brand", (100,)),
+        ("#account", "Acme, Meta (USD)", (40,)),
+    ):
+        page.locator(field).select_option(choice)
+        lead = ask(page, "How much did we spend?").locator(".lead").first
+        expect(lead).to_contain_text(f"USD {spent(1, 7, *amounts):,}.00")
+
+    press(page, "Reset")
+    ask(page, "Remember that our CPA target is 5")
+    expect(open_tab(page, "Learnings")).to_contain_text("our CPA target is 5")
+    page.locator("#client").select_option("Globex")
+    expect(open_tab(page, "Learnings")).to_contain_text("Nothing yet")
+    expect(open_tab(page, "Performance")).to_contain_text("No goals are known")
+    press(page, "History")
+    expect(page.locator("#history")).to_contain_text("No conversations yet about Globex")
+
+
 def test_a_page_for_one_client_shows_no_other(agency, own, tmp_path):
-    app = create_app(own, "default", sample_home=tmp_path, client="Acme")
+    app = create_app(own, "default", home=tmp_path, client="Acme")
     with TestClient(app, base_url="http://127.0.0.1") as only:
-        html = only.get("/views", params={"client": "Globex"}).text
+        html = only.get("/views", params={"client": "Globex"}).text + answer_html(only, "spend by client")
     assert "google.csv" in html and "globex" not in html.lower()
 
 

@@ -78,7 +78,7 @@ def test_conversations_outlast_the_server_and_belong_to_one_user(client, own, tm
     Conversations(own.conductor.store, "default").begin("one", Turn("9" * 20, "Never answered"), "")
 
     def reopened(user):
-        app = create_app(Analyst.open(tmp_path / "home"), user, sample_home=tmp_path)
+        app = create_app(Analyst.open(tmp_path / "home"), user, home=tmp_path)
         with TestClient(app, base_url="http://127.0.0.1") as again:
             return again.get("/conversations").text + again.get("/conversations/one").text
 

@@ -3,7 +3,8 @@ from playwright.sync_api import expect
 
 from plait.campaigns.render.charts import BOTTOM, TOP, Amount, draw_bars, draw_lines
 from plait.campaigns.series import Line, LineChart
-from tests.campaigns.ui.using import drop, open_tab
+from tests.campaigns.ui.reports import daily
+from tests.campaigns.ui.using import ask, drop, open_tab
 
 
 def bars(*values):
@@ -74,3 +75,19 @@ def test_tables_sort_all_their_rows_and_fit_beside_the_chat(page):
     page.set_viewport_size({"width": 420, "height": 800})
     expect(table).to_contain_class("stacked")
     assert table.evaluate("table => table.parentElement.scrollWidth <= table.parentElement.clientWidth")
+
+
+def test_an_answers_list_is_a_table_that_sorts_with_a_chart(page):
+    page.set_viewport_size({"width": 1280, "height": 800})
+    drop(page, daily(1, 9, Huge=90_000, Large=900, Middling=500, Small=100))
+    answer = ask(page, "spend, clicks, impressions, conversions, CPA and CTR by campaign")
+    names = answer.locator("td:first-child")
+    expect(names).to_have_text(["Huge", "Large", "Middling", "Small"])
+    answer.get_by_role("button", name="Clicks").click()
+    answer.get_by_role("button", name="Clicks").click()
+    expect(names).to_have_text(["Small", "Middling", "Large", "Huge"])
+    assert answer.locator(".scroll").evaluate("place => place.scrollWidth <= place.clientWidth")
+    huge, large, *_ = (bar.bounding_box()["width"] for bar in answer.locator(".bar").all())
+    assert huge > large > huge / 2
+    expect(answer).to_contain_text("A broken bar is longer than the scale")
+    expect(ask(page, "CTR of Small by day").locator(".chart")).to_contain_text("2025-06-09")

@@ -75,10 +75,10 @@ def test_a_conversation_shows_its_work_and_learns(page, own):
     drop(page, june("Spring North", "Spring South"))
     ask(page, "How is Spring South pacing?")
     page.reload()
-    expect(ask(page, "and its CPA?")).to_contain_text("Performance: Spring South")
+    expect(ask(page, "and its CPA?")).to_contain_text("campaign Spring South")
     ask(page, "Remember that our CPA target for Spring South is 12")
     expect(open_tab(page, "Performance").locator("tbody tr")).to_contain_text("missed")
-    expect(open_tab(page, "Learnings")).to_contain_text("Sets the CPA goal of Spring South")
+    expect(open_tab(page, "Learnings")).to_contain_text("Gives Spring South a CPA goal of USD 12.00")
     press(page, "Forget")
     expect(open_tab(page, "Performance")).to_contain_text("No goals are known")
     assert own.memory().all() == []

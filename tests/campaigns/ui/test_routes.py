@@ -106,9 +106,7 @@ def test_downloads_hold_the_selection(client):
 
 def test_a_source_that_is_not_a_workspace_takes_no_uploads(client, own, tmp_path):
     upload(client, june())
-    app = create_app(
-        Analyst(OnlyAccounts(own.source, own.source.accounts())), "default", sample_home=tmp_path
-    )
+    app = create_app(Analyst(OnlyAccounts(own.source, own.source.accounts())), "default", home=tmp_path)
     with TestClient(app, base_url="http://127.0.0.1") as warehouse:
         html = warehouse.get("/").text + warehouse.get("/views").text
         assert "over-pacing" in html and 'data-action="pick"' not in html and "Set a budget" not in html
@@ -148,3 +146,25 @@ def test_the_command_serves_while_the_command_line_imports(tmp_path):
             assert second.returncode and "Choose another --port" in second.stderr
         finally:
             server.terminate()
+
+
+def test_the_page_never_tells_its_user_to_run_a_command(client):
+    questions = [
+        "How is pacing?",
+        "Remember that the budget is 5000",
+        "Forget 1234abcd",
+        "Spend on Mars?",
+        "hello",
+    ]
+    seen = [answer_html(client, "How is pacing?"), client.get("/").text, client.get("/views").text]
+    for number, text in enumerate(["Campaign,Outlay\nA,1\n", "Date,Campaign,Clicks\n2025-06-01,A,1\n", "x"]):
+        seen.append(upload(client, text, f"{number}.csv").json().get("html", ""))
+    upload(client, "Date,Campaign,Spend\n2025-06-01,B,5\n2025-06-02,B,6\n")
+    seen += [answer_html(client, question) for question in questions]
+    seen += [
+        client.get("/views", params=params).text
+        for params in ({}, {"as_of": "1999-01-01"}, {"campaign": "Z"})
+    ]
+    seen += [client.delete(f"/{kind}/gone").text for kind in ("imports", "learnings", "budgets")]
+    seen += [client.get(f"/static/{script}.js").text for script in ("page", "imports", "chat")]
+    assert re.findall(r".{0,40}(?:plait campaigns|\s--[a-z]|PLAIT_).{0,40}", "\n".join(seen)) == []

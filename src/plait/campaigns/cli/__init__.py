@@ -2,7 +2,7 @@
 
 import typer
 
-from plait.campaigns.cli import answers, budgets, clients, data, memory, ui, watch
+from plait.campaigns.cli import answers, budgets, clients, data, mcp, memory, ui, watch
 
 app = typer.Typer(help="Import campaign reports and ask questions of them.", no_args_is_help=True)
 answers.register(app)
@@ -11,5 +11,6 @@ clients.register(app)
 app.command()(watch.watch)
 app.command()(watch.alerts)
 app.command()(ui.ui)
+app.command()(mcp.mcp)
 app.add_typer(budgets.app, name="budget")
 app.add_typer(memory.app, name="memory")

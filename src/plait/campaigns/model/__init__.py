@@ -1,1 +1,1 @@
-"""The parts that use a chat model. It routes, picks tools and words answers; it never computes a figure."""
+"""Models as users of the analyst: its own agent, and any MCP client. They write steps, and code computes."""

@@ -1,4 +1,4 @@
-"""Turning `--model` into a chat model, and a model's failure into a line of text."""
+"""Turning `--model` into a chat model."""
 
 import os
 from typing import Any
@@ -8,7 +8,6 @@ from langchain_core.language_models import BaseChatModel
 from plait.agents import init_chat_model
 from plait.campaigns.wording.voice import one_line
 from plait.errors import PlaitError
-from plait.middleware import ModelRetryMiddleware
 
 _TIMEOUT_SECONDS = 60
 _LOCAL_MAX_TOKENS = 400
@@ -28,12 +27,3 @@ def load_model(name: str, base_url: str | None = None) -> BaseChatModel:
         raise
     except Exception as error:  # Each provider has its own error for a missing key.
         raise PlaitError(f"Cannot set up the model '{name}': {one_line(str(error))}") from error
-
-
-def one_retry() -> ModelRetryMiddleware:
-    """A trader is waiting, and the deterministic answer is ready."""
-    return ModelRetryMiddleware(max_retries=1, initial_delay=0.2, on_failure="error")
-
-
-def failure(error: Exception) -> str:
-    return one_line(f"{type(error).__name__}: {error}")[:120].rstrip(".")

@@ -9,7 +9,9 @@ from typing import Literal, cast
 from langchain_core.utils.json_schema import dereference_refs
 from pydantic import ConfigDict, JsonValue, TypeAdapter, ValidationError
 
+from plait.campaigns.model.checks import faults_of
 from plait.campaigns.plan.steps import STEP_TYPES, Analysis, Query, Remember
+from plait.campaigns.wording.budget import STATUS
 from plait.errors import PlaitError
 
 Schema = dict[str, JsonValue]
@@ -55,6 +57,10 @@ def schema_of(tool: str) -> Schema:
     """The tool's arguments as JSON Schema, with no references, which some providers refuse."""
     (schema,) = dereference_refs(_adapter(tool).json_schema())["prefixItems"]
     del schema["properties"]["kind"], schema["description"]
+    if side := schema["properties"].get("sides", {}).get("items"):
+        del side["properties"]["label"], side["required"]
+    if statuses := schema["properties"].get("statuses"):
+        statuses["items"]["enum"] = list(STATUS)
     return cast(Schema, _trimmed(schema))
 
 
@@ -62,11 +68,17 @@ def read_call(tool: str, arguments: Mapping[str, object]) -> Call:
     """An argument that the tool does not have is refused: left out, it would change the question unseen."""
     if tool not in TOOLS:
         raise PlaitError(f"There is no tool {tool!r}. Choose from: {', '.join(TOOLS)}.")
+    given = {name: _without_nulls(value) for name, value in arguments.items() if value is not None}
+    if isinstance(sides := given.get("sides"), list):  # Code names each side, so that no name can belie it.
+        given["sides"] = [side | {"label": ""} if isinstance(side, dict) else side for side in sides]
     try:
-        (call,) = _adapter(tool).validate_python([_without_nulls(arguments)])
+        (call,) = _adapter(tool).validate_python([given])
     except ValidationError as error:
         faults = [f"{'.'.join(map(str, each['loc'][1:]))}: {each['msg']}" for each in error.errors()[:5]]
-        raise PlaitError(f"{tool} cannot take these arguments. {'; '.join(faults)}.") from None
+    else:
+        faults = list(faults_of(call)) if isinstance(call, Query | Analysis) else []
+    if faults:
+        raise PlaitError(f"{tool} cannot take these arguments. {'; '.join(faults)}.")
     return call
 
 
@@ -74,7 +86,7 @@ def read_call(tool: str, arguments: Mapping[str, object]) -> Call:
 def _adapter(tool: str) -> TypeAdapter[tuple[Call]]:
     # Pydantic takes settings for a plain data class only from something that holds it, here a tuple.
     settings = ConfigDict(extra="forbid", allow_inf_nan=False, use_attribute_docstrings=True)
-    return TypeAdapter(tuple[TOOLS[tool]], config=settings)  # type: ignore[valid-type]
+    return TypeAdapter(tuple[TOOLS[tool]], config=settings)  # type: ignore[valid-type, arg-type]
 
 
 def _without_nulls(value: object) -> object:

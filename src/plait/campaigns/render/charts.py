@@ -116,7 +116,8 @@ def draw_lines(chart: LineChart, readings: Sequence[str] = ()) -> LineDrawing:
     def anchor(index: int) -> str:
         return "start" if x(index) < LEFT + 20 else "end" if x(index) > RIGHT - 20 else "middle"
 
-    paths, cut = [], []
+    paths: list[tuple[str, str]] = []
+    cut: list[Mark] = []
     for line in chart.lines:
         runs = groupby(enumerate(line.values), key=lambda point: point[1] is not None)
         pieces = ["L".join(f"{x(i)} {y(value or 0)}" for i, value in run) for known, run in runs if known]

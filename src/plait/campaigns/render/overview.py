@@ -6,7 +6,7 @@ from datetime import date
 from plait.campaigns.data import Budget, ClientRow
 from plait.campaigns.data.combining import NO_CLIENT
 from plait.campaigns.render.tables import Cell, Table
-from plait.campaigns.wording.voice import Voice, one_line, plural
+from plait.campaigns.wording.voice import Voice, listing, one_line, plural
 
 WEEKDAYS = ("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun")
 PACINGS = {"even": "Even", "ahead": "Ahead", "asap": "ASAP"}
@@ -24,6 +24,7 @@ def _client(row: ClientRow, alerts: int) -> dict[str, Cell]:
         return Cell("" if amount is None else voice.money(amount, 0), amount)
 
     split = [f"{name} {spend:,.0f}" for name, spend in row.by_platform.items() if spend is not None]
+    platforms = "\n".join(split if len(split) > 1 else row.by_platform)
     conversions = row.conversions_7_days
     behind = f"{plural(row.days_behind, 'day')} behind" if row.days_behind else ""
     if not behind and any(doubt.kind == "stale" for doubt in row.doubts):
@@ -34,12 +35,23 @@ def _client(row: ClientRow, alerts: int) -> dict[str, Cell]:
         "Behind": _words(behind),
         "Spend that day": money(row.spend_yesterday),
         "Last 7 days": money(row.spend_7_days),
-        "By platform": _words(", ".join(split if len(split) > 1 else row.by_platform)),
+        "By platform": Cell(platforms, platforms or None),
         "Month so far": money(row.spend_month),
         "All spend": money(None if row.last_date else row.spend),
         "Conversions in 7 days": Cell("" if conversions is None else f"{conversions:,.0f}", conversions),
         "Alerts": Cell(str(alerts), alerts, "bad" if alerts else None),
     }
+
+
+def doubts_of(rows: Sequence[ClientRow]) -> list[str]:
+    """Each doubt once, with the clients that it is about."""
+    whose: dict[str, list[str]] = {}
+    for row in rows:
+        for doubt in row.doubts:
+            whose.setdefault(doubt.text, []).append(row.client or NO_CLIENT)
+    if len(rows) == 1:
+        return list(whose)
+    return [f"{listing(dict.fromkeys(clients))}: {text}" for text, clients in whose.items()]
 
 
 def budgets_table(budgets: Sequence[Budget]) -> Table:

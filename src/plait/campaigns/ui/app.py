@@ -15,7 +15,7 @@ from plait.campaigns.render.page import style_sheet
 from plait.campaigns.ui import budgets, chat_routes, downloads, edits, imports
 from plait.campaigns.ui.desk import Desk, Desks
 from plait.campaigns.ui.requests import desk_of, own_desk, refuse, selection_of
-from plait.campaigns.ui.views import UPLOAD_BYTES, render, render_views
+from plait.campaigns.ui.views import UPLOAD_BYTES, render, render_views, stamp
 from plait.errors import PlaitError
 from plait.server.pages import guarded
 
@@ -29,15 +29,16 @@ def _views(request: Request) -> Response:
 
 
 def _revision(request: Request) -> Response:
-    return JSONResponse(desk_of(request).revision())
+    desk = desk_of(request)
+    return JSONResponse(stamp(desk.revision(), desk.alerts()))
 
 
 def create_app(
-    analyst: Analyst, user: str, *, sample_home: Path, client: str = "", upload_bytes: int = UPLOAD_BYTES
+    analyst: Analyst, user: str, *, home: Path, client: str = "", upload_bytes: int = UPLOAD_BYTES
 ) -> ASGIApp:
     """The page for `user`, which with `client` shows no other.
 
-    The sample account is generated in `sample_home` when it is first asked for.
+    `home` is `PLAIT_HOME`, for the alerts and the sample account.
     """
     routes = [
         Route("/", _page),
@@ -54,5 +55,5 @@ def create_app(
     ]
     handlers = dict.fromkeys((HTTPException, PlaitError, Exception), refuse)
     app = Starlette(routes=routes, exception_handlers=handlers)
-    app.state.desks = Desks(Desk(analyst, user, client), sample_home)
+    app.state.desks = Desks(Desk(analyst, user, home, client), home / "demo")
     return guarded(app, body_bytes=upload_bytes)

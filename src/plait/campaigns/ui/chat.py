@@ -99,18 +99,10 @@ def _answered(turn: Turn, answering: Answering) -> Turn:
                 metadata = item["agent_metadata"]
                 asked = [name for name in item["selected_agents"] if name in metadata]
                 specialists = {SPECIALISTS[name].title: not metadata[name]["error"] for name in asked}
-                turn = replace(turn, answer=_temporary(item), specialists=specialists)
+                turn = replace(turn, answer=item["answer"], specialists=specialists)
         return turn
     except PlaitError as error:
         return replace(turn, error=str(error))
     except Exception:
         _log.exception("A question could not be answered")
         return replace(turn, error=UNEXPECTED)
-
-
-def _temporary(state: ConductorState) -> dict[str, object]:
-    from plait.campaigns.plan.answer import Answer, Text
-    from plait.campaigns.plan.plain import to_plain
-
-    lines = (state["final_response"] or "").splitlines()
-    return dict(state).get("answer") or to_plain(Answer(blocks=tuple(map(Text, lines))))  # type: ignore[return-value]

@@ -65,7 +65,7 @@ async def _ask(request: Request) -> Response:
 
 def _delete(request: Request) -> Response:
     desk, conversation = desk_of(request), _conversation_of(request)
-    desk.chat.delete(conversation, lambda: None)
+    desk.chat.delete(conversation, partial(desk.analyst.forget_session, conversation, user_id=desk.user))
     return Response(status_code=204)
 
 

@@ -4,7 +4,7 @@ import hashlib
 import threading
 from collections.abc import Iterator
 from dataclasses import dataclass
-from datetime import date
+from datetime import date, timedelta
 from functools import lru_cache
 from pathlib import Path
 
@@ -18,17 +18,20 @@ from plait.campaigns.data import (
     Rename,
     Source,
     clients,
-    for_client,
     open_workspace,
+    platform_name,
     portfolio,
     write_sample,
 )
 from plait.campaigns.data.combining import NO_CLIENT
 from plait.campaigns.data.workspace import Workspace
 from plait.campaigns.memory import Memory
+from plait.campaigns.plan.steps import Filter
 from plait.campaigns.state import ConductorState
 from plait.campaigns.ui.chat import Chat
 from plait.campaigns.ui.conversations import Conversations
+from plait.campaigns.ui.lookout import Alerts, Lookout
+from plait.campaigns.watching import Watcher
 from plait.errors import PlaitError
 
 _KEPT_BRIEFS = 16
@@ -52,10 +55,17 @@ class Selection:
 
 
 class Desk:
-    def __init__(self, analyst: Analyst, user: str, only_client: str = "") -> None:
+    def __init__(
+        self, analyst: Analyst, user: str, home: Path, only_client: str = "", today: date | None = None
+    ) -> None:
+        """`home` holds the record of alerts. `today` stands in for the clock, which says when data is stale."""
         self.analyst, self.user, self.only_client = analyst, user, only_client
         self.has_workspace = isinstance(analyst.source, Workspace)
         self.chat = Chat(Conversations(analyst.conductor.store, user))
+        learnings, client = self.memory.all, only_client or None
+        watcher = Watcher(analyst.source, home, learnings=learnings, user_id=user, client=client)
+        self._lookout = Lookout(watcher, today)
+        self._analyst_of = lru_cache(_KEPT_BRIEFS)(analyst.for_client)
         kept = _KEPT_BRIEFS if self.has_workspace else 0  # A warehouse changes unseen.
         self._briefs = lru_cache(kept)(self._make_briefs)
         self._portfolio = lru_cache(kept)(self._make_portfolio)
@@ -106,10 +116,34 @@ class Desk:
         return self.workspace.renames() if self.has_workspace else []
 
     def answer(self, question: str, session: str, selection: Selection) -> Iterator[Step | ConductorState]:
-        return self.analyst.stream(question, session_id=session, user_id=self.user, as_of=selection.as_of)
+        analyst, within = self.analyst, list[Filter]()
+        if selection.client == NO_CLIENT or self.only_client:
+            analyst = self._analyst_of(self.only_client)
+        elif selection.client:
+            within.append(Filter("client", (selection.client,)))
+        if selection.account:
+            within.append(Filter("platform", (platform_name(self.account(selection.account).platform),)))
+        if selection.campaign:
+            within.append(self._campaign_filter(selection))
+        return analyst.stream(
+            question, session_id=session, user_id=self.user, as_of=selection.as_of, within=within
+        )
+
+    def _campaign_filter(self, selection: Selection) -> Filter:
+        for entity in self.campaigns(selection):
+            if selection.campaign in (entity.name, *entity.aliases):
+                return Filter(entity.level, (entity.name,))
+        raise PlaitError(f"There is no longer a campaign {selection.campaign!r}. Change the page's filter.")
+
+    def alerts(self) -> Alerts:
+        digests = {each.digest for each in self.imports() if each.digest}
+        try:
+            return self._lookout.alerts(self.revision(), digests)
+        except PlaitError as error:  # The rest of the page is still worth having.
+            return Alerts(problem=str(error))
 
     def revision(self) -> str:
-        """Changes when anything on the page would, whichever process made the change."""
+        """Changes with the data and the learnings, whichever process made the change."""
         source = self.source
         facts = (
             self.imports(),
@@ -138,8 +172,7 @@ class Desk:
         return self._portfolio(as_of, self.revision())
 
     def _make_briefs(self, client: str, campaign: str, as_of: date | None, revision: str) -> list[Brief]:
-        analyst = Analyst(for_client(self.source, client), store=self.analyst.conductor.store)
-        return analyst.brief(campaign, user_id=self.user, as_of=as_of)
+        return self._analyst_of(client).brief(campaign, user_id=self.user, as_of=as_of)
 
     def _make_portfolio(self, as_of: date | None, revision: str) -> list[ClientRow]:
         return portfolio(self.source, as_of)
@@ -159,6 +192,8 @@ class Desks:
         with self._lock:
             if self._sample is None:
                 workspace = open_workspace(self._sample_home)
-                workspace.import_files(write_sample(self._sample_home).files)
-                self._sample = Desk(Analyst.open(self._sample_home, source=workspace), self.own.user)
+                (imported,) = workspace.import_files(write_sample(self._sample_home).files)
+                analyst = Analyst.open(self._sample_home, source=workspace)
+                morning = imported.last_date and imported.last_date + timedelta(1)
+                self._sample = Desk(analyst, self.own.user, self._sample_home, today=morning)
             return self._sample

@@ -51,6 +51,18 @@ async def _upload(request: Request) -> Response:
         return await run_in_threadpool(_import, own_desk(request), path, _options(request))
 
 
+def _import_held(request: Request) -> Response:
+    """Only a file that `watch` has held back can be named."""
+    desk, options = own_desk(request), _options(request)
+    path = request.query_params.get("path")
+    if path is None or all(file.path != path for file in desk.alerts().held):
+        raise PlaitError("That file is no longer held back.")
+    owners = [name for name in desk.clients() if name.casefold() == Path(path).parent.name.casefold()]
+    if owners and options.client is None:  # As in `watch`, a client's folder holds that client's files.
+        options = replace(options, client=owners[0])
+    return _import(desk, Path(path), options)
+
+
 def _import(desk: Desk, path: Path, options: ImportOptions) -> Response:
     try:
         imported = desk.workspace.import_files(
@@ -115,6 +127,7 @@ def _options(request: Request) -> ImportOptions:
 
 
 ROUTES = [
+    Route("/held", _import_held, methods=["POST"]),
     Route("/imports", _upload, methods=["POST"]),
     changing("/imports/{id}", _Owner, _assign),
     Route("/imports/{id}", _remove, methods=["DELETE"]),

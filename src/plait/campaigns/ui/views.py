@@ -1,11 +1,22 @@
 """The page's HTML."""
 
+import hashlib
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
 
+from plait.campaigns.alerts.rules import rules_in
 from plait.campaigns.brief import Brief
-from plait.campaigns.data import PLATFORMS, Account, Budget, platform_name
+from plait.campaigns.data import (
+    PLATFORMS,
+    Account,
+    Budget,
+    ImportQuestion,
+    Source,
+    current_accounts,
+    platform_name,
+)
 from plait.campaigns.data.combining import NO_CLIENT
 from plait.campaigns.data.querying.plans import budget_key
 from plait.campaigns.data.reading.layout import MAPPABLE
@@ -14,12 +25,15 @@ from plait.campaigns.plan.plain import answer_from
 from plait.campaigns.remembering import described
 from plait.campaigns.render.answers import as_table, chart_of
 from plait.campaigns.render.html import environment
-from plait.campaigns.render.overview import PACINGS, WEEKDAYS, budgets_table, portfolio_table
+from plait.campaigns.render.overview import PACINGS, WEEKDAYS, budgets_table, doubts_of, portfolio_table
 from plait.campaigns.render.tables import tables_of
 from plait.campaigns.render.text import small_print
 from plait.campaigns.series import LineChart
+from plait.campaigns.state import Record
+from plait.campaigns.targets import targets_of
 from plait.campaigns.ui.desk import Desk, Selection
 from plait.campaigns.ui.flags import with_choices
+from plait.campaigns.ui.lookout import Alerts
 from plait.campaigns.wording.voice import Voice, capital
 from plait.errors import PlaitError
 
@@ -40,18 +54,20 @@ def render_views(desk: Desk, selection: Selection) -> str:
         briefs, problem = [], str(error)
     accounts, platforms = desk.accounts(selection), desk.accounts(replace(selection, account=""))
     rows = [row for row in desk.portfolio(selection.as_of) if selection.keeps_client(row.client)]
-    last_days = [brief.as_of for brief in briefs] or [row.last_date for row in rows]
+    last_days = [brief.as_of for brief in briefs] or [str(row.last_date or "") for row in rows]
     names = dict.fromkeys(entity.name for entity in source.entities() if entity.account in platforms)
-    alerts: list[object] = []
+    alerts = desk.alerts()
+    shown = [alert for alert in alerts.open if selection.keeps_client(alert.client)]
+    learnings = described(source, desk.memory.all())
     return render(
         "views",
         desk=desk,
         selection=selection,
-        revision=revision,
+        revision=stamp(revision, alerts),
         problem=problem,
         title=_title(selection, briefs, accounts),
         chat_scope=_chat_scope(desk, selection),
-        last_day=max(map(str, filter(None, last_days)), default=None),
+        last_day=max(filter(None, last_days), default=None),
         briefs=briefs,
         tables=[tables_of(brief) for brief in briefs],
         clients=desk.clients(),
@@ -64,11 +80,26 @@ def render_views(desk: Desk, selection: Selection) -> str:
         budgets=[budget for budget in source.budgets() if _is_selected(budget, selection)],
         imports=[i for i in desk.imports() if any(map(selection.keeps_client, i.clients or [None]))],
         renames=[each for each in desk.renames() if selection.keeps_client(each.account.client)],
-        alerts=alerts,
-        alert_counts=Counter(),
-        held=[],
-        learnings=described(desk.analyst.source, desk.memory.all()),
+        alerts=shown,
+        watched=alerts,
+        alert_counts=Counter(alert.client for alert in shown),
+        held=[] if desk.only_client else alerts.held,
+        learnings=[pair for pair in learnings if _is_for(pair[0], selection, source)],
     )
+
+
+def stamp(revision: str, alerts: Alerts) -> str:
+    """Changes whenever anything on the page would."""
+    return hashlib.sha256(repr((revision, alerts)).encode()).hexdigest()[:16]
+
+
+def _is_for(learning: Record, selection: Selection, source: Source) -> bool:
+    """One that is about no client in particular is every client's."""
+    accounts = [account for rule in rules_in([learning]) for account in rule.accounts]
+    for target in targets_of(learning, source):
+        accounts += [*target.accounts, *(item.account for item in target.items)]
+    clients = [now.client for then in accounts for now in current_accounts(source, then)]
+    return not clients or any(map(selection.keeps_client, clients))
 
 
 def _title(selection: Selection, briefs: Sequence[Brief], accounts: Sequence[Account]) -> str:
@@ -104,6 +135,8 @@ _templates.filters |= {
     "budget_key": budget_key,
     "budgets_table": budgets_table,
     "chart_of": chart_of,
+    "doubts_of": doubts_of,
+    "file_name": lambda path: Path(path).name,
     "platform_name": platform_name,
     "recent_flights": _recent_flights,
     "small_print": small_print,
@@ -111,6 +144,7 @@ _templates.filters |= {
     "without_client": lambda account: replace(account, client=None),
 }
 _templates.globals |= {
+    "ImportQuestion": ImportQuestion,
     "MAPPABLE": MAPPABLE,
     "MAX_QUESTION_LENGTH": MAX_QUESTION_LENGTH,
     "NO_CLIENT": NO_CLIENT,

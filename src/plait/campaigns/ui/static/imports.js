@@ -12,6 +12,11 @@ const uploads = new Map();
 let settling, picking;
 let latestBatch = Promise.resolve();
 
+function heldAt(pressed) {
+  const { name, held } = pressed.closest("[data-held]").dataset;
+  return { name, held, options: {} };
+}
+
 const button = (action, text) => el("button", { "data-action": action }, text);
 
 function showRefusal(upload, error) {
@@ -120,18 +125,18 @@ function openDialog(upload, option, field) {
 
 export const actions = {
   pick: () => pick({}),
-  pickCorrection(pressed) {
-    const { id, client, platform } = pressed.closest(".import").dataset;
-    pick({ replaces: id, platform, ...(client && { client }) });
-  },
+  pickCorrection: (pressed) => pick({ replaces: pressed.closest(".import").dataset.id }),
   answerUpload: (pressed) => queue([uploads.get(pressed.closest(".upload"))]),
-  importHeld: ({ dataset: { name, path } }) => queue([{ name, held: path, options: {} }]),
+  async answerHeld(pressed) {
+    const options = await askAbout($("template", pressed.closest("li")).innerHTML);
+    if (options) await queue([{ ...heldAt(pressed), options }]);
+  },
   addColumn: () => addColumn().focus(),
   dismiss: (pressed) => pressed.closest(".upload").remove(),
   choose(pressed) {
-    const card = pressed.closest(".import, .upload");
+    const card = pressed.closest(".import, .upload, [data-held]");
     const { id, file: name } = card.dataset;
-    const known = uploads.get(id ?? card) ?? { name, options: JSON.parse(localStorage.getItem(`options ${id}`)) ?? {} };
+    const known = card.dataset.held ? heldAt(pressed) : uploads.get(id ?? card) ?? { name, options: JSON.parse(localStorage.getItem(`options ${id}`)) ?? {} };
     const { option, value, field } = pressed.dataset;
     const chosen = field ? { ...known.options.columns, [field]: value } : value;
     const upload = value ? { ...known, options: { ...known.options, [option]: chosen } } : known;

@@ -1,0 +1,57 @@
+"""Steps that have the right types and still make no sense. The parser never writes one, but a model may."""
+
+from collections.abc import Iterator
+
+from plait.campaigns.plan.days import When
+from plait.campaigns.plan.steps import Analysis, Change, Compare, Figures, Forecast, Pace, Query, WhatIf
+from plait.campaigns.wording.budget import STATUS
+
+_MOST_DAYS = 3660
+
+
+def faults_of(step: Query | Analysis) -> Iterator[str]:
+    whens = [getattr(step, name) for name in ("when", "baseline") if hasattr(step, name)]
+    for when in [*whens, *(side.when for side in getattr(step, "sides", ()))]:
+        yield from _faults_of_days(when)
+    if isinstance(step, Figures | Compare | Change) and len(set(step.by)) < len(step.by):
+        yield "by: a column is there twice"
+    if isinstance(step, Figures | Change) and step.limit is not None and step.limit < 1:
+        yield "limit: must be 1 or more"
+    match step:
+        case Figures(show="count", by=()):
+            yield "show: a count needs `by`, the column whose values are counted"
+        case Figures(limit_within=str(column)) if column not in step.by:
+            yield "limit_within: must be a column of `by`"
+        case Compare() if len(step.sides) < 2:
+            yield "sides: give two or more"
+        case Pace() if not set(step.statuses) <= set(STATUS):
+            yield f"statuses: choose from {', '.join(STATUS)}"
+        case WhatIf():
+            yield from _one_at_most(add=step.add, scale=step.scale, budget=step.budget)
+            yield from _one_at_most(extend_days=step.extend_days, end=step.end)
+            yield from _one_at_most(daily_rate=step.daily_rate, rate_scale=step.rate_scale)
+            for name in ("scale", "budget", "daily_rate", "rate_scale"):
+                if (getattr(step, name) or 0) < 0:
+                    yield f"{name}: cannot be below zero"
+            if step.move_to and not (step.add or step.scale):
+                yield "move_to: give the amount in `add`, or the share in `scale`"
+        case Forecast():
+            yield from _one_at_most(amount=step.amount, scale=step.scale)
+            yield from _one_at_most(days=step.days, until=step.until)
+
+
+def _faults_of_days(when: When) -> Iterator[str]:
+    if when.last_days is not None and not 1 <= when.last_days <= _MOST_DAYS:
+        yield f"last_days: must be from 1 to {_MOST_DAYS}"
+    if when.last_days and (when.start or when.end):
+        yield "last_days: give it or dates, not both"
+    ends = [(when.start, when.end), *((gap.start, gap.end) for gap in when.without)]
+    if any(start and end and start > end for start, end in ends):
+        yield "start: is after its end"
+    if not set(when.weekdays) <= set(range(7)):
+        yield "weekdays: run from 0 for Monday to 6 for Sunday"
+
+
+def _one_at_most(**arguments: object) -> Iterator[str]:
+    if len(given := [name for name, value in arguments.items() if value is not None]) > 1:
+        yield f"{' and '.join(given)}: give only one"
