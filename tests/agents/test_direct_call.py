@@ -10,6 +10,7 @@ from contextvars import ContextVar, copy_context
 from copy import deepcopy
 from dataclasses import dataclass
 from datetime import date
+from functools import partial
 from typing import Annotated, Any, Literal
 from unittest import mock
 
@@ -36,7 +37,8 @@ from pydantic import (
 
 from plait import Command, create_agent
 from plait.agents.direct_call import DirectCall
-from plait.agents.tool_calling import tool_caller
+from plait.agents.injection import Injections
+from plait.agents.tool_calling import invoke_tool, tool_caller
 from plait.drivers import run_blocking
 from plait.middleware import wrap_tool_call
 from plait.testing import ScriptedModel, tool_call
@@ -66,7 +68,7 @@ def make(function, form="sync", **options):
 def observe(tool, args, mode, *, direct):
     """The outcome, what the tool saw, what it left in the caller's context, and what it did to the call."""
     call = {"name": "t", "args": deepcopy(args), "id": "1", "type": "tool_call"}
-    caller = tool_caller(tool, takes_injections=not direct)
+    caller = tool_caller(tool, Injections(tool)) if direct else partial(invoke_tool, tool)
     seen.clear()
 
     async def steps():

@@ -25,21 +25,15 @@ def test_model_and_tools_take_turns(run, prompt):
     assert result["messages"][-1].name == "clerk"
 
 
-@pytest.mark.parametrize("id", ["", "a"])
-def test_calls_with_the_same_id_each_get_their_own_result(run, id):
+@pytest.mark.parametrize("id", [None, "", "a"])
+def test_calls_with_the_same_id_or_none_each_get_their_own_result(run, id):
     calls = [{"name": "stock", "args": {"item": item}, "id": id} for item in ("rope", "tar")]
     model = ScriptedModel([AIMessage("", tool_calls=calls), "done"])
     result = run(create_agent(model, [stock]), say())
     assert texts(result) == ["hello", "", "4 x rope", "4 x tar", "done"]
     given = [call["id"] for call in result["messages"][1].tool_calls]
     assert given == [message.tool_call_id for message in result["messages"][2:4]]
-    assert given[0] == id != given[1]
-
-
-def test_a_call_with_no_id_is_refused(run):
-    reply = AIMessage("", tool_calls=[{"name": "stock", "args": {"item": "rope"}, "id": None}])
-    with pytest.raises(ValueError, match="call to 'stock' has no id"):
-        run(create_agent(ScriptedModel([reply]), [stock]), say())
+    assert all(given) and given[0] != given[1] and (given[0] == id or not id)
 
 
 def test_functions_provider_tools_and_middleware_tools_are_offered():

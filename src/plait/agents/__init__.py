@@ -3,6 +3,7 @@
 from plait.agents.explain import Agent
 from plait.agents.factory import create_agent
 from plait.agents.injection import InjectedState, InjectedStore, ToolRuntime
+from plait.agents.models import EmptyReplyError
 from plait.agents.providers import init_chat_model
 from plait.agents.state import AgentState, InputAgentState, OutputAgentState
 from plait.agents.structured import (
@@ -21,6 +22,7 @@ __all__ = [
     "Agent",
     "AgentState",
     "AutoStrategy",
+    "EmptyReplyError",
     "InjectedState",
     "InjectedStore",
     "InputAgentState",

@@ -3,16 +3,21 @@
 Each layer runs in the form that fits the mode if it has one, and otherwise in the form it has.
 A crossing is put only between layers of different kinds, so neighbouring sync wrappers share a
 thread, and neighbouring async ones a loop.
+
+A wrapper sees only results, but more than that travels outwards, such as the state updates of the
+layers inside it. So each layer notes what its handler returned, and a `Check` joins that with whatever
+the wrapper made of it.
 """
 
 from __future__ import annotations
 
 from collections.abc import Awaitable, Callable, Sequence
 from functools import cached_property, partial
-from typing import Any, NamedTuple, TypeAlias
+from typing import Generic, NamedTuple, Protocol, TypeAlias, TypeVar, cast
 
-from plait.agents.hooks import Forms, as_coroutine_function
+from plait.agents.hooks import AsyncHook, Forms, Hook, as_coroutine_function
 from plait.drivers import block_on, both_modes, finish, loop_driver, runs_in_both_modes
+from plait.drivers.base import Steps
 from plait.engine.context import CURRENT
 from plait.errors import ParentCommand
 from plait.streams.spans import Span
@@ -20,9 +25,18 @@ from plait.streams.task_config import ambient_config, langchain_config_var
 from plait.streams.tracing import traces_middleware
 from plait.types import TracePolicy
 
-# A result travels outwards together with the state updates that layers have attached to it.
-Answer: TypeAlias = tuple[Any, tuple[Any, ...]]
-Settle: TypeAlias = Callable[[str, Any, list[Answer]], Answer]
+
+class Attempt(Protocol):
+    """One call of a handler."""
+
+    @property
+    def result(self) -> object: ...
+
+
+RequestT = TypeVar("RequestT")
+AttemptT = TypeVar("AttemptT", bound=Attempt)
+Check: TypeAlias = Callable[[str, RequestT, object, list[AttemptT]], AttemptT]
+"""Takes a layer's name, its request, what it returned, and the attempts that it made."""
 
 
 class Layer(NamedTuple):
@@ -31,80 +45,97 @@ class Layer(NamedTuple):
     trace_policy: Callable[[], TracePolicy | None] = lambda: None
 
 
-class Chain:
-    """`core` must run in both modes. `settle` checks a layer's result, given what its handler returned."""
+class _Entry(NamedTuple, Generic[RequestT, AttemptT]):
+    """Two ways into a layer. One is the layer itself, and the other crosses over to it."""
+
+    blocking: Callable[[RequestT], AttemptT]
+    awaiting: Callable[[RequestT], Awaitable[AttemptT]]
+
+
+class Chain(Generic[RequestT, AttemptT]):
+    """`core` must run in both modes."""
 
     def __init__(
-        self, layers: Sequence[Layer], core: Callable[[Any], Awaitable[Answer]], settle: Settle
+        self,
+        layers: Sequence[Layer],
+        core: Callable[[RequestT], Steps[AttemptT]],
+        check: Check[RequestT, AttemptT],
     ) -> None:
-        self._layers, self._core, self._settle = layers, core, settle
-        self._blocking = self._fold(on_loop=False)
-        self._awaiting = self._fold(on_loop=True)
+        self._layers, self._core, self._check = layers, core, check
+        self._blocking = self._fold(on_loop=False).blocking
+        self._awaiting = self._fold(on_loop=True).awaiting
 
-    async def __call__(self, request: Any, is_async: bool) -> Answer:
+    async def __call__(self, request: RequestT, is_async: bool) -> AttemptT:
         if not self._layers:
             return await self._core(request)
-        task = CURRENT.get()
-        chain = self._traced if task and task.run.observers and traces_middleware(task.run) else self
-        return await chain._awaiting(request) if is_async else chain._blocking(request)  # type: ignore[no-any-return]
+        task, chain = CURRENT.get(), self
+        if task and task.run.observers and traces_middleware(task.run):
+            chain = self._traced
+        if is_async:
+            return await chain._awaiting(request)
+        return chain._blocking(request)
 
     @cached_property
-    def _traced(self) -> Chain:
+    def _traced(self) -> Chain[RequestT, AttemptT]:
         layers = [item for layer in self._layers for item in (_span_around(layer), layer)]
-        return Chain(layers, self._core, self._settle)
+        return Chain(layers, self._core, self._check)
 
-    def _fold(self, *, on_loop: bool) -> Callable[[Any], Any]:
+    def _fold(self, *, on_loop: bool) -> _Entry[RequestT, AttemptT]:
         core = self._core
-        inner: Callable[[Any], Any] = core if on_loop else lambda request: finish(core(request))  # type: ignore[arg-type]
-        inner_awaits = on_loop
+        inner = _from_awaiting(core) if on_loop else _from_blocking(lambda request: finish(core(request)))
         for name, (blocking, awaiting), _ in reversed(self._layers):
-            if not on_loop and blocking is None and runs_in_both_modes(awaiting):
+            if awaiting and not blocking and not on_loop and runs_in_both_modes(awaiting):
                 blocking = partial(_without_a_loop, awaiting)
-            awaits = blocking is None or (on_loop and awaiting is not None)
-            inner = _crossing(inner, inner_awaits, awaits)
-            wrap = _awaiting_layer if awaits else _blocking_layer
-            inner, inner_awaits = wrap(name, awaiting if awaits else blocking, inner, self._settle), awaits
-        return _crossing(inner, inner_awaits, on_loop)
-
-
-def _crossing(inner: Callable[[Any], Any], inner_awaits: bool, outer_awaits: bool) -> Callable[[Any], Any]:
-    if inner_awaits == outer_awaits:
+            if awaiting and (on_loop or not blocking):
+                inner = _from_awaiting(_awaiting_layer(name, awaiting, inner.awaiting, self._check))
+            elif blocking:
+                inner = _from_blocking(_blocking_layer(name, blocking, inner.blocking, self._check))
         return inner
-    if inner_awaits:
-        return lambda request: block_on(inner(request))
-    return lambda request: loop_driver().call(inner, request)
 
 
-def _without_a_loop(wrapper: Any, request: Any, handler: Callable[[Any], Any]) -> Any:
-    return finish(wrapper(request, as_coroutine_function(handler)))
+def _from_blocking(call: Callable[[RequestT], AttemptT]) -> _Entry[RequestT, AttemptT]:
+    return _Entry(call, lambda request: loop_driver().call(call, request))
+
+
+def _from_awaiting(call: Callable[[RequestT], Awaitable[AttemptT]]) -> _Entry[RequestT, AttemptT]:
+    return _Entry(lambda request: block_on(call(request)), call)
+
+
+def _without_a_loop(wrapper: AsyncHook, request: object, handler: Callable[[object], object]) -> object:
+    return finish(cast("Steps[object]", wrapper(request, as_coroutine_function(handler))))
 
 
 def _blocking_layer(
-    name: str, wrapper: Any, inner: Callable[[Any], Any], settle: Settle
-) -> Callable[[Any], Any]:
-    def call(request: Any) -> Answer:
-        answers: list[Answer] = []
+    name: str, wrapper: Hook, inner: Callable[[RequestT], AttemptT], check: Check[RequestT, AttemptT]
+) -> Callable[[RequestT], AttemptT]:
+    def call(request: RequestT) -> AttemptT:
+        attempts: list[AttemptT] = []
 
-        def handler(request: Any) -> Any:
-            answers.append(answer := inner(request))
-            return answer[0]
+        def handler(request: RequestT) -> object:
+            attempt = inner(request)
+            attempts.append(attempt)
+            return attempt.result
 
-        return settle(name, wrapper(request, handler), answers)
+        return check(name, request, wrapper(request, handler), attempts)
 
     return call
 
 
 def _awaiting_layer(
-    name: str, wrapper: Any, inner: Callable[[Any], Any], settle: Settle
-) -> Callable[[Any], Any]:
-    async def call(request: Any) -> Answer:
-        answers: list[Answer] = []
+    name: str,
+    wrapper: AsyncHook,
+    inner: Callable[[RequestT], Awaitable[AttemptT]],
+    check: Check[RequestT, AttemptT],
+) -> Callable[[RequestT], Awaitable[AttemptT]]:
+    async def call(request: RequestT) -> AttemptT:
+        attempts: list[AttemptT] = []
 
-        async def handler(request: Any) -> Any:
-            answers.append(answer := await inner(request))
-            return answer[0]
+        async def handler(request: RequestT) -> object:
+            attempt = await inner(request)
+            attempts.append(attempt)
+            return attempt.result
 
-        return settle(name, await wrapper(request, handler), answers)
+        return check(name, request, await wrapper(request, handler), attempts)
 
     return call
 
@@ -113,7 +144,7 @@ def _span_around(layer: Layer) -> Layer:
     """For callback handlers that have a `traces_middleware` attribute, each layer is a run of its own."""
 
     @both_modes
-    async def span_around(request: Any, handler: Any) -> Any:
+    async def span_around(request: object, handler: Callable[[object], Awaitable[object]]) -> object:
         var, config = langchain_config_var(), ambient_config()
         assert var
         span = await Span.open_under(config, layer.name, {}, layer.trace_policy(), "middleware")

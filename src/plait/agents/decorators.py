@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar, get_args, overload
+from collections.abc import Awaitable, Callable, Sequence
+from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar, cast, get_args, overload
 
 from langchain_core.messages import SystemMessage
 
-from plait.agents.hooks import AgentMiddleware
+from plait.agents.hooks import AgentMiddleware, AsyncHook, Hook
 from plait.agents.requests import ModelRequest
 from plait.agents.state import AgentState, JumpTo
 from plait.drivers import both_modes, current_driver, runs_in_both_modes
@@ -17,7 +17,7 @@ from plait.errors import InvalidGraphError
 if TYPE_CHECKING:
     from langchain_core.tools import BaseTool
 
-F = TypeVar("F", bound=Callable[..., Any])
+F = TypeVar("F", bound=Hook)
 AnyMiddleware: TypeAlias = AgentMiddleware[Any, Any, Any]
 
 
@@ -34,12 +34,12 @@ def hook_config(*, can_jump_to: Sequence[JumpTo] | None = None) -> Callable[[F],
     return declare
 
 
-def _as_method(function: Callable[..., Any]) -> Callable[..., Any]:
-    def blocking(self: object, first: Any, second: Any) -> Any:
+def _as_method(function: Hook) -> Hook:
+    def blocking(self: object, first: object, second: object) -> object:
         return function(first, second)
 
-    async def awaiting(self: object, first: Any, second: Any) -> Any:
-        return await function(first, second)
+    async def awaiting(self: object, first: object, second: object) -> object:
+        return await cast("AsyncHook", function)(first, second)
 
     if runs_in_both_modes(function):
         return both_modes(awaiting)
@@ -55,9 +55,9 @@ class _Decorator:
     @overload
     def __call__(
         self,
-        func: Callable[..., Any],
+        func: Hook,
         *,
-        state_schema: type[Any] | None = None,
+        state_schema: type | None = None,
         tools: Sequence[BaseTool] | None = None,
         can_jump_to: Sequence[JumpTo] | None = None,
         name: str | None = None,
@@ -66,54 +66,50 @@ class _Decorator:
     def __call__(
         self,
         *,
-        state_schema: type[Any] | None = None,
+        state_schema: type | None = None,
         tools: Sequence[BaseTool] | None = None,
         can_jump_to: Sequence[JumpTo] | None = None,
         name: str | None = None,
-    ) -> Callable[[Callable[..., Any]], AnyMiddleware]: ...
+    ) -> Callable[[Hook], AnyMiddleware]: ...
     def __call__(
         self,
-        func: Any = None,
+        func: Hook | None = None,
         *,
-        state_schema: Any = None,
-        tools: Any = None,
-        can_jump_to: Any = None,
-        name: Any = None,
-    ) -> Any:
-        def make(function: Callable[..., Any]) -> Any:
+        state_schema: type | None = None,
+        tools: Sequence[BaseTool] | None = None,
+        can_jump_to: Sequence[JumpTo] | None = None,
+        name: str | None = None,
+    ) -> AnyMiddleware | Callable[[Hook], AnyMiddleware]:
+        def make(function: Hook) -> AnyMiddleware:
             jumps = getattr(function, "__can_jump_to__", None) if can_jump_to is None else can_jump_to
             method = hook_config(can_jump_to=jumps)(_as_method(self._body(function)))
+            method_name = f"a{self._hook}" if is_async(method) else self._hook
             members = {
                 "__doc__": function.__doc__,
                 "state_schema": state_schema or AgentState,
                 "tools": list(tools or ()),
-                f"a{self._hook}" if is_async(method) else self._hook: method,
+                method_name: method,
             }
-            return type(
-                name or getattr(function, "__name__", type(function).__name__), (AgentMiddleware,), members
-            )()
+            class_name = name or str(getattr(function, "__name__", type(function).__name__))
+            return cast("AnyMiddleware", type(class_name, (AgentMiddleware,), members)())
 
         return make if func is None else make(func)
 
-    def _body(self, function: Callable[..., Any]) -> Callable[..., Any]:
+    def _body(self, function: Hook) -> Hook:
         return function
 
 
-def _prompted(request: ModelRequest[Any], prompt: str | SystemMessage) -> ModelRequest[Any]:
-    return request.override(
-        system_message=prompt if isinstance(prompt, SystemMessage) else SystemMessage(prompt)
-    )
-
-
 class _PromptDecorator(_Decorator):
-    def _body(self, function: Callable[..., Any]) -> Callable[..., Any]:
+    def _body(self, function: Hook) -> Hook:
         @both_modes
-        async def wrap(request: ModelRequest[Any], handler: Any) -> Any:
-            driver = current_driver()
-            prompt = await (
-                driver.wait(function(request)) if is_async(function) else driver.call(function, request)
-            )
-            return await handler(_prompted(request, prompt))
+        async def wrap(request: ModelRequest, handler: Callable[[ModelRequest], Awaitable[object]]) -> object:
+            if is_async(function):
+                prompt = await current_driver().wait(cast("AsyncHook", function)(request))
+            else:
+                prompt = await current_driver().call(function, request)
+            if not isinstance(prompt, SystemMessage):
+                prompt = SystemMessage(cast("str", prompt))
+            return await handler(request.override(system_message=prompt))
 
         return wrap
 

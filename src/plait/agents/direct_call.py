@@ -15,7 +15,7 @@ import json
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from contextvars import copy_context
-from typing import Any, get_args, get_type_hints
+from typing import get_args, get_type_hints
 
 from langchain_core.callbacks import CallbackManager
 from langchain_core.messages import ToolCall, ToolMessage
@@ -132,12 +132,12 @@ def _is_class_patched() -> bool:
 def _is_watched() -> bool:
     callbacks = ambient_config().get("callbacks")
     own_handlers = getattr(callbacks, "handlers", callbacks)
-    return bool(
-        own_handlers or CallbackManager.configure().handlers
-    )  # the second finds tracing and debug mode
+    if own_handlers:
+        return True
+    return bool(CallbackManager.configure().handlers)  # tracing or debug mode is on for the whole process
 
 
-def _as_message(result: Any, name: str, call: ToolCall) -> object:
+def _as_message(result: object, name: str, call: ToolCall) -> object:
     if type(result) in (dict, int, float, bool):
         with suppress(TypeError, ValueError, RecursionError):
             result = json.dumps(result, ensure_ascii=False)

@@ -48,7 +48,7 @@ class Agent(
             order("wrap_tool_call", "tool"),
             order("after_agent"),
         ]
-        fields = [[name, self.owners[name], *_describe(item)] for name, item in self.builder.fields.items()]
+        fields = [[name, owner, *_describe(self.builder.fields[name])] for name, owner in self.owners.items()]
         text = "\n".join(
             [
                 "Order (before_model to wrap_tool_call repeat; wrappers are outermost first)",
@@ -62,7 +62,9 @@ class Agent(
 
 
 def _describe(item: FieldSpec) -> list[str]:
-    reducer = getattr(item.reducer, "__name__", type(item.reducer).__name__) if item.reducer else "replace"
+    reducer = "replace"
+    if item.reducer:
+        reducer = getattr(item.reducer, "__name__", type(item.reducer).__name__)
     notes = [note for note in ("ephemeral", "untracked") if getattr(item, note)]
     return [reducer, ", ".join([_VISIBILITY[item.in_input, item.in_output], *notes])]
 

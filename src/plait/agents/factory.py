@@ -6,17 +6,21 @@ from collections import Counter
 from collections.abc import Callable, Collection, Sequence
 from functools import partial
 from inspect import signature
-from typing import TYPE_CHECKING, Any
+from itertools import pairwise
+from typing import TYPE_CHECKING
 
 from langchain_core.messages import SystemMessage
 
 from plait.agents.chains import Layer
+from plait.agents.decorators import AnyMiddleware
 from plait.agents.explain import Agent
-from plait.agents.hooks import LIFECYCLE_HOOKS, AgentMiddleware, Forms, forms_of, trace_policy_of
+from plait.agents.hooks import LIFECYCLE_HOOKS, AgentMiddleware, Forms, Hook, forms_of, trace_policy_of
 from plait.agents.model_node import ModelNode
+from plait.agents.models.binding import ToolSpec
+from plait.agents.models.options import JsonSchema
 from plait.agents.providers import as_model
 from plait.agents.state import ResponseT, merge_schemas
-from plait.agents.steering import MODEL, TOOLS, Steering
+from plait.agents.steering import MODEL, TOOLS, Steer, Steering
 from plait.agents.structured import ResponseFormat, answer_tool_names, as_strategy
 from plait.agents.tool_node import ToolNode
 from plait.engine.plan import Action
@@ -28,7 +32,6 @@ from plait.types import END, START, ContextT
 
 if TYPE_CHECKING:
     from langchain_core.language_models import BaseChatModel
-    from langchain_core.tools import BaseTool
 
     from plait.cache import BaseCache
     from plait.checkpoint import BaseCheckpointSaver
@@ -37,12 +40,12 @@ if TYPE_CHECKING:
 
 def create_agent(
     model: str | BaseChatModel,
-    tools: Sequence[BaseTool | Callable[..., Any] | dict[str, Any]] | None = None,
+    tools: Sequence[ToolSpec | Callable[..., object]] | None = None,
     *,
     system_prompt: str | SystemMessage | None = None,
-    middleware: Sequence[AgentMiddleware[Any, Any, Any]] = (),
-    response_format: ResponseFormat[ResponseT] | type[ResponseT] | dict[str, Any] | None = None,
-    state_schema: type[Any] | None = None,
+    middleware: Sequence[AnyMiddleware] = (),
+    response_format: ResponseFormat[ResponseT] | type[ResponseT] | JsonSchema | None = None,
+    state_schema: type | None = None,
     context_schema: type[ContextT] | None = None,
     checkpointer: BaseCheckpointSaver | bool | None = None,
     store: BaseStore | None = None,
@@ -82,10 +85,10 @@ def create_agent(
     state = merge_schemas(
         [(item.name, item.state_schema) for item in middleware],
         state_schema,
-        structured=bool(model_node.answer_tools),
+        with_notes=model_node.leaves_notes,
     )
     graph: StateGraph[dict[str, object], ContextT] = StateGraph(state.schema, context_schema)
-    _wire(graph, hooks, model_node, tool_node)
+    after_input = _wire(graph, hooks, model_node, tool_node)
     compiled = graph.compile(
         checkpointer,
         cache=cache,
@@ -95,19 +98,18 @@ def create_agent(
         debug=debug,
         name=name or "Agent",
     )
+    compiled.plan.nodes[START].steer = after_input
     compiled.config = {"metadata": {"lc_agent_name": name}} if name else None
     layers = {hook: [layer.name.rpartition(".")[0] for layer in found] for hook, found in hooks.items()}
     return Agent(**vars(compiled), layers=layers, owners=state.owners)
 
 
-def _check(middleware: Sequence[Any]) -> None:
+def _check(middleware: Sequence[AnyMiddleware]) -> None:
     for item in middleware:
         if not isinstance(item, AgentMiddleware):
-            fix = (
-                "Pass an instance, not the class"
-                if isinstance(item, type)
-                else "Use a decorator such as @before_model"
-            )
+            fix = "Use a decorator such as @before_model"
+            if isinstance(item, type):
+                fix = "Pass an instance, not the class"
             raise InvalidGraphError(f"{item!r} in `middleware` is not an AgentMiddleware. {fix}.")
     for name, count in Counter(item.name for item in middleware).items():
         if count > 1:
@@ -117,76 +119,80 @@ def _check(middleware: Sequence[Any]) -> None:
             )
 
 
-def _layers(middleware: Sequence[AgentMiddleware[Any, Any, Any]], hook: str) -> list[Layer]:
-    return [
-        Layer(
-            f"{item.name}.{hook}".replace(":", "_").replace("|", "_"), forms, partial(trace_policy_of, item)
-        )
-        for item in (reversed(middleware) if hook.startswith("after") else middleware)
-        if (forms := forms_of(item, hook))
-    ]
+def _layers(middleware: Sequence[AnyMiddleware], hook: str) -> list[Layer]:
+    """In the order in which they are entered."""
+    if hook.startswith("after"):
+        middleware = middleware[::-1]
+    elif hook == "wrap_model_call":
+        middleware = sorted(middleware, key=lambda item: item.wraps_innermost)
+    layers = []
+    for item in middleware:
+        if forms := forms_of(item, hook):
+            name = f"{item.name}.{hook}".replace(":", "_").replace("|", "_")  # these two separate namespaces
+            layers.append(Layer(name, forms, partial(trace_policy_of, item)))
+    return layers
 
 
-def _hook_call(forms: Forms) -> Action:
-    def call(hook: Callable[..., Any]) -> Action:
-        parameters = list(signature(hook).parameters.values())
-        takes_anything = any(parameter.kind is parameter.VAR_POSITIONAL for parameter in parameters)
-        if not takes_anything and (
-            len(parameters) != 2
-            or parameters[1].name in INJECTED.keys() - {"runtime"}
-            or parameters[1].kind is parameters[1].KEYWORD_ONLY
-        ):
-            return as_action(hook, "hook")  # it asks for what it wants by name, as a node does
+def _hook_action(forms: Forms) -> Action:
+    actions = [_form_action(form) for form in forms if form]
+    return Action(actions[0].blocking, actions[-1].awaiting)
+
+
+def _form_action(hook: Hook) -> Action:
+    parameters = list(signature(hook).parameters.values())
+    takes_both = any(parameter.kind is parameter.VAR_POSITIONAL for parameter in parameters)
+    if len(parameters) == 2 and parameters[1].kind is not parameters[1].KEYWORD_ONLY:
+        takes_both |= parameters[1].name == "runtime" or parameters[1].name not in INJECTED
+    if takes_both:
         return Action.of(lambda state: hook(state, runtime_of()), hook)
-
-    calls = [call(form) for form in forms if form]
-    return Action(calls[0].blocking, calls[-1].awaiting)
+    return as_action(hook, "hook")  # it asks for what it wants by name, as a node does
 
 
 def _wire(
-    graph: StateGraph[Any, Any], hooks: dict[str, list[Layer]], model: ModelNode, tools: ToolNode
-) -> None:
+    graph: StateGraph[dict[str, object], ContextT],
+    hooks: dict[str, list[Layer]],
+    model: ModelNode,
+    tools: ToolNode,
+) -> Steer:
+    """Add the nodes, and return what steers the input. Their `destinations` are only for drawings."""
     names = {hook: [layer.name for layer in layers] for hook, layers in hooks.items()}
     has_tools = bool(tools.tools_by_name or hooks["wrap_tool_call"])
-    direct = {name for name, tool in tools.tools_by_name.items() if tool.return_direct}
     steering = Steering(
-        [*names["before_model"], MODEL][0],
-        [*names["after_agent"], END][0],
-        has_tools,
-        model.answer_tools,
-        direct,
+        loop_entry=[*names["before_model"], MODEL][0],
+        exit=[*names["after_agent"], END][0],
+        has_tools=has_tools,
+        answer_tools=model.answer_tools,
+        direct_tools={name for name, tool in tools.tools_by_name.items() if tool.return_direct},
     )
     inward = [*names["before_agent"], *names["before_model"], MODEL, *names["after_model"]]
-    following: dict[str, str | None] = dict(zip(inward, [*inward[1:], None], strict=True))
-    following |= zip(names["after_agent"], [*names["after_agent"][1:], END], strict=False)
+    following = dict(pairwise(inward)) | dict(pairwise([*names["after_agent"], END]))
     jumps = {"model": steering.loop_entry, "tools": TOOLS if has_tools else MODEL, "end": steering.exit}
-    after_reply = [
-        steering.exit,
-        *([TOOLS] if has_tools else []),
-        *([steering.loop_entry] if model.answer_tools else []),
-    ]
+    after_reply = [steering.exit]
+    if has_tools:
+        after_reply.append(TOOLS)
+    if model.answer_tools:
+        after_reply.append(steering.loop_entry)
 
-    def add(name: str, hook: str, call: Action, declared: Sequence[str] = ()) -> None:
-        onward = following[name]
-        elsewhere = [END if (hook, jump) == ("after_agent", "end") else jumps[jump] for jump in declared]
-        graph.add_node(name, call, destinations=[*(after_reply if onward is None else [onward]), *elsewhere])
+    def add(name: str, hook: str, action: Action, declared_jumps: Sequence[str] = ()) -> None:
+        onward = following.get(name)
+        destinations = list(after_reply) if onward is None else [onward]
+        for jump in declared_jumps:
+            destinations.append(END if (hook, jump) == ("after_agent", "end") else jumps[jump])
+        graph.add_node(name, action, destinations=destinations)
         graph.nodes[name].steer = steering.after_hook(hook, onward)
         graph.nodes[name].keeps_ephemeral = onward is not None and hook != "after_agent"
 
     add(MODEL, MODEL, Action.of(model.run))
     if has_tools:
-        ends = [steering.exit] if direct or model.answer_tools else []
+        ends = [steering.exit] if steering.direct_tools or model.answer_tools else []
         graph.add_node(TOOLS, tools, destinations=[steering.loop_entry, *ends])
         graph.nodes[TOOLS].steer = steering.after_tool
-    for name in (MODEL, TOOLS) if has_tools else (MODEL,):
-        graph.nodes[name].trace_policy = partial(trace_policy_of, None)  # these see the most private data
+    for node in graph.nodes.values():
+        node.trace_policy = partial(trace_policy_of, None)  # these two see the most private data
     for hook in LIFECYCLE_HOOKS:
         for name, forms, trace_policy in hooks[hook]:
-            add(
-                name,
-                hook,
-                _hook_call(forms),
-                [j for form in forms for j in getattr(form, "__can_jump_to__", ())],
-            )
+            declared_jumps = [jump for form in forms for jump in getattr(form, "__can_jump_to__", ())]
+            add(name, hook, _hook_action(forms), declared_jumps)
             graph.nodes[name].trace_policy = trace_policy
     graph.add_edge(START, inward[0])
+    return steering.after_input(inward[0])

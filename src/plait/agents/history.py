@@ -2,25 +2,22 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import TypeAlias, cast
 from uuid import uuid4
 
-from langchain_core.messages import AIMessage, ToolMessage
-from langchain_core.messages.tool import invalid_tool_call
+from langchain_core.messages import AIMessage, AnyMessage, BaseMessage, InvalidToolCall, ToolCall, ToolMessage
 
+from plait.agents.models.pairing import missing_result
 from plait.engine.context import CURRENT
 
-_CANCELLED = "This tool call was cancelled before its result was recorded. It may or may not have run."
-_GARBLED = (
-    "This tool call was not run: its arguments were malformed or truncated. Send it again as valid JSON."
-)
+Results: TypeAlias = dict[str | None, ToolMessage]
+"""By the id of their call."""
 
 
-def last_exchange(messages: Sequence[Any]) -> tuple[AIMessage | None, dict[str | None, ToolMessage]]:
-    """The last AI message, and the results that have come after it, by call id."""
-    results: dict[str | None, ToolMessage] = {}
+def last_exchange(messages: Sequence[AnyMessage]) -> tuple[AIMessage | None, Results]:
+    """The last AI message, and the results that have come after it."""
+    results: Results = {}
     for message in reversed(messages):
         if message.type == "tool":
             results[message.tool_call_id] = message
@@ -29,75 +26,85 @@ def last_exchange(messages: Sequence[Any]) -> tuple[AIMessage | None, dict[str |
     return None, results
 
 
-def is_stuck(messages: Sequence[Any], has_failed: Callable[[Any], Any], limit: int) -> bool:
+def is_stuck(messages: Sequence[AnyMessage], has_failed: Callable[[AIMessage], object], limit: int) -> bool:
     """Whether the last `limit` replies have all failed.
 
     The run's input starts the count again. A resumed run no longer knows its input, so there any
     human message does; and as a hook may add one before every call, five times the limit is stuck too.
     """
-    given = task.run.input_writes if (task := CURRENT.get()) else ()
-    inputs = {
-        message.id for name, value in given if name == "messages" and type(value) is list for message in value
-    }
-    in_a_row, this_turn, same_turn = 0, 0, True
+    input_ids = _input_ids()
+    in_a_row = in_this_turn = 0
+    is_this_turn = True
     for message in reversed(messages):
-        same_turn = same_turn and (message.id not in inputs if inputs else message.type != "human")
+        if message.id in input_ids or (not input_ids and message.type == "human"):
+            is_this_turn = False
         if message.type == "ai":
             if not has_failed(message):
                 break
-            in_a_row, this_turn = in_a_row + 1, this_turn + same_turn
-    return this_turn >= limit or in_a_row >= 5 * limit
+            in_a_row += 1
+            if is_this_turn:
+                in_this_turn += 1
+    return in_this_turn >= limit or in_a_row >= 5 * limit
 
 
-def without_a_cut_call(reply: AIMessage) -> AIMessage:
-    """A reply that ran out of tokens may end in a call that parses and yet is incomplete: 10 for 1000."""
-    details = reply.response_metadata
-    if not reply.tool_calls or reply.invalid_tool_calls or not details:
-        return reply
-    reason = details.get("stop_reason") or details.get("finish_reason") or details.get("stopReason")
-    if str(reason).lower() not in ("max_tokens", "length"):
-        return reply
-    *whole, cut = reply.tool_calls
-    error = "Cut off by the token limit."
-    invalid = invalid_tool_call(name=cut["name"], args=json.dumps(cut["args"]), id=cut["id"], error=error)
-    return reply.model_copy(update={"tool_calls": whole, "invalid_tool_calls": [invalid]})
+def _input_ids() -> set[str | None]:
+    task = CURRENT.get()
+    ids: set[str | None] = set()
+    for name, value in task.run.input_writes if task else ():
+        if name == "messages" and type(value) is list:
+            ids.update(message.id for message in value)
+    return ids
 
 
-def with_distinct_call_ids(reply: AIMessage) -> AIMessage:
-    """A result finds its call by id, but langchain-core lets a model repeat one."""
-    ids = [call["id"] for call in reply.tool_calls]
-    if len(set(ids)) == len(ids):
-        return reply
-    calls = [
-        {**call, "id": f"call_{uuid4().hex}"} if call["id"] in ids[:place] else call
-        for place, call in enumerate(reply.tool_calls)
-    ]
-    return reply.model_copy(update={"tool_calls": calls})
+def with_every_call_answered(messages: list[AnyMessage]) -> list[AnyMessage]:
+    """The thread with a result for each call that never got one. Returns `messages` itself if there is none.
 
-
-def with_every_call_answered(messages: list[Any]) -> list[Any]:
-    """Providers reject a tool call that has no result. Returns `messages` itself if there is none."""
-    open_calls: dict[str, tuple[int, Any]] = {}
-    unanswered: list[tuple[int, Any]] = []
+    Unlike the repairs to a request, this one is saved: it closes the call, so that no jump can run it later.
+    """
+    open_calls: dict[str, tuple[int, ToolCall | InvalidToolCall]] = {}
+    unanswered: list[tuple[int, ToolCall | InvalidToolCall]] = []
     for index, message in enumerate(messages):
-        kind = message.type
-        if kind == "tool":
+        if message.type == "tool":
             open_calls.pop(message.tool_call_id, None)
-        elif kind == "ai" and (message.tool_calls or message.invalid_tool_calls):
+        elif message.type == "ai" and (message.tool_calls or message.invalid_tool_calls):
             for call in message.tool_calls + message.invalid_tool_calls:
                 if call["id"] in open_calls:  # some providers use an id again in a later reply
                     unanswered.append(open_calls[call["id"]])
                 if call["id"] is not None:
                     open_calls[call["id"]] = index, call
+        elif open_calls and isinstance(message.content, list):
+            for block in message.content:  # Anthropic's form of a result
+                if isinstance(block, dict):
+                    open_calls.pop(block.get("tool_use_id", ""), None)
     if not open_calls and not unanswered:
         return messages
+
     repaired = list(messages)
     for index, call in sorted([*unanswered, *open_calls.values()], key=lambda item: -item[0]):
         place = index + 1
         while place < len(repaired) and repaired[place].type == "tool":
             place += 1
-        content = _GARBLED if call in messages[index].invalid_tool_calls else _CANCELLED
-        repaired.insert(
-            place, ToolMessage(content, tool_call_id=call["id"], name=call["name"], status="error")
-        )
+        repaired.insert(place, missing_result(cast("AIMessage", messages[index]), call))
     return repaired
+
+
+def with_a_new_reply(result: Sequence[BaseMessage], history: Sequence[AnyMessage]) -> list[BaseMessage]:
+    """`result`, such that its reply is added to the history. Any other message with a known id is an edit.
+
+    A reply that a cache serves again has the id of its first use, and so have the results that follow it.
+    """
+    used = {message.id for message in history}
+    start = None
+    for place, message in enumerate(result):
+        if isinstance(message, AIMessage):
+            if message.id not in used:
+                return list(result)
+            start = place
+    if start is None:
+        return list(result)
+    renewed = list(result[:start])
+    for message in result[start:]:
+        if isinstance(message, AIMessage | ToolMessage) and message.id in used:
+            message = message.model_copy(update={"id": str(uuid4())})
+        renewed.append(message)
+    return renewed

@@ -1,10 +1,15 @@
-"""`AgentMiddleware`, and which form of each hook a run uses."""
+"""`AgentMiddleware`, and which form of each hook a run uses.
+
+Each hook has a plain and an async name, and people write either or both. An agent takes the forms that
+were written (`forms_of`) and crosses between threads and loops as needed. The base class's own bodies
+serve only people who call a hook directly, as tests and subclasses do.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
-from typing import TYPE_CHECKING, Any, Final, Generic, NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, Any, Final, Generic, NamedTuple, TypeAlias, cast
 
 from typing_extensions import TypeVar
 
@@ -23,6 +28,9 @@ StateT = TypeVar("StateT", bound=AgentState[Any], default=AgentState[Any])
 StateT_co = TypeVar("StateT_co", bound=AgentState[Any], default=AgentState[Any], covariant=True)
 HookResult: TypeAlias = dict[str, Any] | Command[Any] | None
 ToolResult: TypeAlias = "ToolMessage | Command[Any]"
+Hook: TypeAlias = Callable[..., object]
+AsyncHook: TypeAlias = Callable[..., Awaitable[object]]
+T = TypeVar("T")
 
 LIFECYCLE_HOOKS: Final = ("before_agent", "before_model", "after_model", "after_agent")
 
@@ -44,6 +52,8 @@ class AgentMiddleware(Generic[StateT, ContextT, ResponseT]):
     state_schema: type[StateT] = AgentState  # type: ignore[assignment]
     tools: Sequence[BaseTool] = ()
     trace_policy: TracePolicy | None = None
+    wraps_innermost: bool = False
+    """Its `wrap_model_call` goes inside those of all others, so it sees the request that they have made."""
 
     # An agent never calls the bodies below. They let anyone call the form that was not written.
 
@@ -105,15 +115,19 @@ class AgentMiddleware(Generic[StateT, ContextT, ResponseT]):
 class Forms(NamedTuple):
     """What was written for one hook. At least one of the two is there."""
 
-    blocking: Callable[..., Any] | None
-    awaiting: Callable[..., Any] | None
+    blocking: Hook | None
+    awaiting: AsyncHook | None
 
     @staticmethod
-    def of(*functions: Callable[..., Any] | None) -> Forms | None:
+    def of(*functions: Hook | None) -> Forms | None:
         """Sorts functions by what they are, whatever they are called."""
-        written = [function for function in functions if function]
-        blocking = next((function for function in written if not is_async(function)), None)
-        return Forms(blocking, next(filter(is_async, reversed(written)), None)) if written else None
+        blocking = awaiting = None
+        for function in filter(None, functions):
+            if is_async(function):
+                awaiting = cast("AsyncHook", function)
+            else:
+                blocking = blocking or function
+        return Forms(blocking, awaiting) if blocking or awaiting else None
 
 
 def _written(middleware: object, name: str) -> Callable[..., Any] | None:
@@ -123,33 +137,38 @@ def _written(middleware: object, name: str) -> Callable[..., Any] | None:
 
 def forms_of(middleware: object, hook: str) -> Forms | None:
     blocking, awaiting = _written(middleware, hook), _written(middleware, f"a{hook}")
-    # The plain form in a subclass of a built-in replaces the built-in's single body, in both modes.
-    return Forms.of(blocking, None if blocking and runs_in_both_modes(awaiting) else awaiting)
+    if blocking and runs_in_both_modes(awaiting):
+        awaiting = None  # the plain form in a subclass of a built-in replaces its single body, in both modes
+    return Forms.of(blocking, awaiting)
 
 
-def as_coroutine_function(function: Callable[[Any], Any]) -> Callable[[Any], Awaitable[Any]]:
-    async def call(request: Any) -> Any:
+def as_coroutine_function(function: Callable[[object], T]) -> Callable[[object], Awaitable[T]]:
+    async def call(request: object) -> T:
         return function(request)
 
     return call
 
 
-def _blocking_form(middleware: object, hook: str, first: Any, second: Any) -> Any:
+# These two serve all six hooks. `second` is a wrapper's handler, or else the runtime.
+
+
+def _blocking_form(middleware: object, hook: str, first: object, second: Any) -> Any:
     wraps = hook not in LIFECYCLE_HOOKS
     for cls in type(middleware).__mro__:
-        if runs_in_both_modes(body := vars(cls).get(f"a{hook}")):
-            return run_blocking(body(middleware, first, as_coroutine_function(second) if wraps else second))  # type: ignore[misc]
-    if not _written(middleware, hook) and (other := _written(middleware, f"a{hook}")):
-        return block_on(other(first, partial(loop_driver().call, second) if wraps else second))
+        body = vars(cls).get(f"a{hook}")
+        if body and runs_in_both_modes(body):
+            return run_blocking(body(middleware, first, as_coroutine_function(second) if wraps else second))
+    if not _written(middleware, hook) and (awaiting := _written(middleware, f"a{hook}")):
+        return block_on(awaiting(first, partial(loop_driver().call, second) if wraps else second))
     return second(first) if wraps else None
 
 
-async def _async_form(middleware: object, hook: str, first: Any, second: Any) -> Any:
+async def _async_form(middleware: object, hook: str, first: object, second: Any) -> Any:
     wraps = hook not in LIFECYCLE_HOOKS
-    if not _written(middleware, f"a{hook}") and (other := _written(middleware, hook)):
-        return await loop_driver().call(
-            other, first, (lambda request: block_on(second(request))) if wraps else second
-        )
+    if not _written(middleware, f"a{hook}") and (blocking := _written(middleware, hook)):
+        if wraps:
+            return await loop_driver().call(blocking, first, lambda request: block_on(second(request)))
+        return await loop_driver().call(blocking, first, second)
     return await second(first) if wraps else None
 
 
@@ -166,6 +185,6 @@ def trace_policy_of(middleware: object) -> TracePolicy | None:
     return getattr(middleware, "trace_policy", None) or _default_trace_policy
 
 
-def omit_payload(payload: Any) -> dict[str, Any]:
+def omit_payload(payload: object) -> dict[str, object]:
     """For a `TracePolicy` that records nothing."""
     return {}

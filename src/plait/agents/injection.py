@@ -6,10 +6,12 @@ import inspect
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any, Generic, get_args, get_origin
+from typing import TYPE_CHECKING, Annotated, Any, Generic, get_args, get_origin
 
+from langchain_core.messages import ToolCall
 from langchain_core.tools import BaseTool, InjectedToolArg, InjectedToolCallId
 from langchain_core.tools.base import _DirectlyInjectedToolArg, get_all_basemodel_annotations
+from pydantic import BaseModel, Field, PlainSerializer, create_model
 from pydantic_core import core_schema
 from typing_extensions import get_type_hints
 
@@ -21,7 +23,6 @@ from plait.types import ContextT, StateT
 if TYPE_CHECKING:
     from langchain_core.runnables import RunnableConfig
 
-    from plait.agents.requests import ToolCallRequest
     from plait.engine.runtime import ExecutionInfo, ServerInfo
     from plait.store import BaseStore
     from plait.types import StreamWriter
@@ -52,7 +53,7 @@ class ToolRuntime(_DirectlyInjectedToolArg, Generic[ContextT, StateT]):
     execution_info: ExecutionInfo | None = None
     server_info: ServerInfo | None = None
 
-    def emit_output_delta(self, delta: Any) -> None:
+    def emit_output_delta(self, delta: object) -> None:
         """Send part of the tool's output to the `tools` stream."""
         if task := CURRENT.get():
             task.report(ToolOutput(self.tool_call_id, delta))
@@ -63,28 +64,36 @@ class ToolRuntime(_DirectlyInjectedToolArg, Generic[ContextT, StateT]):
             return cls  # Pydantic would take a subscripted one apart, and ignore the method below
 
     @classmethod
-    def __get_pydantic_core_schema__(cls, source: Any, handler: Any) -> core_schema.CoreSchema:
+    def __get_pydantic_core_schema__(cls, source: object, handler: object) -> core_schema.CoreSchema:
         # Otherwise each call would validate and dump the whole state along with its arguments.
         return core_schema.any_schema(
             serialization=core_schema.plain_serializer_function_ser_schema(lambda _: None)
         )
 
 
-def _parts(hint: Any) -> Iterator[Any]:
+def _parts(hint: object) -> Iterator[object]:
     yield get_origin(hint) or hint
     for argument in get_args(hint):
         yield from _parts(argument)
 
 
-def _is(part: Any, cls: type) -> bool:
+def _is(part: object, cls: type) -> bool:
+    """A marker may be written as its class or as an instance."""
     return isinstance(part, cls) or (isinstance(part, type) and issubclass(part, cls))
+
+
+def _marker_in(name: str, hint: object) -> object:
+    parts = list(_parts(hint))
+    if name == "runtime" and (hint is Any or any(InjectedToolArg in (part, type(part)) for part in parts)):
+        return ToolRuntime
+    return next((part for part in parts if _is(part, ToolRuntime) or _is(part, InjectedToolArg)), None)
 
 
 class Injections:
     """Worked out once for a tool."""
 
     def __init__(self, tool: BaseTool) -> None:
-        hints: dict[str, Any] = {}
+        hints: dict[str, object] = {}
         function = getattr(tool, "func", None) or getattr(tool, "coroutine", None) or tool._run
         with suppress(Exception):  # names that cannot be resolved are in the tool's schema, if they matter
             hints = get_type_hints(function, include_extras=True)
@@ -95,48 +104,63 @@ class Injections:
         parameters = inspect.signature(function).parameters
         self.optional = {name for name, item in parameters.items() if item.default is not item.empty}
         self.optional |= {name for name, item in schema_fields.items() if not item.is_required()}
-        self.sources: dict[str, Any] = {}
-        self.reserved: set[str] = set()
-        for name, hint in hints.items():
-            parts = list(_parts(hint))
-            if name == "runtime" and (hint is Any or any(InjectedToolArg in (p, type(p)) for p in parts)):
-                parts = [ToolRuntime]
-            if source := next((p for p in parts if _is(p, ToolRuntime) or _is(p, InjectedToolArg)), None):
-                self.reserved.add(name)
-                if not _is(source, InjectedToolCallId):
-                    self.sources[name] = source
 
-    def without_reserved(self, args: dict[str, Any]) -> dict[str, Any]:
+        markers = {name: marker for name, hint in hints.items() if (marker := _marker_in(name, hint))}
+        self.reserved = set(markers)
+        self.sources = {
+            name: marker for name, marker in markers.items() if not _is(marker, InjectedToolCallId)
+        }
+        self.wider_schema = _schema_with_room(tool.args_schema, self.sources.keys() - schema_fields.keys())
+
+    def without_reserved(self, call: ToolCall) -> ToolCall:
         """A model must not be able to supply what the run is trusted to supply."""
-        return {name: value for name, value in args.items() if name not in self.reserved}
+        return {
+            **call,
+            "args": {name: value for name, value in call["args"].items() if name not in self.reserved},
+        }
 
-    def arguments(self, request: ToolCallRequest, messages_key: str) -> dict[str, Any]:
-        args, state = dict(request.tool_call["args"]), request.state
+    def arguments(
+        self, call: ToolCall, state: object, runtime: ToolRuntime[object, object], messages_key: str
+    ) -> dict[str, object]:
+        args = dict(call["args"])
         for name, source in self.sources.items():
             if _is(source, ToolRuntime):
-                runtime = request.runtime
                 args[name] = runtime if runtime.state is state else replace(runtime, state=state)
             elif _is(source, InjectedStore):
-                if request.runtime.store is None:
+                if runtime.store is None:
                     raise InvalidGraphError(
-                        f"Cannot inject store into tool {request.tool_call['name']!r}: compile the graph with a store."
+                        f"Cannot inject store into tool {call['name']!r}: compile the graph with a store."
                     )
-                args[name] = request.runtime.store
+                args[name] = runtime.store
             elif _is(source, InjectedState):
-                self._inject_state(args, name, getattr(source, "field", None), state, messages_key)
+                try:
+                    args[name] = _part_of(state, getattr(source, "field", None), messages_key)
+                except (AttributeError, KeyError):
+                    if name not in self.optional:
+                        raise
         return args
 
-    def _inject_state(
-        self, args: dict[str, Any], name: str, key: str | None, state: Any, messages_key: str
-    ) -> None:
-        if isinstance(state, list):
-            if key not in (None, messages_key):
-                raise ValueError(f"A tool needs the state field {key!r}, but ToolNode was given only a list.")
-            state = {messages_key: state}
-        try:
-            args[name] = (
-                state if key is None else state[key] if isinstance(state, dict) else getattr(state, key)
-            )
-        except (AttributeError, KeyError):
-            if name not in self.optional:
-                raise
+
+def _part_of(state: object, key: str | None, messages_key: str) -> object:
+    if isinstance(state, list):
+        if key not in (None, messages_key):
+            raise ValueError(f"A tool needs the state field {key!r}, but ToolNode was given only a list.")
+        state = {messages_key: state}
+    if key is None:
+        return state
+    return state[key] if isinstance(state, dict) else getattr(state, key)
+
+
+def _schema_with_room(schema: object, names: set[str]) -> type[BaseModel] | None:
+    """A schema that lets injected arguments through, if the tool's own would not.
+
+    langchain-core validates them along with the model's. A strict schema then refuses them, and one with
+    no fields has the function called with nothing.
+    """
+    if not names or not isinstance(schema, type) or not issubclass(schema, BaseModel):
+        return None
+    if schema.model_fields and schema.model_config.get("extra") != "forbid":
+        return None
+    never_dumped = Annotated[object, InjectedToolArg, PlainSerializer(lambda value: None)]
+    fields: dict[str, Any] = {name: (never_dumped, Field(None, alias=name)) for name in names}
+    return create_model(schema.__name__, __base__=schema, **fields)

@@ -4,11 +4,14 @@ from __future__ import annotations
 
 import warnings
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Generic, Self, TypeAlias
+from typing import TYPE_CHECKING, Any, Generic, Self, TypeAlias, cast
 
 from langchain_core.messages import AIMessage, AnyMessage, BaseMessage, SystemMessage, ToolCall
 
+from plait.agents.injection import ToolRuntime
+from plait.agents.models.binding import ToolSpec
 from plait.agents.state import AgentState, ResponseT
+from plait.agents.structured import ResponseFormat
 from plait.errors import suggest
 from plait.types import Command, ContextT
 
@@ -16,21 +19,22 @@ if TYPE_CHECKING:
     from langchain_core.language_models import BaseChatModel
     from langchain_core.tools import BaseTool
 
-    from plait.agents.injection import ToolRuntime
-    from plait.agents.structured import ResponseFormat
     from plait.engine.runtime import Runtime
+
+ToolChoice: TypeAlias = str | bool | dict[str, Any] | None
 
 
 class _Request:
-    def override(self, **changes: Any) -> Self:
+    def override(self, **changes: object) -> Self:
         """A copy with some fields changed. The original is left alone, so outer layers can reuse it."""
-        for name in changes.keys() - vars(self).keys():
+        if unknown := changes.keys() - vars(self).keys():
+            name = min(unknown)
             raise TypeError(f"{type(self).__name__} has no field {name!r}. {suggest(name, vars(self))}")
         twin = object.__new__(type(self))
         vars(twin).update(vars(self), **changes)
         return twin
 
-    def __setattr__(self, name: str, value: Any) -> None:
+    def __setattr__(self, name: str, value: object) -> None:
         warnings.warn(
             f"Direct attribute assignment to {type(self).__name__}.{name} is deprecated, since outer layers "
             f"see it too. Use request.override({name}=...).",
@@ -53,10 +57,10 @@ class ModelRequest(_Request, Generic[ContextT]):
     model: BaseChatModel
     messages: list[AnyMessage]
     system_message: SystemMessage | None
-    tool_choice: Any
-    tools: list[BaseTool | dict[str, Any]]
-    response_format: ResponseFormat[Any] | None
-    state: AgentState[Any]
+    tool_choice: ToolChoice
+    tools: list[ToolSpec]
+    response_format: ResponseFormat | None
+    state: AgentState
     runtime: Runtime[ContextT]
     model_settings: dict[str, Any]
 
@@ -67,10 +71,10 @@ class ModelRequest(_Request, Generic[ContextT]):
         messages: list[AnyMessage],
         system_message: SystemMessage | None = None,
         system_prompt: str | None = None,
-        tool_choice: Any = None,
-        tools: list[BaseTool | dict[str, Any]] | None = None,
-        response_format: ResponseFormat[Any] | None = None,
-        state: AgentState[Any] | None = None,
+        tool_choice: ToolChoice = None,
+        tools: list[ToolSpec] | None = None,
+        response_format: ResponseFormat | None = None,
+        state: AgentState | None = None,
         runtime: Runtime[ContextT] | None = None,
         model_settings: dict[str, Any] | None = None,
     ) -> None:
@@ -90,10 +94,11 @@ class ModelRequest(_Request, Generic[ContextT]):
     def system_prompt(self) -> str | None:
         return None if self.system_message is None else str(self.system_message.text)
 
-    def override(self, **changes: Any) -> Self:
+    def override(self, **changes: object) -> Self:
         if "system_prompt" in changes:
+            message = cast("SystemMessage | None", changes.get("system_message"))
             changes["system_message"] = _system_message(
-                changes.get("system_message"), changes.pop("system_prompt")
+                message, cast("str | None", changes.pop("system_prompt"))
             )
         return super().override(**changes)
 
@@ -111,7 +116,7 @@ class ExtendedModelResponse(Generic[ResponseT]):
     """A response and a state update. Inner layers' updates apply first, so the outermost wins."""
 
     model_response: ModelResponse[ResponseT]
-    command: Command[Any] | None = None
+    command: Command[str] | None = None
 
 
 ModelCallResult: TypeAlias = ModelResponse[ResponseT] | AIMessage | ExtendedModelResponse[ResponseT]

@@ -6,6 +6,7 @@ from typing import Annotated, Any, Generic, Literal, NamedTuple, NotRequired, Re
 from langchain_core.messages import AnyMessage
 from typing_extensions import TypedDict, TypeVar
 
+from plait.agents.notes import ANSWER_MISSING, NOTES
 from plait.engine.fields import FieldSpec
 from plait.errors import InvalidGraphError
 from plait.graph.markers import EphemeralValue, OmitFromInput, PrivateStateAttr
@@ -13,8 +14,6 @@ from plait.graph.schema import has_fields, read_fields, schema_with
 from plait.reducers import add_messages
 
 JumpTo: TypeAlias = Literal["tools", "model", "end"]
-ANSWER_MISSING = "_answer_missing"
-"""Set from a model call to the end of its hooks, if it was asked for a structured response and gave text."""
 CALLER = "create_agent"
 ResponseT = TypeVar("ResponseT", default=Any)
 
@@ -37,11 +36,13 @@ class OutputAgentState(TypedDict, Generic[ResponseT]):
 
 
 class MergedState(NamedTuple):
-    schema: type[Any]
-    owners: dict[str, str]
+    schema: type
+    owners: dict[str, str]  # of every field but those that the loop keeps for itself
 
 
-def merge_schemas(schemas: Iterable[tuple[str, Any]], callers: Any, *, structured: bool) -> MergedState:
+def merge_schemas(
+    schemas: Iterable[tuple[str, type]], callers: type | None, *, with_notes: bool
+) -> MergedState:
     """Takes the middleware's (name, schema) pairs, and the caller's schema or None.
 
     Where two declare a field differently, the later one wins and the caller's comes last. Only the
@@ -61,10 +62,8 @@ def merge_schemas(schemas: Iterable[tuple[str, Any]], callers: Any, *, structure
                     field.in_input &= fields[name].in_input
                     field.in_output &= fields[name].in_output
                 fields[name], owners[name] = field, owner
-    if structured:
-        fields[ANSWER_MISSING] = FieldSpec(
-            name=ANSWER_MISSING, ephemeral=True, in_input=False, in_output=False
-        )
-        owners[ANSWER_MISSING] = CALLER
+    if with_notes:
+        for name in (ANSWER_MISSING, NOTES):
+            fields[name] = FieldSpec(name=name, ephemeral=name != NOTES, in_input=False, in_output=False)
     fields["messages"].holds_messages = True
     return MergedState(schema_with("AgentState", fields, required=["messages"]), owners)

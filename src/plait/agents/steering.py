@@ -8,27 +8,31 @@ result goes back to the model. `jump_to` is taken out of the update, so it can n
 from __future__ import annotations
 
 import warnings
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from typing import Final, TypeAlias, cast, get_args
 
-from langchain_core.messages import AIMessage, AnyMessage, ToolMessage
+from langchain_core.messages import AIMessage, AnyMessage
 
-from plait.agents.history import is_stuck, last_exchange
-from plait.agents.state import ANSWER_MISSING, JumpTo
+from plait.agents.history import Results, is_stuck, last_exchange
+from plait.agents.models import Ending, classify
+from plait.agents.models.asking import refusal_error
+from plait.agents.models.endings import reasons_of
+from plait.agents.notes import ANSWER_MISSING, NOTES, notes_of
+from plait.agents.state import JumpTo
 from plait.engine.context import current_task
 from plait.engine.outcomes import Done, Values
 from plait.engine.routing import checked_targets, preview, with_targets
 from plait.engine.scheduler import Target
-from plait.errors import InvalidUpdateError, PlaitWarning
+from plait.errors import InvalidUpdateError, PlaitError, PlaitWarning
 from plait.types import END, Send
 
 MODEL: Final = "model"
 TOOLS: Final = "tools"
 MAX_UNUSABLE_REPLIES: Final = 3
+MAX_PAUSES: Final = 10
 
 Steer: TypeAlias = Callable[[Done], Done]
-_Results: TypeAlias = Mapping[str | None, ToolMessage]
 
 
 def _to(node: str) -> tuple[str, ...]:
@@ -55,6 +59,17 @@ class Steering:
     has_tools: bool
     answer_tools: Collection[str]
     direct_tools: Collection[str]
+
+    def after_input(self, first_node: str) -> Steer:
+        """A turn starts with no answer, so that one which ends early cannot return that of the turn before."""
+
+        def steer(done: Done) -> Done:
+            is_given = any(name == "structured_response" for name, _ in done.writes)
+            if not is_given and current_task().position.values.get("structured_response") is not None:
+                done = done._replace(writes=[*done.writes, ("structured_response", None)])
+            return with_targets(done, (first_node,))
+
+        return steer
 
     def after_hook(self, hook: str, following: str | None) -> Steer:
         """`following` is None for the node that closes a model call, where the reply decides."""
@@ -91,66 +106,106 @@ class Steering:
         targets = self._after_reply(state)
         return () if hook == "after_agent" and targets == _to(self.exit) else targets
 
-    def _tool_calls(self, reply: AIMessage | None, results: _Results) -> list[Target]:
-        calls = reply.tool_calls if reply and self.has_tools else ()
-        return [Send(TOOLS, [{**call, "type": "tool_call"}]) for call in calls if call["id"] not in results]
+    def _tool_calls(self, reply: AIMessage | None, results: Results) -> list[Target]:
+        if not reply or not self.has_tools:
+            return []
+        calls = [{**call, "type": "tool_call"} for call in reply.tool_calls if call["id"] not in results]
+        if len(calls) > 1 and all(call["name"] in self.direct_tools for call in calls):
+            return [
+                Send(TOOLS, calls)
+            ]  # whether the run ends depends on all their results, so one task has them
+        return [Send(TOOLS, [call]) for call in calls]
 
-    def _is_answered(self, results: _Results) -> bool:
-        return any(
-            result.name in self.answer_tools and result.status != "error" for result in results.values()
-        )
+    def _answer_tools(self, state: Values) -> Collection[str]:
+        return notes_of(state).get("answer_tools", self.answer_tools)
+
+    def _is_answered(self, state: Values, results: Results) -> bool:
+        names = self._answer_tools(state)
+        return any(result.name in names and result.status != "error" for result in results.values())
 
     def _after_reply(self, state: Values) -> Sequence[Target]:
-        messages = _messages(state)
-        reply, results = last_exchange(messages)
+        reply, results = last_exchange(_messages(state))
         if calls := self._tool_calls(reply, results):
             return calls
-        if reply is None or self._is_answered(results):
+        if reply is None or (results and self._is_answered(state, results)):
             return _to(self.exit)
-        again = False
         if reply.tool_calls:
             again = all(call["id"] in results for call in reply.tool_calls)
-        elif garbled := reply.invalid_tool_calls:
-            problem = f"a call to {garbled[0]['name']!r} whose arguments could not be parsed"
-            stuck = is_stuck(
-                messages, lambda m: m.invalid_tool_calls and not m.tool_calls, MAX_UNUSABLE_REPLIES
-            )
-            again = _may_try_again(not stuck and all(call["id"] is not None for call in garbled), problem)
-        elif self.answer_tools and state.get(ANSWER_MISSING):
-            problem = f"plain text, without the structured response {' or '.join(sorted(self.answer_tools))}"
-            stuck = is_stuck(messages, lambda m: not m.tool_calls, MAX_UNUSABLE_REPLIES)
-            again = _may_try_again(not stuck and not self.has_tools, problem)
+        elif reply.invalid_tool_calls:
+            again = _retries_garbled_call(reply, _messages(state))
+        else:
+            again = self._retries_text(reply, state)
         return (self.loop_entry,) if again else _to(self.exit)
 
+    def _retries_text(self, reply: AIMessage, state: Values) -> bool:
+        messages, ending = _messages(state), classify(reply)
+        if ending is Ending.PAUSED:
+            if is_stuck(messages, lambda each: classify(each) is Ending.PAUSED, MAX_PAUSES + 1):
+                raise paused_for_too_long()
+            return True
+        if state.get(ANSWER_MISSING):
+            # A model that has other tools, and gives text though it was made to call one, would do so again.
+            is_worth_it = not self.has_tools or notes_of(state).get("unforced")
+            if is_worth_it and not is_stuck(messages, lambda each: not each.tool_calls, MAX_UNUSABLE_REPLIES):
+                return True
+            wanted = " or ".join(sorted(self._answer_tools(state)))
+            warn_of_ending(f"plain text, without the structured response {wanted}")
+        elif ending is Ending.CUT_SHORT:
+            warn_of_ending(f"a reply that was cut short ({', '.join(reasons_of(reply))})")
+        return False
+
     def after_tool(self, done: Done) -> Done:
-        """Parallel calls must agree, so each looks only at the state from before the step."""
+        """Parallel tasks must agree, so unless one is alone it looks only at the state from before the step."""
         task, state = current_task(), None
+        before = task.position.values
         done, _ = _take_jump(done)
         onward: Sequence[Target] = (self.loop_entry,)
-        if self.answer_tools or self.direct_tools:
-            reply, results = last_exchange(_messages(task.position.values))
-            calls = reply.tool_calls if reply else []
-            names = [call["name"] for call in calls if call["id"] not in results]
-            if (
-                task.alone and names
-            ):  # a wrapper may have swapped the tool, and a failure is for the model to see
+        if self.answer_tools or self.direct_tools or NOTES in before:
+            reply, results = last_exchange(_messages(before))
+            if task.alone and self.direct_tools:
                 state = preview(task, done)
-                ran = [
-                    result for key, result in last_exchange(_messages(state))[1].items() if key not in results
-                ]
-                names = [
-                    "" if result.status == "error" else result.name or names[0] for result in ran
-                ] or names
-            if self._is_answered(results) or (names and all(name in self.direct_tools for name in names)):
+            if self._is_answered(before, results) or (reply and self._returns_direct(reply, results, state)):
                 onward = _to(self.exit)
         if done.goto:
             onward = [*checked_targets(task.run.plan, done.node, done.goto), *onward]
         return with_targets(done, onward, state)
 
+    def _returns_direct(self, reply: AIMessage, earlier: Results, state: Values | None) -> bool:
+        """Whether the step's calls were all to `return_direct` tools. Any failure is for the model to see."""
+        results = last_exchange(_messages(state))[1] if state else earlier
+        if reply.invalid_tool_calls or any(result.status == "error" for result in results.values()):
+            return False
+        names = []
+        for call in reply.tool_calls:
+            if call["id"] not in earlier:
+                result = results.get(call["id"])
+                names.append((result and result.name) or call["name"])  # a wrapper may have swapped the tool
+        return bool(names) and all(name in self.direct_tools for name in names)
 
-def _may_try_again(worth_trying: bool, problem: str) -> bool:
-    """After a reply that cannot be used, the model gets another go, a few times."""
-    if worth_trying:
+
+def _retries_garbled_call(reply: AIMessage, messages: list[AnyMessage]) -> bool:
+    def is_garbled(each: AIMessage) -> bool:
+        return bool(each.invalid_tool_calls) and not each.tool_calls
+
+    can_be_answered = all(call["id"] is not None for call in reply.invalid_tool_calls)
+    if can_be_answered and not is_stuck(messages, is_garbled, MAX_UNUSABLE_REPLIES):
         return True
-    warnings.warn(f"The agent's run ends on {problem}.", PlaitWarning, stacklevel=2)
+    end_on_garbled_call(reply)
     return False
+
+
+def end_on_garbled_call(reply: AIMessage) -> None:
+    if classify(reply) is Ending.REFUSED:
+        raise refusal_error(reply)
+    warn_of_ending(f"a call to {reply.invalid_tool_calls[0]['name']!r} whose arguments could not be parsed")
+
+
+def paused_for_too_long() -> PlaitError:
+    return PlaitError(
+        f"The provider has paused this turn more than {MAX_PAUSES} times in a row. "
+        "Resume the thread to go on, or set `max_uses` on the tools that the provider runs."
+    )
+
+
+def warn_of_ending(problem: str) -> None:
+    warnings.warn(f"The agent's run ends on {problem}.", PlaitWarning, stacklevel=2)

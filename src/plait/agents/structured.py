@@ -3,22 +3,24 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from types import UnionType
-from typing import Any, Generic, TypeAlias, Union, get_args, get_origin
+from typing import Any, Generic, TypeAlias, cast
 
-from langchain_core.messages import AIMessage, ToolMessage
-from langchain_core.tools import StructuredTool
-from pydantic import PydanticUserError, TypeAdapter
+from langchain_core.messages import AIMessage, AnyMessage, ToolCall, ToolMessage
 from typing_extensions import TypeVar
 
 from plait.agents.history import is_stuck
-from plait.agents.requests import ModelResponse
-from plait.errors import InvalidGraphError, PlaitError
-from plait.graph.schema import has_fields
+from plait.agents.models.facts import facts_of
+from plait.agents.models.options import JsonSchema
+from plait.agents.schemas import SchemaSpec, variants
+from plait.errors import PlaitError
 
 SchemaT = TypeVar("SchemaT", default=Any)
+_ErrorRule: TypeAlias = (
+    bool | str | type[Exception] | tuple[type[Exception], ...] | Callable[[Exception], str]
+)
 
 
 class StructuredOutputError(PlaitError):
@@ -39,61 +41,6 @@ class StructuredOutputValidationError(StructuredOutputError):
         self.tool_name, self.source, self.ai_message = tool_name, source, ai_message
 
 
-class SchemaSpec:
-    """A Pydantic model, a data class, a TypedDict or a JSON Schema."""
-
-    def __init__(self, schema: Any) -> None:
-        self.schema = schema
-        if isinstance(schema, dict):
-            self.name = str(schema.get("title") or schema.get("name") or "response_format")
-            self.json_schema, self._adapter = schema, None
-        else:
-            try:
-                if not has_fields(schema) and not hasattr(schema, "model_fields"):
-                    raise TypeError("it has no fields")
-                self._adapter = TypeAdapter(_acceptable_to_pydantic(schema))
-                self.name, self.json_schema = schema.__name__, self._adapter.json_schema()
-            except (PydanticUserError, TypeError) as error:
-                raise InvalidGraphError(
-                    f"Unsupported schema type {schema!r} ({error}). Use a Pydantic model, a data class, "
-                    "a TypedDict or a JSON Schema."
-                ) from None
-        self.description = str(self.json_schema.get("description", ""))
-
-    @cached_property
-    def tool(self) -> StructuredTool:
-        return StructuredTool(name=self.name, description=self.description, args_schema=self.json_schema)
-
-    def parse(self, data: Any) -> Any:
-        if self._adapter:
-            return self._adapter.validate_python(data)
-        if missing := [key for key in self.json_schema.get("required", ()) if key not in data]:
-            raise ValueError(f"required fields are missing: {', '.join(missing)}")
-        return data
-
-
-def _acceptable_to_pydantic(schema: Any) -> Any:
-    """Before Python 3.12, Pydantic refuses `typing.TypedDict`, which is the one that people import."""
-    import typing
-
-    import typing_extensions
-
-    if not typing.is_typeddict(schema):
-        return schema
-    hints = typing_extensions.get_type_hints(schema, include_extras=True)
-    twin = typing_extensions.TypedDict(schema.__name__, hints, total=schema.__total__)  # type: ignore[misc]
-    twin.__doc__ = schema.__doc__
-    return twin
-
-
-def _variants(schema: Any) -> Iterator[Any]:
-    if get_origin(schema) in (Union, UnionType) or (isinstance(schema, dict) and "oneOf" in schema):
-        for variant in schema["oneOf"] if isinstance(schema, dict) else get_args(schema):
-            yield from _variants(variant)
-    else:
-        yield schema
-
-
 class ToolStrategy(Generic[SchemaT]):
     """The model answers by calling a tool made from the schema, or from one member of a union.
 
@@ -104,96 +51,93 @@ class ToolStrategy(Generic[SchemaT]):
 
     def __init__(
         self,
-        schema: type[SchemaT] | UnionType | dict[str, Any],
+        schema: type[SchemaT] | UnionType | JsonSchema,
         *,
         tool_message_content: str | None = None,
-        handle_errors: bool
-        | str
-        | type[Exception]
-        | tuple[type[Exception], ...]
-        | Callable[[Exception], str] = True,
+        handle_errors: _ErrorRule = True,
         max_retries: int = 5,
     ) -> None:
         self.schema, self.tool_message_content = schema, tool_message_content
         self.handle_errors, self.max_retries = handle_errors, max_retries
-        self.schema_specs = [SchemaSpec(variant) for variant in _variants(schema)]
+        self.schema_specs = [SchemaSpec(variant) for variant in variants(schema)]
 
-    def read(self, reply: AIMessage, history: list[Any]) -> ModelResponse[Any]:
+    def read(self, reply: AIMessage, history: Sequence[AnyMessage]) -> tuple[list[ToolMessage], object]:
+        """The results of the reply's calls to the answer tools, and its answer if it has a valid one."""
         specs = {spec.name: spec for spec in self.schema_specs}
         calls = [call for call in reply.tool_calls if call["name"] in specs]
         if not calls:
-            return ModelResponse([reply]) if reply.tool_calls else WithoutAnswer([reply])
-        error: StructuredOutputError
-        name = calls[0]["name"]
+            return [], None
         if len(calls) > 1:
-            error = MultipleStructuredOutputsError([call["name"] for call in calls], reply)
-        else:
-            try:
-                answer = specs[name].parse(calls[0]["args"])
-            except (TypeError, ValueError) as invalid:
-                error = StructuredOutputValidationError(name, invalid, reply)
-            else:
-                content = self.tool_message_content or f"Returning structured response: {answer}"
-                return ModelResponse(
-                    [reply, ToolMessage(content, tool_call_id=calls[0]["id"], name=name)], answer
-                )
+            names = [call["name"] for call in calls]
+            return self._send_back(calls, MultipleStructuredOutputsError(names, reply), history), None
+        name = calls[0]["name"]
+        try:
+            answer = specs[name].parse(calls[0]["args"])
+        except (TypeError, ValueError) as invalid:
+            return self._send_back(
+                calls, StructuredOutputValidationError(name, invalid, reply), history
+            ), None
+        content = self.tool_message_content or f"Returning structured response: {answer}"
+        return [ToolMessage(content, tool_call_id=calls[0]["id"], name=name)], answer
+
+    def _send_back(
+        self, calls: list[ToolCall], error: StructuredOutputError, history: Sequence[AnyMessage]
+    ) -> list[ToolMessage]:
         feedback = self._feedback(error)
         if feedback is None:
             raise error
+        names = answer_tool_names(self)
         rejected = {
-            m.tool_call_id for m in history if m.type == "tool" and m.name in specs and m.status == "error"
+            message.tool_call_id
+            for message in history
+            if message.type == "tool" and message.name in names and message.status == "error"
         }
         if is_stuck(
-            history, lambda m: any(call["id"] in rejected for call in m.tool_calls), self.max_retries
+            history, lambda reply: rejected & {call["id"] for call in reply.tool_calls}, self.max_retries
         ):
             error.add_note(
                 f"The model has now failed {self.max_retries + 1} times. ToolStrategy(max_retries=) sets this."
             )
             raise error
-        notes = [ToolMessage(feedback, tool_call_id=c["id"], name=c["name"], status="error") for c in calls]
-        return ModelResponse([reply, *notes])
+        return [
+            ToolMessage(feedback, tool_call_id=call["id"], name=call["name"], status="error")
+            for call in calls
+        ]
 
     def _feedback(self, error: Exception) -> str | None:
         rule = self.handle_errors
         if isinstance(rule, type | tuple):
             rule = isinstance(error, rule)
-        if isinstance(rule, bool):
-            return (
-                f"Error: {error}\nCall the tool once more, with arguments that fit its schema."
-                if rule
-                else None
-            )
+        if rule is False:
+            return None
+        if rule is True:
+            return f"Error: {error}\nCall the tool once more, with arguments that fit its schema."
         return rule if isinstance(rule, str) else rule(error)
-
-
-class WithoutAnswer(ModelResponse[Any]):
-    """The model was offered the answer tools, and called no tool at all."""
 
 
 class ProviderStrategy(Generic[SchemaT]):
     """The provider holds the model's final answer to the schema."""
 
-    def __init__(self, schema: type[SchemaT] | dict[str, Any], *, strict: bool | None = None) -> None:
+    def __init__(self, schema: type[SchemaT] | JsonSchema, *, strict: bool | None = None) -> None:
         self.schema, self.strict, self.schema_spec = schema, strict, SchemaSpec(schema)
 
-    def to_model_kwargs(self) -> dict[str, Any]:
-        described = {"name": self.schema_spec.name, "schema": self.schema_spec.json_schema}
-        json_schema = {**described, "strict": True} if self.strict else described
-        return {"response_format": {"type": "json_schema", "json_schema": json_schema}}
+    def to_model_kwargs(self) -> dict[str, JsonSchema]:
+        described: JsonSchema = {"name": self.schema_spec.name, "schema": self.schema_spec.json_schema}
+        if self.strict:
+            described["strict"] = True
+        return {"response_format": {"type": "json_schema", "json_schema": described}}
 
-    def read(self, reply: AIMessage, history: list[Any]) -> ModelResponse[Any]:
-        if reply.tool_calls or reply.invalid_tool_calls:
-            return ModelResponse([reply])
+    def read(self, reply: AIMessage) -> object:
         try:
-            return ModelResponse([reply], self.schema_spec.parse(json.loads(reply.text)))
+            return self.schema_spec.parse(json.loads(reply.text))
         except (TypeError, ValueError) as invalid:
             raise StructuredOutputValidationError(self.schema_spec.name, invalid, reply) from invalid
 
 
 class AutoStrategy(Generic[SchemaT]):
-    """`ProviderStrategy` where the model's profile supports it, else `ToolStrategy`. A bare schema means this."""
+    """`ProviderStrategy` where the model supports it, else `ToolStrategy`. A bare schema means this."""
 
-    def __init__(self, schema: type[SchemaT] | dict[str, Any]) -> None:
+    def __init__(self, schema: type[SchemaT] | JsonSchema) -> None:
         self.schema = schema
         self.by_tool: ToolStrategy[SchemaT] = ToolStrategy(schema)
 
@@ -201,31 +145,26 @@ class AutoStrategy(Generic[SchemaT]):
     def _by_provider(self) -> ProviderStrategy[SchemaT]:
         return ProviderStrategy(self.schema)
 
-    def choose(self, model: Any, has_tools: bool) -> ToolStrategy[SchemaT] | ProviderStrategy[SchemaT]:
-        name = str(getattr(model, "model_name", None) or getattr(model, "model", "")).lower()
-        supported = (getattr(model, "profile", None) or {}).get("structured_output")
-        # Gemini could not combine tools with a response schema before version 3.
-        clashes = has_tools and ("gemini-1" in name or "gemini-2" in name)
-        return (
-            self._by_provider
-            if supported and not clashes and len(self.by_tool.schema_specs) == 1
-            else self.by_tool
-        )
+    def choose(self, model: object, has_tools: bool) -> ToolStrategy[SchemaT] | ProviderStrategy[SchemaT]:
+        facts = facts_of(model)
+        is_union = len(self.by_tool.schema_specs) > 1
+        if is_union or not facts.native_format or (has_tools and not facts.native_format_with_tools):
+            return self.by_tool
+        return self._by_provider
 
 
 ResponseFormat: TypeAlias = ToolStrategy[SchemaT] | ProviderStrategy[SchemaT] | AutoStrategy[SchemaT]
 
 
-def as_strategy(response_format: Any) -> ResponseFormat[Any] | None:
+def as_strategy(response_format: object) -> ResponseFormat[object] | None:
     if response_format is None or isinstance(response_format, ToolStrategy | ProviderStrategy | AutoStrategy):
         return response_format
-    return AutoStrategy(response_format)
+    return AutoStrategy(cast("type[object]", response_format))  # SchemaSpec refuses whatever is no schema
 
 
-def answer_tool_names(strategy: ResponseFormat[Any] | None) -> frozenset[str]:
-    by_tool = strategy.by_tool if isinstance(strategy, AutoStrategy) else strategy
-    return (
-        frozenset(spec.name for spec in by_tool.schema_specs)
-        if isinstance(by_tool, ToolStrategy)
-        else frozenset()
-    )
+def answer_tool_names(strategy: ResponseFormat[SchemaT] | None) -> frozenset[str]:
+    if isinstance(strategy, AutoStrategy):
+        strategy = strategy.by_tool
+    if isinstance(strategy, ToolStrategy):
+        return frozenset(spec.name for spec in strategy.schema_specs)
+    return frozenset()

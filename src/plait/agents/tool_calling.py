@@ -4,24 +4,26 @@ from __future__ import annotations
 
 from collections.abc import Awaitable, Callable
 from functools import partial
-from typing import Any
 
 from langchain_core.messages import ToolCall
 from langchain_core.tools import BaseTool, StructuredTool, Tool
 
 from plait.agents.direct_call import DirectCall
+from plait.agents.injection import Injections
 from plait.drivers import current_driver
 
 
-def tool_caller(tool: BaseTool, *, takes_injections: bool) -> Callable[[Any], Awaitable[object]]:
+def tool_caller(tool: BaseTool, injections: Injections) -> Callable[[ToolCall], Awaitable[object]]:
     """A coroutine function from a tool call to the tool's result."""
-    direct = None if takes_injections else DirectCall.of(tool)
+    if schema := injections.wider_schema:
+        return lambda call: invoke_tool(tool.model_copy(update={"args_schema": schema}), call)
+    direct = None if injections.reserved else DirectCall.of(tool)
     if direct is None:
-        return partial(_invoke, tool)
-    return lambda call: direct(call) if direct.applies_to(call) else _invoke(tool, call)
+        return partial(invoke_tool, tool)
+    return lambda call: direct(call) if direct.applies_to(call) else invoke_tool(tool, call)
 
 
-async def _invoke(tool: BaseTool, call: ToolCall) -> object:
+async def invoke_tool(tool: BaseTool, call: ToolCall) -> object:
     """Use the tool's form that matches the run, or else the one that it has."""
     driver, kind = current_driver(), type(tool)
     if isinstance(tool, StructuredTool | Tool):

@@ -7,13 +7,18 @@ from typing import Annotated, Any, NotRequired
 
 from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AIMessage, BaseMessage, SystemMessage
+from langchain_core.prompt_values import PromptValue
 from langchain_core.runnables import Runnable, RunnableBinding, RunnableSequence
 from pydantic import BaseModel
 from typing_extensions import TypedDict
 
 from plait import END, START, CompiledStateGraph, RemainingSteps, Runtime, Send, StateGraph, add_messages
 from plait.agents import ToolNode, init_chat_model
-from plait.agents.history import last_exchange, with_every_call_answered, without_a_cut_call
+from plait.agents.history import last_exchange, with_every_call_answered
+from plait.agents.models import Ending, ModelCall, acceptable_messages, ask, classify, resolved
+from plait.agents.models.endings import with_runnable_calls
+from plait.agents.models.requests import whole_messages
+from plait.agents.steering import MAX_PAUSES, end_on_garbled_call, paused_for_too_long
 from plait.drivers import both_modes, current_driver
 from plait.engine.context import current_task
 from plait.errors import InvalidGraphError
@@ -67,6 +72,22 @@ def _with_tools(model: Any, node: ToolNode, provider_tools: list[Any]) -> Any:
     return model
 
 
+async def _replies(model: Any, prompt: Any) -> list[AIMessage]:
+    """One reply, after any that the provider paused."""
+    if isinstance(prompt, PromptValue):
+        prompt = prompt.to_messages()
+    if not isinstance(prompt, list):  # a pipe can take anything
+        reply = await current_driver().invoke(model, prompt)
+        return [with_runnable_calls(reply, classify(reply))]
+    messages = whole_messages(prompt)
+    replies: list[AIMessage] = []
+    while len(replies) <= MAX_PAUSES:
+        replies.append(await ask(ModelCall(model, [*messages, *replies])))
+        if classify(replies[-1]) is not Ending.PAUSED:
+            return replies
+    raise paused_for_too_long()
+
+
 def create_react_agent(
     model: Any,
     tools: Sequence[Any] | ToolNode,
@@ -115,29 +136,32 @@ def create_react_agent(
             (seen if isinstance(seen, dict) else vars(seen))["messages"] = messages
             call = as_action(system, "prompt")
             model_input = await call.awaiting(seen) if current_driver().is_async else call.blocking(seen)
-        reply = await current_driver().invoke(bound or await choose_model(state, runtime), model_input)
-        reply = without_a_cut_call(reply) if isinstance(reply, AIMessage) else reply
-        reply.name = name
-        remaining, calls = _get(state, "remaining_steps"), getattr(reply, "tool_calls", None)
+        *paused, reply = await _replies(bound or await choose_model(state, runtime), model_input)
+        for message in (*paused, reply):
+            message.name = name
+        if reply.invalid_tool_calls and not reply.tool_calls:
+            end_on_garbled_call(reply)
+        remaining, calls = _get(state, "remaining_steps"), reply.tool_calls
         if (
             calls
             and remaining is not None
             and remaining < (1 if all(c["name"] in direct for c in calls) else 2)
         ):
             reply = AIMessage("Sorry, need more steps to process this request.", id=reply.id)
-        return {"messages": [reply]}
+        return {"messages": [*paused, reply]}
 
     @both_modes
     async def generate_structured_response(state: Any, runtime: Runtime[Any]) -> Any:
         instruction, shape = (
             response_format if isinstance(response_format, tuple) else (None, response_format)
         )
-        found = _model_within(base if bound else await choose_model(state, runtime))
+        found = _model_within(resolved(base if bound else await choose_model(state, runtime)))
         chosen: Any = found.bound if isinstance(found, RunnableBinding) else found
         messages = [*([SystemMessage(instruction)] if instruction else []), *_get(state, "messages")]
         return {
             "structured_response": await current_driver().invoke(
-                chosen.with_structured_output(shape), messages
+                chosen.with_structured_output(shape),
+                acceptable_messages(chosen, messages),
             )
         }
 
@@ -149,11 +173,14 @@ def create_react_agent(
         calls = [call for call in (reply.tool_calls if reply else ()) if call["id"] not in results]
         if calls and node.tools_by_name:
             return "tools" if version == "v1" and not results else [Send("tools", [call]) for call in calls]
-        return entry if results and not calls else finish
+        # With no hook to have answered the calls, results here mean that the reply replaced an earlier one.
+        return entry if post_model_hook and results and not calls else finish
 
     def after_tools(state: Any) -> str:
-        reply, _ = last_exchange(_get(state, "messages"))
-        return END if reply and any(call["name"] in direct for call in reply.tool_calls) else entry
+        reply, results = last_exchange(_get(state, "messages"))
+        direct_ids = {call["id"] for call in (reply.tool_calls if reply else ()) if call["name"] in direct}
+        has_failed = any(results[call_id].status == "error" for call_id in direct_ids & results.keys())
+        return END if direct_ids and not has_failed else entry
 
     graph = StateGraph(schema, context_schema or config_schema).add_node(agent).add_edge(START, entry)
     if pre_model_hook:

@@ -1,0 +1,82 @@
+"""One call to a model, from the request as it was written to a reply that can be acted on."""
+
+from __future__ import annotations
+
+from typing import Final
+
+from langchain_core.exceptions import ModelError, ModelRefusalError
+from langchain_core.messages import AIMessage, HumanMessage
+
+from plait.agents.models.binding import Bindings
+from plait.agents.models.configurable import resolved
+from plait.agents.models.endings import Ending, classify, reasons_of, with_runnable_calls
+from plait.agents.models.facts import facts_of
+from plait.agents.models.requests import ModelCall, bound_tools, make_acceptable
+from plait.agents.models.thinking import is_about_a_signature, stamped, thinks, without_thinking
+from plait.drivers import current_driver
+from plait.errors import PlaitError
+
+MAX_EMPTY_REPLIES: Final = 3
+_WAS_EMPTY: Final = "Your last reply was empty or malformed. Please reply again."
+
+
+class EmptyReplyError(PlaitError, ModelError):
+    """The model gave nothing that could be used, several times in a row."""
+
+    def __init__(self, ai_message: AIMessage) -> None:
+        reasons = ", ".join(reasons_of(ai_message)) or "no reason given"
+        super().__init__(
+            f"The model's reply was empty or malformed {MAX_EMPTY_REPLIES} times in a row ({reasons}). "
+            "If it was cut short, raise its token limit. To accept silence, catch this in a "
+            "wrap_model_call hook and return error.ai_message."
+        )
+        self.ai_message = ai_message
+
+
+async def ask(call: ModelCall, bindings: Bindings | None = None) -> AIMessage:
+    """A reply that is complete, cut short or paused. A refusal is raised, and an empty reply asked for again.
+
+    A reply with tool calls is always returned, so that the model can be told which of them did not run.
+    """
+    call = call._replace(model=resolved(call.model))
+    attempt = call
+    for _ in range(MAX_EMPTY_REPLIES):
+        reply = await _send(attempt, bindings or Bindings())
+        ending = classify(reply)
+        if reply.tool_calls or reply.invalid_tool_calls:
+            return with_runnable_calls(reply, ending)
+        if ending is Ending.REFUSED:
+            raise refusal_error(reply)
+        if ending is not Ending.EMPTY:
+            return reply
+        # The same prompt would likely get the same silence.
+        attempt = call._replace(messages=[*call.messages, HumanMessage(_WAS_EMPTY)])
+    raise EmptyReplyError(reply)
+
+
+async def _send(call: ModelCall, bindings: Bindings) -> AIMessage:
+    facts = facts_of(call.model, call.tools, call.settings)
+    call = make_acceptable(call, facts)
+    model, arguments = bindings.bind(call.model, call.tools, call.settings)
+    if call.config:
+        arguments = {**arguments, "config": call.config}
+    messages = call.messages
+    try:
+        reply = await current_driver().invoke(model, messages, **arguments)
+    except Exception as error:
+        # The table cannot know a model that is newer than it, or one behind a gateway's own name.
+        if not is_about_a_signature(error) or not any(map(thinks, messages)):
+            raise
+        messages = list(map(without_thinking, messages))
+        reply = await current_driver().invoke(model, messages, **arguments)
+    return stamped(reply, messages, bound_tools(call)) if facts.binds_thinking else reply
+
+
+def refusal_error(reply: AIMessage) -> ModelRefusalError:
+    for block in reply.content_blocks:
+        if block["type"] == "refusal":
+            return ModelRefusalError.from_refusal(block, raw_message=reply)
+    reasons = (
+        reply.additional_kwargs.get("refusal") or ", ".join(reasons_of(reply)) or "the prompt was blocked"
+    )
+    return ModelRefusalError(f"The model refused to reply: {reasons}", raw_message=reply)
