@@ -250,17 +250,25 @@ def _finish_reason(choice: Any) -> str | None:
     return details.get("finish_reason") or details.get("stop_reason")
 
 
+def _tokens(details: dict[str, int], total: str, *parts: str) -> int | None:
+    """OpenAI puts the service tier before a key, and Anthropic gives parts in place of the total."""
+    totals = [count for key, count in details.items() if key.endswith(total) and count is not None]
+    return sum(totals) or sum(details.get(part) or 0 for part in parts) or (0 if totals else None)
+
+
 def _response_attributes(reply: Any) -> dict[str, Any]:
     details, usage = getattr(reply, "response_metadata", {}), getattr(reply, "usage_metadata", None) or {}
-    cached = usage.get("input_token_details", {})
+    inputs, outputs = usage.get("input_token_details", {}), usage.get("output_token_details", {})
+    cache_writes = _tokens(inputs, "cache_creation", "ephemeral_5m_input_tokens", "ephemeral_1h_input_tokens")
     return {
         "gen_ai.response.id": details.get("id"),
         "gen_ai.response.model": details.get("model_name") or details.get("model"),
         "gen_ai.usage.input_tokens": usage.get("input_tokens"),
         "gen_ai.usage.output_tokens": usage.get("output_tokens"),
-        "gen_ai.usage.cache_read.input_tokens": cached.get("cache_read"),
-        "gen_ai.usage.cache_creation.input_tokens": cached.get("cache_creation"),
-        "gen_ai.usage.reasoning.output_tokens": usage.get("output_token_details", {}).get("reasoning"),
+        "gen_ai.usage.cache_read.input_tokens": _tokens(inputs, "cache_read"),
+        "gen_ai.usage.cache_write.input_tokens": cache_writes,
+        "gen_ai.usage.cache_creation.input_tokens": cache_writes,  # its earlier name, which dashboards still read
+        "gen_ai.usage.reasoning.output_tokens": _tokens(outputs, "reasoning"),
     }
 
 

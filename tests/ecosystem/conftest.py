@@ -46,3 +46,18 @@ def runner():
 @pytest.fixture(params=["sync", "async"])
 def mode(request, runner):
     return Blocking() if request.param == "sync" else Awaiting(runner)
+
+
+@pytest.fixture(scope="package")
+def providers():
+    from tests.ecosystem.providers.server import serving
+
+    with serving() as server:
+        yield server
+
+
+@pytest.fixture
+def server(providers):
+    providers.reset()
+    yield providers
+    assert providers.script == []

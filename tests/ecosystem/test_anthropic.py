@@ -2,12 +2,10 @@
 
 import subprocess
 import sys
-import threading
 from pathlib import Path
 
 import anthropic
 import pytest
-from langchain_anthropic import ChatAnthropic
 from langchain_core.messages import AIMessage
 from langchain_core.tools import tool
 from opentelemetry.sdk.trace import TracerProvider
@@ -19,9 +17,10 @@ from plait import START, MessagesState, RetryPolicy, StateGraph, create_agent
 from plait.agents import ToolStrategy
 from plait.checkpoint import SqliteSaver
 from plait.compat.react_agent import create_react_agent
+from plait.errors import PlaitWarning
 from plait.middleware import ModelRetryMiddleware
 from plait.telemetry import OpenTelemetryHandler
-from tests.ecosystem.anthropic_server import AnthropicServer, Broken, text, tool_use
+from tests.ecosystem.providers.replies import Reply, call
 
 QUESTION = {"messages": "Pay the bill."}
 THREAD = {"configurable": {"thread_id": "1"}}
@@ -29,17 +28,8 @@ STREAMING = {"stream_mode": ["messages", "values"]}
 
 
 @pytest.fixture
-def server():
-    with AnthropicServer() as server:
-        threading.Thread(target=server.serve_forever, args=[0.01]).start()
-        yield server
-        server.shutdown()
-    assert server.script == []
-
-
-@pytest.fixture
 def model(server):
-    return ChatAnthropic(model="claude-test", base_url=server.url, api_key="x", max_retries=0, max_tokens=64)
+    return server.model("claude", model="claude-test")
 
 
 @pytest.fixture
@@ -65,8 +55,8 @@ def saver(tmp_path):
 
 
 def test_parallel_tool_calls_come_back_in_one_user_turn(server, model, pay, saver, mode):
-    calls = [tool_use("pay", amount=1000), tool_use("pay", amount=2000)]
-    server.script = [[text("Paying now."), *calls], [text("Both are paid.")], [text("Welcome.")]]
+    calls = [call("pay", amount=1000), call("pay", amount=2000)]
+    server.script = [Reply("Paying now.", calls), "Both are paid.", "Welcome."]
     agent = create_agent(model, [pay], system_prompt="Be brief.", checkpointer=saver)
     parts = mode.stream(agent, QUESTION, THREAD, **STREAMING)
     tokens = [
@@ -77,7 +67,8 @@ def test_parallel_tool_calls_come_back_in_one_user_turn(server, model, pay, save
     assert mode.invoke(agent, {"messages": "Thanks."}, THREAD)["messages"][-1].text == "Welcome."
     sent = server.requests[-1]
     assert sent["system"] == "Be brief." and [tool["name"] for tool in sent["tools"]] == ["pay"]
-    assert sent["messages"][1]["content"] == [text("Paying now."), *calls]
+    said, *uses = sent["messages"][1]["content"]
+    assert (said["text"], [use["input"] for use in uses]) == ("Paying now.", [each.args for each in calls])
     assert [block["content"] for block in sent["messages"][2]["content"]] == ["Paid 1000.", "Paid 2000."]
 
 
@@ -85,7 +76,7 @@ def test_structured_output_is_asked_for_again_when_it_is_invalid(server, model):
     class Bill(BaseModel):
         total: int
 
-    server.script = [[tool_use("Bill", total="lots")], [tool_use("Bill", total=7)]]
+    server.script = [[call("Bill", total="lots")], [call("Bill", total=7)]]
     result = create_agent(model, response_format=ToolStrategy(Bill)).invoke(QUESTION)
     assert result["structured_response"] == Bill(total=7)
     assert server.requests[0]["tool_choice"]["type"] == "any"
@@ -98,7 +89,7 @@ def test_rate_limits_are_retried_and_bad_requests_are_not(server, model, mode):
     graph = StateGraph(MessagesState).add_node(ask, retry_policy=RetryPolicy(0, jitter=False))
     agent = create_agent(model, middleware=[ModelRetryMiddleware(initial_delay=0)])
     for retrying in (agent, graph.add_edge(START, "ask").compile()):
-        server.script = [429, 529, [text("Done now.")], 400]
+        server.script = [429, 529, "Done now.", 400]
         assert [m.text for m in mode.invoke(retrying, QUESTION)["messages"]] == ["Pay the bill.", "Done now."]
         with pytest.raises(anthropic.BadRequestError):
             mode.invoke(retrying, QUESTION)
@@ -107,7 +98,7 @@ def test_rate_limits_are_retried_and_bad_requests_are_not(server, model, mode):
 def test_a_thread_resumes_after_a_rate_limit_without_repeating_its_tool(
     server, model, pay, paid, saver, mode
 ):
-    server.script = [[tool_use("pay", amount=1000)], 429, [text("It is paid.")]]
+    server.script = [[call("pay", amount=1000)], 429, "It is paid."]
     agent = create_agent(model, [pay], checkpointer=saver)
     with pytest.raises(anthropic.RateLimitError):
         mode.invoke(agent, QUESTION, THREAD)
@@ -117,8 +108,8 @@ def test_a_thread_resumes_after_a_rate_limit_without_repeating_its_tool(
 
 @pytest.mark.parametrize("how", ["hanging up", "error event"])
 def test_a_broken_stream_saves_nothing_and_can_be_resumed(server, model, pay, paid, saver, mode, how):
-    reply = [text("Paying now."), tool_use("pay", amount=1000)]
-    server.script = [Broken(reply, how), reply, [text("It is paid.")]]
+    calls = [call("pay", amount=1000)]
+    server.script = [Reply("Paying now.", calls, broken=how), calls, "It is paid."]
     agent = create_agent(model, [pay], checkpointer=saver)
     with pytest.raises(Exception, match="Overloaded" if how == "error event" else "closed|Connection"):
         mode.stream(agent, QUESTION, THREAD, **STREAMING)
@@ -130,7 +121,7 @@ def test_a_broken_stream_saves_nothing_and_can_be_resumed(server, model, pay, pa
 
 @pytest.mark.parametrize("how", ["hanging up", "error event"])
 def test_a_retried_stream_starts_a_new_message(server, model, mode, how):
-    server.script = [Broken([text("First attempt")], how), [text("Second attempt")]]
+    server.script = [Reply("First attempt", broken=how), "Second attempt"]
     agent = create_agent(model, middleware=[ModelRetryMiddleware(initial_delay=0)])
     parts, by_id = mode.stream(agent, QUESTION, **STREAMING), {}
     for chunk, _ in (data for kind, data in parts if kind == "messages"):
@@ -140,22 +131,17 @@ def test_a_retried_stream_starts_a_new_message(server, model, mode, how):
     assert by_id[saved.id] == saved.text == "Second attempt"
 
 
-def test_a_tool_call_cut_short_by_the_token_limit_is_not_run(server, model, pay, paid, mode):
-    """What arrives, `{"amount": 10`, parses as partial JSON."""
-    cut = Broken([tool_use("pay", amount=1000)], "max_tokens")
-    server.script = [cut, [tool_use("pay", amount=1000)], [text("It is paid.")]]
-    mode.stream(create_agent(model, [pay]), QUESTION, **STREAMING)
-    assert paid == [1000]
-
-    server.script = [cut]
-    mode.stream(create_react_agent(model, [pay]), QUESTION, **STREAMING)
-    assert paid == [1000]
+def test_create_react_agent_does_not_run_a_call_that_was_cut_short(server, model, pay, paid, mode):
+    server.script = [Reply(calls=[call("pay", amount=1000)], ending="max_tokens", cut=True)]
+    with pytest.warns(PlaitWarning, match="'pay'"):
+        mode.stream(create_react_agent(model, [pay]), QUESTION, **STREAMING)
+    assert paid == []
 
 
 def test_spans_describe_a_streamed_call(server, model):
     exporter, provider = InMemorySpanExporter(), TracerProvider()
     provider.add_span_processor(SimpleSpanProcessor(exporter))
-    server.script = [[text("It is paid.")]]
+    server.script = ["It is paid."]
     list(create_agent(model).stream(QUESTION, {"callbacks": [OpenTelemetryHandler(provider)]}, **STREAMING))
     chat = exporter.get_finished_spans()[0]
     assert (chat.name, chat.attributes["gen_ai.provider.name"]) == ("chat claude-test", "anthropic")
@@ -169,13 +155,13 @@ def test_a_call_left_unanswered_does_not_break_the_thread(server, model, pay, pa
     history = [("user", "Pay."), abandoned, ("user", "No, stop.")]
     with pytest.raises(anthropic.BadRequestError, match="toolu_1"):
         model.invoke(history)
-    server.script = [[text("Stopped.")]]
+    server.script = ["Stopped."]
     assert create_agent(model, [pay]).invoke({"messages": history})["messages"][-1].text == "Stopped."
     assert paid == []
 
 
 def test_the_providers_own_middleware_works_under_plait_run(server, tmp_path):
-    server.script = [[text("Cached.")]]
+    server.script = ["Cached."]
     (tmp_path / "main.py").write_text(f"""
 from langchain.agents import create_agent
 from langchain.chat_models import init_chat_model

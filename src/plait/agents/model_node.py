@@ -31,7 +31,7 @@ from plait.agents.models.facts import facts_of
 from plait.agents.models.options import names_in, tool_names
 from plait.agents.models.requests import bound_tools, whole_messages
 from plait.agents.notes import ANSWER_MISSING, NOTES, Notes
-from plait.agents.requests import ExtendedModelResponse, ModelRequest, ModelResponse
+from plait.agents.requests import ExtendedModelResponse, ModelRequest, ModelResponse, PermittingResponse
 from plait.agents.state import AgentState
 from plait.agents.structured import (
     AutoStrategy,
@@ -242,6 +242,8 @@ def _check_layer(
         strays = _NO_NAMES.union(*(attempt.strays for attempt in attempts))
         withheld = _NO_NAMES.union(*(attempt.withheld for attempt in attempts))
         chosen = attempts[-1]._replace(strays=strays, withheld=withheld, lacks_answer=False)
+    if isinstance(response, PermittingResponse):
+        chosen = chosen._replace(strays=chosen.strays - (response.permitted - chosen.withheld))
     if chosen.strays:
         chosen = chosen._replace(
             withheld=chosen.withheld | chosen.strays.intersection(tool_names(request.tools))

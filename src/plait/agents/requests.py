@@ -112,6 +112,13 @@ class ModelResponse(Generic[ResponseT]):
 
 
 @dataclass
+class PermittingResponse(ModelResponse[ResponseT]):
+    """From a wrapper that left tools out of its request only to keep it short. The model may still call these."""
+
+    permitted: frozenset[str] = frozenset()
+
+
+@dataclass
 class ExtendedModelResponse(Generic[ResponseT]):
     """A response and a state update. Inner layers' updates apply first, so the outermost wins."""
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 import typing
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import cached_property
 from types import UnionType
 from typing import Any, Union, get_args, get_origin
@@ -14,33 +14,29 @@ from langchain_core.tools import StructuredTool
 from pydantic import PydanticUserError, TypeAdapter
 
 from plait.agents.models.options import JsonSchema
-from plait.errors import InvalidGraphError
+from plait.errors import InvalidGraphError, PlaitError
 from plait.graph.schema import has_fields
 
 
 class SchemaSpec:
-    """A Pydantic model, a data class, a TypedDict or a JSON Schema. `parse` raises `ValueError` on a misfit."""
+    """A Pydantic model, a data class, a TypedDict or a JSON Schema."""
 
     json_schema: JsonSchema
-    parse: Callable[[object], object]
+    _adapter: TypeAdapter[object] | None = None
 
     def __init__(self, schema: object) -> None:
         self.schema = schema
         if isinstance(schema, dict):
             name = str(schema.get("title") or schema.get("name") or "response_format")
-            self.json_schema, self.parse = schema, _json_schema_parser(name, schema)
+            self.json_schema = schema
         else:
             try:
                 if not isinstance(schema, type) or not (
                     has_fields(schema) or hasattr(schema, "model_fields")
                 ):
                     raise TypeError("it has no fields")
-                adapter: TypeAdapter[object] = TypeAdapter(_acceptable_to_pydantic(schema))
-                name, self.json_schema, self.parse = (
-                    schema.__name__,
-                    adapter.json_schema(),
-                    adapter.validate_python,
-                )
+                self._adapter = TypeAdapter(_acceptable_to_pydantic(schema))
+                name, self.json_schema = schema.__name__, self._adapter.json_schema()
             except (PydanticUserError, TypeError) as error:
                 raise InvalidGraphError(
                     f"Unsupported schema type {schema!r} ({error}). Use a Pydantic model, a data class, "
@@ -53,8 +49,17 @@ class SchemaSpec:
     def tool(self) -> StructuredTool:
         return StructuredTool(name=self.name, description=self.description, args_schema=self.json_schema)
 
+    def parse(self, data: object) -> object:
+        """Raises `ValueError` if `data` does not fit."""
+        if self._adapter:
+            return self._adapter.validate_python(data)
+        if problems := _misfits(data, self.json_schema, self.name):
+            raise ValueError("\n".join(problems))
+        return data
 
-def _json_schema_parser(name: str, schema: JsonSchema) -> Callable[[object], object]:
+
+def _misfits(data: Any, schema: JsonSchema, name: str) -> list[str]:
+    """A fault of the schema itself is no `ValueError`, since the model could do nothing about it."""
     from jsonschema import Draft202012Validator, SchemaError, validators
     from referencing import Registry
     from referencing.exceptions import Unresolvable
@@ -62,24 +67,12 @@ def _json_schema_parser(name: str, schema: JsonSchema) -> Callable[[object], obj
     dialect = validators.validator_for(schema, default=Draft202012Validator)
     try:
         dialect.check_schema(schema)
+        validator = dialect(schema, registry=Registry())  # with a registry of its own it fetches no `$ref`
+        return [f"{error.json_path}: {error.message}" for error in validator.iter_errors(data)]
     except SchemaError as error:
-        raise InvalidGraphError(
-            f"The JSON Schema {name!r} is invalid at {error.json_path}: {error.message}"
-        ) from None
-    validator = dialect(schema, registry=Registry())  # with a registry of its own it fetches no `$ref`
-
-    def parse(data: Any) -> object:
-        try:
-            problems = [f"{error.json_path}: {error.message}" for error in validator.iter_errors(data)]
-        except Unresolvable as error:
-            raise LookupError(
-                f"The JSON Schema {name!r} must hold all that it refers to: {error.ref}"
-            ) from None
-        if problems:
-            raise ValueError("\n".join(problems))
-        return data
-
-    return parse
+        raise PlaitError(f"Correct the JSON Schema {name!r} at {error.json_path}: {error.message}") from None
+    except Unresolvable as error:
+        raise PlaitError(f"The JSON Schema {name!r} must hold all that it refers to: {error.ref}") from None
 
 
 def _acceptable_to_pydantic(schema: type) -> type:

@@ -14,7 +14,7 @@ from plait.agents.requests import (
     ExtendedModelResponse,
     ModelCallResult,
     ModelRequest,
-    ModelResponse,
+    PermittingResponse,
     ToolCallRequest,
 )
 from plait.agents.state import AgentState, ResponseT
@@ -113,10 +113,13 @@ class ToolSearchMiddleware(AgentMiddleware[StateT, ContextT, ResponseT]):
     ) -> ModelCallResult[ResponseT]:
         catalog = await self._catalog(request.tools, request.state, request.runtime)
         response = await handler(self.prepare_request(request, catalog))
-        if self.loading == "dispatch":
-            known = {*catalog, *(tool.name for tool in request.tools if isinstance(tool, BaseTool))}
-            result = [dispatching.as_recorded(message, known - {CALL_TOOL}) for message in response.result]
-            return ModelResponse(result, response.structured_response)
+        if self.loading in ("dispatch", None):
+            result = response.result
+            if self.loading == "dispatch":
+                known = {*catalog, *(tool.name for tool in request.tools if isinstance(tool, BaseTool))}
+                result = [dispatching.as_recorded(message, known - {CALL_TOOL}) for message in result]
+            found = frozenset(self._found(request.state)).intersection(catalog)
+            return PermittingResponse(result, response.structured_response, found)
         if (loaded := self._loaded(request.state)) and loaded != request.state.get("tool_search_loaded"):
             return ExtendedModelResponse(response, Command(update={"tool_search_loaded": loaded}))
         return response
@@ -133,8 +136,9 @@ class ToolSearchMiddleware(AgentMiddleware[StateT, ContextT, ResponseT]):
         return await handler(request.override(tool=tool.model_copy(update={"metadata": metadata})))
 
     def _loaded(self, state: Any) -> list[str]:
-        if self.loading != "bind":
-            return []
+        return self._found(state) if self.loading == "bind" else []
+
+    def _found(self, state: Any) -> list[str]:
         results = (m for m in state["messages"] if m.type == "tool" and m.name == self.search_tool_name)
         found = (name for result in results for name in result.artifact or ())
         return list(dict.fromkeys([*(state.get("tool_search_loaded") or ()), *found]))

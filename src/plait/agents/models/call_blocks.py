@@ -55,9 +55,18 @@ def with_call_ids(reply: AIMessage, ids: Sequence[str | None]) -> AIMessage:
             change = next((pair for pair in renamed if pair[0] == call_id_of(block)), None)
             if change:
                 renamed.remove(change)
-                block = {**block, _ID_KEYS[block["type"]]: change[1]}
+                block = _renamed(block, change[1])
         content.append(block)
     return reply.model_copy(update={"tool_calls": calls, "content": content})
+
+
+def _renamed(block: Block, call_id: str | None) -> Block:
+    if call_id_of(block) == call_id:
+        return block
+    renamed = {**block, _ID_KEYS[block["type"]]: call_id}
+    if "extras" in block:  # langchain-core finds these by the call's id, so twins have the same
+        renamed["extras"] = {key: item for key, item in block["extras"].items() if key != "item_id"}
+    return renamed
 
 
 def with_blocks_in_step(reply: AIMessage, answered: Collection[str | None]) -> AIMessage:
