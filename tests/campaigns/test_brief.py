@@ -2,10 +2,13 @@ import csv
 
 import pytest
 
+from plait.campaigns import Analyst
+from plait.campaigns.brief import moves_of
+from plait.campaigns.data import ImportOptions, open_workspace
 from plait.campaigns.render.page import brief_page
 from plait.campaigns.render.tables import write_csv
 from plait.errors import PlaitError
-from tests.campaigns.tables import flight
+from tests.campaigns.tables import flight, write_table
 
 MARKUP, FORMULA = "<img src=x onerror=alert(1)> [red]", "=SUM(A1:A9)"
 
@@ -42,3 +45,54 @@ def test_names_stay_text_in_the_page_and_in_spreadsheets(analyst_of, tmp_path):
     with (tmp_path / "out" / "pacing.csv").open(encoding="utf-8-sig", newline="") as file:
         rows = list(csv.DictReader(file))
     assert [(row["Name"], float(row["Ratio"])) for row in rows] == [(f"'{FORMULA}", 0.3), (MARKUP, 1.2)]
+
+
+def order(name, spend, conversions, goal=20, **columns):
+    return flight(name, 15, spend, Conversions=conversions, **{"Target CPA": goal, **columns})
+
+
+def changes(briefs):
+    return {move.name: move.change for move in moves_of(briefs)}
+
+
+def test_budget_moves_from_those_that_cannot_spend_to_those_that_can_and_meet_their_goal(analyst_of):
+    rows = order("Slow", 200, 20) + order("Slower", 100, 20) + order("Fine", 333, 20)
+    rows += order("Good", 400, 40) + order("Better", 366.7, 40) + order("Dear", 450, 5)
+    assert changes(analyst_of(rows).brief()) == {"Slower": -1910, "Slow": -1091, "Good": 2000, "Better": 1001}
+
+
+def test_no_more_is_moved_than_will_be_left_unspent(analyst_of):
+    assert changes(analyst_of(order("Slow", 290, 20) + order("Good", 600, 60)).brief()) == {
+        "Slow": -1300,
+        "Good": 1300,
+    }
+
+
+def test_without_a_goal_nothing_is_given_more(analyst_of):
+    assert changes(analyst_of(flight("Slow", 15, 200) + flight("Fast", 15, 400)).brief()) == {}
+
+
+def test_budget_never_moves_between_clients_or_currencies(analyst_of):
+    rows = order("Slow", 200, 20, Advertiser="Acme", Currency="USD")
+    rows += order("Theirs", 400, 40, Advertiser="Bolt", Currency="USD")
+    rows += order("Abroad", 400, 40, Advertiser="Acme", Currency="EUR")
+    assert changes(analyst_of(rows).brief()) == {}
+
+
+def test_budget_moves_between_a_clients_platforms_are_listed_once(tmp_path):
+    workspace = open_workspace(tmp_path)
+    for platform, rows in (
+        ("meta", order("Slow", 200, 20, Clicks=9)),
+        ("google_ads", order("Good", 400, 40)),
+    ):
+        path = write_table(tmp_path / f"{platform}.csv", rows)
+        workspace.import_files([path], ImportOptions(client="Acme", platform=platform, currency="USD"))
+    list(write_csv(Analyst(workspace).brief(), tmp_path / "out"))
+    with (tmp_path / "out" / "moves.csv").open(encoding="utf-8-sig", newline="") as file:
+        assert [float(row["Change"]) for row in csv.DictReader(file)] == [-2000, 2000]
+
+
+def test_daily_budgets_are_balanced_among_themselves(analyst_of):
+    daily = {"budget": None, "Daily budget": 100}
+    rows = order("Idle", 40, 20, **daily) + order("Capped", 100, 20, **daily)
+    assert changes(analyst_of(rows).brief()) == {"Idle": -20, "Capped": 20}
