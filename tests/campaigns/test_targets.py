@@ -52,6 +52,10 @@ def now(analyst):
         ("our CPA target is 12, except Summer is 40", {SPRING: 12, TRAIL: 12, SUMMER: 40}),
         ("CPA target is 12 for Spring and 30 for everything else", {SPRING: 12, SUMMER: 30, TRAIL: 30}),
         ("the CPA target for Seasonal is 33", {"Seasonal": 33, SPRING: 33, SUMMER: 33}),
+        ("CPA target 12 for Spring Sale, but 40 for Summer Launch", {SPRING: 12, SUMMER: 40}),
+        ("the CPA target for Spring only is 12, because margins are thin", {SPRING: 12}),
+        ("the CPA target for non-Seasonal orders is 15", {TRAIL: 15}),
+        ("Spring's CPA target is 12 for the rest of the month", {SPRING: 12}),
         ("our CPA target on DV360 is 14", everywhere(14)),
     ],
 )
@@ -88,6 +92,9 @@ def test_a_clear_target_is_kept_with_its_scope(sample_workspace, message, goals)
         "the CPA target should drop to 10%",
         "our CPA target is between 10 and 12",
         "our CPA target is 12 or 15",
+        "our CPA target is 1.200",
+        "its CPA target is 12",
+        "our CPA target is 12 because it is, except for Spring",
         "our CPA target is 12 on weekends",
         "our CPA target is 12 unless Spring overspends",
         "raise the CPA target by 5",
@@ -157,7 +164,15 @@ def test_a_general_target_leaves_a_named_one_unless_it_says_everything(analyst):
 
 
 @pytest.mark.parametrize(
-    "words", ["Forget that", "forget that.", "No, scratch that", "forget the last one", "undo that"]
+    "words",
+    [
+        "Forget that",
+        "forget that.",
+        "No, scratch that",
+        "forget the last one",
+        "undo that",
+        "Forget that, show me spend",
+    ],
 )
 @pytest.mark.parametrize("session", ["one", None])
 def test_forget_that_takes_back_the_last_thing_said(analyst, words, session):

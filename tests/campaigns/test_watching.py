@@ -172,6 +172,10 @@ def test_a_rule_is_a_saved_plan_that_moves_with_the_data(desk):
     [
         ("alert me if CPA goes above 15", [""]),
         ("alert me if CPA goes above 50", []),
+        ("tell me if CPA ever goes above 15", [""]),
+        ("alert me when total spend passes 3,000", [""]),
+        ("alert me if any line item spends over 110 in a day", ["Dear"]),
+        ("alert me if any line item's spend yesterday is zero", []),
         ("let me know when daily spend exceeds 200", [""]),
         ("let me know when daily spend exceeds 500", []),
         ("notify me when Dear's conversions drop below 3 yesterday", [""]),
@@ -196,6 +200,8 @@ def test_rules_in_other_words(desk, message, names):
         "tell me when spend peaked",
         "tell me when the budget runs out",
         "tell me if CPA is above 40",
+        "let me know if CPA is above 40",
+        "drop the 3 worst line items to hit our goal",
     ],
 )
 def test_a_question_or_an_unclear_rule_saves_nothing(analyst_of, message):

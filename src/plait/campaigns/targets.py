@@ -34,8 +34,8 @@ _PLATFORM_WORDS = {"google": "google_ads", "facebook": "meta", "fb": "meta", "bi
 class UnknownNameError(UnclearTargetError):
     """The data has nothing of that name, though a later import may."""
 
-    def __init__(self, message: str, said: Said, is_instruction: bool = True) -> None:
-        super().__init__(message, is_instruction)
+    def __init__(self, message: str, said: Said) -> None:
+        super().__init__(message)
         self.figure = {"metric": said.metric, "value": said.value, "currency": said.currency}
 
 
@@ -189,7 +189,11 @@ class _Scoping:
                     entity for entity in entities if entity.level == level and entity.name in fitting
                 ]:
                     return self._unambiguous(name, found)
-        raise UnknownNameError(f"Nothing in the data is called '{words}'.", self.said, name.is_introduced)
+        if not name.is_introduced:
+            raise UnclearTargetError(
+                f"'{words}' is not understood as part of a target.", is_instruction=False
+            )
+        raise UnknownNameError(f"Nothing in the data is called '{words}'.", self.said)
 
     def _unambiguous(self, name: Name, found: list[Entity]) -> list[Entity]:
         words, names = one_line(name.words), sorted({entity.name for entity in found})

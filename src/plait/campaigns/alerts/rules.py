@@ -81,7 +81,7 @@ def read_rule(condition: str, source: Source) -> tuple[Record, str]:
 
 
 def _step_for(condition: str, catalogue: Catalogue) -> Figures | Change:
-    text = condition
+    text = re.sub(r"\bever ", "", re.sub(r"(?<=is |to )zero\b", "0", condition, flags=re.I), flags=re.I)
     for event, state in _EVENTS.items():
         text = re.sub(
             rf"\b(?:{event})\b(?= (?:\S+ ){{0,1}}\W?(?:\d|goal|target|zero))", state, text, flags=re.I
@@ -114,11 +114,19 @@ def _step_for(condition: str, catalogue: Catalogue) -> Figures | Change:
     # "Daily spend" is yesterday's. Otherwise every day in the data that ever passed the limit would fire.
     days = {"date": 1, "week": 7, "month": 30}
     unit = next((column for column in (*step.by, step.average_per) if column in days), None)
-    when = step.when
-    if not when and catalogue.has_days and not any(test.metric in OF_BUDGETS for test in step.having):
+    when, is_cumulative = (
+        step.when,
+        re.search(r"\b(?:total|cumulative|lifetime|all[ -]time|to date)\b", text, re.I),
+    )
+    if (
+        not (when or is_cumulative)
+        and catalogue.has_days
+        and not any(test.metric in OF_BUDGETS for test in step.having)
+    ):
         when = When(last_days=days[unit] if unit else _USUAL_DAYS)
     by = tuple(column for column in step.by if column not in TIME_COLUMNS or step.when)
-    return replace(step, by=by, when=when, order=None, limit=None, show="figures")
+    per = None if step.average_per == unit and not step.when else step.average_per
+    return replace(step, by=by, when=when, average_per=per, order=None, limit=None, show="figures")
 
 
 def check_rule(

@@ -25,7 +25,7 @@ _FORGET_LAST = re.compile(
 _FORGET = re.compile(_POLITE + rf"forget\b{_GAP}(?:that |about )?([^?]+)\??$", _FLAGS)
 _DROP = re.compile(
     _POLITE
-    + r"(?:(?:remove|delete|drop|clear|cancel) (?=(?:the|my|our|all)\b[^?]*\b(?:target|goal|alert|rule|note)s?\b)"
+    + r"(?:(?:remove|delete|drop|clear|cancel) (?=(?:the|my|our|all)(?: [^\s?]+){0,4} (?:target|goal|alert|rule|note)s?\b)"
     r"|stop (?:alerting|telling|warning|notifying) me (?:about|when|if) )([^?]+)\??$",
     _FLAGS,
 )
@@ -37,12 +37,13 @@ _RECALL = re.compile(
 )
 _WHEN = r"(?: me| us)?,? (?:when(?:ever)?|if|once|as soon as|any ?time)"
 _WATCH = re.compile(
-    _POLITE + r"(?:(?:alert|notify|warn|ping|e-?mail|message|flag|let (?:me|us) know"
+    _POLITE + r"(?:(?:alert|notify|warn|ping|e-?mail|message|flag"
     rf"|(?:send(?: me)?|set(?: up)?|create|add|raise) an? (?:alert|rule|warning)){_WHEN}"
-    r"|(?P<or_asks>tell (?:me|us) (?:when(?:ever)?|as soon as|once|any ?time)))\b[\s:,]*(?P<condition>.+)",
+    rf"|(?P<or_asks>(?:tell (?:me|us)|let (?:me|us) know){_WHEN}))\b[\s:,]*(?P<condition>.+)",
     _FLAGS,
 )
 _ASKS_FOR_A_DAY = re.compile(r"\b(?:was|were|did|had|will|would|last had|[a-z]{3,}[^e\W]ed|fell|rose|went)\b")
+_EVENT = re.compile(r"\b(?:ever|goes|gets|passes|crosses|drops|falls|dips|rises|climbs|jumps|hits|reaches)\b")
 _QUESTION = re.compile(
     r"\?|^\W*(?:how|what|why|which|who|when|where|is|are|was|did|do|does|will|if|show|list|give|find|compare)\b",
     re.IGNORECASE,
@@ -64,6 +65,11 @@ def read_statement(message: str) -> Statement | None:
     said, question = message.strip(), ""
     if (parts := re.fullmatch(r"(.*[.!])\s+(\S.*)", said, re.DOTALL)) and _QUESTION.search(parts[2]):
         said, question = parts[1], parts[2]
+    elif (parts := re.fullmatch(r"(.*?)(?:,? and|[,;]) (\S.*)", said, re.DOTALL)) and _QUESTION.search(
+        parts[2]
+    ):
+        if _FORGET_LAST.match(parts[1]):
+            said, question = parts[1], parts[2]
     if _RECALL.search(said):
         return Statement("recall", "", question)
     if _FORGET_LAST.match(said):
@@ -73,7 +79,9 @@ def read_statement(message: str) -> Statement | None:
         condition = watch["condition"].strip(" .!?")
         if not watch["or_asks"] or remembered:
             return Statement("watch", condition, question)
-        return None if _ASKS_FOR_A_DAY.search(condition) else Statement("watch_or_ask", condition, question)
+        asks_now = watch["or_asks"].lower().endswith(" if") and not _EVENT.search(condition)
+        is_a_question = asks_now or _ASKS_FOR_A_DAY.search(condition)
+        return None if is_a_question else Statement("watch_or_ask", condition, question)
     if remembered:
         return Statement("remember", remembered[1].strip().rstrip("?"), question)
     if unwanted := _FORGET.match(said) or _DROP.match(said):

@@ -54,7 +54,7 @@ _WORDS = {
     "G": r"targets?|goals?|kpi|objective|benchmark|ceiling|cap|limit|floor|max(?:imum)?|min(?:imum)?|threshold",
     "W": r"should|must|needs?|ha(?:s|ve) to|wants?|expects?|aim(?:s|ing)?(?: for| at)?|targeting|keep|hold"
     r"|(?:judge|measure)",
-    "X": r"except(?: for| on)?|excluding|(?:but )?not (?:for|on)|but|other than|apart from|besides",
+    "X": r"except(?: for| on)?|excluding|(?:but )?not (?:for|on)|but(?! \W?\d)|other than|apart from|besides|non-?",
     "Z": r"all (?:of )?(?:our |my |the )?clients|every client",
     "E": r"everything(?: else)?|everywhere|all(?: the)?(?: others?| else)?|every(?: other)?|each|the rest|the others"
     r"|across the board",
@@ -68,19 +68,20 @@ _WORDS = {
     "T": r"then|after that|afterwards|thereafter",
     "C": r"changed?|updated?|moved?|went|raised?|lowered|lower(?= (?:the|our|my)\b)|increased?|reduced?|cut|dropped",
     "t": r"to|-",
-    "P": r"it",
+    "P": r"it|its",
     "f": r"for|on|in|during|across",
-    ",": r"and|or(?! better)|[,;&]|\.(?=\s+\w)",
+    ",": r"and|but|or(?! better)|[,;&]|\.(?=\s+\w)",
     " ": r"our|my|the|an?|is|are|be|of|at|now|new|we|i|us|has|have|been|will|set|make|use|as|against|stay|remain|going"
     r"|please|let'?s|client|agreed"
     r"|current|currently|overall|whole|account|campaign|(?:insertion )?order|io|line item|ad ?(?:set|group)|ads"
-    r"|onwards?|or better|both|actually|ok|okay|no|sorry|also|'s|'re|'m|[:=!.()\"'\u2019]",
+    r"|onwards?|or better|both|only|actually|ok|okay|no|sorry|also|'s|'re|'m|[:=!.()\"'\u2019]",
 }
 _PATTERNS = [
     *(("M", key, re.compile(rf"(?:{words})s?(?!\w)")) for key, words in _METRIC_WORDS.items()),
     *((tag, "", re.compile(rf"(?:{words})(?:(?<=\W)|(?!\w))")) for tag, words in _WORDS.items()),
 ]
 _WORD = re.compile(r"[^\W_]+|\S")
+_REASON = re.compile(r",? because\b(?!.*\b(?:but|except|unless|until|only)\b)\D*$", re.IGNORECASE)
 _LONGEST = 400
 
 
@@ -135,7 +136,7 @@ def read_targets(text: str, today: date, whole_names: Sequence[str] = ()) -> lis
     """
     if len(text) > _LONGEST:
         return []
-    tokens = _merged(_tokens(tidy(text), whole_names))
+    tokens = _merged(_tokens(_REASON.sub("", tidy(text)), whole_names))
     tags = "".join(token.tag for token in tokens)
     if "M" not in tags or "A" not in tags or not re.search("[GW]", tags):
         return []
@@ -262,8 +263,8 @@ def _target(clause: Sequence[_Token], key: str, today: date, earlier: Said | Non
     rest = re.sub(rf"{bound}(?=M?A)|(?<=A){or_so}|(?<=AM){or_so}", "t", rest)
     if "tA" in rest:  # A target that is "raised 5" has not become 5.
         rest = rest.replace("C", "t")
-    if "M" in tags:
-        rest = re.sub(r"P(?=W|t|A)", "!", rest)
+    if "M" in tags and not (earlier and "PM" in tags):  # "It" can only be a target stated just before.
+        rest = re.sub(r"P", "!", rest)
     if stray := re.search(r"[^MAGWXZEKTtPf,Nd]|X(?![fNE])", rest):
         words = clause[stray.start()].text
         raise UnclearTargetError(f"'{words}' is not understood as part of a target.", is_instruction=False)
@@ -292,6 +293,8 @@ def _amount(text: str, key: str) -> tuple[float, str | None]:
     match = _AMOUNT.match(fold(text))
     assert match
     digits, sign, unit = match["number"], (match["sign"] or "").strip(), match["unit"] or ""
+    if re.fullmatch(r"[1-9]\d{0,2}\.\d{3}", digits):
+        raise UnclearTargetError(f"'{digits}' can be read two ways. Write it like 1200 or 1.20.")
     decimal_comma = re.search(r",\d\d?$", digits)
     try:
         value = float(digits.replace(".", "").replace(",", ".") if decimal_comma else digits.replace(",", ""))
@@ -348,6 +351,8 @@ def _dates(clause: Sequence[_Token], tags: str, today: date) -> tuple[date | Non
         else:
             is_open = lead in ("F", "S") or token.metric == "day"
             start, end = days[0], None if is_open else days[1]
+            if token.metric == "ending" and not is_open:  # "The rest of the month" has already begun.
+                start = min(start, today)
     if start and end and end < start:
         raise UnclearTargetError(f"It would end ({end}) before it starts ({start}).")
     return start, end

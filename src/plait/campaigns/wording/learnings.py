@@ -45,7 +45,10 @@ def set_as_target(learning: Record, standings: Sequence["Standing"], replaced: S
         elif each.is_replaced:
             lines.append(f"It gives {_goal(each)} to nothing, since every item has a target of its own.")
         else:
-            lines.append(f"It does not apply to anything yet: nothing in the data can take {_goal(each)}.")
+            lines.append(
+                f"It does not apply to anything yet: no order or campaign in the data can take {_goal(each)}."
+            )
+            lines.append("One that is bought on another metric takes it only if it is named.")
     lines += [f"It replaces {_quoted(each)}." for each in replaced]
     return " ".join(lines)
 
