@@ -7,6 +7,7 @@ import pytest
 from plait.campaigns import Analyst
 from plait.campaigns.data import ImportOptions, for_client, open_workspace
 from plait.campaigns.language.statements import read_statement
+from plait.campaigns.plan.steps import Filter
 from plait.campaigns.remembering import respond
 from plait.campaigns.targets import StatedGoal, goals_in_force
 from tests.campaigns.tables import flight, write_table
@@ -231,6 +232,21 @@ def test_a_target_stays_with_its_client(tmp_path):
     assert stated(for_client(workspace, "Boltworks"), analyst.memory().all()) == {"Brand": 4}
     workspace.rename_client("Acme", "Apex")
     assert stated(for_client(workspace, "Apex"), analyst.memory().all()) == {"Brand": 2, "Anvils": 2}
+
+
+def test_what_is_said_while_looking_at_one_client_is_that_clients(analyst_of):
+    analyst = analyst_of(flight("Anvils", 5, 9, Advertiser="Acme") + flight("Nuts", 5, 70, Advertiser="Bolt"))
+
+    def ask(client, message):
+        return analyst.ask(message, within=[Filter("client", (client,))])["final_response"]
+
+    for client in ("Acme", "Bolt"):
+        ask(client, "our CPC target is 2")
+    assert now(analyst) == {"Anvils": 2, "Nuts": 2}
+    ask("Acme", "remember that spend needs sign-off")
+    assert ["sign-off" in ask(client, "What is our spend?") for client in ("Acme", "Bolt")] == [True, False]
+    ask("Bolt", "forget everything")
+    assert (now(analyst), len(analyst.memory().all())) == ({"Anvils": 2}, 2)
 
 
 def test_budgets_goals_and_targets_follow_a_renamed_item(tmp_path):

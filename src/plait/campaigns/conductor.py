@@ -13,7 +13,7 @@ from plait.campaigns.plan.agents import AGENTS, agent_for
 from plait.campaigns.plan.answer import Answer, Block, Text
 from plait.campaigns.plan.plain import filter_from, part_from, plan_from, to_plain
 from plait.campaigns.plan.steps import Plan, Remember
-from plait.campaigns.remembering import Reply, respond
+from plait.campaigns.remembering import Reply, concerns, respond
 from plait.campaigns.render.text import as_text
 from plait.campaigns.specialists import SPECIALISTS
 from plait.campaigns.specialists.recommendations import rank
@@ -57,6 +57,8 @@ class _Nodes:
             -_HISTORY:
         ]
         learnings = Memory(runtime.store, user).relevant(state["user_message"]) if runtime.store else []
+        source = self._in_view((state.get("request") or {"within": []})["within"])
+        learnings = [each for each in learnings if concerns(each, source)]
         step = f"Found {plural(len(history), 'earlier exchange')} and {plural(len(learnings), 'learning')}."
         return {
             "user_id": user,
@@ -103,14 +105,17 @@ class _Nodes:
             "opening": [asdict(text) for text in consulted.opening] if consulted else [],
         }
 
-    def _reply(self, state: Record, within: list[Record], runtime: Runtime[Any]) -> Reply | None:
-        source = self.source
-        for each in within:  # What is said while looking at one client is about that client.
+    def _in_view(self, within: list[Record]) -> Source:
+        """What is said while looking at one client is about that client."""
+        for each in within:
             if each["column"] == "client" and len(each["values"]) == 1 and not each["exclude"]:
-                source = for_client(source, each["values"][0])
+                return for_client(self.source, each["values"][0])
+        return self.source
+
+    def _reply(self, state: Record, within: list[Record], runtime: Runtime[Any]) -> Reply | None:
         learnings = Memory(runtime.store, state["user_id"]).all() if runtime.store else []
         earlier = [exchange["user_message"] for exchange in state["session_history"]]
-        reply = respond(state["user_message"], source, learnings, earlier)
+        reply = respond(state["user_message"], self._in_view(within), learnings, earlier)
         if reply and not runtime.store:
             return Reply(
                 "I cannot remember anything here: this graph was given no store.", False, reply.question

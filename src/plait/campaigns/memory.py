@@ -30,10 +30,15 @@ def user_key(user_id: str) -> str:
     return hashlib.sha256(user_id.encode(errors="surrogatepass")).hexdigest()[:32]
 
 
+def id_for(text: str) -> str:
+    """Saying the same thing again replaces it."""
+    return hashlib.sha256(" ".join(text.lower().split()).encode(errors="replace")).hexdigest()[:8]
+
+
 def new_learning(content: str, source: str, confidence: float) -> Record:
     """A note. A target adds `target` and `targets` to it, and an alert rule adds `rule`."""
     return {
-        "id": hashlib.sha256(" ".join(content.lower().split()).encode(errors="replace")).hexdigest()[:8],
+        "id": id_for(content),
         "content": content,
         "confidence": confidence,
         "source": source,

@@ -8,10 +8,10 @@ from datetime import UTC, datetime, timedelta
 import msgspec
 
 from plait.campaigns.alerts.rules import UnclearRuleError, read_rule
-from plait.campaigns.data import Source, current_item
+from plait.campaigns.data import Account, OnlyAccounts, Source, current_accounts, current_item
 from plait.campaigns.language.statements import Statement, read_statement
 from plait.campaigns.language.targets import UnclearTargetError
-from plait.campaigns.memory import new_learning, terms_in
+from plait.campaigns.memory import id_for, new_learning, terms_in
 from plait.campaigns.state import Record
 from plait.campaigns.targets import UnknownNameError, standings, targets_in, targets_of
 from plait.campaigns.wording import learnings as wording
@@ -40,6 +40,7 @@ def respond(
     statement = read_statement(message)
     if statement is None:
         return None
+    learnings = [each for each in learnings if concerns(each, source)]
     match statement.kind:
         case "recall":
             reply: Reply | None = Reply(wording.listed(described(source, learnings)))
@@ -54,15 +55,45 @@ def respond(
     return reply and Reply(reply.text, reply.understood, statement.question, reply.keep, reply.drop)
 
 
+def concerns(learning: Record, source: Source) -> bool:
+    """Whether a learning is about any client of `source`. One that was said of no client is about all."""
+    accounts = _accounts_of(learning)
+    if not accounts or not isinstance(source, OnlyAccounts):
+        return True
+    clients = {now.client for then in accounts for now in (then, *current_accounts(source, then))}
+    return any(account.client in clients for account in source.accounts())
+
+
+def _accounts_of(learning: Record) -> list[Account]:
+    holders = [learning, learning.get("rule") or {}, *learning.get("targets", ())]
+    return [Account(**account) for holder in holders for account in holder.get("accounts", ())]
+
+
+def _scoped(learning: Record, source: Source) -> Record:
+    """What is said while looking at one client is that client's. The same words about another are another."""
+    if isinstance(source, OnlyAccounts) and not (learning.get("targets") or learning.get("rule")):
+        learning = learning | {"accounts": msgspec.to_builtins(source.accounts())}
+    clients = {account.client for account in _accounts_of(learning)}
+    days = {target[end] for target in learning.get("targets", ()) for end in ("start", "end")}
+    marks = sorted(filter(None, [*clients, *days]))
+    return learning | {"id": id_for(" ".join([learning["content"], *marks]))}
+
+
+def _whose(learning: Record, source: Source) -> list[str]:
+    accounts = [now for then in _accounts_of(learning) for now in current_accounts(source, then) or [then]]
+    return sorted({account.client for account in accounts if account.client})
+
+
 def described(source: Source, learnings: Sequence[Record]) -> list[tuple[Record, str]]:
     """Each learning, with what it does now."""
     found = standings(source, learnings)
-    return [(each, wording.effect(each, found[each["id"]])) for each in learnings]
+    return [(each, wording.effect(each, found[each["id"]], _whose(each, source))) for each in learnings]
 
 
 def _remember(statement: Statement, source: Source, learnings: Sequence[Record]) -> Reply | None:
     is_outright = statement.kind == "remember"
-    learning = new_learning(statement.text, *(("user", 1.0) if is_outright else ("conversation", 0.8)))
+    said = new_learning(statement.text, *(("user", 1.0) if is_outright else ("conversation", 0.8)))
+    learning = _scoped(said, source)
     try:
         targets = targets_in(statement.text, source)
     except UnclearTargetError as unclear:
@@ -77,7 +108,8 @@ def _remember(statement: Statement, source: Source, learnings: Sequence[Record])
         return Reply(wording.noted(learning), keep=[learning]) if is_outright else None
 
     plain = msgspec.json.decode(msgspec.json.encode(targets))
-    learning |= {"target": {key: plain[0][key] for key in ("metric", "value", "currency")}, "targets": plain}
+    figure = {key: plain[0][key] for key in ("metric", "value", "currency")}
+    learning = _scoped(said | {"target": figure, "targets": plain}, source)
     others = [each for each in learnings if each["id"] != learning["id"]]
     before, after = standings(source, others), standings(source, [*others, learning])
     replaced = [
@@ -95,8 +127,8 @@ def _watch(statement: Statement, source: Source) -> Reply | None:
         if statement.kind == "watch_or_ask" and not unclear.has_a_limit:
             return None
         return Reply(f"No rule was saved. {unclear}", understood=False)
-    learning = new_learning(f"Tell me when {statement.text}", "user", 1.0) | {"rule": rule}
-    return Reply(wording.watching(learning, reading), keep=[learning])
+    learning = _scoped(new_learning(f"Tell me when {statement.text}", "user", 1.0) | {"rule": rule}, source)
+    return Reply(wording.watching(learning, reading, _whose(learning, source)), keep=[learning])
 
 
 def _forget_last(source: Source, learnings: Sequence[Record], earlier: Sequence[str]) -> Reply:

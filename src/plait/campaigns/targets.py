@@ -90,9 +90,12 @@ def targets_of(learning: Record, source: Source) -> list[Target]:
         return []
     stated_on = min(datetime.fromisoformat(learning["created"]).date(), today_in(source))
     try:
-        return targets_in(learning["content"], source, stated_on, is_old="targets" not in learning)
+        targets = targets_in(learning["content"], source, stated_on, is_old="targets" not in learning)
     except UnclearTargetError:
         return []
+    # One that has been waiting for its item takes it only from the client that it was said of.
+    clients = {account["client"] for account in learning.get("accounts", ())}
+    return [each for each in targets if not clients or {a.client for a in each.accounts} <= clients]
 
 
 class _Scoping:

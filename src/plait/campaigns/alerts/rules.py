@@ -81,7 +81,12 @@ def read_rule(condition: str, source: Source) -> tuple[Record, str]:
 
 
 def _step_for(condition: str, catalogue: Catalogue) -> Figures | Change:
-    text = re.sub(r"\bever ", "", re.sub(r"(?<=is |to )zero\b", "0", condition, flags=re.I), flags=re.I)
+    text = re.sub(
+        r"\bever ",
+        "",
+        re.sub(r"\b(?:is|(?:drops|falls) to) (?:zero|0)$", "is at most 0", condition, flags=re.I),
+        flags=re.I,
+    )
     for event, state in _EVENTS.items():
         text = re.sub(
             rf"\b(?:{event})\b(?= (?:\S+ ){{0,1}}\W?(?:\d|goal|target|zero))", state, text, flags=re.I

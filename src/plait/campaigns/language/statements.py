@@ -24,8 +24,8 @@ _FORGET_LAST = re.compile(
 )
 _FORGET = re.compile(_POLITE + rf"forget\b{_GAP}(?:that |about )?([^?]+)\??$", _FLAGS)
 _DROP = re.compile(
-    _POLITE
-    + r"(?:(?:remove|delete|drop|clear|cancel) (?=(?:the|my|our|all)(?: [^\s?]+){0,4} (?:target|goal|alert|rule|note)s?\b)"
+    _POLITE + r"(?:(?:remove|delete|drop|clear|cancel) "
+    r"(?=(?:the|my|our|all)(?: [^\s?]+){0,4} (?:target|goal|alert|rule|note)s?\b)"
     r"|stop (?:alerting|telling|warning|notifying) me (?:about|when|if) )([^?]+)\??$",
     _FLAGS,
 )
@@ -65,11 +65,9 @@ def read_statement(message: str) -> Statement | None:
     said, question = message.strip(), ""
     if (parts := re.fullmatch(r"(.*[.!])\s+(\S.*)", said, re.DOTALL)) and _QUESTION.search(parts[2]):
         said, question = parts[1], parts[2]
-    elif (parts := re.fullmatch(r"(.*?)(?:,? and|[,;]) (\S.*)", said, re.DOTALL)) and _QUESTION.search(
-        parts[2]
-    ):
-        if _FORGET_LAST.match(parts[1]):
-            said, question = parts[1], parts[2]
+    parts = re.fullmatch(r"(.*?)(?:,? and|[,;]) (\S.*)", said, re.DOTALL)
+    if parts and _FORGET_LAST.match(parts[1]) and _QUESTION.search(parts[2]):
+        said, question = parts[1], parts[2]
     if _RECALL.search(said):
         return Statement("recall", "", question)
     if _FORGET_LAST.match(said):

@@ -30,11 +30,15 @@ def waiting(learning: Record, reason: str) -> str:
     return f"Remembered: {_quoted(learning)}. It does not apply to anything yet. {reason}"
 
 
-def watching(learning: Record, reading: str) -> str:
+def watching(learning: Record, reading: str, clients: Sequence[str]) -> str:
     return (
-        f"Saved as an alert rule: {_quoted(learning)}.\n{reading}\n"
+        f"Saved as an alert rule{_for(clients)}: {_quoted(learning)}.\nRead as: {reading}.\n"
         "It is checked whenever the alerts are, on the latest data, and fires once for each item until it clears."
     )
+
+
+def _for(clients: Sequence[str]) -> str:
+    return f" for {some_of(clients)}" if clients else ""
 
 
 def set_as_target(learning: Record, standings: Sequence["Standing"], replaced: Sequence[Record]) -> str:
@@ -53,12 +57,12 @@ def set_as_target(learning: Record, standings: Sequence["Standing"], replaced: S
     return " ".join(lines)
 
 
-def effect(learning: Record, standings: Sequence["Standing"]) -> str:
+def effect(learning: Record, standings: Sequence["Standing"], clients: Sequence[str]) -> str:
     """What a learning does now."""
     if learning.get("rule"):
-        return "An alert rule."
+        return f"An alert rule{_for(clients)}."
     if not learning["target"]:
-        return "A note: it changes no figure."
+        return f"A note{_for(clients)}: it changes no figure."
     sentences = []
     for each in standings:
         if each.goals:
@@ -72,11 +76,14 @@ def effect(learning: Record, standings: Sequence["Standing"]) -> str:
 def _holders(standing: "Standing") -> str:
     goals = standing.goals
     several = len({goal.account for goal in goals}) > 1
+    client = goals[0].account.client
     names = [
         f"{g.name} ({g.account})" if g.name and several else g.name or f"the {g.account} account"
         for g in goals
     ]
-    return some_of(names, _MOST_NAMED)
+    return some_of(names, _MOST_NAMED) + (
+        f" ({one_line(client)})" if client and goals[0].name and not several else ""
+    )
 
 
 def _goal(standing: "Standing") -> str:
