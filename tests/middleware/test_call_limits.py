@@ -2,6 +2,7 @@ import pickle
 
 import pytest
 
+from plait import Command
 from plait.middleware import (
     ModelCallLimitExceededError,
     ModelCallLimitMiddleware,
@@ -50,3 +51,18 @@ def test_a_limit_can_raise_an_error_that_crosses_processes(run, limit, error):
     with pytest.raises(error, match="run limit") as caught:
         run(agent_of([ask_stock("a", "b")], limit(run_limit=1, exit_behavior="error")))
     assert pickle.loads(pickle.dumps(caught.value)).run_limit == 1
+
+
+@pytest.mark.parametrize(
+    "limit", [ModelCallLimitMiddleware(run_limit=1), ToolCallLimitMiddleware(run_limit=1)]
+)
+def test_a_run_limit_holds_across_a_pause(run, limit):
+    def reply(prompt):
+        return {"hello": tool_call("confirm"), "again": ask_stock("rope"), "got 3": ask_stock("tar")}.get(
+            prompt[-1].text, "ok"
+        )
+
+    agent = agent_of([reply] * 6, limit)
+    run(agent)
+    assert "4 x tar" not in texts(run(agent, Command(resume=3)))
+    assert "4 x rope" in texts(run(agent, "again"))

@@ -2,15 +2,17 @@
 
 import pytest
 from langchain_core.exceptions import ContextOverflowError
-from langchain_core.messages import AIMessage, HumanMessage, ToolMessage
+from langchain_core.messages import AIMessage, HumanMessage, RemoveMessage, ToolMessage
 from langchain_core.runnables import RunnableLambda
 
+from plait import create_agent
 from plait.errors import PlaitError
 from plait.middleware import (
     ClearToolUsesEdit,
     ContextEditingMiddleware,
     SummarizationMiddleware,
     TodoListMiddleware,
+    full_transcript,
 )
 from plait.testing import ScriptedModel, tool_call
 from tests.middleware.shop import agent_of, ask_stock, every_call_has_one_result, results, texts
@@ -82,11 +84,52 @@ def test_a_failed_summary_does_not_cost_the_history(run, sleeps, step, error):
     assert texts(agent.get_state(run.config).values) == texts(history())
 
 
-def test_a_summary_is_retried_and_shortened_to_fit(run, sleeps):
-    summary = summaries(ConnectionError(), ContextOverflowError(), "recap")
+def test_a_summary_is_retried_and_read_in_parts_to_fit(run, sleeps):
+    summary = summaries(ConnectionError(), ContextOverflowError(), "first notes", "recap")
     assert texts(run(agent_of(["ok"], summary), history()))[0].endswith("recap")
-    first, second, third = (len(prompt[0].text) for prompt in summary.model.prompts)
-    assert first == second > third
+    failed, too_long, start, rest = (prompt[0].text for prompt in summary.model.prompts)
+    assert failed == too_long and len(start) < len(too_long) and "first notes" in rest
+
+
+@pytest.mark.parametrize("window", [None, 3000])
+def test_a_summary_sees_all_that_it_replaces(window):
+    model = ScriptedModel(["notes"], repeat=True, profile=window and {"max_input_tokens": window})
+    long = [f"{'word ' * 200} fact{number:02}" for number in range(40)]
+    document = AIMessage([{"type": "text-plain", "mime_type": "text/plain", "text": "x" * 900 + " last"}])
+    summary = SummarizationMiddleware(model, trigger=("messages", 5), keep=("messages", 1))
+    create_agent(ScriptedModel(["ok"]), middleware=[summary]).invoke({"messages": [*long, document, "now?"]})
+    read = [prompt[0].text for prompt in model.prompts]
+    whole = "".join(text.rpartition("<messages>\n")[2].rpartition("\n</messages>")[0] for text in read)
+    assert [
+        text for text in [*long, "x last"] if text not in whole.replace("<notes>\nnotes\n</notes>\n", "")
+    ] == []
+    assert max(map(len, read)) < 4 * window if window else len(read) == 1
+
+
+def test_system_messages_and_the_thinking_that_opened_the_turn_outlast_summaries(run):
+    thinking = [{"type": "thinking", "thinking": "count", "signature": "s"}]
+    script = [AIMessage(thinking, tool_calls=ask_stock("a")), ask_stock("b"), ask_stock("c"), "done"]
+    summary = SummarizationMiddleware(
+        ScriptedModel(["so far"], repeat=True), trigger=("messages", 5), keep=("messages", 2)
+    )
+    messages = run(agent_of(script, summary), [("system", "Be brief."), "count"])["messages"]
+    assert [message.type for message in messages] == ["system", "human", "ai", "tool", "ai", "tool", "ai"]
+    assert (messages[0].text, messages[2].content, messages[5].text) == ("Be brief.", thinking, "4 x c")
+
+
+def test_the_full_transcript_can_be_read_after_many_summaries(run):
+    summary = SummarizationMiddleware(
+        ScriptedModel(["so far"], repeat=True), trigger=("messages", 4), keep=("messages", 1)
+    )
+    agent = agent_of([f"a{turn}" for turn in range(7)], summary)
+    said = ["rules", *(f"{who}{turn}" for turn in range(6) for who in "qa")]
+    for turn in range(6):
+        last = run(agent, [("system", "rules"), "q0"] if turn == 0 else f"q{turn}")["messages"]
+    assert len(last) < 6 and texts(full_transcript(agent, run.config)) == said
+    agent.update_state(run.config, {"messages": [RemoveMessage(last[-1].id)]})
+    assert texts(full_transcript(agent, run.config)) == said[:-1]
+    agent.checkpointer.prune(["1"])
+    assert full_transcript(agent, run.config) == last[:-1]
 
 
 def test_trimming_keeps_the_task_and_the_latest_work():

@@ -1,7 +1,8 @@
 import pytest
 from pydantic import ValidationError
 
-from plait import Command
+from plait import Command, create_agent
+from plait.checkpoint import InMemorySaver
 from plait.middleware import HumanInTheLoopMiddleware, ToolCallLimitMiddleware, after_model
 from plait.testing import ScriptedModel, tool_call
 from tests.middleware.shop import (
@@ -123,3 +124,57 @@ def test_return_direct_follows_the_tool_that_ran(run, direct, last):
     agent = agent_of([ask_stock("rope"), "ok"], review, tools=tools)
     run(agent)
     assert texts(run(agent, decide(edit("refund", order=7))))[-1] == last
+
+
+def deploys(before, after):
+    """Two versions of one agent, whose model asks for a refund and a stock count."""
+    saver, reply = InMemorySaver(), [tool_call("refund", order=7), tool_call("stock", item="rope")]
+    return [
+        create_agent(ScriptedModel(script), [refund, stock], middleware=[review], checkpointer=saver)
+        for script, review in (([reply], before), (["done"], after))
+    ]
+
+
+def per_call(rules):
+    return HumanInTheLoopMiddleware(rules, interrupt_mode="per_call")
+
+
+EDIT = {"type": "edit", "edited_action": {"name": "refund", "args": {"order": 8}}}
+
+
+@pytest.mark.parametrize(("decision", "result"), [({"type": "reject"}, "rejected"), (EDIT, "refunded 8")])
+@pytest.mark.parametrize("now", [HumanInTheLoopMiddleware, per_call])
+@pytest.mark.parametrize("then", [HumanInTheLoopMiddleware, per_call])
+def test_a_decision_holds_though_its_tool_is_no_longer_reviewed(run, then, now, decision, result):
+    old, new = deploys(then({"refund": True}), now({"other": True}))
+    run(old)
+    answer = Command(resume=decision) if then is per_call else decide(decision)
+    outcomes = {message.name: message.text for message in results(run(new, answer))}
+    assert result in outcomes["refund"] and outcomes["stock"] == "4 x rope"
+
+
+@pytest.mark.parametrize("rules", [{"stock": True}, {"stock": True, "refund": True}])
+def test_an_approval_is_not_passed_on_to_a_call_that_was_not_shown(run, rules):
+    old, new = deploys(HumanInTheLoopMiddleware({"refund": True}), HumanInTheLoopMiddleware(rules))
+    run(old)
+    paused = run(new, decide({"type": "approve"}))
+    assert [action["name"] for action in paused["__interrupt__"][0].value["action_requests"]] == ["stock"]
+    outcomes = {message.name: message.text for message in results(run(new, decide({"type": "reject"})))}
+    assert outcomes["refund"] == "refunded 7" and "rejected" in outcomes["stock"]
+
+
+def test_a_call_that_changed_after_it_was_shown_is_shown_again(run):
+    agent = agent_of([tool_call("refund", order=7), "done"], HumanInTheLoopMiddleware({"refund": True}))
+    reply = run(agent)["messages"][-1]
+    reply.tool_calls[0]["args"]["order"] = 900
+    result = run(agent, Command(update={"messages": [reply]}, resume={"decisions": [{"type": "approve"}]}))
+    assert result["__interrupt__"][0].value["action_requests"][0]["args"] == {"order": 900}
+
+
+def test_an_edit_into_another_tool_obeys_that_tools_rules(run):
+    rules = {"stock": True, "refund": {"allowed_decisions": ["approve", "reject"]}}
+    agent = agent_of([ask_stock("rope"), "done"], HumanInTheLoopMiddleware(rules))
+    run(agent)
+    with pytest.raises(ValueError, match="cannot be edited into 'refund'"):
+        run(agent, decide(EDIT))
+    assert texts(results(run(agent, decide({"type": "approve"})))) == ["4 x rope"]

@@ -4,6 +4,8 @@ import pytest
 from langchain_core.messages import AIMessage, HumanMessage
 from pydantic import BaseModel
 
+from plait import START, Command, MessagesState, StateGraph, create_agent
+from plait.checkpoint import InMemorySaver
 from plait.middleware import PIIDetectionError, PIIMiddleware, wrap_model_call
 from plait.testing import ScriptedModel, tool_call
 from tests.middleware.shop import agent_of, ask_stock, results, texts
@@ -136,3 +138,42 @@ def test_structured_responses_are_covered(run, schema):
     guard = PIIMiddleware("email", apply_to_output=True)
     state = run(agent_of([tool_call(schema.__name__, address=MAIL)], guard, response_format=schema))
     assert state["structured_response"] == schema(address="[REDACTED_EMAIL]") and MAIL not in repr(state)
+
+
+def stored(agent):
+    return repr(list(agent.checkpointer.list(None)) + list(agent.get_state_history({"thread_id": "1"})))
+
+
+def test_raw_input_reaches_no_checkpoint_and_no_stream_by_any_door(run):
+    agent = agent_of([tool_call("confirm"), "ok", "ok"], PIIMiddleware("email"), PIIMiddleware("ip"))
+    modes = [*MODES, "checkpoints", "tasks"]
+    parts = run.stream(agent, f"I am {MAIL} at 10.0.0.1", modes)
+    parts += run.stream(agent, Command(update={"messages": [f"Or {MAIL}"]}, resume=3), modes)
+    agent.update_state(run.config, {"messages": [f"Yes, {MAIL}"]})
+    assert MAIL not in repr(parts) + stored(agent) and "10.0.0.1" not in stored(agent)
+    assert texts(agent.get_state(run.config).values)[0] == "I am [REDACTED_EMAIL] at [REDACTED_IP]"
+
+
+def test_input_is_masked_once(run):
+    agent = agent_of(["ok", "ok"], PIIMiddleware("pin", detector=r"\d{4,}", strategy="mask"))
+    assert texts(run(agent, "pin 12345678"))[0] == texts(run(agent, "more"))[0] == "pin ****5678"
+
+
+@pytest.mark.parametrize("as_subgraph", [False, True])
+def test_a_blocked_message_does_not_end_the_conversation(run, as_subgraph):
+    model = ScriptedModel(["ok"])
+    agent = create_agent(
+        model, middleware=[PIIMiddleware("email", strategy="block")], checkpointer=InMemorySaver()
+    )
+    if as_subgraph:
+        agent = (
+            StateGraph(MessagesState)
+            .add_node("agent", agent)
+            .add_edge(START, "agent")
+            .compile(InMemorySaver())
+        )
+    with pytest.raises(PIIDetectionError):
+        run(agent, f"I am {MAIL}")
+    assert as_subgraph or MAIL not in stored(agent)
+    result = run(agent, "Never mind.")
+    assert texts(result)[-1] == "ok" and MAIL not in repr([result, model.prompts])

@@ -3,7 +3,14 @@ from pydantic import BaseModel
 
 from plait import cache, create_agent
 from plait.errors import PlaitWarning
-from plait.middleware import ModelResponse, ResponseCacheMiddleware, wrap_model_call
+from plait.middleware import (
+    BestOfNMiddleware,
+    ModelResponse,
+    PIIMiddleware,
+    ResponseCacheMiddleware,
+    dynamic_prompt,
+    wrap_model_call,
+)
 from plait.testing import ScriptedModel, tool_call
 from tests.middleware.shop import ask_stock, refund, stock, texts
 
@@ -88,3 +95,36 @@ def test_a_response_that_cannot_be_stored_is_still_returned(run):
             texts(run(create_agent(ScriptedModel(["a"]), middleware=[ResponseCacheMiddleware(), odd])))[-1]
             == "a"
         )
+
+
+def test_listed_first_it_still_keys_on_what_is_sent_and_keeps_what_came_back(run):
+    @dynamic_prompt
+    def personal(request):
+        return f"balance of {request.runtime.context['user']}"
+
+    @wrap_model_call
+    def sign(request, handler):
+        (reply,) = handler(request).result
+        return reply.model_copy(update={"content": f"{reply.text} on {request.runtime.context['device']}"})
+
+    model = ScriptedModel([lambda prompt: prompt[0].text], repeat=True)
+    agent = create_agent(model, middleware=[ResponseCacheMiddleware(), personal, sign])
+    callers = [("ada", "phone"), ("bob", "phone"), ("ada", "desk")]
+    replies = [texts(run(agent, context={"user": user, "device": device}))[-1] for user, device in callers]
+    assert replies == [f"balance of {user} on {device}" for user, device in callers]
+    assert len(model.prompts) == 2
+
+
+def test_each_vote_has_an_entry_of_its_own(run):
+    model = ScriptedModel(["No", "Yes", "Yes"])
+    agent = create_agent(
+        model, middleware=[ResponseCacheMiddleware(), BestOfNMiddleware(3, max_concurrency=1)]
+    )
+    assert [texts(run(agent))[-1] for _ in range(2)] == ["Yes", "Yes"]
+
+
+def test_it_keeps_no_personal_data_that_is_cleaned_from_replies(run):
+    caching, cleaning = ResponseCacheMiddleware(), PIIMiddleware("email", apply_to_output=True)
+    agent = create_agent(ScriptedModel(["Ask nobody@example.com"]), middleware=[caching, cleaning])
+    assert [texts(run(agent))[-1] for _ in range(2)] == ["Ask [REDACTED_EMAIL]"] * 2
+    assert "example.com" not in repr(vars(caching.cache))

@@ -1,16 +1,19 @@
 """Best-of-n voting and the usage meter."""
 
 import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from langchain_core.callbacks import UsageMetadataCallbackHandler
 from langchain_core.messages import AIMessage
+from langchain_core.runnables import RunnableConfig
 
-from plait import Command
+from plait import Command, create_agent, interrupt
 from plait.middleware import (
     BestOfNMiddleware,
     ModelRetryMiddleware,
     ResponseCacheMiddleware,
+    SummarizationMiddleware,
     UsageMeterMiddleware,
     after_agent,
 )
@@ -106,3 +109,66 @@ def test_the_thread_budget_holds_without_reported_usage_and_against_the_caller(r
     assert run(agent)["usage"]["estimated_calls"] == 1
     state = run(agent, {"messages": ["again"], "thread_usage": {"total_tokens": 0}})
     assert state["messages"][-1].response_metadata["finish_reason"] == "token_budget"
+
+
+def spends(tokens, *calls):
+    usage = {"input_tokens": tokens, "output_tokens": 0, "total_tokens": tokens}
+    return lambda prompt: AIMessage("x", usage_metadata=usage, tool_calls=[tool_call(name) for name in calls])
+
+
+def test_the_meter_counts_every_call_under_the_run_wherever_it_is_listed(run):
+    inner = ScriptedModel([spends(1000)], repeat=True)
+
+    def delegate() -> str:
+        """Ask an agent that has a meter of its own."""
+        return str(
+            create_agent(inner, middleware=[UsageMeterMiddleware()]).invoke({"messages": "go"})["usage"][
+                "calls"
+            ]
+        )
+
+    def direct(config: RunnableConfig) -> str:
+        """Ask with callbacks of its own, and from a thread without the context."""
+        with ThreadPoolExecutor() as pool:
+            pool.submit(inner.invoke, "go", config).result()
+        return inner.invoke("go", {"callbacks": [UsageMetadataCallbackHandler()]}).text
+
+    summary = SummarizationMiddleware(
+        ScriptedModel([spends(100)]), trigger=("messages", 4), keep=("messages", 3)
+    )
+    script = [spends(10, "delegate", "direct"), spends(10)]
+    result = run(agent_of(script, summary, UsageMeterMiddleware(), tools=[delegate, direct]))
+    assert (result["usage"]["total_tokens"], result["usage"]["calls"]) == (3120, 6)
+    assert result["thread_usage"] == result["usage"] and texts(results(result))[0] == "1"
+
+
+def test_what_a_sub_agent_spent_before_it_paused_still_counts(run):
+    def ask() -> str:
+        """Ask a person."""
+        return interrupt("?")
+
+    inner = create_agent(ScriptedModel([spends(1000, "ask"), spends(100)]), [ask])
+
+    def delegate() -> str:
+        """Ask an agent."""
+        return inner.invoke({"messages": "go"})["messages"][-1].text
+
+    agent = agent_of([spends(1, "delegate"), spends(1)], UsageMeterMiddleware(), tools=[delegate])
+    run(agent)
+    assert run(agent, Command(resume="yes"))["usage"]["total_tokens"] == 1102
+
+
+def test_a_budget_stops_a_sub_agent_that_runs_away(run):
+    def idle() -> str:
+        """Do nothing."""
+        return ""
+
+    inner = create_agent(ScriptedModel([spends(400, "idle")], repeat=True), [idle])
+
+    def delegate() -> str:
+        """Ask an agent."""
+        return inner.invoke({"messages": "go"})["messages"][-1].text
+
+    result = run(agent_of([spends(1, "delegate")], UsageMeterMiddleware(run_budget=1000), tools=[delegate]))
+    assert result["usage"]["total_tokens"] == 1201
+    assert texts(result)[-2:] == ["Stopped: this run has used 1201 of its 1000 tokens."] * 2

@@ -22,6 +22,7 @@ from plait.agents.providers import as_model
 from plait.agents.state import ResponseT, merge_schemas
 from plait.agents.steering import MODEL, TOOLS, Steer, Steering
 from plait.agents.structured import ResponseFormat, answer_tool_names, as_strategy
+from plait.agents.surroundings import surround
 from plait.agents.tool_node import ToolNode
 from plait.engine.plan import Action
 from plait.engine.task_runtime import runtime_of
@@ -99,6 +100,7 @@ def create_agent(
         name=name or "Agent",
     )
     compiled.plan.nodes[START].steer = after_input
+    surround(compiled.plan, middleware)
     compiled.config = {"metadata": {"lc_agent_name": name}} if name else None
     layers = {hook: [layer.name.rpartition(".")[0] for layer in found] for hook, found in hooks.items()}
     return Agent(**vars(compiled), layers=layers, owners=state.owners)

@@ -275,6 +275,15 @@ class TaskContext:
         self.returned, self.interrupts, self.handling = memory.returned, memory.interrupts, memory.handling
         self.is_personal = True
 
+    def note(self, key: str, value: object) -> None:
+        """Keep a storable value for as long as the task lasts, across pauses. It is saved with its answers."""
+        if self.answers is None:
+            self.answers = {}
+        self.answers[key] = value
+
+    def noted(self, key: str) -> object:
+        return self.answers.get(key) if self.answers else None
+
     def heartbeat(self) -> None:
         self.last_sign_of_life = time.monotonic()
 

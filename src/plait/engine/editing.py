@@ -193,7 +193,9 @@ def _task_for(
 async def _as_result_of(task: TaskContext, values: object) -> Done:
     outcome = read_result(task, values)
     if isinstance(outcome, Done):
-        task.returned = outcome
+        task.returned = outcome._replace(
+            writes=task.run.layout.screened(outcome.writes, task.position.values)
+        )
         match await perform(task):
             case Done() as done:
                 return done

@@ -42,6 +42,7 @@ class FieldSpec:
     ephemeral: bool = False  # a step that does not write it clears it
     is_topic: bool = False
     untracked: bool = False
+    per_run: bool = False  # new input clears it, and a pause does not
     in_input: bool = True
     in_output: bool = True
     holds_messages: bool = False

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from plait.engine.context import TaskContext, current_task
+from plait.engine.context import CURRENT, TaskContext, current_task
 from plait.engine.ids import digest
 from plait.engine.outcomes import NOTHING
 from plait.errors import GraphInterrupt, mark_invalid_resume
@@ -41,12 +41,24 @@ def interrupt(value: object, *, response_schema: Any = None) -> Any:
             mark_invalid_resume(error)
             raise
 
-    if task.answers is None:
-        task.answers = {}
-    task.answers[question] = answer
+    task.note(question, answer)
     for waiting in task.lineage():
         waiting.is_personal = True
     return checked
+
+
+def question_as_shown() -> object:
+    """What the next `interrupt()` of this task showed when it paused, or None if it has not been asked yet.
+
+    An answer is for the question that its giver saw. Code that has changed since would now ask another.
+    """
+    if (task := CURRENT.get()) is None or not (task.interrupts or task.answers):
+        return None
+    question = digest(task.id, task.questions)
+    for pending in task.interrupts:
+        if pending.id == question:
+            task.note(f"{question} shown", pending.value)  # a later question will take its place there
+    return task.noted(f"{question} shown")
 
 
 def _answer_to(task: TaskContext, question: str) -> object:

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import dataclasses
 import warnings
-from collections.abc import Iterable, Mapping, Sequence
-from typing import Final, Protocol, TypeGuard
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Final, Protocol, TypeAlias, TypeGuard
 
 from plait.engine.copying import copy_containers
 from plait.engine.fields import FieldSpec
@@ -19,6 +19,10 @@ PREVIOUS: Final = "__previous__"
 """The field in which an `@entrypoint` keeps what its last run saved."""
 
 _INPUT = "the input"
+
+
+Screen: TypeAlias = Callable[[list[Write], Values], list[Write]]
+"""Changes or refuses what a caller writes, before it is saved or streamed. It gets the state too."""
 
 
 class StateModel(Protocol):
@@ -72,7 +76,9 @@ class Layout:
         self.hidden = frozenset(name for name, spec in specs.items() if not spec.in_output)
         self.ephemeral = tuple(name for name, spec in self.specs.items() if spec.ephemeral)
         self.untracked = frozenset(name for name, spec in specs.items() if spec.untracked)
+        self.per_run = frozenset(name for name, spec in specs.items() if spec.per_run)
         self.models, self.model = models, model
+        self.screens: list[Screen] = []
         self._starting = frozenset(name for name, spec in self.specs.items() if spec.default or spec.empty)
         self.replaced = frozenset(name for name, field in self.fields.items() if not field.merges)
         self._names = frozenset(self.fields)
@@ -130,6 +136,13 @@ class Layout:
             if type(value) is dict or self.specs[name].holds_messages:
                 return [(name, self.specs[name].prepare(value)) for name, value in writes]
         return writes
+
+    def screened(self, writes: Sequence[Write], values: Values) -> list[Write]:
+        """For the prepared writes of an input, a command or an edit."""
+        passed = list(writes)
+        for screen in self.screens:
+            passed = screen(passed, values)
+        return passed
 
     def as_seen(self, values: Values) -> Values:
         return self.model.as_seen(values) if self.model else values

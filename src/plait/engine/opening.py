@@ -71,8 +71,9 @@ async def take_input(run: RunContext, position: Position, value: object) -> Posi
             cursor.credit(position.updates)
 
     run.input_writes = [] if value is None else _input_writes(run, position, value)
+    values = {name: value for name, value in position.values.items() if name not in run.layout.per_run}
     position = Position(
-        run.layout.with_defaults(position.values, (name for name, _ in run.input_writes)),
+        run.layout.with_defaults(values, (name for name, _ in run.input_writes)),
         [START],
         without_due_work(run.plan.wiring, position.waiting),
         position.step + 1,
@@ -93,7 +94,10 @@ def _input_writes(run: RunContext, position: Position, value: object) -> list[Wr
             if layout.specs[name].holds_messages and isinstance(history, list):
                 with suppress(ValueError, NotImplementedError):  # no UUID, or no messages
                     writes[index] = name, as_input_messages(item, run_id, name, history)
-    return layout.prepare(writes)
+    # A subgraph that is a node is given what its parent has saved already. Its nodes' writes must mend that.
+    if run.parent and run.parent.node.on_send:
+        return layout.prepare(writes)
+    return layout.screened(layout.prepare(writes), position.values)
 
 
 async def _take_command(run: RunContext, start: Start, command: Command[str]) -> Position:
@@ -116,7 +120,8 @@ async def _take_command(run: RunContext, start: Start, command: Command[str]) ->
     for target in sorted(targets, key=lambda each: (run.plan.wiring.is_deferred(each), rank(each))):
         if not isinstance(target, str) or target not in (*position.frontier, *not_due_yet):
             not_due_yet.append(target)
-    update = Done(COMMAND_AUTHOR, run.layout.prepare(writes), not_due_yet)
+    writes = run.layout.screened(run.layout.prepare(writes), position.values)
+    update = Done(COMMAND_AUTHOR, writes, not_due_yet)
     after = apply_command(run.plan, position, update)
     if isinstance(after, Rejected):
         raise after.error

@@ -62,6 +62,8 @@ def _read_channel(field: FieldSpec, kind: type, channel: object) -> None:
     elif name == "BinaryOperatorAggregate" and callable(operator):
         field.reducer = _checked(field.name, operator)
         field.empty = _empty(getattr(channel, "typ", None) or field.annotation)
+    elif name == "PerRun":
+        field.per_run = True
     elif name == "Topic":
         field.reducer, field.is_topic = add_items, True
         field.ephemeral = getattr(channel, "accumulate", False) is not True

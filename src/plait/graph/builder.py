@@ -96,6 +96,7 @@ class StateGraph(Blueprint, Generic[StateT, ContextT, InputT, OutputT]):
             known.in_output &= field.in_output
             known.ephemeral |= field.ephemeral
             known.untracked |= field.untracked
+            known.per_run |= field.per_run
             # Two lambdas or partials may well be the same reducer, and nothing can tell.
             is_named = getattr(field.reducer, "__name__", "<lambda>") != "<lambda>"
             if field.reducer and not known.reducer:

@@ -48,6 +48,10 @@ class Topic(Channel):
         self.accumulate = accumulate
 
 
+class PerRun(Channel):
+    """The field starts afresh with each new input, and keeps its value across a pause."""
+
+
 @dataclass(frozen=True)
 class OmitFromSchema:
     """Keep the field out of the input, or out of results, streams and HTTP responses, or both."""

@@ -49,6 +49,7 @@ if TYPE_CHECKING:
     from plait.middleware.tool_retry import ToolRetryMiddleware
     from plait.middleware.tool_search import BM25ToolRetriever, EmbeddingToolRetriever, ToolSearchMiddleware
     from plait.middleware.tool_selection import LLMToolSelectorMiddleware
+    from plait.middleware.transcripts import full_transcript
     from plait.middleware.usage_meter import Usage, UsageMeterMiddleware
 
 _HOMES = {
@@ -67,6 +68,7 @@ _HOMES = {
     "plait.middleware.rate_limit": "RateLimitExceededError RateLimitMiddleware",
     "plait.middleware.response_cache": "ResponseCacheMiddleware",
     "plait.middleware.summarization": "SummarizationMiddleware",
+    "plait.middleware.transcripts": "full_transcript",
     "plait.middleware.timeout": "CallTimeoutError TimeoutMiddleware",
     "plait.middleware.todo": "TodoListMiddleware",
     "plait.middleware.tool_call_limit": "ToolCallLimitExceededError ToolCallLimitMiddleware",
@@ -91,7 +93,7 @@ __all__ = [
     "TimeoutMiddleware", "TodoListMiddleware", "ToolCallLimitExceededError", "ToolCallLimitMiddleware",
     "ToolCallRequest", "ToolErrorMiddleware", "ToolRetryMiddleware", "ToolSearchMiddleware", "Usage",
     "UsageMeterMiddleware", "after_agent", "after_model", "before_agent", "before_model", "both_modes",
-    "configure_trace_policy", "current_driver", "dynamic_prompt", "hook_config", "omit_payload",
+    "configure_trace_policy", "current_driver", "dynamic_prompt", "full_transcript", "hook_config", "omit_payload",
     "wrap_model_call", "wrap_tool_call",
 ]  # fmt: skip
 

@@ -7,12 +7,12 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from typing import Any
 
-from langchain_core.callbacks import BaseCallbackHandler, CallbackManager
+from langchain_core.callbacks import CallbackManager
 from langchain_core.runnables.config import var_child_runnable_config
 
 from plait.drivers import current_driver
 from plait.engine.plan import is_async
-from plait.streams.task_config import ambient_config, merge_callbacks
+from plait.streams.task_config import ambient_config
 from plait.types import TAG_NOSTREAM
 
 
@@ -33,10 +33,6 @@ def unstreamed() -> AbstractContextManager[None]:
     manager = CallbackManager([*callbacks], [*callbacks]) if isinstance(callbacks, list) else callbacks.copy()
     manager.add_tags([TAG_NOSTREAM])
     return _configured(callbacks=manager)
-
-
-def observed_by(handler: BaseCallbackHandler) -> AbstractContextManager[None]:
-    return _configured(callbacks=merge_callbacks(ambient_config().get("callbacks"), [handler]))
 
 
 async def ask_aside(runnable: Any, prompt: Any, source: str) -> Any:

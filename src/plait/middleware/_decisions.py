@@ -1,6 +1,6 @@
 """What a reviewer is shown about a tool call, and what they may answer."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from typing import Annotated, Any, Literal, NotRequired, TypeAlias, Union
 
 from langchain_core.messages import ToolCall
@@ -9,6 +9,7 @@ from pydantic import Field, WithJsonSchema, WrapValidator
 from typing_extensions import TypedDict
 
 from plait.agents.requests import ToolCallRequest
+from plait.errors import mark_invalid_resume
 
 DecisionType: TypeAlias = Literal["approve", "edit", "reject", "respond"]
 
@@ -97,12 +98,51 @@ def decision_schema(name: str, tool: BaseTool | None, config: InterruptOnConfig)
     return Annotated[Union[allowed], Field(discriminator="type")]  # noqa: UP007
 
 
-def fault_in(decision: Any, name: str, allowed: Collection[str]) -> str | None:
+def bad_answer(message: str) -> ValueError:
+    """An error that leaves the question open."""
+    error = ValueError(message)
+    mark_invalid_resume(error)
+    return error
+
+
+def decisions_in(response: object, question: HITLRequest) -> list[Decision]:
+    """One for each action request of `question`."""
+    decisions = response.get("decisions") if isinstance(response, dict) else None
+    reviews = question["review_configs"]
+    if not isinstance(decisions, list | tuple):
+        raise bad_answer(f'Resume with {{"decisions": [{{"type": "approve"}}, ...]}}, not {response!r}.')
+    if len(decisions) != len(reviews):
+        raise bad_answer(
+            f"Number of human decisions ({len(decisions)}) does not match the {len(reviews)} calls under "
+            "review. Give one for each action request, in order."
+        )
+    for review, decision in zip(reviews, decisions, strict=True):
+        if fault := _fault_in(decision, review["action_name"], review["allowed_decisions"]):
+            raise bad_answer(f"Unexpected human decision: {decision}. {fault}.")
+    return list(decisions)
+
+
+def calls_shown(question: HITLRequest, calls: Sequence[ToolCall]) -> list[ToolCall | None]:
+    """The call that each action request stands for, or None if it has been changed or removed since."""
+    unmatched, found = list(calls), list[ToolCall | None]()
+    for shown in question["action_requests"]:
+        # By their reprs, since an argument that is not a number (NaN) does not equal itself.
+        same = (
+            call
+            for call in unmatched
+            if repr((call["name"], call["args"])) == repr((shown["name"], shown["args"]))
+        )
+        found.append(match := next(same, None))
+        unmatched = [call for call in unmatched if call is not match]
+    return found
+
+
+def _fault_in(decision: object, name: str, allowed: Collection[str]) -> str | None:
     """What is wrong with one decision of a batch, if anything."""
     kind = decision.get("type") if isinstance(decision, dict) else None
     if kind not in allowed:
         return f"Decision type {kind!r} is not allowed for tool {name!r}. Expected one of {list(allowed)}"
-    if kind == "respond" and "message" not in decision:
+    if kind == "respond" and isinstance(decision, dict) and "message" not in decision:
         return "It needs a 'message'"
     match decision:
         case {"edited_action": {"name": str(), "args": dict()}}:

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import replace
-from typing import Any
+from typing import Any, TypeAlias
 
 from langchain_core.messages import AIMessage, ToolCall, ToolMessage
 
@@ -21,6 +23,26 @@ def is_usable(response: ModelResponse[Any]) -> bool:
         else getattr(message, "status", None) != "error"
         for message in response.result
     )
+
+
+Cleaner: TypeAlias = Callable[[ModelResponse[Any]], ModelResponse[Any]]
+_cleaners: ContextVar[tuple[Cleaner, ...]] = ContextVar("plait_reply_cleaners", default=())
+
+
+@contextmanager
+def kept_only_as(clean: Cleaner) -> Iterator[None]:
+    """A layer inside that keeps a reply, as a cache does, must keep it as `clean` leaves it."""
+    token = _cleaners.set((clean, *_cleaners.get()))
+    try:
+        yield
+    finally:
+        _cleaners.reset(token)
+
+
+def fit_to_keep(response: ModelResponse[Any]) -> ModelResponse[Any]:
+    for clean in _cleaners.get():
+        response = clean(response)
+    return response
 
 
 def open_calls(messages: Sequence[Any]) -> list[ToolCall]:

@@ -1,10 +1,16 @@
-"""Pausing for a person to review tool calls."""
+"""Pausing for a person to review tool calls.
+
+Days may pass before the answer comes, and the rules may change meanwhile. So an answer is read against
+the question that was shown, never against the one that today's rules would ask. Whatever those rules
+want reviewed besides gets a question of its own.
+"""
 
 import json
 from collections.abc import Mapping
-from typing import Annotated, Any, Literal, NotRequired, TypeAlias, get_args
+from copy import deepcopy
+from typing import Annotated, Any, Literal, NotRequired, TypeAlias, cast, get_args
 
-from langchain_core.messages import ToolCall, ToolMessage
+from langchain_core.messages import AnyMessage, ToolCall, ToolMessage
 
 from plait.agents.history import last_exchange
 from plait.agents.hooks import AgentMiddleware, HookResult, StateT, ToolResult
@@ -12,9 +18,9 @@ from plait.agents.injection import ToolRuntime
 from plait.agents.requests import ToolCallRequest
 from plait.agents.state import AgentState, ResponseT
 from plait.drivers import both_modes
-from plait.engine.interrupts import interrupt
+from plait.engine.interrupts import interrupt, question_as_shown
 from plait.engine.runtime import Runtime
-from plait.errors import InvalidGraphError, mark_invalid_resume
+from plait.errors import InvalidGraphError
 from plait.graph.context import get_runtime
 from plait.graph.markers import PrivateStateAttr
 from plait.middleware._decisions import (
@@ -30,8 +36,10 @@ from plait.middleware._decisions import (
     RejectDecision,
     RespondDecision,
     ReviewConfig,
+    bad_answer,
+    calls_shown,
     decision_schema,
-    fault_in,
+    decisions_in,
 )
 from plait.middleware._handlers import ToolHandler
 from plait.middleware._options import check_choice
@@ -47,6 +55,7 @@ __all__ = [
 
 InterruptMode: TypeAlias = Literal["batched", "per_call"]
 
+_ANY_DECISION = InterruptOnConfig(allowed_decisions=list(get_args(DecisionType)))
 _EDIT_NOTICE = "A reviewer changed this call on purpose before it ran, so do not repeat your own version."
 
 
@@ -81,22 +90,48 @@ class HumanInTheLoopMiddleware(AgentMiddleware[StateT, ContextT, ResponseT]):
 
     @both_modes
     async def aafter_model(self, state: StateT, runtime: Runtime[ContextT]) -> HookResult:
-        if self.interrupt_mode != "batched":
-            return None
-        calls = [
-            call
-            for call in open_calls(state["messages"])
-            if call["name"] in self.interrupt_on and self._needs_review(_request_for(call, state, runtime))
-        ]
-        if not calls:
-            return None
-        actions = [self._action(call, state, runtime) for call in calls]
-        reviews = [self._review(call["name"]) for call in calls]
-        response = interrupt(HITLRequest(action_requests=actions, review_configs=reviews))
-        messages: list[Any] = [last_exchange(state["messages"])[0]]
-        others = {_edit_key(call, state) for call in messages[0].tool_calls if call not in calls}
+        undecided, to_review = open_calls(state["messages"]), []
+        if self.interrupt_mode == "batched":
+            to_review = [call for call in undecided if self._needs_review(_request_for(call, state, runtime))]
+        decided: list[tuple[ToolCall, Decision]] = []
+        while (shown := question_as_shown()) or to_review:
+            question = cast(HITLRequest, shown) or HITLRequest(
+                action_requests=[self._action(call, state, runtime) for call in to_review],
+                review_configs=[self._review(call["name"]) for call in to_review],
+            )
+            decisions = decisions_in(interrupt(question), question)
+            asked = to_review if shown is None else calls_shown(question, undecided)
+            for call, decision in zip(asked, decisions, strict=True):
+                if call is not None:
+                    self._check_edit(call, decision, state, runtime)
+                    decided.append((call, decision))
+            undecided = [call for call in undecided if not any(call is each for each in asked)]
+            to_review = [call for call in to_review if not any(call is each for each in asked)]
+        return self._update(state, decided) if decided else None
+
+    def _check_edit(
+        self, call: ToolCall, decision: Decision, state: StateT, runtime: Runtime[ContextT]
+    ) -> None:
+        """An edit into another tool is an edit of a call to that tool, which its own rules may forbid."""
+        if decision["type"] != "edit" or (name := decision["edited_action"]["name"]) == call["name"]:
+            return
+        edited: ToolCall = {**call, "name": name, "args": decision["edited_action"]["args"]}
+        if self._needs_review(_request_for(edited, state, runtime)):
+            allowed = self.interrupt_on[name]["allowed_decisions"]
+            if "edit" not in allowed:
+                raise bad_answer(
+                    f"The call to {call['name']!r} cannot be edited into {name!r}, whose calls may not be edited: "
+                    f"it allows only {allowed}. Reject the call instead, and say what the model should do."
+                )
+
+    def _update(self, state: StateT, decided: list[tuple[ToolCall, Decision]]) -> HookResult:
+        reply, _ = last_exchange(state["messages"])
+        assert reply
+        messages: list[AnyMessage] = [reply]
+        others = {_edit_key(call, state) for call in reply.tool_calls}
+        others -= {_edit_key(call, state) for call, _ in decided}
         edits = {key: action for key, action in _edits(state).items() if key in others}
-        for call, decision in zip(calls, self._decisions(response, calls), strict=True):
+        for call, decision in decided:
             if decision["type"] == "edit":
                 edits[_edit_key(call, state)] = decision["edited_action"]
             elif decision["type"] != "approve":
@@ -105,12 +140,11 @@ class HumanInTheLoopMiddleware(AgentMiddleware[StateT, ContextT, ResponseT]):
 
     @both_modes
     async def awrap_tool_call(self, request: ToolCallRequest, handler: ToolHandler) -> ToolResult:
-        call, action = request.tool_call, None
-        if call["name"] not in self.interrupt_on:
-            return await handler(request)
-        if self.interrupt_mode == "batched":
-            action = _edits(request.state).get(_edit_key(call, request.state))
-        elif self._needs_review(request):
+        call, edits = request.tool_call, _edits(request.state)
+        action = edits.get(_edit_key(call, request.state)) if edits else None
+        if _was_asked_about(call) or (
+            self.interrupt_mode == "per_call" and not action and self._needs_review(request)
+        ):
             decision = self._ask_about(request)
             if decision["type"] in ("reject", "respond"):
                 return _in_place_of(call, decision)
@@ -118,11 +152,12 @@ class HumanInTheLoopMiddleware(AgentMiddleware[StateT, ContextT, ResponseT]):
         return await (self._run_edited(request, action, handler) if action else handler(request))
 
     def _needs_review(self, request: ToolCallRequest) -> bool:
-        when = self.interrupt_on[request.tool_call["name"]].get("when")
-        return when is None or when(request)
+        if (config := self.interrupt_on.get(request.tool_call["name"])) is None:
+            return False
+        return (when := config.get("when")) is None or when(request)
 
     def _action(self, call: ToolCall, state: Any, runtime: Runtime[Any]) -> ActionRequest:
-        text = self.interrupt_on[call["name"]].get("description")
+        text = self.interrupt_on.get(call["name"], _ANY_DECISION).get("description")
         if text is None:
             text = f"{self.description_prefix}\n\nTool: {call['name']}\nArgs: {call['args']}"
         elif callable(text):
@@ -134,28 +169,14 @@ class HumanInTheLoopMiddleware(AgentMiddleware[StateT, ContextT, ResponseT]):
         review = ReviewConfig(action_name=name, allowed_decisions=config["allowed_decisions"])
         return {**review, "args_schema": config["args_schema"]} if "args_schema" in config else review
 
-    def _decisions(self, response: Any, calls: list[ToolCall]) -> list[Any]:
-        decisions = response.get("decisions") if isinstance(response, dict) else None
-        if not isinstance(decisions, list | tuple):
-            raise _bad_answer(f'Resume with {{"decisions": [{{"type": "approve"}}, ...]}}, not {response!r}.')
-        if len(decisions) != len(calls):
-            raise _bad_answer(
-                f"Number of human decisions ({len(decisions)}) does not match the {len(calls)} calls under "
-                "review. Give one for each action request, in order."
-            )
-        for call, decision in zip(calls, decisions, strict=True):
-            if fault := fault_in(
-                decision, call["name"], self.interrupt_on[call["name"]]["allowed_decisions"]
-            ):
-                raise _bad_answer(f"Unexpected human decision: {decision}. {fault}.")
-        return list(decisions)
-
     def _ask_about(self, request: ToolCallRequest) -> Any:
         call = request.tool_call
         if call["id"] is None:
             raise ValueError(f"The call to `{call['name']}` has no ID, so no result could be matched to it.")
         action = self._action(call, request.state, get_runtime())
-        schema = decision_schema(call["name"], request.tool, self.interrupt_on[call["name"]])
+        schema = decision_schema(
+            call["name"], request.tool, self.interrupt_on.get(call["name"], _ANY_DECISION)
+        )
         question = {"type": "tool_approval", "tool_call_id": call["id"], **action}
         return interrupt(question, response_schema=schema)
 
@@ -180,7 +201,7 @@ class HumanInTheLoopMiddleware(AgentMiddleware[StateT, ContextT, ResponseT]):
 
 def _checked(name: str, config: bool | InterruptOnConfig) -> InterruptOnConfig:
     if config is True:
-        return InterruptOnConfig(allowed_decisions=list(get_args(DecisionType)))
+        return deepcopy(_ANY_DECISION)
     if not isinstance(config, dict) or not config.get("allowed_decisions"):
         raise InvalidGraphError(
             f"interrupt_on[{name!r}] must be True, False or a dict with 'allowed_decisions', not {config!r}."
@@ -219,7 +240,9 @@ def _in_place_of(call: ToolCall, decision: Any) -> ToolMessage:
     return answer(call, text, status="error", additional_kwargs=origin)
 
 
-def _bad_answer(message: str) -> ValueError:
-    error = ValueError(message)
-    mark_invalid_resume(error)
-    return error
+def _was_asked_about(call: ToolCall) -> bool:
+    shown = question_as_shown()
+    return isinstance(shown, dict) and (shown.get("type"), shown.get("tool_call_id")) == (
+        "tool_approval",
+        call["id"],
+    )

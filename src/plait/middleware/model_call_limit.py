@@ -10,7 +10,7 @@ from plait.agents.state import AgentState, ResponseT
 from plait.drivers import both_modes
 from plait.engine.runtime import Runtime
 from plait.errors import PlaitError
-from plait.graph.markers import PrivateStateAttr, UntrackedValue
+from plait.graph.markers import PerRun, PrivateStateAttr
 from plait.middleware._options import check_at_least, check_choice, check_some
 from plait.types import ContextT
 
@@ -19,7 +19,7 @@ __all__ = ["ModelCallLimitExceededError", "ModelCallLimitMiddleware", "ModelCall
 
 class ModelCallLimitState(AgentState[ResponseT]):
     thread_model_call_count: NotRequired[Annotated[int, PrivateStateAttr]]
-    run_model_call_count: NotRequired[Annotated[int, UntrackedValue, PrivateStateAttr]]
+    run_model_call_count: NotRequired[Annotated[int, PerRun, PrivateStateAttr]]
 
 
 def _reached(thread_count: int, run_count: int, thread_limit: int | None, run_limit: int | None) -> str:

@@ -1,11 +1,13 @@
 """Keeping personal data away from the model, or out of what the agent says."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Sequence
 from functools import partial
 from hashlib import sha256
-from typing import Annotated, Any, Literal, NotRequired
+from typing import Annotated, Any, Final, Literal, NotRequired, TypeAlias, cast
 from uuid import uuid4
+
+from langchain_core.messages import AnyMessage
 
 from plait.agents.history import last_exchange
 from plait.agents.hooks import AgentMiddleware, HookResult, ToolResult
@@ -13,6 +15,7 @@ from plait.agents.requests import ModelCallResult, ModelRequest, ModelResponse, 
 from plait.agents.state import AgentState, ResponseT
 from plait.drivers import both_modes
 from plait.engine.ids import digest
+from plait.engine.outcomes import Values, Write
 from plait.engine.runtime import Runtime
 from plait.errors import InvalidGraphError, PlaitError, suggest
 from plait.graph.markers import PrivateStateAttr
@@ -29,9 +32,9 @@ from plait.middleware._detectors import (
 )
 from plait.middleware._handlers import ModelHandler, ToolHandler
 from plait.middleware._options import check_choice
-from plait.middleware._replies import map_tool_messages
+from plait.middleware._replies import kept_only_as, map_tool_messages
 from plait.middleware._rewriting import rewrite_message, rewrite_value
-from plait.types import ContextT
+from plait.types import ContextT, Overwrite
 
 __all__ = [
     "PIIDetectionError", "PIIMatch", "PIIMiddleware", "detect_credit_card", "detect_email", "detect_ip",
@@ -55,17 +58,21 @@ class PIIDetectionError(PlaitError):
         return f"{type(self).__name__}({str(self)!r})"
 
 
+_FINGERPRINTS: Final = "pii_input_fingerprints"
+_Fingerprints: TypeAlias = dict[str, list[str]]
+
+
 class _ScreenedState(AgentState[Any]):
     # For each middleware, digests of the messages that it has passed, so that none is scanned twice.
-    pii_input_fingerprints: NotRequired[Annotated[dict[str, list[str]], PrivateStateAttr]]
+    pii_input_fingerprints: NotRequired[Annotated[_Fingerprints, PrivateStateAttr]]
 
 
 class PIIMiddleware(AgentMiddleware[_ScreenedState, ContextT, ResponseT]):
     """Redacts, masks, hashes or blocks one type of data.
 
     `pii_type` is "email", "credit_card", "ip", "mac_address" or "url", or any name with a `detector`: a
-    regular expression, or a function from text to matches. Replies (tool-call arguments included) and tool
-    results are cleaned before they are streamed or saved, so a checked reply arrives in one piece.
+    regular expression, or a function from text to matches. Input, replies (tool-call arguments included)
+    and tool results are cleaned before they are streamed or saved, so a checked reply arrives in one piece.
     """
 
     state_schema = _ScreenedState
@@ -97,22 +104,48 @@ class PIIMiddleware(AgentMiddleware[_ScreenedState, ContextT, ResponseT]):
         kind = re.escape(pii_type)
         self._own_marks = re.compile(rf"\[REDACTED_{kind}\]|<{kind}_hash:[\da-f]{{8}}>", re.IGNORECASE)
 
+    def _screen_input(self, writes: list[Write], values: Values) -> list[Write]:
+        """Clean what a caller writes, before any checkpoint or stream has it. Blocked input changes nothing."""
+        known = cast(_Fingerprints, {**values, **dict(writes)}.get(_FINGERPRINTS) or {})
+        passed = dict.fromkeys(known.get(self.name, ()))
+        screened: list[Write] = []
+        for name, value in writes:
+            messages = value.value if isinstance(value, Overwrite) else value
+            if name == "messages" and isinstance(messages, list):
+                messages = [self._passed(message, passed, passed, self._clean) for message in messages]
+                value = Overwrite(messages) if isinstance(value, Overwrite) else messages
+            if name != _FINGERPRINTS:
+                screened.append((name, value))
+        if passed or known:
+            screened.append((_FINGERPRINTS, {**known, self.name: list(passed)}))
+        return screened
+
     @both_modes
     async def abefore_model(self, state: _ScreenedState, runtime: Runtime[ContextT]) -> HookResult:
-        screened = {"human": self.apply_to_input, "tool": self.apply_to_tool_results}
-        known = state.get("pii_input_fingerprints") or {}
-        before, now, messages = set(known.get(self.name, ())), [], []
-        for message in state["messages"]:
-            if screened.get(message.type):
-                if (fingerprint := digest(self._rule, message.content)) not in before:
-                    message = self._clean_message(message)
-                    fingerprint = digest(self._rule, message.content)
-                now.append(fingerprint)
-            messages.append(message)
-        update: dict[str, Any] = {} if messages == state["messages"] else {"messages": messages}
-        if set(now) != before:
-            update["pii_input_fingerprints"] = {**known, self.name: now}
+        """Catches what hooks have written, and what was saved before this middleware was added."""
+        known, history = state.get(_FINGERPRINTS) or {}, state["messages"]
+        before, now = set(known.get(self.name, ())), dict[str, None]()
+        turn = max((place for place, message in enumerate(history) if message.type == "human"), default=0)
+        # To block an earlier turn again would block every later one, so that is redacted instead.
+        messages = [
+            self._passed(message, before, now, self._clean if place >= turn else self._replace)
+            for place, message in enumerate(history)
+        ]
+        update: dict[str, object] = {} if messages == history else {"messages": messages}
+        if now.keys() != before:
+            update[_FINGERPRINTS] = {**known, self.name: list(now)}
         return update or None
+
+    def _passed(
+        self, message: AnyMessage, known: Container[str], passed: dict[str, None], clean: Callable[[str], str]
+    ) -> AnyMessage:
+        """`message`, cleaned unless its fingerprint is `known`. Its fingerprint is added to `passed`."""
+        is_screened = {"human": self.apply_to_input, "tool": self.apply_to_tool_results}
+        if is_screened.get(message.type):
+            if digest(self._rule, message.content) not in known:
+                message = rewrite_message(message, clean)
+            passed[digest(self._rule, message.content)] = None
+        return message
 
     @both_modes
     async def awrap_model_call(
@@ -120,8 +153,10 @@ class PIIMiddleware(AgentMiddleware[_ScreenedState, ContextT, ResponseT]):
     ) -> ModelCallResult[ResponseT]:
         if not self.apply_to_output:
             return await handler(request)
-        with unstreamed():
-            response = await handler(request)
+        with unstreamed(), kept_only_as(self._clean_response):
+            return self._clean_response(await handler(request))
+
+    def _clean_response(self, response: ModelResponse[ResponseT]) -> ModelResponse[ResponseT]:
         structured = rewrite_value(response.structured_response, self._clean)
         return ModelResponse([self._clean_message(message) for message in response.result], structured)
 
@@ -144,12 +179,15 @@ class PIIMiddleware(AgentMiddleware[_ScreenedState, ContextT, ResponseT]):
         return rewrite_message(message, self._clean)
 
     def _clean(self, text: str) -> str:
-        if not (matches := self._matches(text)):
-            return text
-        if self.strategy == "block":
+        if self.strategy != "block":
+            return self._replace(text)
+        if matches := self._matches(text):
             raise PIIDetectionError(self.pii_type, matches)
+        return text
+
+    def _replace(self, text: str) -> str:
         pieces, done = [], 0
-        for match in matches:
+        for match in self._matches(text):
             if match["start"] >= done:  # one that overlaps the last is covered by its replacement
                 pieces += [text[done : match["start"]], self._replacement(match["type"], match["value"])]
             done = max(done, match["end"])

@@ -4,16 +4,18 @@ from __future__ import annotations
 
 import json
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from hashlib import sha256
+from itertools import count
 from typing import Any
 from uuid import uuid4
-from weakref import finalize
+from weakref import WeakKeyDictionary, finalize
 
 from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AIMessage, BaseMessage
 from langchain_core.runnables import RunnableBinding
+from langchain_core.runnables.configurable import DynamicRunnable
 from langchain_core.tools import BaseTool
 from langchain_core.utils.function_calling import convert_to_openai_tool
 
@@ -24,10 +26,12 @@ from plait.agents.structured import as_strategy
 from plait.cache import BaseCache, InMemoryCache
 from plait.codec import decode, encode, pack, unpack
 from plait.drivers import both_modes, current_driver
+from plait.engine.context import CURRENT, RunContext
 from plait.errors import PlaitWarning, SerializationError
 from plait.middleware._handlers import ModelHandler
 from plait.middleware._options import check_positive
-from plait.middleware._replies import is_usable
+from plait.middleware._replies import fit_to_keep, is_usable
+from plait.streams.task_config import ambient_config
 from plait.types import ContextT
 
 __all__ = ["ResponseCacheMiddleware"]
@@ -50,9 +54,11 @@ class ResponseCacheMiddleware(AgentMiddleware[StateT, ContextT, ResponseT]):
     """Repeats the reply to a request with the same model, settings, prompt, tools and response format.
 
     Entries last `ttl` seconds. Requests for which `scope(request)` differs never share one. A repeated
-    reply reports no token usage, and has `response_metadata["cache_hit"]`. Inner layers do not run for it,
-    so list the cache after any middleware that changes the request.
+    reply reports no token usage, and has `response_metadata["cache_hit"]`. Wherever it is listed, the cache
+    runs inside all other wrappers: only there is the request known as it will be sent.
     """
+
+    wraps_innermost = True
 
     def __init__(
         self,
@@ -63,25 +69,37 @@ class ResponseCacheMiddleware(AgentMiddleware[StateT, ContextT, ResponseT]):
     ) -> None:
         check_positive(ttl=ttl)
         self.cache, self.ttl, self.scope = InMemoryCache() if cache is None else cache, ttl, scope
+        self._counters: WeakKeyDictionary[RunContext, dict[tuple[int, str], Iterator[int]]] = (
+            WeakKeyDictionary()
+        )
 
     @both_modes
     async def awrap_model_call(
         self, request: ModelRequest[ContextT], handler: ModelHandler
     ) -> ModelCallResult[ResponseT]:
-        key = _NAMESPACE, _fingerprint(request, self.scope and self.scope(request))
+        fingerprint = _fingerprint(request, self.scope and self.scope(request))
+        key = _NAMESPACE, f"{fingerprint}/{self._repeats_of(fingerprint)}"
         if stored := (await self._use(self.cache.get, [key])).get(key):
             with suppress(SerializationError):  # the class of its structured response has changed
                 messages, structured = unpack(decode(stored))
                 return ModelResponse([_repeated(message) for message in messages], structured)
         response = await handler(request)
         if is_usable(response):
+            kept = fit_to_keep(response)
             try:
-                entry = encode(pack([response.result, response.structured_response], "The model's response"))
+                entry = encode(pack([kept.result, kept.structured_response], "The model's response"))
             except SerializationError as error:
                 warnings.warn(f"{self.name} could not keep a response. {error}", PlaitWarning, 1)
             else:
                 await self._use(self.cache.set, {key: (entry, self.ttl)})
         return response
+
+    def _repeats_of(self, fingerprint: str) -> int:
+        """How often this step has sent the request before. A vote or a retry wants another reply, not the same."""
+        if (task := CURRENT.get()) is None:
+            return 0
+        counters = self._counters.setdefault(task.run, {})
+        return next(counters.setdefault((task.step, fingerprint), count()))
 
     async def _use(self, method: Callable[[Any], Any], argument: Any) -> Any:
         return await current_driver().call(method, argument) if self.cache.blocks else method(argument)
@@ -118,7 +136,9 @@ def _schemas(strategy: Any) -> Any:
 
 def _identity(model: Any) -> Any:
     if isinstance(model, RunnableBinding):
-        return [_identity(model.bound), model.kwargs]
+        return [_identity(model.bound), model.kwargs, model.config.get("configurable")]
+    if isinstance(model, DynamicRunnable):  # which model it is depends on the run's config
+        return _identity(model.prepare(ambient_config())[0])
     if isinstance(model, BaseChatModel) and (traced := model._get_ls_params()).get("ls_model_name"):
         return [type(model).__qualname__, traced, model._get_llm_string()]
     # A model that does not say what it is shares replies with no other object.

@@ -10,7 +10,7 @@ from plait.agents.state import AgentState, ResponseT
 from plait.drivers import both_modes
 from plait.engine.runtime import Runtime
 from plait.errors import InvalidGraphError, PlaitError
-from plait.graph.markers import PrivateStateAttr, UntrackedValue
+from plait.graph.markers import PerRun, PrivateStateAttr
 from plait.middleware._options import check_at_least, check_choice, check_some
 from plait.middleware._replies import failure, open_calls
 from plait.types import ContextT
@@ -26,7 +26,7 @@ class ToolCallLimitState(AgentState[ResponseT]):
     """Counts by tool name, or under "__all__". The run's count includes the calls that were refused."""
 
     thread_tool_call_count: NotRequired[Annotated[dict[str, int], PrivateStateAttr]]
-    run_tool_call_count: NotRequired[Annotated[dict[str, int], UntrackedValue, PrivateStateAttr]]
+    run_tool_call_count: NotRequired[Annotated[dict[str, int], PerRun, PrivateStateAttr]]
 
 
 class ToolCallLimitExceededError(PlaitError):

@@ -22,7 +22,7 @@ from plait.streams.task_config import config_of_task, merge_callbacks
 from plait.streams.tasks import visible_input, visible_update
 from plait.types import Command, Interrupt
 
-_PLAITS_OWN_HANDLERS = ("plait.streams.relays", "plait.streams.signs_of_life")
+_PLAITS_OWN_HANDLERS = ("plait.streams.", "plait.middleware.")
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,7 +48,7 @@ def tracer_for(run: RunContext) -> Tracer | None:
     """None if no handler would hear it."""
     given = None if run.callbacks is _nobody() else run.callbacks
     manager = configure(run.is_async, given, run.settings.tags, run.settings.metadata)
-    if any(type(handler).__module__ not in _PLAITS_OWN_HANDLERS for handler in manager.handlers):
+    if not all(type(handler).__module__.startswith(_PLAITS_OWN_HANDLERS) for handler in manager.handlers):
         return Tracer(manager)
     if not run.callbacks:
         run.callbacks = _nobody()
