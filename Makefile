@@ -2,7 +2,7 @@
 PYTHON ?= python3
 DEV := .venv/bin
 
-.PHONY: demo test lint conformance bench services package matrix
+.PHONY: demo test lint conformance bench services local-model package matrix
 
 demo: .venv-demo/ready
 	.venv-demo/bin/plait campaigns demo
@@ -24,6 +24,10 @@ bench: .venv-bench/ready
 
 services: .venv/ready
 	bash .ci/services
+
+local-model: .venv/ready
+	bash .ci/local-model
+	$(DEV)/pytest tests/ecosystem/local_model.py
 
 package: .venv/ready
 	bash .ci/package

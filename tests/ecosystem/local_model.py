@@ -1,4 +1,7 @@
-"""langchain-openai against llama.cpp. The model is tiny, so this tests the protocol and not the answers."""
+"""langchain-openai against llama.cpp. The model is tiny, so this tests the protocol and not the answers.
+
+`make local-model` runs these. They are not among the other tests, because they need a download from a model hub.
+"""
 
 import subprocess
 import time
@@ -22,7 +25,7 @@ TEMPLATE = Path(__file__).parents[3] / "shared" / "local_model" / "tools.jinja"
 def model():
     server, weights, port = program("llama-server"), TOOLS / "smol.gguf", free_port()
     if not weights.exists():
-        unavailable("The local model is not installed: run `make services`")
+        unavailable("The local model is not installed: run `make local-model`")
     options = f"--host 127.0.0.1 --port {port} --offline --no-ui -c 4096 -np 1 -t 1".split()
     command = [server, "-m", weights, "--chat-template-file", TEMPLATE, *options]
     with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
