@@ -19,8 +19,8 @@ from plait.campaigns.specialists import audience, budget, creative, performance
 from plait.campaigns.specialists.recommendations import rank, recommendations_from
 from plait.campaigns.specialists.spec import Analysed, CannotAnswerError, Specialist
 from plait.campaigns.state import Record
+from plait.campaigns.voice import Voice, listing, one_line
 from plait.campaigns.wording.answer import NO_DATA, scope_label
-from plait.campaigns.wording.voice import Voice, listing, one_line
 from plait.errors import PlaitError
 
 BRIEF_DAYS = 28

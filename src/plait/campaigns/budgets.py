@@ -19,7 +19,7 @@ from plait.campaigns.analysis.pacing import (
 from plait.campaigns.coverage import Coverage, latest_day
 from plait.campaigns.data import Account, Budget, Member, Query, Report, Result, Source
 from plait.campaigns.plan.days import Period
-from plait.campaigns.wording.voice import no_column, one_line
+from plait.campaigns.voice import no_column, one_line
 
 DAYS_IN_A_BUDGET_MONTH = 30.4
 _AVERAGE_MONTH_PLATFORMS = ("google_ads", "table")

@@ -18,8 +18,8 @@ from plait.campaigns.render.text import as_text
 from plait.campaigns.specialists import SPECIALISTS
 from plait.campaigns.specialists.recommendations import rank
 from plait.campaigns.state import DEFAULT_USER, ConductorState, Record, blank
+from plait.campaigns.voice import listing, one_line, plural
 from plait.campaigns.wording.answer import joined
-from plait.campaigns.wording.voice import listing, one_line, plural
 from plait.errors import PlaitError
 from plait.reducers import append_to_list
 

@@ -11,7 +11,7 @@ from datetime import date
 
 from plait.campaigns.budgets import PacedBudget, members_of
 from plait.campaigns.data import Account, Member
-from plait.campaigns.wording.voice import Voice, percent
+from plait.campaigns.voice import Voice, percent
 
 _FEWEST_DAYS = 3
 _FULL = 0.95

@@ -42,9 +42,9 @@ from plait.campaigns.specialists.recommendations import rank, recommendations_fr
 from plait.campaigns.specialists.spec import Specialist
 from plait.campaigns.state import DEFAULT_USER, Record, Request, blank
 from plait.campaigns.targets import StatedGoal
+from plait.campaigns.voice import Voice, plural
 from plait.campaigns.wording.answer import NO_DATA, joined, part_of, scope_label
 from plait.campaigns.wording.reading import filters_text
-from plait.campaigns.wording.voice import Voice, plural
 
 _BASIS = ("account", "currency", "title", "scope", "period", "sources", "caveats", "problem")
 

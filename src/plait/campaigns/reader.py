@@ -13,7 +13,7 @@ from plait.campaigns.plan.days import Period
 from plait.campaigns.plan.steps import Analysis
 from plait.campaigns.state import Record
 from plait.campaigns.targets import goals_in_force
-from plait.campaigns.wording.voice import LONG_NAME, no_column, one_line, short_names
+from plait.campaigns.voice import LONG_NAME, no_column, one_line, short_names
 
 Rows = list[dict[str, Any]]
 Where = Mapping[str, Sequence[str]]

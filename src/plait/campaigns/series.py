@@ -16,8 +16,8 @@ from plait.campaigns.plan.days import Period
 from plait.campaigns.specialists.history import History, together
 from plait.campaigns.specialists.items import Items
 from plait.campaigns.specialists.wear import Tired
+from plait.campaigns.voice import Voice, capital, noun
 from plait.campaigns.wording.budget import STATUS
-from plait.campaigns.wording.voice import Voice, capital, noun
 
 _MOST_BARS = 12
 _MOST_POINTS = 200

@@ -23,7 +23,7 @@ from plait.campaigns.data import (
 )
 from plait.campaigns.language.targets import Name, Said, UnclearTargetError, read_targets
 from plait.campaigns.state import Record
-from plait.campaigns.wording.voice import listing, one_line, some_of
+from plait.campaigns.voice import listing, one_line, some_of
 
 FROM_MEMORY = "memory"
 _HOLDERS = ("order", "campaign", "line_item", "creative")

@@ -26,7 +26,7 @@ from plait.campaigns.data import (
 from plait.campaigns.memory import user_key
 from plait.campaigns.state import DEFAULT_USER, Record
 from plait.campaigns.targets import goals_in_force
-from plait.campaigns.wording.voice import one_line
+from plait.campaigns.voice import one_line
 from plait.errors import PlaitError
 
 _LONGEST_REASON = 300

@@ -12,9 +12,9 @@ from plait.campaigns.plan.days import Period, last_days
 from plait.campaigns.specialists.history import finished_items, within
 from plait.campaigns.specialists.incidents import find_outages
 from plait.campaigns.specialists.items import series_of
+from plait.campaigns.specialists.performance_wording import incident_in_words
+from plait.campaigns.voice import Voice, plural, span
 from plait.campaigns.wording.budget import advise
-from plait.campaigns.wording.performance import incident_in_words
-from plait.campaigns.wording.voice import Voice, plural, span
 
 STALE_DAYS = 2
 _HISTORY_DAYS = 42

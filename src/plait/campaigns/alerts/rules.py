@@ -15,9 +15,9 @@ from plait.campaigns.plan.results import Grid, Refusal, Row
 from plait.campaigns.plan.steps import TIME_COLUMNS, Change, Figures, Pace, Plan
 from plait.campaigns.running import run
 from plait.campaigns.state import Record
+from plait.campaigns.voice import capital, listing, one_line, span
 from plait.campaigns.wording.figures import figure
 from plait.campaigns.wording.reading import name_of, reading_of
-from plait.campaigns.wording.voice import capital, listing, one_line, span
 
 _USUAL_DAYS = 7
 _MOST_FIGURES = 3

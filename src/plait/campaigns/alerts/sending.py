@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from plait.campaigns.alerts.model import Alert
-from plait.campaigns.wording.voice import one_line, plural
+from plait.campaigns.voice import one_line, plural
 from plait.errors import PlaitError
 from plait.extras import require_extra
 

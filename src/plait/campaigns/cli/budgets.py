@@ -166,7 +166,7 @@ def _goal_line(goal: "Goal") -> str:
 
 
 def _say(line: str) -> None:
-    from plait.campaigns.wording.voice import one_line
+    from plait.campaigns.voice import one_line
 
     typer.echo(one_line(line))
 

@@ -75,7 +75,7 @@ def open_analyst(
 def _imported(files: Sequence[Path], client: str | None) -> "Source":
     """The workspace with `files` in it, narrowed to the accounts that they belong to."""
     from plait.campaigns.data import ImportOptions, OnlyAccounts, open_workspace
-    from plait.campaigns.wording.voice import one_line
+    from plait.campaigns.voice import one_line
 
     workspace = open_workspace()
     with progress_bar() as progress:

@@ -132,6 +132,6 @@ def _plain(alert: "Alert") -> dict[str, object]:
 
 
 def _say(line: str, err: bool = False) -> None:
-    from plait.campaigns.wording.voice import one_line
+    from plait.campaigns.voice import one_line
 
     typer.echo("  " * line.startswith("  ") + one_line(line), err=err)

@@ -22,7 +22,7 @@ from plait.campaigns.model.workbench import Workbench
 from plait.campaigns.plan.answer import Text
 from plait.campaigns.plan.plain import to_plain
 from plait.campaigns.plan.steps import Plan, Step, Unread
-from plait.campaigns.wording.voice import listing, one_line, plural
+from plait.campaigns.voice import listing, one_line, plural
 from plait.middleware import ModelCallLimitMiddleware, ModelRetryMiddleware, ToolCallLimitMiddleware
 
 _MOST_MODEL_CALLS, _MOST_TOOL_CALLS = 6, 12

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from plait.campaigns.model.tools import Outcome
 from plait.campaigns.plan.answer import Block, Bullets, Table, Text
 from plait.campaigns.plan.results import Field, Findings, Grid, Row
+from plait.campaigns.voice import one_line
 from plait.campaigns.wording.figures import figure
-from plait.campaigns.wording.voice import one_line
 
 _MOST_ROWS = 40
 

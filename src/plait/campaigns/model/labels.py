@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterable
 from typing import TypeVar, cast
 
-from plait.campaigns.wording.voice import capital, one_line
+from plait.campaigns.voice import capital, one_line
 
 LABEL = re.compile(r"\[N\d+\]")
 T = TypeVar("T")

@@ -6,7 +6,7 @@ from typing import Any
 from langchain_core.language_models import BaseChatModel
 
 from plait.agents import init_chat_model
-from plait.campaigns.wording.voice import one_line
+from plait.campaigns.voice import one_line
 from plait.errors import PlaitError
 
 _TIMEOUT_SECONDS = 60

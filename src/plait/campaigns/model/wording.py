@@ -13,7 +13,7 @@ from dataclasses import dataclass
 
 from plait.campaigns.model.evidence import Evidence, Figure
 from plait.campaigns.model.labels import LABEL, Labels
-from plait.campaigns.wording.voice import capital, one_line, percent
+from plait.campaigns.voice import capital, one_line, percent
 
 RULES = (
     "When you have the results, reply in one to three plain sentences. Write no figure yourself: write its "

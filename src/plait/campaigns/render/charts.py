@@ -7,8 +7,8 @@ from datetime import date
 from itertools import groupby
 
 from plait.campaigns.series import BarChart, LineChart
+from plait.campaigns.voice import Voice
 from plait.campaigns.wording.peers import VERDICTS
-from plait.campaigns.wording.voice import Voice
 
 WIDTH, HEIGHT = 360, 180
 LEFT, RIGHT, TOP, BOTTOM = 46, 352, 14, 158

@@ -2,10 +2,10 @@
 
 from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 
+from plait.campaigns.render import brief_wording as wording
 from plait.campaigns.render import charts
 from plait.campaigns.render.tables import moves_table
-from plait.campaigns.wording import brief as wording
-from plait.campaigns.wording.voice import capital, noun, plural, span
+from plait.campaigns.voice import capital, noun, plural, span
 
 
 def environment(*packages: str) -> Environment:

@@ -6,7 +6,7 @@ from datetime import date
 from plait.campaigns.data import Budget, ClientRow
 from plait.campaigns.data.combining import NO_CLIENT
 from plait.campaigns.render.tables import Cell, Table
-from plait.campaigns.wording.voice import Voice, listing, one_line, plural
+from plait.campaigns.voice import Voice, listing, one_line, plural
 
 WEEKDAYS = ("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun")
 PACINGS = {"even": "Even", "ahead": "Ahead", "asap": "ASAP"}

@@ -10,9 +10,9 @@ from plait.campaigns.analysis.metrics import METRICS
 from plait.campaigns.brief import Brief, moves_of
 from plait.campaigns.moves import Move
 from plait.campaigns.state import Record
+from plait.campaigns.voice import Voice, noun
 from plait.campaigns.wording.budget import STATUS
 from plait.campaigns.wording.peers import verdict_on
-from plait.campaigns.wording.voice import Voice, noun
 
 _TONES = {
     **dict.fromkeys(("on_pace", "met", "top"), "good"),

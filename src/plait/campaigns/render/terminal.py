@@ -10,10 +10,10 @@ from rich.text import Text
 from plait.campaigns.brief import Brief
 from plait.campaigns.plan import answer as blocks
 from plait.campaigns.plan.answer import Answer
+from plait.campaigns.render import brief_wording as wording
 from plait.campaigns.render.tables import Table, moves_table, tables_of
 from plait.campaigns.render.text import as_text, block_lines, opens_a_part, small_print
-from plait.campaigns.wording import brief as wording
-from plait.campaigns.wording.voice import one_line
+from plait.campaigns.voice import one_line
 
 _COLOURS = {"good": "green", "warn": "yellow", "bad": "red"}
 _MOST_ROWS = 15

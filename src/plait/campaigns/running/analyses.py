@@ -18,7 +18,7 @@ from plait.campaigns.running.checking import check_filters, usable
 from plait.campaigns.specialists import SPECIALISTS
 from plait.campaigns.specialists.spec import Analysed
 from plait.campaigns.state import Record
-from plait.campaigns.wording.voice import Voice
+from plait.campaigns.voice import Voice
 
 
 def run_analysis(

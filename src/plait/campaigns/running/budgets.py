@@ -12,7 +12,7 @@ from plait.campaigns.plan.results import CannotAnswerError, Field
 from plait.campaigns.plan.steps import Figures, Filter
 from plait.campaigns.running.measuring import Measurer
 from plait.campaigns.running.sums import Group, Summer, Sums
-from plait.campaigns.wording.voice import no_column, one_line, some_of
+from plait.campaigns.voice import no_column, one_line, some_of
 
 _STATED = ("budget", "daily_budget")
 _CONTEXT = {

@@ -8,7 +8,7 @@ from plait.campaigns.catalogue.formulas import COUNT_OF, NAMED, OF_BUDGETS, Form
 from plait.campaigns.data import DIMENSIONS
 from plait.campaigns.plan.results import CannotAnswerError
 from plait.campaigns.plan.steps import TIME_COLUMNS, Filter
-from plait.campaigns.wording.voice import capital, listing, no_column, one_line
+from plait.campaigns.voice import capital, listing, no_column, one_line
 
 _MOST_LISTED = 12
 

@@ -13,9 +13,9 @@ from plait.campaigns.running.checking import required
 from plait.campaigns.running.figures import passes, told_apart
 from plait.campaigns.running.measuring import BLANK, TOO_LITTLE, Measurer, days_of, is_thin
 from plait.campaigns.running.sums import Group, Summer
+from plait.campaigns.voice import plural
 from plait.campaigns.wording.dates import days_text, when_text
 from plait.campaigns.wording.reading import filters_text
-from plait.campaigns.wording.voice import plural
 
 BEFORE, DIFFERENCE, CHANGE = "before", "difference", "change"
 _USUAL_DAYS = 7

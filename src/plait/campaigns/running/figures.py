@@ -17,7 +17,7 @@ from plait.campaigns.running.budgets import BudgetGroups
 from plait.campaigns.running.checking import required
 from plait.campaigns.running.measuring import TOO_LITTLE, Measurer, days_of, descends, is_thin, usual_metrics
 from plait.campaigns.running.sums import WEEKDAYS, Group, Summer, time_label
-from plait.campaigns.wording.voice import plural
+from plait.campaigns.voice import plural
 
 _TESTS: dict[str, Callable[[float, float], bool]] = {
     ">": operator.gt,

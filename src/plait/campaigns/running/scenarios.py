@@ -14,10 +14,10 @@ from plait.campaigns.running.budgets import budgets_for
 from plait.campaigns.running.checking import required
 from plait.campaigns.running.measuring import Measurer
 from plait.campaigns.running.sums import Group, Summer, Sums
+from plait.campaigns.voice import listing, one_line, plural
 from plait.campaigns.wording.dates import days_text
 from plait.campaigns.wording.figures import figure
 from plait.campaigns.wording.reading import filters_text
-from plait.campaigns.wording.voice import listing, one_line, plural
 
 _CONFIDENCE = 0.65
 _LONGEST = 3660

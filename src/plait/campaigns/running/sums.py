@@ -12,8 +12,8 @@ from plait.campaigns.plan.days import NO_YEAR, Period, When, current
 from plait.campaigns.plan.results import Basis, CannotAnswerError
 from plait.campaigns.plan.steps import TIME_COLUMNS, Filter
 from plait.campaigns.reader import citation
+from plait.campaigns.voice import listing, one_line
 from plait.campaigns.wording.dates import days_text
-from plait.campaigns.wording.voice import listing, one_line
 
 Labels = tuple[str | None, ...]
 Sums = dict[str, float | None]

@@ -11,8 +11,8 @@ from plait.campaigns.specialists import peers
 from plait.campaigns.specialists.items import Items, fetch_items
 from plait.campaigns.specialists.spec import Analysed, CannotAnswerError, Specialist
 from plait.campaigns.state import AudienceAgentState
+from plait.campaigns.voice import Voice, capital, no_column
 from plait.campaigns.wording import peers as wording
-from plait.campaigns.wording.voice import Voice, capital, no_column
 
 _CUTS = ("audience", "age", "gender", "line_item")
 

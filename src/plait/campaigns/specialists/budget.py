@@ -10,8 +10,8 @@ from plait.campaigns.plan.steps import Analysis, Pace
 from plait.campaigns.reader import Reader
 from plait.campaigns.specialists.spec import Analysed, CannotAnswerError, Specialist, confidence
 from plait.campaigns.state import BudgetAgentState, Record
+from plait.campaigns.voice import Voice, no_column
 from plait.campaigns.wording import budget as wording
-from plait.campaigns.wording.voice import Voice, no_column
 
 _SUMMARY = ("total_budget", "spent_to_date", "days_elapsed", "days_remaining")
 

@@ -8,14 +8,13 @@ from plait.campaigns.plan.agents import CREATIVE
 from plait.campaigns.plan.answer import Block
 from plait.campaigns.plan.steps import Analysis, Fatigue, Peers
 from plait.campaigns.reader import Reader
-from plait.campaigns.specialists import peers
+from plait.campaigns.specialists import fatigue_wording, peers
 from plait.campaigns.specialists.items import Items, fetch_items
 from plait.campaigns.specialists.spec import Analysed, CannotAnswerError, Specialist
 from plait.campaigns.specialists.wear import FatigueCheck, Tired, check_fatigue
 from plait.campaigns.state import CreativeAgentState, Record
-from plait.campaigns.wording import fatigue as fatigue_wording
+from plait.campaigns.voice import Voice, capital, no_column
 from plait.campaigns.wording import peers as wording
-from plait.campaigns.wording.voice import Voice, capital, no_column
 
 
 @dataclass(frozen=True, slots=True)

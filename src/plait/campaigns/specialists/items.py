@@ -11,7 +11,7 @@ from plait.campaigns.analysis.metrics import METRICS, Row, Series, Sums, add_up,
 from plait.campaigns.plan.days import Period, last_days
 from plait.campaigns.reader import Reader, Where
 from plait.campaigns.specialists.spec import CannotAnswerError
-from plait.campaigns.wording.voice import capital, no_column, noun
+from plait.campaigns.voice import capital, no_column, noun
 
 USUAL_ITEM_DAYS = 12_000
 """Up to this many items times days, every item is read by day. Beyond it, totals pick those worth reading."""

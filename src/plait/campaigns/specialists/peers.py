@@ -21,9 +21,9 @@ from plait.campaigns.analysis.verdicts import Gap, Kind, Verdict, decide
 from plait.campaigns.specialists.items import Items, Yardstick
 from plait.campaigns.specialists.spec import confidence
 from plait.campaigns.state import Record
+from plait.campaigns.voice import Voice
 from plait.campaigns.wording import peers as wording
 from plait.campaigns.wording.advice import Issue
-from plait.campaigns.wording.voice import Voice
 
 _RECENT = timedelta(6)
 

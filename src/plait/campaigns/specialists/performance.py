@@ -1,50 +1,24 @@
 """The performance specialist: totals, goals, trends, anomalies, and why a metric moved."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from datetime import timedelta
 
-from plait.campaigns.analysis.metrics import MEASURES, METRICS, Sums, sums_in, weight, with_ratios
+from plait.campaigns.analysis.metrics import MEASURES, METRICS, sums_in, weight, with_ratios
 from plait.campaigns.plan.agents import PERFORMANCE
-from plait.campaigns.plan.days import Period
 from plait.campaigns.plan.steps import Analysis, Diagnose
 from plait.campaigns.reader import Reader
-from plait.campaigns.specialists.goals import Attempt, GoalVerdict, fetch_attempts, judge_goals
-from plait.campaigns.specialists.history import History, fetch_history
+from plait.campaigns.specialists import performance_wording as wording
+from plait.campaigns.specialists.diagnosis import Delivery, Diagnosis
+from plait.campaigns.specialists.goals import GoalVerdict, fetch_attempts, judge_goals
+from plait.campaigns.specialists.history import fetch_history
 from plait.campaigns.specialists.incidents import Incident, find_incidents, too_new_for_anomalies
 from plait.campaigns.specialists.spec import Analysed, CannotAnswerError, Specialist, confidence
-from plait.campaigns.specialists.trends import Causes, Decline, Trends, find_declines, find_trends
+from plait.campaigns.specialists.trends import Causes, Trends, find_declines, find_trends
 from plait.campaigns.state import PerformanceAgentState, Record
-from plait.campaigns.wording import performance as wording
+from plait.campaigns.voice import Voice
 from plait.campaigns.wording.advice import Issue
-from plait.campaigns.wording.voice import Voice
 
 _RECENT = timedelta(6)
-
-
-@dataclass(frozen=True, slots=True)
-class Delivery:
-    totals: Sums
-    held: list[str]
-    """The measures that the data has a column for."""
-    period: Period | None
-    unit: str | None
-    parts: dict[str, Sums]
-    """The totals of each campaign or order."""
-    attempts: list[Attempt]
-    history: History | None
-
-
-@dataclass(frozen=True, slots=True)
-class Diagnosis:
-    data: Delivery
-    main: str
-    """The metric that the trend and its causes are about."""
-    goals: list[GoalVerdict]
-    trends: Trends | None
-    declines: list[Decline]
-    incidents: list[Incident]
-    too_new: list[str]
-    """The items with too little history for anomalies."""
 
 
 def get_delivery(reader: Reader, weekly: bool = False) -> Delivery:

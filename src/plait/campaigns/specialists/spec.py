@@ -11,8 +11,8 @@ from plait.campaigns.plan.results import CannotAnswerError as CannotAnswerError
 from plait.campaigns.plan.steps import Analysis
 from plait.campaigns.reader import Reader
 from plait.campaigns.state import Record
+from plait.campaigns.voice import Voice
 from plait.campaigns.wording.advice import Issue
-from plait.campaigns.wording.voice import Voice
 
 Data = TypeVar("Data")
 

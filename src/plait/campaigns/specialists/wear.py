@@ -9,7 +9,7 @@ from plait.campaigns.analysis.metrics import METRICS, Series, add_up, has_delive
 from plait.campaigns.analysis.significance import discovery_threshold
 from plait.campaigns.plan.days import Period
 from plait.campaigns.specialists.items import Items
-from plait.campaigns.wording.voice import no_column
+from plait.campaigns.voice import no_column
 
 _OWN_FALL = -0.10
 _CTR = METRICS["ctr"]

@@ -34,7 +34,7 @@ from plait.campaigns.targets import targets_of
 from plait.campaigns.ui.desk import Desk, Selection
 from plait.campaigns.ui.flags import with_choices
 from plait.campaigns.ui.lookout import Alerts
-from plait.campaigns.wording.voice import Voice, capital
+from plait.campaigns.voice import Voice, capital
 from plait.errors import PlaitError
 
 UPLOAD_BYTES = 1_000_000_000

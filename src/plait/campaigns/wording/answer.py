@@ -8,9 +8,9 @@ from plait.campaigns.data import Account
 from plait.campaigns.plan.answer import About, Answer, Block, Bullets, Choices, Part, Text
 from plait.campaigns.plan.results import Findings, Grid, Result
 from plait.campaigns.plan.steps import TIME_COLUMNS, Change, Figures, Filter, Plan
+from plait.campaigns.voice import Voice, listing, noun, one_line, plural
 from plait.campaigns.wording.grids import GridWords
 from plait.campaigns.wording.reading import reading_of
-from plait.campaigns.wording.voice import Voice, listing, noun, one_line, plural
 
 _MOST_RECOMMENDED = 5
 _MOST_SOURCES = 4

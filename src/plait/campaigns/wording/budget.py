@@ -9,8 +9,8 @@ from plait.campaigns.analysis.pacing import AHEAD, EVEN_WEEK, RUN_RATE_DAYS, wei
 from plait.campaigns.budgets import PacedBudget
 from plait.campaigns.data import Budget
 from plait.campaigns.plan.answer import Block, Bullets, Cell, Column, Table, Text
+from plait.campaigns.voice import Voice, capital, listing, moved, one_line, percent, plural, some_of
 from plait.campaigns.wording.advice import Issue, issue
-from plait.campaigns.wording.voice import Voice, capital, listing, moved, one_line, percent, plural, some_of
 
 _MOST_LISTED = 25
 _SETTLED = 0.02

@@ -4,7 +4,7 @@ import calendar
 from datetime import date, timedelta
 
 from plait.campaigns.plan.days import NO_YEAR, Period, When, current
-from plait.campaigns.wording.voice import listing
+from plait.campaigns.voice import listing
 
 _MOST_RUNS = 4
 

@@ -1,7 +1,7 @@
 """How the value of a field is written."""
 
 from plait.campaigns.plan.results import Field
-from plait.campaigns.wording.voice import Voice
+from plait.campaigns.voice import Voice
 
 
 def figure(field: Field, value: float | None, currency: str | None = None) -> str:

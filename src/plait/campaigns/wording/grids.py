@@ -7,10 +7,10 @@ from plait.campaigns.catalogue import Catalogue
 from plait.campaigns.plan.answer import Cell, Column, Table
 from plait.campaigns.plan.results import Field, Grid, Row
 from plait.campaigns.plan.steps import TIME_COLUMNS, Change, Compare, Figures, Forecast, WhatIf
+from plait.campaigns.voice import capital, listing, one_line, plural
 from plait.campaigns.wording.dates import time_text
 from plait.campaigns.wording.figures import figure
 from plait.campaigns.wording.reading import name_of
-from plait.campaigns.wording.voice import capital, listing, one_line, plural
 
 _MOST_ROWS, _MOST_DAYS = 50, 93
 _MOST_IN_A_SENTENCE = 4

@@ -1,13 +1,10 @@
 """Replies to messages about memory. A target changes later verdicts, so they say exactly what it is for."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 from plait.campaigns.state import Record
-from plait.campaigns.wording.voice import Voice, noun, one_line, some_of
-
-if TYPE_CHECKING:
-    from plait.campaigns.targets import Standing
+from plait.campaigns.targets import Standing
+from plait.campaigns.voice import Voice, noun, one_line, some_of
 
 _MOST_NAMED = 8
 
@@ -41,7 +38,7 @@ def _for(clients: Sequence[str]) -> str:
     return f" for {some_of(clients)}" if clients else ""
 
 
-def set_as_target(learning: Record, standings: Sequence["Standing"], replaced: Sequence[Record]) -> str:
+def set_as_target(learning: Record, standings: Sequence[Standing], replaced: Sequence[Record]) -> str:
     lines = [f"Remembered: {_quoted(learning)}."]
     for each in standings:
         if each.goals:
@@ -57,7 +54,7 @@ def set_as_target(learning: Record, standings: Sequence["Standing"], replaced: S
     return " ".join(lines)
 
 
-def effect(learning: Record, standings: Sequence["Standing"], clients: Sequence[str]) -> str:
+def effect(learning: Record, standings: Sequence[Standing], clients: Sequence[str]) -> str:
     """What a learning does now."""
     if learning.get("rule"):
         return f"An alert rule{_for(clients)}."
@@ -73,7 +70,7 @@ def effect(learning: Record, standings: Sequence["Standing"], clients: Sequence[
     return " ".join(dict.fromkeys(sentences)) or "Applies to nothing in the data."
 
 
-def _holders(standing: "Standing") -> str:
+def _holders(standing: Standing) -> str:
     goals = standing.goals
     several = len({goal.account for goal in goals}) > 1
     client = goals[0].account.client
@@ -86,7 +83,7 @@ def _holders(standing: "Standing") -> str:
     )
 
 
-def _goal(standing: "Standing") -> str:
+def _goal(standing: Standing) -> str:
     target = standing.target
     days = "".join(f" {word} {day}" for word, day in (("from", target.start), ("up to", target.end)) if day)
     return (

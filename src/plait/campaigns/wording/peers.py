@@ -6,8 +6,8 @@ from collections.abc import Iterator, Sequence
 from plait.campaigns.analysis.metrics import METRICS, weight
 from plait.campaigns.analysis.verdicts import Verdict
 from plait.campaigns.plan.answer import Block, Bullets, Cell, Column, Table, Text
+from plait.campaigns.voice import Voice, capital, listing, noun, percent, plural
 from plait.campaigns.wording.advice import Issue, issue
-from plait.campaigns.wording.voice import Voice, capital, listing, noun, percent, plural
 
 _MOST_FINDINGS, _MOST_ROWS = 5, 8
 VERDICTS = {

@@ -25,9 +25,9 @@ from plait.campaigns.plan.steps import (
     Threshold,
     WhatIf,
 )
+from plait.campaigns.voice import listing, one_line, percent, plural, short_names
 from plait.campaigns.wording.dates import when_text
 from plait.campaigns.wording.figures import figure
-from plait.campaigns.wording.voice import listing, one_line, percent, plural, short_names
 
 _MOST_NAMED = 4
 _SIGNS = {

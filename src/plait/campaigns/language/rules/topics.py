@@ -7,7 +7,7 @@ from plait.campaigns.language.draft import Reading
 from plait.campaigns.language.synonyms import PLATFORM_PHRASES
 from plait.campaigns.language.tokens import Token
 from plait.campaigns.plan.steps import Unread
-from plait.campaigns.wording.voice import listing
+from plait.campaigns.voice import listing
 
 _JOINING = {
     "AND",

@@ -1,21 +1,18 @@
 """Creative fatigue in words."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 from plait.campaigns.analysis.fatigue import MIN_CLICKS, MIN_DAYS
 from plait.campaigns.plan.answer import Block, Bullets, Text
+from plait.campaigns.specialists.wear import FatigueCheck, SharedDecline, Tired
+from plait.campaigns.voice import Voice, percent, plural, some_of
 from plait.campaigns.wording.advice import Issue, issue
-from plait.campaigns.wording.voice import Voice, percent, plural, some_of
-
-if TYPE_CHECKING:
-    from plait.campaigns.specialists.wear import FatigueCheck, SharedDecline, Tired
 
 _MOST_FINDINGS = 10
 _NEEDS = f"{MIN_DAYS} days of delivery and {MIN_CLICKS} clicks"
 
 
-def describe(check: "FatigueCheck", voice: Voice) -> list[Block]:
+def describe(check: FatigueCheck, voice: Voice) -> list[Block]:
     if check.obstacle:
         return [Text(f"Fatigue cannot be judged: {check.obstacle}.")]
     if not check.tested and not check.shared:
@@ -34,7 +31,7 @@ def describe(check: "FatigueCheck", voice: Voice) -> list[Block]:
     return [Text(lead), *([Bullets(tuple(lines))] if lines else [])]
 
 
-def not_checked(check: "FatigueCheck") -> Iterator[str]:
+def not_checked(check: FatigueCheck) -> Iterator[str]:
     if check.obstacle:
         yield f"Fatigue was not checked: {check.obstacle}."
     elif not check.tested:
@@ -45,7 +42,7 @@ def not_checked(check: "FatigueCheck") -> Iterator[str]:
         yield f"Fatigue was not checked for {some_of(check.unread)}: there are too many. Ask about one campaign."
 
 
-def advise(check: "FatigueCheck", voice: Voice) -> Iterator[Issue]:
+def advise(check: FatigueCheck, voice: Voice) -> Iterator[Issue]:
     for tired in (each for each in check.tired if each.active):
         action = f"Refresh {voice.name(tired.name)} or rotate it out."
         yield issue("fatigue", tired.name, tired.money_at_stake, _tired(tired, voice), action)
@@ -55,7 +52,7 @@ def advise(check: "FatigueCheck", voice: Voice) -> Iterator[Issue]:
         yield issue("shared_decline", shared.campaign, 0, _shared(shared, voice), action)
 
 
-def _tired(tired: "Tired", voice: Voice) -> str:
+def _tired(tired: Tired, voice: Voice) -> str:
     first, last = voice.figure("ctr", tired.first_week_ctr), voice.figure("ctr", tired.last_week_ctr)
     return (
         f"{voice.name(tired.name)} is wearing out: its CTR fell {percent(tired.trend.change)} relative to the "
@@ -64,7 +61,7 @@ def _tired(tired: "Tired", voice: Voice) -> str:
     )
 
 
-def _shared(decline: "SharedDecline", voice: Voice) -> str:
+def _shared(decline: SharedDecline, voice: Voice) -> str:
     who = f"{voice.name(decline.names[0])} fell"
     if len(decline.names) > 1:
         owner = f" of {voice.name(decline.campaign)}" if decline.campaign else ""

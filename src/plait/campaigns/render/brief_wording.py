@@ -1,24 +1,20 @@
 """The sentences of a brief."""
 
-from typing import TYPE_CHECKING
-
-from plait.campaigns.wording.voice import capital, moved, noun, span
-
-if TYPE_CHECKING:
-    from plait.campaigns.brief import Brief
+from plait.campaigns.brief import Brief
+from plait.campaigns.voice import capital, moved, noun, span
 
 NOTHING_TO_DO = "Nothing needs attention in what could be checked."
 _HEADLINE = ("spend", "conversions", "cpa", "roas", "ctr", "cpm", "impressions", "clicks")
 
 
-def dateline(brief: "Brief") -> str:
+def dateline(brief: Brief) -> str:
     period = f"Figures cover {span(brief.period)}" if brief.period else "Figures cover the whole report"
     if not brief.trends:
         return f"{period}."
     return f"{period}. Changes compare the last 7 days with the 7 before."
 
 
-def headline(brief: "Brief") -> list[tuple[str, str, str]]:
+def headline(brief: Brief) -> list[tuple[str, str, str]]:
     """The label, value and weekly change of the main figures."""
     figures = []
     for key in [key for key in _HEADLINE if key in brief.metrics][:6]:
@@ -28,7 +24,7 @@ def headline(brief: "Brief") -> list[tuple[str, str, str]]:
     return figures
 
 
-def notes(brief: "Brief") -> list[str]:
+def notes(brief: Brief) -> list[str]:
     return [
         f"Source: {'; '.join(brief.sources)}.",
         *brief.not_checked,

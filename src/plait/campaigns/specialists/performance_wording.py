@@ -3,15 +3,17 @@
 import math
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from typing import TYPE_CHECKING
 
 from plait.campaigns.analysis.anomalies import MIN_WEEKS
 from plait.campaigns.analysis.metrics import METRICS, with_ratios
 from plait.campaigns.plan.answer import Block, Bullets, Text
 from plait.campaigns.plan.days import Period
 from plait.campaigns.plan.steps import Diagnose
-from plait.campaigns.wording.advice import Issue, issue
-from plait.campaigns.wording.voice import (
+from plait.campaigns.specialists.diagnosis import Diagnosis
+from plait.campaigns.specialists.goals import GoalVerdict
+from plait.campaigns.specialists.incidents import Incident
+from plait.campaigns.specialists.trends import Causes, Decline, Move, Trends
+from plait.campaigns.voice import (
     Voice,
     capital,
     listing,
@@ -23,12 +25,7 @@ from plait.campaigns.wording.voice import (
     some_of,
     span,
 )
-
-if TYPE_CHECKING:
-    from plait.campaigns.specialists.goals import GoalVerdict
-    from plait.campaigns.specialists.incidents import Incident
-    from plait.campaigns.specialists.performance import Diagnosis
-    from plait.campaigns.specialists.trends import Causes, Decline, Move, Trends
+from plait.campaigns.wording.advice import Issue, issue
 
 _MOST_IN_OVERVIEW, _MOST_ASKED = 5, 20
 _VOLUMES = ("spend", "impressions", "clicks", "conversions", "conversion_value")
@@ -36,7 +33,7 @@ _NO_DAYS = f"{no_column(['date'])} with one row a day"
 _NEEDS_HISTORY = f"a day needs {MIN_WEEKS} weeks of history before it"
 
 
-def describe(found: "Diagnosis", step: Diagnose, voice: Voice) -> list[Block]:
+def describe(found: Diagnosis, step: Diagnose, voice: Voice) -> list[Block]:
     """The part that was asked for, or a little of each."""
     blocks: list[Block] = [Text(sentence) for sentence in _gaps(found, step)]
     if step.metrics and found.main not in step.metrics:
@@ -71,7 +68,7 @@ def _days(period: Period) -> str:
     return span([str(period.start), str(period.end)])
 
 
-def _gaps(found: "Diagnosis", step: Diagnose) -> Iterator[str]:
+def _gaps(found: Diagnosis, step: Diagnose) -> Iterator[str]:
     for key in (key for key in step.metrics if key not in with_ratios(found.data.totals)):
         columns = [METRICS[key].numerator, METRICS[key].denominator] if key in METRICS else [key]
         missing = [name for name in columns if name not in found.data.held]
@@ -83,7 +80,7 @@ def _gaps(found: "Diagnosis", step: Diagnose) -> Iterator[str]:
         yield f"{capital(noun(key))} cannot be given: {why}."
 
 
-def _totals(found: "Diagnosis", step: Diagnose, voice: Voice) -> list[Block]:
+def _totals(found: Diagnosis, step: Diagnose, voice: Voice) -> list[Block]:
     metrics, period = with_ratios(found.data.totals), found.data.period
     over = f"{'On' if period.days == 1 else 'Over'} {_days(period)}" if period else "Over the whole report"
     lead = [key for key in step.metrics if key in metrics] or [found.main]
@@ -97,12 +94,12 @@ def _totals(found: "Diagnosis", step: Diagnose, voice: Voice) -> list[Block]:
     ]
 
 
-def goals_asked(found: "Diagnosis", step: Diagnose) -> list["GoalVerdict"]:
+def goals_asked(found: Diagnosis, step: Diagnose) -> list[GoalVerdict]:
     asked = [each for each in found.goals if each.goal.metric in step.metrics]
     return asked if any(key in METRICS for key in step.metrics) else found.goals
 
 
-def _goals(found: "Diagnosis", step: Diagnose, voice: Voice) -> list[Block]:
+def _goals(found: Diagnosis, step: Diagnose, voice: Voice) -> list[Block]:
     goals = goals_asked(found, step)
     if not goals:
         metric = next((noun(key) for key in step.metrics if key in METRICS), "")
@@ -121,7 +118,7 @@ def _subject(name: str, voice: Voice) -> str:
     return voice.name(name) if name else "The account"
 
 
-def _goal(verdict: "GoalVerdict", voice: Voice) -> str:
+def _goal(verdict: GoalVerdict, voice: Voice) -> str:
     goal, value = verdict.goal, verdict.value
     key, name = goal.metric, _subject(goal.name, voice)
     whose = "your" if goal.source == "memory" else "its"
@@ -140,16 +137,16 @@ def _goal(verdict: "GoalVerdict", voice: Voice) -> str:
     return f"{name} {verb} {target}, at {voice.figure(key, value)} ({side}{noise})."
 
 
-def _move(move: "Move", voice: Voice) -> str:
+def _move(move: Move, voice: Voice) -> str:
     before, now = voice.figure(move.metric, move.previous), voice.figure(move.metric, move.current)
     return f"{noun(move.metric)} {moved(move.change)}, from {before} to {now}"
 
 
-def _why_no_trend(found: "Diagnosis") -> str:
+def _why_no_trend(found: Diagnosis) -> str:
     return "the data does not reach back over an equal period before" if found.data.history else _NO_DAYS
 
 
-def _trend(found: "Diagnosis", step: Diagnose, voice: Voice) -> list[Block]:
+def _trend(found: Diagnosis, step: Diagnose, voice: Voice) -> list[Block]:
     trends = found.trends
     if trends is None:
         return [] if step.focus == "overview" else [Text(f"No trend can be given: {_why_no_trend(found)}.")]
@@ -168,7 +165,7 @@ def _trend(found: "Diagnosis", step: Diagnose, voice: Voice) -> list[Block]:
     return [Text(lead, "plain" if step.focus == "overview" else "lead"), *_bullets(lines, step)]
 
 
-def _causes(causes: "Causes", trends: "Trends", voice: Voice) -> Iterator[str]:
+def _causes(causes: Causes, trends: Trends, voice: Voice) -> Iterator[str]:
     key, is_ratio = causes.metric, causes.metric in METRICS
 
     def signed(value: float) -> str:
@@ -196,7 +193,7 @@ def _causes(causes: "Causes", trends: "Trends", voice: Voice) -> Iterator[str]:
     yield f"Largest parts by {kind}: {listing(parts)}."
 
 
-def incident_in_words(incident: "Incident", voice: Voice) -> str:
+def incident_in_words(incident: Incident, voice: Voice) -> str:
     name, key = _subject(incident.name, voice), incident.metric
     if incident.kind == "stopped":
         return f"{name} has delivered nothing since {incident.day} ({plural(incident.days, 'day')}), after steady days."
@@ -211,7 +208,7 @@ def incident_in_words(incident: "Incident", voice: Voice) -> str:
     )
 
 
-def _incidents(found: "Diagnosis", step: Diagnose, voice: Voice) -> list[Block]:
+def _incidents(found: Diagnosis, step: Diagnose, voice: Voice) -> list[Block]:
     history = found.data.history
     if found.incidents:
         lines = [incident_in_words(incident, voice) for incident in found.incidents]
@@ -230,7 +227,7 @@ def _incidents(found: "Diagnosis", step: Diagnose, voice: Voice) -> list[Block]:
     ]
 
 
-def not_checked(found: "Diagnosis", step: Diagnose, voice: Voice) -> Iterator[str]:
+def not_checked(found: Diagnosis, step: Diagnose, voice: Voice) -> Iterator[str]:
     history = found.data.history
     if step.focus in ("overview", "anomalies"):
         if history is None:
@@ -252,14 +249,14 @@ def not_checked(found: "Diagnosis", step: Diagnose, voice: Voice) -> Iterator[st
         yield f"The goal of {some_of(unjudged)} was not checked: there is too little data, or no column for it."
 
 
-def advise_on_goal(verdict: "GoalVerdict", voice: Voice) -> Issue:
+def advise_on_goal(verdict: GoalVerdict, voice: Voice) -> Issue:
     goal = verdict.goal
     lever = "drop its dearest inventory" if goal.metric in ("cpm", "cpv") else "cut its weakest parts first"
     action = f"Bring {voice.name(goal.name or 'the account')} to its {noun(goal.metric)} goal: {lever}."
     return issue("goal_missed", goal.name, verdict.money_at_stake, _goal(verdict, voice), action)
 
 
-def advise_on_decline(decline: "Decline", voice: Voice) -> Issue:
+def advise_on_decline(decline: Decline, voice: Voice) -> Issue:
     compared = f"{_days(decline.now)} against {_days(decline.before)}"
     message = f"{_subject(decline.name, voice)}: {_move(decline.move, voice)}, {compared}."
     name = voice.name(decline.name or "the account")
@@ -267,7 +264,7 @@ def advise_on_decline(decline: "Decline", voice: Voice) -> Issue:
     return issue("decline", decline.name, decline.money_at_stake, message, action)
 
 
-def advise_on_incident(incident: "Incident", voice: Voice) -> Issue:
+def advise_on_incident(incident: Incident, voice: Voice) -> Issue:
     name = voice.name(incident.name or "the account")
     action = {
         "stopped": f"Check why {name} stopped delivering, unless it was paused on purpose.",
@@ -278,7 +275,7 @@ def advise_on_incident(incident: "Incident", voice: Voice) -> Issue:
     return issue(incident.kind, incident.name, money, incident_in_words(incident, voice), action)
 
 
-def caveats(found: "Diagnosis", step: Diagnose) -> list[str]:
+def caveats(found: Diagnosis, step: Diagnose) -> list[str]:
     trends = found.trends
     if trends is None or step.focus in ("goals", "anomalies"):
         return []
