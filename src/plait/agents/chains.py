@@ -18,7 +18,7 @@ from typing import Generic, NamedTuple, Protocol, TypeAlias, TypeVar, cast
 from plait.agents.hooks import AsyncHook, Forms, Hook, as_coroutine_function
 from plait.drivers import block_on, both_modes, finish, loop_driver, runs_in_both_modes
 from plait.drivers.base import Steps
-from plait.engine.context import CURRENT
+from plait.engine.context import CURRENT, RunContext
 from plait.errors import ParentCommand
 from plait.streams.spans import Span
 from plait.streams.task_config import ambient_config, langchain_config_var
@@ -69,11 +69,19 @@ class Chain(Generic[RequestT, AttemptT]):
         if not self._layers:
             return await self._core(request)
         task, chain = CURRENT.get(), self
-        if task and task.run.observers and traces_middleware(task.run):
-            chain = self._traced
+        if task and task.run.observers:
+            chain = self._as_watched(task.run)
         if is_async:
             return await chain._awaiting(request)
         return chain._blocking(request)
+
+    def _as_watched(self, run: RunContext) -> Chain[RequestT, AttemptT]:
+        chain = self
+        for observer in run.observers:
+            # An observer with this method sees what each layer is given, and what it passes on.
+            if watch_layer := getattr(observer, "watch_layer", None):
+                chain = Chain(list(map(watch_layer, chain._layers)), self._core, self._check)
+        return chain._traced if traces_middleware(run) else chain
 
     @cached_property
     def _traced(self) -> Chain[RequestT, AttemptT]:

@@ -14,7 +14,7 @@ import time
 from collections import deque
 from collections.abc import AsyncGenerator, Awaitable, Callable, Sequence
 from contextlib import nullcontext, suppress
-from contextvars import copy_context
+from contextvars import Context, copy_context
 from typing import Any, TypeVar, cast
 from weakref import WeakKeyDictionary
 
@@ -63,6 +63,14 @@ class _Completions:
 _completions: WeakKeyDictionary[asyncio.AbstractEventLoop, _Completions] = WeakKeyDictionary()
 
 
+_left_behind: dict[Waiter, Context] = {}
+
+
+def calls_left_behind() -> list[Context]:
+    """The context of each blocking call that has been cancelled, but whose thread is still at work."""
+    return list(_left_behind.copy().values())
+
+
 class LoopDriver(Driver):
     is_async = True
 
@@ -88,6 +96,7 @@ class LoopDriver(Driver):
                 outcome.append(function())
             except BaseException as error:
                 outcome.append(Raised(error))
+            _left_behind.pop(waiter, None)
             completions.add(loop, done)
 
         submit(lambda: context.run(work))
@@ -100,6 +109,9 @@ class LoopDriver(Driver):
                     done = loop.create_future()  # the first was cancelled with the task
                     continue
                 waiter.cancel()
+                _left_behind[waiter] = context
+                if outcome:  # the thread ended too early to take it out again
+                    _left_behind.pop(waiter, None)
                 raise
         waiter.loop = None  # a thread that the function has left running must not count on this loop
         return unwrap(outcome.pop())

@@ -10,8 +10,9 @@ is due afterwards depends on the node that the edit is made as:
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
+from typing import TypeAlias
 
 from plait.checkpoint.journal import Journal
 from plait.checkpoint.records import Progress, Record, Row, seal, seq_of
@@ -30,11 +31,14 @@ from plait.engine.plan import Program, program_at
 from plait.engine.position import INPUT_STEP, NEW_THREAD, Position
 from plait.engine.results import read_result
 from plait.engine.scheduler import NOTHING_WAITING, Target, name_of
-from plait.engine.settings import InvalidConfigError, Settings
+from plait.engine.settings import InvalidConfigError, RunOptions, Settings
 from plait.errors import GraphInterrupt, InvalidUpdateError, ThreadBusyError
 from plait.types import END, START, StateUpdate
 
 _AS_INPUT, _AS_COPY = "__input__", "__copy__"
+
+Change: TypeAlias = Callable[[RunContext, Cursor, Position], Awaitable[Position]]
+"""Commits at least one checkpoint after a position."""
 
 
 async def edit(
@@ -49,6 +53,19 @@ async def edit(
         raise InvalidConfigError("No supersteps provided.")
     if not all(steps):
         raise InvalidConfigError("No updates provided in a superstep.")
+    changes = [partial(_take_step, step=step) for step in steps]
+    return await commit_changes(program, settings, {}, enclosing, driver, changes)
+
+
+async def commit_changes(
+    program: Program,
+    settings: Settings,
+    options: RunOptions[object],
+    enclosing: TaskContext | None,
+    driver: Driver,
+    changes: Sequence[Change],
+) -> Record:
+    """Take a turn at the thread, make `changes` from the checkpoint that `settings` name, and return the last."""
     namespace, storage = settings.checkpoint_ns, storage_of(program, enclosing)
     if (owner := program_at(program, namespace)) is None:
         names = "|".join(part.partition(":")[0] for part in namespace.split("|"))
@@ -62,15 +79,15 @@ async def edit(
         )
 
     edited = Program(plan=owner.plan, name=owner.name, store=program.store)
-    run = RunContext(edited, settings, {}, driver, LOCAL, enclosing)
+    run = RunContext(edited, settings, options, driver, LOCAL, enclosing)
     run.namespace = tuple(filter(None, namespace.split("|")))
     journal = Journal(storage, settings.require_thread(), "async")
     cursor = run.cursor = Cursor(journal, namespace, run.layout, settings.stored_metadata())
     position = NEW_THREAD
     try:
         position = await journal.turn.take(partial(_load, run, cursor))
-        for step in steps:
-            position = await _take_step(run, cursor, position, step)
+        for change in changes:
+            position = await change(run, cursor, position)
     finally:
         await close_run(run, position)
     assert position.checkpoint

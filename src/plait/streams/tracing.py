@@ -22,7 +22,7 @@ from plait.streams.task_config import config_of_task, merge_callbacks
 from plait.streams.tasks import visible_input, visible_update
 from plait.types import Command, Interrupt
 
-_PLAITS_OWN_HANDLERS = ("plait.streams.", "plait.middleware.")
+_PLAITS_OWN_HANDLERS = ("plait.streams.", "plait.middleware.", "plait.dev.")
 
 
 @dataclass(frozen=True, slots=True)

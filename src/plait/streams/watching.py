@@ -4,12 +4,15 @@ from __future__ import annotations
 
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from plait.engine.context import Observer, RunContext
 from plait.streams.modes import Stream, streams_of
 
 _TRACING_SWITCHES = ("LANGSMITH_TRACING", "LANGSMITH_TRACING_V2", "LANGCHAIN_TRACING_V2")
+
+EVERY_RUN: list[Callable[[RunContext], Observer]] = []
+"""Each makes an observer for every run in this process, and may add to its callbacks. `plait dev` has one."""
 
 
 def watch(run: RunContext, own: Sequence[Stream]) -> None:
@@ -19,6 +22,8 @@ def watch(run: RunContext, own: Sequence[Stream]) -> None:
         streams += [stream for stream in streams_of(run.enclosing.run) if stream.subgraphs]
     run.streams_midway = any(stream.hears_midway or run.plan.reports_midway for stream in own)
     observers: list[Observer] = [*streams]
+    for observer_for in EVERY_RUN:
+        observers.append(observer_for(run))
 
     modes = {mode for stream in streams for mode in stream.modes}
     if "messages" in modes or "tools" in modes:
