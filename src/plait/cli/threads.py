@@ -7,6 +7,7 @@ import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
@@ -19,7 +20,9 @@ if TYPE_CHECKING:
     from plait.checkpoint.expiry import Expiry
     from plait.checkpoint.sql import SqlSaver
 
-app = typer.Typer(help="Look into stored threads, prune, delete and import them.", no_args_is_help=True)
+app = typer.Typer(
+    help="Look into stored threads, prune, delete, back up and import them.", no_args_is_help=True
+)
 
 Db = Annotated[str, typer.Option("--db", metavar="PATH_OR_URL", help="A SQLite file or a postgresql:// URL.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON, with nothing shortened.")]
@@ -207,6 +210,22 @@ def _tidy(
     _print(as_json, {verb: done, "failed": failed}, [f"{verb.capitalize()} {text.count(len(done))}."])
     if failed:
         raise PlaitError(f"{text.count(len(failed))} could not be {verb}. {' '.join(failed.values())}")
+
+
+@app.command()
+def backup(
+    target: Annotated[Path, typer.Argument(metavar="FILE", help="The file to write.")],
+    db: Db,
+    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace FILE if it exists.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Copy a SQLite database to one complete file, even while it is in use."""
+    from plait.cli.backup import back_up
+
+    with _open(db) as saver:
+        back_up(saver.database, Path(db), target, overwrite=overwrite)
+    size = target.stat().st_size
+    _print(as_json, {"file": str(target), "bytes": size}, [f"Wrote {target} ({size:,} bytes)."])
 
 
 @app.command("import")

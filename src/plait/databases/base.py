@@ -40,6 +40,8 @@ class Schema:
     statements: tuple[str, ...]
     moving: str = "put the items into it that LangGraph's store returns from search(())"
     """How to bring LangGraph's data into a new database."""
+    uses_returning: bool = False
+    """Whether statements on these tables have `returning`, which old versions of SQLite lack."""
 
 
 class Database(ABC):
@@ -61,10 +63,16 @@ class Database(ABC):
 
     @abstractmethod
     def try_lock(self, key: int) -> bool:
-        """Take a lock that other processes see and that ends with this one. Keys have 62 bits."""
+        """Take a lock that other processes see, and that ends with this one or soon after. Keys have 62 bits."""
 
     @abstractmethod
     def unlock(self, key: int) -> None: ...
+
+    def is_free(self, key: int) -> bool:
+        """Whether `try_lock` would succeed now."""
+        if free := self.try_lock(key):
+            self.unlock(key)
+        return free
 
     @abstractmethod
     def close(self) -> None:
@@ -74,8 +82,11 @@ class Database(ABC):
     def _setting_up(self) -> AbstractContextManager[Transaction]:
         """A transaction in which no other process is creating tables."""
 
-    def repeatable(self, work: Callable[[], T]) -> T:
-        """Do work that is safe to do twice, and do it again if its connection turns out to have dropped."""
+    def repeatable(self, work: Callable[[], T], *, patient: bool = False) -> T:
+        """Do work that is safe to do twice, and do it again if its connection turns out to have dropped.
+
+        If it is `patient`, also wait a while for a server that is away.
+        """
         return work()
 
     def stored_version(self, schema: Schema) -> int | None:

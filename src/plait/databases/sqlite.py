@@ -6,17 +6,19 @@ import os
 import re
 import sqlite3
 import time
+import weakref
 from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, closing, contextmanager
-from functools import cached_property
+from contextlib import AbstractContextManager, closing, contextmanager, suppress
 from typing import Any
 
-from plait.databases import file_locks
-from plait.databases.base import Database, DuplicateKeyError, Transaction
+from plait.databases import file_locks, wal_presence
+from plait.databases.base import Database, DuplicateKeyError, Schema, Transaction
 from plait.databases.sharing import ConnectionState, state_of
+from plait.databases.sqlite_forks import carry_through_forks
 from plait.errors import StorageError
 
 BUSY_SECONDS = 30.0
+OLDEST_VERSION = (3, 24)  # the first with `on conflict`
 _ADVICE = {
     "same thread": "Connect with check_same_thread=False.",
     "disk I/O error": "Check the disk, its free space and any quota.",
@@ -30,6 +32,7 @@ class SqliteDatabase(Database):
     blob = "blob"
 
     def __init__(self, source: Any) -> None:
+        _require_version(OLDEST_VERSION, "Plait")
         self._source = source
         self._state = state_of(source) if isinstance(source, sqlite3.Connection) else ConnectionState()
         self._mutex = self._state.mutex
@@ -49,6 +52,12 @@ class SqliteDatabase(Database):
             raise StorageError(
                 f"Plait cannot open {url[0]} URLs. Give a SQLite file's path, or postgresql://..."
             )
+        self._connection: sqlite3.Connection | None = None
+        self._path: str | None = None
+        self._inherited: list[sqlite3.Connection] = []
+        self._presence = wal_presence.Presence()
+        weakref.finalize(self, self._presence.release)
+        carry_through_forks(self)
 
     @property
     def conn(self) -> Any:
@@ -56,10 +65,18 @@ class SqliteDatabase(Database):
         with self._mutex:
             return self.connection if isinstance(self._source, str | os.PathLike) else self._source
 
-    @cached_property
+    @property
     def connection(self) -> sqlite3.Connection:
+        if self._connection is None:
+            self._connection = self._connect()
+        return self._connection
+
+    def _connect(self) -> sqlite3.Connection:
         source = self._source
-        if hasattr(source, "_connector"):
+        is_uri = isinstance(source, str) and source.startswith("file:")
+        if self._inherited and not is_uri:
+            source, self._owned = self._path, True
+        elif hasattr(source, "_connector"):
             # aiosqlite's connection is tied to its own thread, so open a second one to the same file.
             with closing(source._connector()) as twin:
                 source, self._owned = _file_of(twin) or ":memory:", True
@@ -74,11 +91,38 @@ class SqliteDatabase(Database):
             uri=path.startswith("file:"),
         )
 
-    @cached_property
-    def _lock_file(self) -> str | None:
-        with self._mutex:
-            path = _file_of(self.connection)
-        return path and os.path.realpath(path) + "-locks"
+    def _find_path(self) -> str:
+        """Empty for a database in memory."""
+        if self._path is None:
+            with self._mutex:
+                path = _file_of(self.connection)
+            self._path = path and os.path.realpath(path)
+        return self._path
+
+    def _stay_present(self) -> None:
+        # Not for the user's connection: their closing it must still leave one complete file.
+        if self._owned and (path := self._find_path()):
+            self._presence.hold(path)
+
+    def pause(self) -> str | None:
+        self._mutex.acquire()
+        if not (self._connection or self._inherited or isinstance(self._source, sqlite3.Connection)):
+            return None
+        with suppress(sqlite3.Error):  # it is closed, or is no database
+            self.connection.execute("pragma schema_version").close()  # a first read opens the log
+            if (path := self._find_path()) and wal_presence.has_log(path):
+                return path
+        return None
+
+    def resume(self) -> None:
+        self._mutex.release()
+
+    def leave_to_parent(self) -> None:
+        """The two would share the position in each file, so the child opens a connection of its own."""
+        self._presence.after_fork()
+        if self._connection is not None and self._path:
+            self._inherited.append(self._connection)
+            self._connection, self._state = None, ConnectionState()
 
     def _failure(self, error: Exception) -> StorageError:
         if isinstance(error, sqlite3.IntegrityError):
@@ -91,7 +135,9 @@ class SqliteDatabase(Database):
             try:
                 cursor = self.connection.cursor()
                 cursor.row_factory = None
-                return cursor.execute(sql, parameters).fetchall()
+                rows = cursor.execute(sql, parameters).fetchall()
+                self._stay_present()
+                return rows
             except (sqlite3.Error, UnicodeEncodeError) as error:
                 raise self._failure(error) from error
 
@@ -109,6 +155,7 @@ class SqliteDatabase(Database):
                     self._state.durable = durable
                 connection.execute("begin immediate")
                 try:
+                    self._stay_present()
                     yield connection
                     connection.execute("commit")
                 except BaseException:
@@ -117,6 +164,11 @@ class SqliteDatabase(Database):
                     raise
             except sqlite3.Error as error:
                 raise self._failure(error) from error
+
+    def prepare(self, schema: Schema) -> None:
+        if schema.uses_returning:
+            _require_version((3, 35), f"Keeping {schema.name} tables in SQLite")
+        super().prepare(schema)
 
     def _setting_up(self) -> AbstractContextManager[Transaction]:
         # Changing the journal mode needs the file alone, and ignores the busy timeout.
@@ -137,18 +189,30 @@ class SqliteDatabase(Database):
 
     def try_lock(self, key: int) -> bool:
         try:
-            return not self._lock_file or file_locks.try_lock(self._lock_file, key)
+            path = self._find_path()
+            return not path or file_locks.try_lock(f"{path}-locks", key)
         except (OSError, sqlite3.Error) as error:
             raise self._failure(error) from error
 
     def unlock(self, key: int) -> None:
-        if self._lock_file:
-            file_locks.unlock(self._lock_file, key)
+        if self._path:
+            file_locks.unlock(f"{self._path}-locks", key)
 
     def close(self) -> None:
         with self._mutex:
-            if self._owned and "connection" in vars(self):
-                self.connection.close()
+            self._presence.release()
+            if self._owned and self._connection is not None:
+                self._connection.close()
+        wal_presence.close_unused()
+
+
+def _require_version(needed: tuple[int, int], what: str) -> None:
+    if sqlite3.sqlite_version_info < needed:
+        found = ".".join(map(str, sqlite3.sqlite_version_info))
+        raise StorageError(
+            f"{what} needs SQLite {needed[0]}.{needed[1]} or later, and this Python has {found}. Use a Python "
+            "with a newer SQLite (from python.org, uv or conda-forge), or use PostgreSQL."
+        )
 
 
 def _file_of(connection: sqlite3.Connection) -> str:

@@ -8,6 +8,8 @@ from collections.abc import Iterator
 from fnmatch import fnmatchcase
 from pathlib import Path
 
+from plait.databases.open_files import OpenDatabases
+
 _MOST_ALTERNATIVES = 256
 _BRACES = re.compile(r"\{([^{}]+)\}")
 
@@ -39,10 +41,10 @@ class FileTree:
                 if os.path.isfile(path) and (not path.is_symlink() or self._target(path)):
                     yield path
 
-    def read(self, path: Path, most: int) -> bytes | None:
-        """None if the file is larger than `most` bytes. One that cannot be read counts as empty."""
+    def read(self, path: Path, most: int, databases: OpenDatabases) -> bytes | None:
+        """None if the file is larger than `most` bytes. One that cannot or must not be read counts as empty."""
         try:
-            if (target := self._target(path)) is None:
+            if (target := self._target(path)) is None or target in databases:
                 return b""
             if target.stat().st_size > most:
                 return None

@@ -13,6 +13,7 @@ from pydantic_core import SchemaError, SchemaValidator, core_schema
 
 from plait.agents.hooks import AgentMiddleware, StateT
 from plait.agents.state import ResponseT
+from plait.databases.open_files import OpenDatabases
 from plait.errors import InvalidGraphError
 from plait.middleware._file_tree import FileTree, alternatives, glob_matches
 from plait.middleware._options import check_positive
@@ -90,13 +91,14 @@ class FilesystemFileSearchMiddleware(AgentMiddleware[StateT, ContextT, ResponseT
             for file in report.in_time(self._tree.walk(start, None, not self.use_ripgrep) if start else ())
             if any(glob_matches(["**", *glob], file.relative_to(self.root_path).parts) for glob in globs)
         )
-        rows = (
-            row for file in files for row in self._rows(file, search.isinstance_python, output_mode, report)
-        )
+        matches, databases = search.isinstance_python, OpenDatabases()
+        rows = (row for file in files for row in self._rows(file, matches, output_mode, report, databases))
         return report.of(rows, "No matches found")
 
-    def _rows(self, file: Path, matches: Callable[[str], bool], mode: str, report: _Report) -> Iterator[str]:
-        data, name = self._tree.read(file, self.max_file_size_bytes), self._tree.name_of(file)
+    def _rows(
+        self, file: Path, matches: Callable[[str], bool], mode: str, report: _Report, databases: OpenDatabases
+    ) -> Iterator[str]:
+        data, name = self._tree.read(file, self.max_file_size_bytes, databases), self._tree.name_of(file)
         if data is None:
             report.notes.add(f"Files over {self.max_file_size_bytes / 2**20:g} MB were not searched.")
         if not data or b"\0" in data:

@@ -38,6 +38,7 @@ SCHEMA = Schema(
             run_id text not null, seq bigint not null, mark bigint not null, events {blob} not null,
             primary key (run_id, seq))""",
     ),
+    uses_returning=True,
 )
 
 

@@ -35,6 +35,7 @@ SCHEMA = Schema(
         """create table if not exists plait_job_events (
             job text not null, upto bigint not null, body {blob} not null, primary key (job, upto))""",
     ),
+    uses_returning=True,
 )
 
 _LABEL: Final = "plait job"
