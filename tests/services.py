@@ -5,6 +5,7 @@ import shutil
 import socket
 import subprocess
 import tempfile
+import time
 import uuid
 from contextlib import contextmanager
 from pathlib import Path
@@ -59,6 +60,37 @@ def running_postgres():
         shutil.rmtree(folder)
 
 
+@contextmanager
+def running_pgbouncer(server, pool_size=2):
+    """The URL of a PgBouncer in transaction mode in front of `server`, without a database name."""
+    pgbouncer = shutil.which("pgbouncer", path=f"{os.environ['PATH']}:/usr/sbin")
+    pgbouncer = pgbouncer or unavailable("pgbouncer is not installed: run `make services`")
+    port = free_port()
+    with tempfile.TemporaryDirectory(prefix="plait-pgbouncer-") as folder:
+        os.chmod(folder, 0o755)  # it refuses root too
+        Path(folder, "users").write_text('"postgres" ""\n"app" ""\n')
+        Path(folder, "ini").write_text(
+            f"[databases]\n* = host=127.0.0.1 port={server.rpartition(':')[2]}\n"
+            f"[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {port}\nunix_socket_dir =\n"
+            f"auth_type = trust\nauth_file = {folder}/users\nmax_client_conn = 500\n"
+            f"pool_mode = transaction\ndefault_pool_size = {pool_size}\nserver_round_robin = 1\n"
+        )
+        user = "nobody" if os.geteuid() == 0 else None
+        with subprocess.Popen([pgbouncer, "--quiet", f"{folder}/ini"], user=user) as process:
+            try:
+                while not _accepts(port):
+                    assert process.poll() is None, "PgBouncer did not start"
+                    time.sleep(0.01)
+                yield f"postgresql://postgres@127.0.0.1:{port}"
+            finally:
+                process.kill()
+
+
+def _accepts(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
 @pytest.fixture(scope="session")
 def postgres_server():
     with running_postgres() as url:
@@ -82,6 +114,13 @@ def postgres(shared_database):
     connection, url = shared_database
     connection.execute("drop schema public cascade; create schema public")
     return url
+
+
+@pytest.fixture
+def pooled(postgres, postgres_server):
+    """The URL of the same database behind PgBouncer, which has two connections to it."""
+    with running_pgbouncer(postgres_server) as url:
+        yield f"{url}/shared"
 
 
 @pytest.fixture

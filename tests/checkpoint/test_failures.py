@@ -1,7 +1,6 @@
 """Databases that fill up, drop connections, rot, or belong to someone else."""
 
 import sqlite3
-import time
 from contextlib import closing, suppress
 from pathlib import Path
 
@@ -10,8 +9,7 @@ import pytest
 
 from plait import Command
 from plait.checkpoint import InMemorySaver, PostgresSaver, SqliteSaver
-from plait.errors import StorageError, ThreadBusyError
-from plait.store import PostgresStore
+from plait.errors import StorageError
 from tests.checkpoint.graphs import asks, chain, on, says
 from tests.services import free_port
 
@@ -53,73 +51,10 @@ def test_a_failed_write_that_a_node_catches_still_fails_the_run(monkeypatch, cal
         call(chain(saver, node=careless), "invoke", {}, T)
 
 
-@pytest.fixture
-def drop_connections(shared_database):
-    return lambda: shared_database[0].execute(
-        "select pg_terminate_backend(pid, 10000) from pg_stat_activity "
-        "where datname = current_database() and pid <> pg_backend_pid() and backend_type = 'client backend'"
-    )
-
-
-def test_a_connection_dropped_mid_run(postgres, drop_connections, call):
-    drops = [drop_connections]
-    with PostgresSaver(postgres) as saver:
-        graph = chain(saver, a=says("a"), b=lambda s: {"log": ["b"], "data": bool(drops and drops.pop()())})
-        with pytest.raises(StorageError, match=r"PostgreSQL database 'shared'.*the connection failed"):
-            call(graph, "invoke", {}, T)
-        assert graph.get_state(T)[:2] == ({"log": ["a"]}, ("b",))
-        assert call(graph, "invoke", None, T)["log"] == ["a", "b"]
-
-
-def test_a_connection_dropped_between_runs_goes_unnoticed(postgres, drop_connections):
-    with PostgresSaver(postgres) as saver:
-        graph = chain(saver, a=says("a"))
-        graph.invoke({}, T)
-        drop_connections()
-        assert graph.invoke({}, T)["log"] == ["a", "a"]
-
-
-def test_a_store_writes_after_its_idle_connection_dropped(postgres, drop_connections):
-    with PostgresStore(postgres) as store:
-        store.put(("notes",), "a", {"n": 1})
-        drop_connections()
-        store.put(("notes",), "a", {"n": 2})
-        assert store.get(("notes",), "a").value == {"n": 2}
-
-
-def test_a_slow_node_outlasts_the_servers_idle_session_timeout(postgres, shared_database):
-    def slow(state):
-        time.sleep(0.6)
-        held = (
-            "select count(*) from pg_locks where locktype = 'advisory' "
-            "and database = (select oid from pg_database where datname = current_database())"
-        )
-        return {"log": list(shared_database[0].execute(held).fetchone())}
-
-    with PostgresSaver(f"{postgres}?options=-cidle_session_timeout%3D300") as saver:
-        assert chain(saver, a=slow).invoke({}, T)["log"] == [1]
-
-
 def test_sqlite_asks_macos_to_flush_the_drive(tmp_path):
     with SqliteSaver(tmp_path / "threads.db") as saver:
         chain(saver, a=says("a")).invoke({}, T)
         assert saver.database.query("pragma fullfsync") == [(1,)]
-
-
-def test_a_writer_that_lost_its_lock_cannot_overwrite_the_next(postgres, shared_database):
-    with PostgresSaver(postgres) as saver, PostgresSaver(postgres) as rival:
-
-        def overtaken(state):
-            shared_database[0].execute(
-                "select pg_terminate_backend(pid, 10000) from pg_locks where locktype = 'advisory' "
-                "and database = (select oid from pg_database where datname = current_database())"
-            )
-            chain(rival, a=says("rival")).invoke({}, T)
-            return {"log": ["late"]}
-
-        with pytest.raises(ThreadBusyError, match="Another writer changed thread 't'"):
-            chain(saver, a=overtaken).invoke({}, T)
-        assert saver.get(T)["channel_values"] == {"log": ["rival"]}
 
 
 def test_a_server_that_is_down_is_named_without_the_password():

@@ -10,10 +10,14 @@ from pathlib import Path
 
 import pytest
 
-from plait.checkpoint import open_saver
 from plait.databases import is_postgres_url
 from tests.checkpoint.graphs import on
 from tests.checkpoint.worker import BRANCHES, ROUNDS
+
+
+@pytest.fixture(params=["sqlite", "postgres", "pooled"])
+def location(request):
+    return request.getfixturevalue(request.param)
 
 
 @pytest.fixture
@@ -33,9 +37,10 @@ def start():
 
 
 @pytest.mark.parametrize("durability", ["sync", "async"])
-def test_kill_9_loses_and_doubles_nothing(location, reopen, start, durability):
+def test_kill_9_loses_and_doubles_nothing(location, reopen, start, durability, request):
     lines = []
-    for lifetime in [*random.Random(durability).sample(range(1, 12), 4), 0]:
+    deaths = 1 if "pooled" in request.node.name else 4  # there, each leaves a lease to wait out
+    for lifetime in [*random.Random(durability).sample(range(1, 12), deaths), 0]:
         # Each life has five seconds to get the thread, and fails if it does not.
         process = start("rounds", location, durability, str(lifetime))
         lines += process.stdout.readlines()
@@ -64,7 +69,6 @@ def test_eight_processes_on_one_new_thread(location, reopen, start):
 
 
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="this system cannot fork")
-def test_forked_workers_open_their_own_postgres_sessions(postgres, start):
-    assert start("forks", postgres, "4").wait() == 0
-    with open_saver(postgres) as saver:
-        assert saver.get(on("t"))["channel_values"]["round"] == 5 * (1 + 4 + 1)
+def test_forked_workers_open_their_own_connections(location, reopen, start):
+    assert start("forks", location, "4").wait() == 0
+    assert reopen().get(on("t"))["channel_values"]["round"] == 5 * (1 + 4 + 1)

@@ -10,9 +10,9 @@ from tests.server.harness import Gate, eventually, new_thread
 ALL_STEPS = ["first", "second", "third"]
 
 
-@pytest.fixture(params=["sqlite", "postgres"])
+@pytest.fixture(params=["sqlite", "postgres_url", "pooled"])
 def db(request, tmp_path):
-    return request.getfixturevalue("postgres_url") if request.param == "postgres" else tmp_path / "plait.db"
+    return tmp_path / "plait.db" if request.param == "sqlite" else request.getfixturevalue(request.param)
 
 
 def test_two_replicas_and_kill_9(start, db, gate, tmp_path):

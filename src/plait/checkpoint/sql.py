@@ -12,7 +12,7 @@ from plait.checkpoint.base import BaseCheckpointSaver
 from plait.checkpoint.expiry import ThreadTTL
 from plait.checkpoint.records import FORMAT_VERSION, Row
 from plait.checkpoint.storage import DEFAULT_LOCK_TIMEOUT, Batch, overtaken
-from plait.databases import Database, DuplicateKeyError, Schema
+from plait.databases import Database, DuplicateKeyError, Schema, Transaction
 from plait.extras import require_extra
 
 SCHEMA = Schema(
@@ -30,6 +30,48 @@ SCHEMA = Schema(
 )
 
 _WHERE = "where thread = ? and namespace = ?"
+
+
+def write_in(transaction: Transaction, thread: str, batch: Batch) -> None:
+    """`Storage.write`, as part of a transaction. That ends in `DuplicateKeyError` if the batch is overtaken."""
+    _check_head(transaction, thread, batch)
+    dropped = [(thread, namespace) for namespace in batch.dropped]
+    statements: tuple[tuple[str, Sequence[Sequence[object]]], ...] = (
+        (f"delete from plait_checkpoints {_WHERE}", dropped),
+        (f"delete from plait_progress {_WHERE}", dropped),
+        (
+            f"delete from plait_progress {_WHERE} and seq = ?",
+            [(thread, *key) for key in batch.dropped_progress],
+        ),
+        (
+            "insert into plait_checkpoints values (?, ?, ?, ?)",
+            [(thread, namespace, seq, body) for namespace, seq, _, body in batch.records],
+        ),
+        (
+            "insert into plait_progress values (?, ?, ?, ?, ?) "
+            "on conflict (thread, namespace, seq, task) do update set body = excluded.body",
+            [(thread, *row) for row in batch.progress.values()],
+        ),
+    )
+    for sql, rows in statements:
+        if rows:
+            transaction.executemany(sql, rows)
+    if not batch:
+        # The caller wants earlier writes on disk, but only a transaction that changes something
+        # is synced. So add a row and delete it: one for each thread, or they would queue for it.
+        mark = (f"sync {thread}",)
+        transaction.execute("insert into plait_formats values (?, 0) on conflict do nothing", mark)
+        transaction.execute("delete from plait_formats where name = ?", mark)
+
+
+def _check_head(transaction: Transaction, thread: str, batch: Batch) -> None:
+    """Refuse a writer that has lost its lock, even if the seq it wants is free: pruned, or deleted."""
+    first = min((row.seq for row in batch.records if not row.namespace), default=0)
+    if first:
+        expected = first if "" in batch.dropped else first - 1  # pruning writes the latest record anew
+        sql = f"select 1 where ? = (select max(seq) from plait_checkpoints {_WHERE})"
+        if not transaction.execute(sql, (expected, thread, "")).fetchall():
+            raise DuplicateKeyError(f"Another writer changed thread {thread!r}.")
 
 
 class SqlSaver(BaseCheckpointSaver):
@@ -72,39 +114,26 @@ class SqlSaver(BaseCheckpointSaver):
 
     def write(self, thread: str, batch: Batch, *, durable: bool) -> None:
         self._prepare()
-        dropped = [(thread, namespace) for namespace in batch.dropped]
-        statements: tuple[tuple[str, Sequence[Sequence[object]]], ...] = (
-            (f"delete from plait_checkpoints {_WHERE}", dropped),
-            (f"delete from plait_progress {_WHERE}", dropped),
-            (
-                f"delete from plait_progress {_WHERE} and seq = ?",
-                [(thread, *key) for key in batch.dropped_progress],
-            ),
-            (
-                "insert into plait_checkpoints values (?, ?, ?, ?)",
-                [(thread, namespace, seq, body) for namespace, seq, _, body in batch.records],
-            ),
-            (
-                "insert into plait_progress values (?, ?, ?, ?, ?) "
-                "on conflict (thread, namespace, seq, task) do update set body = excluded.body",
-                [(thread, *row) for row in batch.progress.values()],
-            ),
-        )
-        try:
-            with self.database.transaction(durable=durable) as transaction:
-                for sql, rows in statements:
-                    if rows:
-                        transaction.executemany(sql, rows)
-                if not batch:
-                    # The caller wants earlier writes on disk, but only a transaction that changes something
-                    # is synced. So add a row and delete it: one for each thread, or they would queue for it.
-                    mark = (f"sync {thread}",)
-                    transaction.execute(
-                        "insert into plait_formats values (?, 0) on conflict do nothing", mark
-                    )
-                    transaction.execute("delete from plait_formats where name = ?", mark)
-        except DuplicateKeyError:
-            raise overtaken(thread) from None
+        attempts = 0
+
+        def attempt() -> None:
+            nonlocal attempts
+            attempts += 1
+            try:
+                with self.database.transaction(durable=durable) as transaction:
+                    write_in(transaction, thread, batch)
+            except DuplicateKeyError:
+                # The connection may have dropped after the commit, and before word of it came back.
+                if attempts == 1 or not batch.records or not self._is_stored(thread, batch.records[-1]):
+                    raise overtaken(thread) from None
+
+        if batch.dropped:  # after an outage this might delete what others have written since
+            attempt()
+        else:
+            self.database.repeatable(attempt, patient=True)
+
+    def _is_stored(self, thread: str, row: Row) -> bool:
+        return self.read_records(thread, row.namespace, row.seq, 1) == [row]
 
     def read_records(self, thread: str, namespace: str, upto: int, count: int) -> builtins.list[Row]:
         sql = f"select seq, body from plait_checkpoints {_WHERE} and seq <= ? order by seq desc limit ?"
@@ -174,7 +203,7 @@ class PostgresSaver(SqlSaver):
         require_extra("postgres", "psycopg", "psycopg_pool")
         from plait.databases.postgres import PostgresDatabase
 
-        super().__init__(PostgresDatabase(conn), lock_timeout, serde, ttl)
+        super().__init__(PostgresDatabase(conn, lock_timeout), lock_timeout, serde, ttl)
         self.conn = conn
 
 

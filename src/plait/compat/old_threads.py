@@ -155,9 +155,11 @@ def _postgres(url: str, serializer: _Serializer) -> Iterator[Any]:
     with closing(PostgresDatabase(url)) as database:
         _require_tables(database.label, database.tables(), {"checkpoints", "checkpoint_blobs"})
         try:
-            with database.connect() as connection:
-                connection.execute("set default_transaction_read_only = on")
-                connection.row_factory = psycopg.rows.dict_row
+            # One read-only transaction. Behind a pooler, a setting would stay on other clients' sessions.
+            with psycopg.connect(
+                url, row_factory=psycopg.rows.dict_row, prepare_threshold=None
+            ) as connection:
+                connection.read_only = True
                 yield kind(connection, serde=serializer)
         except psycopg.Error as error:
             raise database.failure(error) from error

@@ -33,6 +33,7 @@ class FencedDatabase:
                 if not run_table.is_current(self._run, transaction, lock=self._locks_rows):
                     raise ThreadBusyError(f"A later attempt has taken over run {self._run.run_id}.")
                 yield transaction
+            self.failed = False  # the checkpointer has tried again
         except StorageError as error:
             self.failed = self.failed or not isinstance(error, DuplicateKeyError)
             raise

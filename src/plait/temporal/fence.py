@@ -11,8 +11,7 @@ describe, and are committed with them. So a reader never hears of a step that is
 from __future__ import annotations
 
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
-from copy import copy
+from contextlib import contextmanager
 from itertools import count
 from typing import Any, Final
 
@@ -21,7 +20,7 @@ from msgspec.msgpack import decode
 
 from plait.checkpoint.journal import Journal
 from plait.checkpoint.records import Row
-from plait.checkpoint.sql import SqlSaver
+from plait.checkpoint.sql import SqlSaver, write_in
 from plait.checkpoint.storage import Batch
 from plait.checkpoint.turns import Queues
 from plait.codec import encode
@@ -43,13 +42,6 @@ class Superseded(StorageError):
 
 class JobOver(StorageError):
     """The job has an outcome, so there is nothing left to do for it."""
-
-
-class _OpenTransaction:
-    """Stands in for the database, so that the checkpointer's own statements join a fenced transaction."""
-
-    def __init__(self, transaction: Transaction) -> None:
-        self.transaction = lambda **_: nullcontext(transaction)
 
 
 class Fence(SqlSaver):
@@ -112,13 +104,9 @@ class Fence(SqlSaver):
         if self.begun:
             return True
         with self._noting_failure():
-            if self.jobs.on_postgres:
-                sql = f"select pg_try_advisory_xact_lock(?), ({_HEAD} ?)"
-                free, self._head = self.database.query(sql, (key, self.thread))[0]
-            elif free := super().try_lock(key):
-                super().unlock(key)
+            if free := self.database.is_free(key):
                 self._head = self.database.query(f"{_HEAD} ?", (self.thread,))[0][0]
-        return bool(free)
+        return free
 
     def unlock(self, key: int) -> None:
         pass
@@ -135,9 +123,7 @@ class Fence(SqlSaver):
         with self._noting_failure(), self.database.transaction(durable=advances) as transaction:
             events = self._check(transaction, head, len(own[_PART]), advances)
             if batch:
-                inside: Any = copy(self)
-                inside.database = _OpenTransaction(transaction)
-                SqlSaver.write(inside, thread, batch, durable=True)
+                write_in(transaction, thread, batch)
             if own[_PART]:
                 parts = encode([Raw(row.body) for row in own[_PART]])
                 transaction.execute(
