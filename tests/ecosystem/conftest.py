@@ -1,10 +1,6 @@
 import asyncio
-from pathlib import Path
 
 import pytest
-
-# The local model calls tools only with a chat template that is kept beside the repository.
-collect_ignore = [] if (Path(__file__).parents[3] / "shared").is_dir() else ["test_openai.py"]
 
 
 class Blocking:

@@ -1,11 +1,12 @@
 """Summaries, clearing of tool results, and the to-do list."""
 
 import pytest
-from langchain_core.exceptions import ContextOverflowError
+from langchain_core.exceptions import ContextOverflowError, ModelRefusalError
 from langchain_core.messages import AIMessage, HumanMessage, RemoveMessage, ToolMessage
 from langchain_core.runnables import RunnableLambda
 
 from plait import create_agent
+from plait.checkpoint import InMemorySaver
 from plait.errors import PlaitError
 from plait.middleware import (
     ClearToolUsesEdit,
@@ -190,3 +191,15 @@ def test_the_todo_list_takes_one_write_per_reply(run):
     assert state["todos"] == [{"content": "count rope", "status": "pending"}]
     assert [result.status for result in results(state)] == ["success", "error", "error"]
     assert every_call_has_one_result(state["messages"]) and model.prompts[0][0].text == "Be brief.\n\nPlan."
+
+
+def test_a_refusal_never_stands_in_for_the_history():
+    refusal = AIMessage("I cannot help with that.", response_metadata={"stop_reason": "refusal"})
+    summaries = SummarizationMiddleware(
+        ScriptedModel([refusal], repeat=True), trigger=("messages", 3), keep=("messages", 1)
+    )
+    agent = create_agent(ScriptedModel(["ok"]), middleware=[summaries], checkpointer=InMemorySaver())
+    thread = {"configurable": {"thread_id": "1"}}
+    with pytest.raises(ModelRefusalError):
+        agent.invoke({"messages": ["a", ("ai", "b"), "c"]}, thread)
+    assert texts(agent.get_state(thread).values) == ["a", "b", "c"]

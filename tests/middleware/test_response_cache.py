@@ -1,11 +1,12 @@
 import pytest
+from langchain_core.messages import AIMessage
 from pydantic import BaseModel
 
 from plait import cache, create_agent
+from plait.agents.models.configurable import ConfigurableModel
 from plait.errors import PlaitWarning
 from plait.middleware import (
     BestOfNMiddleware,
-    ModelResponse,
     PIIMiddleware,
     ResponseCacheMiddleware,
     dynamic_prompt,
@@ -87,14 +88,26 @@ def test_only_a_valid_structured_response_is_kept(run):
 
 
 def test_a_response_that_cannot_be_stored_is_still_returned(run):
-    odd = wrap_model_call(name="odd")(
-        lambda request, handler: ModelResponse(handler(request).result, object())
-    )
+    model = ScriptedModel([AIMessage("a", response_metadata={"connection": object()})])
     with pytest.warns(PlaitWarning, match="could not keep"):
-        assert (
-            texts(run(create_agent(ScriptedModel(["a"]), middleware=[ResponseCacheMiddleware(), odd])))[-1]
-            == "a"
-        )
+        assert texts(run(create_agent(model, middleware=[ResponseCacheMiddleware()])))[-1] == "a"
+
+
+def test_a_reply_that_was_cut_short_is_not_kept(run):
+    model = ScriptedModel([AIMessage("The to", response_metadata={"finish_reason": "length"}), "The total."])
+    agent = create_agent(model, middleware=[ResponseCacheMiddleware()])
+    with pytest.warns(PlaitWarning, match="cut short"):
+        run(agent)
+    assert [texts(run(agent))[-1] for _ in range(2)] == ["The total."] * 2
+
+
+def test_models_that_runs_choose_share_no_replies():
+    chosen = ConfigurableModel(lambda model: ScriptedModel([f"From {model}."]), {}, ["model"], "")
+    agent = create_agent(chosen, middleware=[ResponseCacheMiddleware()])
+    replies = [
+        texts(agent.invoke({"messages": "Hi"}, {"configurable": {"model": name}}))[-1] for name in "aba"
+    ]
+    assert replies == ["From a.", "From b.", "From a."]
 
 
 def test_listed_first_it_still_keys_on_what_is_sent_and_keeps_what_came_back(run):

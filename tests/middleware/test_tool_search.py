@@ -10,6 +10,7 @@ from plait.middleware import (
     ProviderToolSearchMiddleware,
     SummarizationMiddleware,
     ToolSearchMiddleware,
+    wrap_model_call,
 )
 from plait.testing import ScriptedModel, tool_call
 from tests.middleware.shop import agent_of, broken, names, recorder, refund, results, stock, texts
@@ -38,6 +39,18 @@ def test_a_found_tool_stays_loaded_even_after_a_summary(run, searchable):
         *[["tool_search", "stock", "refund"]] * 2,
     ]
     assert texts(results(state)) == ["refunded 1"]
+
+
+@pytest.mark.parametrize("loading", ["bind", "dispatch", None])
+def test_a_tool_that_an_outer_wrapper_withholds_is_not_found(run, loading):
+    @wrap_model_call
+    def no_refunds(request, handler):
+        return handler(request.override(tools=[tool for tool in request.tools if tool.name != "refund"]))
+
+    hiding = ToolSearchMiddleware(searchable_tools=["refund", "stock"], loading=loading)
+    state = run(agent_of([search("refund stock"), "ok"], no_refunds, hiding, **SHOP))
+    [found] = results(state)
+    assert found.artifact == ["stock"] and "refund" not in found.text
 
 
 def test_a_dispatched_call_is_reviewed_under_its_own_name(run):

@@ -8,8 +8,11 @@ from contextlib import AbstractContextManager, contextmanager
 from typing import Any
 
 from langchain_core.callbacks import CallbackManager
+from langchain_core.messages import AIMessage
 from langchain_core.runnables.config import var_child_runnable_config
 
+from plait.agents.models import Ending, classify
+from plait.agents.models.asking import refusal_error
 from plait.drivers import current_driver
 from plait.engine.plan import is_async
 from plait.streams.task_config import ambient_config
@@ -39,7 +42,10 @@ async def ask_aside(runnable: Any, prompt: Any, source: str) -> Any:
     """A call of the middleware's own: it is traced, but not streamed as the agent's reply."""
     metadata = {**ambient_config().get("metadata", {}), "lc_source": source}
     with unstreamed():
-        return await current_driver().invoke(runnable, prompt, config={"metadata": metadata})
+        reply = await current_driver().invoke(runnable, prompt, config={"metadata": metadata})
+    if isinstance(reply, AIMessage) and classify(reply) is Ending.REFUSED:
+        raise refusal_error(reply)  # or its apology would pass for a summary, or for a tool's result
+    return reply
 
 
 async def call_either(function: Callable[..., Any], *args: Any) -> Any:

@@ -11,18 +11,20 @@ from typing import Any, TypeAlias
 from langchain_core.messages import AIMessage, ToolCall, ToolMessage
 
 from plait.agents.history import last_exchange
+from plait.agents.models import Ending, classify
 from plait.agents.requests import ModelResponse
 from plait.types import Command
 
 
 def is_usable(response: ModelResponse[Any]) -> bool:
-    """False for a reply that is empty, has garbled tool calls, or does not fit the response format."""
-    return all(
-        bool(message.content or message.tool_calls) and not message.invalid_tool_calls
-        if isinstance(message, AIMessage)
-        else getattr(message, "status", None) != "error"
-        for message in response.result
-    )
+    """False for a reply that is not complete, has garbled tool calls, or does not fit the response format."""
+    for message in response.result:
+        if isinstance(message, AIMessage):
+            if message.invalid_tool_calls or classify(message) is not Ending.COMPLETE:
+                return False
+        elif isinstance(message, ToolMessage) and message.status == "error":
+            return False
+    return True
 
 
 Cleaner: TypeAlias = Callable[[ModelResponse[Any]], ModelResponse[Any]]

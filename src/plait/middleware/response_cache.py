@@ -20,6 +20,7 @@ from langchain_core.tools import BaseTool
 from langchain_core.utils.function_calling import convert_to_openai_tool
 
 from plait.agents.hooks import AgentMiddleware, StateT
+from plait.agents.models import resolved
 from plait.agents.requests import ModelCallResult, ModelRequest, ModelResponse
 from plait.agents.state import ResponseT
 from plait.agents.structured import as_strategy
@@ -117,7 +118,7 @@ def _fingerprint(request: ModelRequest[Any], scope: Any) -> str:
     strategy: Any = request.response_format
     parts = [
         scope,
-        _identity(request.model),
+        _identity(resolved(request.model)),
         request.model_settings,
         request.tool_choice,
         [[convert_to_openai_tool(t), t.extras] if isinstance(t, BaseTool) else t for t in request.tools],

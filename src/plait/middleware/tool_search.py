@@ -57,6 +57,8 @@ _HOW_TO_RUN = {
 class _SearchState(AgentState[Any]):
     # Searches are also read from the history. This outlasts a summary of it.
     tool_search_loaded: NotRequired[Annotated[list[str], PrivateStateAttr]]
+    # What the request that led to a search could reach. A wrapper further out may have withheld the rest.
+    tool_search_catalog: NotRequired[Annotated[list[str], PrivateStateAttr]]
 
 
 class ToolSearchMiddleware(AgentMiddleware[StateT, ContextT, ResponseT]):
@@ -64,7 +66,8 @@ class ToolSearchMiddleware(AgentMiddleware[StateT, ContextT, ResponseT]):
 
     A function of the state and the runtime may give the whole catalog instead. `loading` says how the
     model reaches what it finds: as an ordinary tool ("bind"), through `call_tool` ("dispatch"), not at
-    all (None), or through the provider's own search ("native"). Hiding a tool is not access control.
+    all (None), or through the provider's own search ("native"). The model can find and run any tool of the
+    catalog, so one that it must not have belongs behind approval, or out of the request.
     """
 
     state_schema = _SearchState  # type: ignore[assignment]
@@ -119,9 +122,14 @@ class ToolSearchMiddleware(AgentMiddleware[StateT, ContextT, ResponseT]):
                 known = {*catalog, *(tool.name for tool in request.tools if isinstance(tool, BaseTool))}
                 result = [dispatching.as_recorded(message, known - {CALL_TOOL}) for message in result]
             found = frozenset(self._found(request.state)).intersection(catalog)
-            return PermittingResponse(result, response.structured_response, found)
-        if (loaded := self._loaded(request.state)) and loaded != request.state.get("tool_search_loaded"):
-            return ExtendedModelResponse(response, Command(update={"tool_search_loaded": loaded}))
+            response = PermittingResponse(result, response.structured_response, found)
+        notes = {"tool_search_loaded": self._loaded(request.state)}
+        calls = [call for message in response.result for call in getattr(message, "tool_calls", ())]
+        if any(call["name"] == self.search_tool_name for call in calls):
+            notes["tool_search_catalog"] = list(catalog)
+        known = {"tool_search_loaded": [], **request.state}
+        if news := {name: value for name, value in notes.items() if value != known.get(name)}:
+            return ExtendedModelResponse(response, Command(update=news))
         return response
 
     @both_modes
@@ -154,6 +162,8 @@ class ToolSearchMiddleware(AgentMiddleware[StateT, ContextT, ResponseT]):
     async def _search(self, query: str, runtime: ToolRuntime) -> tuple[Any, list[str]]:
         catalog = await self._catalog(runtime.tools, runtime.state, get_runtime())
         check_all_found(self._names, catalog)
+        reachable = set(runtime.state.get("tool_search_catalog", catalog))
+        catalog = {name: tool for name, tool in catalog.items() if name in reachable}
         awaiting = current_driver().is_async and getattr(self.retriever, "aretrieve", None)
         hits = await call_either(awaiting or self.retriever.retrieve, query, list(catalog.values()), runtime)
         hits = [hit for hit in hits if hit.tool.name in catalog]

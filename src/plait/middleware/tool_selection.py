@@ -10,6 +10,7 @@ from langchain_core.messages import SystemMessage
 from langchain_core.tools import BaseTool
 
 from plait.agents.hooks import AgentMiddleware, StateT
+from plait.agents.models import acceptable_messages
 from plait.agents.providers import as_model
 from plait.agents.requests import ModelCallResult, ModelRequest
 from plait.agents.state import ResponseT
@@ -72,7 +73,7 @@ class LLMToolSelectorMiddleware(AgentMiddleware[StateT, ContextT, ResponseT]):
     async def _pick(self, model: BaseChatModel, message: Any, choices: dict[str, BaseTool]) -> list[str]:
         picker = model.with_structured_output(_schema(choices))
         most = "" if self.max_tools is None else f"\nName at most {self.max_tools}, the most useful first."
-        prompt, pick = [SystemMessage(self.system_prompt + most), message], None
+        prompt, pick = acceptable_messages(model, [SystemMessage(self.system_prompt + most), message]), None
         for _ in range(self.max_retries + 1):
             try:
                 pick = await ask_aside(picker, prompt, "tool_selection")
