@@ -25,6 +25,9 @@ from plait.types import Durability
 class Journal:
     """Shared by a run and its subgraphs, on any thread. Rows reach storage in the order they were added."""
 
+    stores_events = False
+    """Whether the run's stream is written here too, so that nobody hears of a row before it is stored."""
+
     def __init__(self, storage: Storage, thread: str, durability: Durability) -> None:
         self.storage, self.thread, self.durability = storage, thread, durability
         self.log = Log(storage, thread)
@@ -54,6 +57,12 @@ class Journal:
                 key: row for key, row in self._batch.progress.items() if key[:2] != (namespace, seq)
             }
             self._batch.dropped_progress.append((namespace, seq))
+
+    def expect_events(self, source: object) -> None:
+        """`source` is about to add rows and tell of them. One that `stores_events` writes both or neither."""
+
+    def has_events(self, source: object) -> None:
+        """`source` has told all that it will of its rows. Saying so twice is harmless."""
 
     def flush(self, *, last: bool = False) -> None:
         """Write everything that is waiting. After the `last` flush, others do nothing."""

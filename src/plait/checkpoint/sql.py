@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import builtins
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from datetime import timedelta
 from os import PathLike
-from typing import Any, Self
+from typing import Any, Self, TypeAlias
 
 from plait.checkpoint.base import BaseCheckpointSaver
 from plait.checkpoint.expiry import ThreadTTL
@@ -28,6 +28,8 @@ SCHEMA = Schema(
     ),
     moving="copy the threads into it with: plait threads import OLD --db NEW",
 )
+
+Guard: TypeAlias = Callable[[Transaction], None]
 
 _WHERE = "where thread = ? and namespace = ?"
 
@@ -112,7 +114,11 @@ class SqlSaver(BaseCheckpointSaver):
         self._has_tables = self._has_tables or self.database.stored_version(SCHEMA) is not None
         return self.database.query(sql, parameters) if self._has_tables else []
 
-    def write(self, thread: str, batch: Batch, *, durable: bool) -> None:
+    def write(self, thread: str, batch: Batch, *, durable: bool, guard: Guard | None = None) -> None:
+        """A `guard` is called first in the batch's transaction. It may write rows of its own, or refuse.
+
+        It is called again if the connection drops, and cannot know whether its first call was committed.
+        """
         self._prepare()
         attempts = 0
 
@@ -120,8 +126,11 @@ class SqlSaver(BaseCheckpointSaver):
             nonlocal attempts
             attempts += 1
             try:
-                with self.database.transaction(durable=durable) as transaction:
-                    write_in(transaction, thread, batch)
+                with self.database.transaction(durable=durable, evictable=guard is not None) as transaction:
+                    if guard:
+                        guard(transaction)
+                    if batch or not guard:
+                        write_in(transaction, thread, batch)
             except DuplicateKeyError:
                 # The connection may have dropped after the commit, and before word of it came back.
                 if attempts == 1 or not batch.records or not self._is_stored(thread, batch.records[-1]):

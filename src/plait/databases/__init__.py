@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from os import PathLike
 
-from plait.databases.base import Database, DuplicateKeyError, Schema, Transaction
+from plait.databases.base import Database, DuplicateKeyError, LockTimeoutError, Schema, Transaction
 
-__all__ = ["Database", "DuplicateKeyError", "Schema", "Transaction", "is_postgres_url"]
+__all__ = ["Database", "DuplicateKeyError", "LockTimeoutError", "Schema", "Transaction", "is_postgres_url"]
 
 
 def is_postgres_url(location: str | PathLike[str]) -> bool:

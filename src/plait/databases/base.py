@@ -23,6 +23,10 @@ class DuplicateKeyError(StorageError):
     """A row with that key is already there."""
 
 
+class LockTimeoutError(StorageError):
+    """Another transaction has held a row or a table for longer than this one would wait."""
+
+
 class Transaction(Protocol):
     """Statements take `?` placeholders on every database."""
 
@@ -42,12 +46,16 @@ class Schema:
     """How to bring LangGraph's data into a new database."""
     uses_returning: bool = False
     """Whether statements on these tables have `returning`, which old versions of SQLite lack."""
+    migrate: Callable[[Database, Transaction], None] | None = None
+    """Brings the tables of an earlier version to this one. `statements` follow, in the same transaction."""
 
 
 class Database(ABC):
     """Safe to use from any thread. Every failure is a `StorageError` that names the database."""
 
     blob: ClassVar[str]
+    skip_locked: ClassVar[str] = ""
+    """Ends a `select` that locks its rows, and passes over those that another transaction has."""
     label: str
 
     @abstractmethod
@@ -55,8 +63,20 @@ class Database(ABC):
         """Run one statement that only reads."""
 
     @abstractmethod
-    def transaction(self, *, durable: bool = True) -> AbstractContextManager[Transaction]:
-        """Write atomically. A durable transaction, and all before it, are on disk when it ends."""
+    def transaction(
+        self, *, durable: bool = True, evictable: bool = False, wait_seconds: float | None = None
+    ) -> AbstractContextManager[Transaction]:
+        """Write atomically. A durable transaction, and all before it, are on disk when it ends.
+
+        Where rows are locked one by one, it waits `wait_seconds` for each, and `evict_frozen` may end it
+        if it is `evictable`.
+        """
+
+    def evict_frozen(self) -> None:  # noqa: B027
+        """Roll back the evictable transactions of processes that have stopped half way, if that can be done."""
+
+    def evict_holder(self, key: int) -> None:  # noqa: B027
+        """Take all its locks from the process that holds this one, if that can be done."""
 
     @abstractmethod
     def tables(self) -> set[str]: ...
@@ -112,16 +132,27 @@ class Database(ABC):
         return None
 
     def prepare(self, schema: Schema) -> None:
-        """Create the tables of `schema` unless they are there."""
-        if self.stored_version(schema) is not None:
+        """Create the tables of `schema` unless they are there, or migrate those of an earlier version."""
+        version = self.stored_version(schema)
+        if version is not None and (version == schema.version or schema.migrate is None):
             return
         with self._setting_up() as transaction:
             transaction.execute(
                 "create table if not exists plait_formats (name text primary key, version integer not null)"
             )
-            for statement in schema.statements:
-                transaction.execute(statement.replace("{blob}", self.blob))
+            # Of several processes that start together, only the first finds the version behind.
+            raise_version = "update plait_formats set version = ? where name = ? and version < ?"
+            if (
+                schema.migrate
+                and transaction.execute(raise_version, (schema.version, schema.name, schema.version)).rowcount
+            ):
+                schema.migrate(self, transaction)
+            self.create_tables(schema.statements, transaction)
             transaction.execute(
                 "insert into plait_formats values (?, ?) on conflict do nothing",
                 (schema.name, schema.version),
             )
+
+    def create_tables(self, statements: Iterable[str], transaction: Transaction) -> None:
+        for statement in statements:
+            transaction.execute(statement.replace("{blob}", self.blob))

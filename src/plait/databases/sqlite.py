@@ -142,7 +142,9 @@ class SqliteDatabase(Database):
                 raise self._failure(error) from error
 
     @contextmanager
-    def transaction(self, *, durable: bool = True) -> Iterator[Transaction]:
+    def transaction(
+        self, *, durable: bool = True, evictable: bool = False, wait_seconds: float | None = None
+    ) -> Iterator[Transaction]:
         with self._mutex:
             try:
                 connection = self.connection

@@ -84,6 +84,9 @@ class Executor(Protocol):
     def for_subgraph(self, task: TaskContext) -> Executor:
         """The executor for a subgraph that is itself the node of `task`."""
 
+    def for_call(self) -> Executor:
+        """The executor for a subgraph that a node's function calls."""
+
 
 class RunContext:
     """What all the tasks of one run have in common."""

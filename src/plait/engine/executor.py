@@ -16,7 +16,7 @@ from plait.engine.events import TaskEnded, TaskKept
 from plait.engine.outcomes import Done, Failed, Outcome, Stopped
 from plait.engine.perform import perform
 from plait.engine.position import Start
-from plait.engine.saving import save, write_through
+from plait.engine.saving import in_one_write, save, stores_events, write_through
 
 
 class LocalExecutor:
@@ -38,6 +38,9 @@ class LocalExecutor:
         await current_driver().sleep(seconds)
 
     def for_subgraph(self, task: TaskContext) -> Executor:
+        return self
+
+    def for_call(self) -> Executor:
         return self
 
 
@@ -71,16 +74,21 @@ async def run_task(task: TaskContext, *, writes_through: bool = True) -> Outcome
         await task.tell(TaskEnded(Stopped(cancellation)))
         raise
     commits_next = task.alone and type(outcome) is Done
-    if run.cursor and not commits_next:
-        outcome = save(task, outcome) or outcome
-    task.outcome = outcome
-    if run.observers:
-        await task.tell(TaskEnded(outcome))
-    if not commits_next and type(outcome) is Done:
-        if run.cursor and writes_through:
+    writes_last = stores_events(run)
+    with in_one_write(task):
+        if run.cursor and not commits_next:
+            outcome = save(task, outcome) or outcome
+        task.outcome = outcome
+        if run.observers:
+            await task.tell(TaskEnded(outcome))
+        if commits_next or type(outcome) is not Done:
+            return outcome
+        if run.cursor and writes_through and not writes_last:
             await write_through(task, outcome)
         if run.observers and not run.closed:
             await task.tell(TaskKept(outcome))
+    if writes_through and writes_last:
+        await write_through(task, outcome)
     return outcome
 
 

@@ -139,6 +139,7 @@ async def close_run(run: RunContext, position: Position) -> None:
     cursor = run.cursor
     if cursor is None:
         return
+    cursor.journal.has_events(run)  # its last step may have been cut short
     if run.input_refused:
         await cursor.off_loop(cursor.journal.turn.end)  # nothing is written, so even a pause is kept
         return

@@ -191,6 +191,7 @@ class _Loop:
                 updates.append(outcome)
             after = apply(run.plan, self.position, updates)
             if cursor and not isinstance(after, Rejected):
+                cursor.journal.expect_events(run)
                 after = cursor.commit_step(after, time.monotonic() - started)
             if isinstance(after, Rejected):
                 raise _reject(tasks, after)
@@ -209,6 +210,8 @@ class _Loop:
             if tasks[0].alone:
                 await tasks[0].tell(TaskKept(updates[0]))
             await run.tell(StepCommitted(after))
+        if cursor:
+            cursor.journal.has_events(run)
         if run.pause_after and _includes(run.pause_after, updates):
             raise GraphInterrupt
 

@@ -2,8 +2,37 @@
 
 from __future__ import annotations
 
-from plait.engine.context import TaskContext
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from typing import TYPE_CHECKING
+
+from plait.engine.context import RunContext, TaskContext
 from plait.engine.outcomes import Done, Failed, Outcome
+
+if TYPE_CHECKING:
+    from plait.checkpoint.journal import Journal
+
+_SEPARATELY = nullcontext()
+
+
+def in_one_write(task: TaskContext) -> AbstractContextManager[None]:
+    """If the run's stream is stored, what is saved in here and what observers hear of it share a transaction."""
+    cursor = task.run.cursor
+    return _expecting_events(cursor.journal, task) if cursor and cursor.journal.stores_events else _SEPARATELY
+
+
+@contextmanager
+def _expecting_events(journal: Journal, task: TaskContext) -> Iterator[None]:
+    journal.expect_events(task)
+    try:
+        yield
+    finally:
+        journal.has_events(task)
+
+
+def stores_events(run: RunContext) -> bool:
+    """Then a result is written after its observers have been told, and otherwise before."""
+    return run.cursor is not None and run.cursor.journal.stores_events
 
 
 def restore(task: TaskContext) -> None:

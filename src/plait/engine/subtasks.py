@@ -16,7 +16,7 @@ from plait.engine.ids import digest
 from plait.engine.outcomes import Done, Failed, Outcome, Paused, Stopped, ToParent
 from plait.engine.plan import Node
 from plait.engine.policies import call_with_policies
-from plait.engine.saving import restore, save, write_through
+from plait.engine.saving import in_one_write, restore, save, stores_events, write_through
 from plait.errors import GraphInterrupt, ParentCommand
 
 
@@ -58,15 +58,19 @@ async def run_subtask(task: TaskContext, *, announce: bool) -> object:
 
     done = Done(task.node.name, shown=result, answered=task.interrupts)
     wanted = not task.abandoned
-    outcome = (wanted and save(task, done)) or done
-    if announce:
-        await task.tell(TaskEnded(outcome))
-    if isinstance(outcome, Failed):
-        raise outcome.error
-    if wanted:
-        await write_through(task, done)
+    writes_last = stores_events(task.run)
+    with in_one_write(task):
+        outcome = (wanted and save(task, done)) or done
         if announce:
+            await task.tell(TaskEnded(outcome))
+        if isinstance(outcome, Failed):
+            raise outcome.error
+        if wanted and not writes_last:
+            await write_through(task, done)
+        if wanted and announce:
             await task.tell(TaskKept(done))
+    if wanted and writes_last:
+        await write_through(task, done)
     task.outcome = done
     return result
 

@@ -94,7 +94,8 @@ class Request:
 
     def _new_run(self, driver: Driver) -> RunContext:
         settings, enclosing, parent = read_config(self.program, self.config)
-        return RunContext(self.program, settings, self.arguments, driver, self.executor, enclosing, parent)
+        executor = parent.run.executor.for_call() if parent else self.executor
+        return RunContext(self.program, settings, self.arguments, driver, executor, enclosing, parent)
 
     async def _execute(self, run: RunContext, streams: list[Stream]) -> Result:
         debug, printed = self.arguments.get("debug"), self.arguments.get("print_mode")

@@ -158,6 +158,9 @@ class LaneExecutor:
             return LOCAL
         return LaneExecutor(self.journal, self.route if task.alone else self.route[1:])
 
+    def for_call(self) -> Executor:
+        return LOCAL
+
 
 def _recall(task: TaskContext, note: Note) -> None:
     """Take up what an earlier activity has done about a task."""

@@ -7,6 +7,7 @@ connection is known to be direct, nothing is left on its session: no setting, no
     sources                           where connections come from, and the pool for a URL
     given_pools, given_connections    the user's own; `loops` borrows the async ones
     claims, locks                     keeping other processes off a thread
+    eviction                          ending the sessions of a process that has frozen
     database                          statements, transactions, schemas and retries
 """
 

@@ -12,7 +12,8 @@ from psycopg.conninfo import conninfo_to_dict
 from psycopg.pq import TransactionStatus
 from psycopg_pool import AsyncConnectionPool, ConnectionPool
 
-from plait.databases.base import Database, DuplicateKeyError, Transaction
+from plait.databases.base import Database, DuplicateKeyError, LockTimeoutError, Transaction
+from plait.databases.postgres import eviction
 from plait.databases.postgres.claims import Claim
 from plait.databases.postgres.given_connections import GivenConnection
 from plait.databases.postgres.given_pools import GivenAsyncPool, GivenPool
@@ -77,6 +78,7 @@ class PostgresDatabase(Database):
     """Takes a connection string, or a connection or a pool, blocking or async."""
 
     blob = "bytea"
+    skip_locked = " for update skip locked"
 
     def __init__(self, source: object, wait_seconds: float = WAIT_SECONDS) -> None:
         self._wait_seconds = min(max(wait_seconds, _SHORTEST_WAIT), _LONGEST_WAIT)
@@ -102,7 +104,7 @@ class PostgresDatabase(Database):
         if isinstance(error, psycopg.errors.UniqueViolation):
             return DuplicateKeyError(f"{self.label}: {reason}")
         if isinstance(error, psycopg.errors.LockNotAvailable):
-            return StorageError(
+            return LockTimeoutError(
                 f"{self.label}: another session has kept a table or a row of Plait's locked for too long. "
                 "Find it with pg_blocking_pids(), end its transaction, and try again."
             )
@@ -169,13 +171,15 @@ class PostgresDatabase(Database):
         return list(rows)
 
     @contextmanager
-    def transaction(self, *, durable: bool = True) -> Iterator[Transaction]:
-        session, borrowed = self.repeatable(lambda: self._begin(durable))
+    def transaction(
+        self, *, durable: bool = True, evictable: bool = False, wait_seconds: float | None = None
+    ) -> Iterator[Transaction]:
+        session, borrowed = self.repeatable(lambda: self._begin(durable, evictable, wait_seconds))
         with self._naming_failures(), borrowed:
             yield _Statements(session)
             session.commit()
 
-    def _begin(self, durable: bool) -> tuple[Session, ExitStack]:
+    def _begin(self, durable: bool, evictable: bool, wait_seconds: float | None) -> tuple[Session, ExitStack]:
         """A session in a new transaction, and what rolls back anything not committed and gives it back."""
         # Statements are written for this level: each must see what was committed while it waited for a row.
         begin = (
@@ -184,6 +188,10 @@ class PostgresDatabase(Database):
         )
         if not durable:
             begin += "; set local synchronous_commit = off"
+        if evictable:
+            begin += f"; set local application_name = '{eviction.LABEL}'"
+        if wait_seconds is not None:
+            begin += f"; set local lock_timeout = {round(wait_seconds * 1000)}"
         with self._naming_failures(), ExitStack() as stack:
             session = stack.enter_context(self._source.borrow())
             # Inside the owner's transaction this would be a savepoint, and not on disk when it ends.
@@ -235,6 +243,12 @@ class PostgresDatabase(Database):
         if held := self._held.pop(key, None):
             keeper, claim = held
             keeper.unlock(claim)
+
+    def evict_frozen(self) -> None:
+        self.query(eviction.FROZEN_TRANSACTIONS)
+
+    def evict_holder(self, key: int) -> None:
+        self.query(eviction.LOCK_HOLDER, (self._claim(key)[1].advisory_key,))
 
     def close(self) -> None:
         if self._last_place:
