@@ -247,3 +247,28 @@ def test_async_runs_share_a_few_threads_even_while_they_wait_for_one_turn(tmp_pa
         asyncio.run(main(graph := chain(saver, a=note)))
         assert len(graph.get_state(T).values["log"]) == 100
     assert most - before <= 2 * MAX_CALLS_AT_ONCE
+
+
+def test_so_do_a_checkpointer_for_each_request_and_deletions(tmp_path):
+    counts = []
+
+    class Counting(SqliteSaver):
+        def write(self, *args, **options):
+            counts.append(threading.active_count())
+            time.sleep(0.002)  # long enough for every other call to have asked for a thread
+            super().write(*args, **options)
+
+    async def request(thread):
+        async with Counting(tmp_path / "threads.db") as saver:
+            await chain(saver, a=says("a")).aupdate_state(on(thread), {"log": ["a"]}, as_node="a")
+
+    async def main():
+        await asyncio.gather(*map(request, range(160)))
+        async with Counting(tmp_path / "threads.db") as saver:
+            assert len(saver.thread_ids()) == 160
+            await asyncio.gather(*map(saver.adelete_thread, range(160)))
+            assert not saver.thread_ids()
+
+    before = threading.active_count()
+    asyncio.run(main())
+    assert max(counts) - before <= 2 * MAX_CALLS_AT_ONCE

@@ -95,3 +95,15 @@ def test_pgvector_is_found_off_the_path(postgres, admin, installed):
             assert found == [(f"{tenant} x", 1), (f"{tenant} y", 0)]
     home = admin.execute("select extnamespace::regnamespace::text from pg_extension where extname = 'vector'")
     assert home.fetchone() == ("extensions" if installed else "public",)
+
+
+def test_setup_creates_the_tables_wherever_the_connection_points_now(postgres, admin):
+    admin.execute("create schema acme")
+    with psycopg.connect(postgres, autocommit=True) as connection:
+        with PostgresSaver(connection) as saver, PostgresStore(connection) as store:
+            for path in "public", "acme, public":
+                connection.execute(f"set search_path to {path}")
+                saver.setup(), store.setup()
+                assert chain(saver, a=says(path)).invoke({}, T) == {"log": [path]}
+                store.put(("n",), path, {})
+                assert [item.key for item in store.search(())] == [path]

@@ -15,10 +15,11 @@ from plait.checkpoint.pruning import erase, pruning_batch
 from plait.checkpoint.records import Record, seq_of
 from plait.checkpoint.storage import DEFAULT_LOCK_TIMEOUT, Storage
 from plait.checkpoint.sweeping import start_sweeper, sweep
-from plait.checkpoint.turns import Turn
+from plait.checkpoint.turns import MAX_CALLS_AT_ONCE, Turn, off_loop
 from plait.codec import unpack
 from plait.databases.closing import Closable
 from plait.drivers import loop_driver
+from plait.drivers.threads import BoundedThreads
 from plait.errors import InvalidGraphError, PlaitError, PlaitWarning, StorageError
 from plait.types import Config
 
@@ -27,6 +28,8 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 P = ParamSpec("P")
+
+_TIDYING = BoundedThreads(MAX_CALLS_AT_ONCE)
 
 _READERS = ("get", "aget", "get_tuple", "aget_tuple", "list", "alist")
 """For users' own reading. A graph reads through `Storage`, so it would go past an override of one of these."""
@@ -210,33 +213,30 @@ class BaseCheckpointSaver(Storage, Closable):
 
         return islice(checkpoints(), limit)
 
-    async def _off_loop(self, function: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
-        return await loop_driver().call(lambda: function(*args, **kwargs))
-
-    async def _read(self, function: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
-        """On the checkpointer's bounded threads, which are only for calls that wait for no run."""
-        return await loop_driver().call_on(self.queues.calls, lambda: function(*args, **kwargs))
+    async def _tidy(self, function: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
+        """Such a call may wait for a run, so it must not take a thread that the run needs."""
+        return await loop_driver().call_on(_TIDYING, lambda: function(*args, **kwargs))
 
     async def adelete_thread(self, thread_id: object) -> None:
-        await self._off_loop(self.delete_thread, thread_id)
+        await self._tidy(self.delete_thread, thread_id)
 
     async def aprune(self, thread_ids: Iterable[object], **options: Unpack[_PruneOptions]) -> None:
-        await self._off_loop(self.prune, thread_ids, **options)
+        await self._tidy(self.prune, thread_ids, **options)
 
     async def aexpire(self, older_than: timedelta, **options: Unpack[_ExpireOptions]) -> builtins.list[str]:
-        return await self._off_loop(self.expire, older_than, **options)
+        return await self._tidy(self.expire, older_than, **options)
 
     async def aget_tuple(self, config: Config) -> CheckpointTuple | None:
-        return await self._read(self.get_tuple, config)
+        return await off_loop(self, lambda: self.get_tuple(config))
 
     async def aget(self, config: Config) -> Checkpoint | None:
-        return await self._read(self.get, config)
+        return await off_loop(self, lambda: self.get(config))
 
     async def alist(
         self, config: Config | None, **options: Unpack[_ListOptions]
     ) -> AsyncIterator[CheckpointTuple]:
-        found = await self._read(self.list, config, **options)
-        while item := await self._read(lambda: next(found, None)):
+        found = await off_loop(self, lambda: self.list(config, **options))
+        while item := await off_loop(self, lambda: next(found, None)):
             yield item
 
 

@@ -12,6 +12,7 @@ from plait.checkpoint.base import BaseCheckpointSaver
 from plait.checkpoint.expiry import ThreadTTL
 from plait.checkpoint.records import FORMAT_VERSION, Row
 from plait.checkpoint.storage import DEFAULT_LOCK_TIMEOUT, Batch, overtaken
+from plait.checkpoint.turns import calls_to, off_loop
 from plait.databases import Database, DuplicateKeyError, Schema, Transaction
 from plait.extras import require_extra
 
@@ -83,6 +84,7 @@ class SqlSaver(BaseCheckpointSaver):
         self.database = database
         self._has_tables = self._ready = False  # to be read, and to be written
         super().__init__(lock_timeout=lock_timeout, serde=serde, ttl=ttl)
+        self.queues.calls = calls_to(database.label)
 
     @classmethod
     def from_conn_string(
@@ -93,6 +95,7 @@ class SqlSaver(BaseCheckpointSaver):
 
     def setup(self) -> Any:
         """Create the tables now. Otherwise the first write does."""
+        self._ready = False  # the connection may have been pointed at another schema since
         self._prepare()
 
     def _prepare(self) -> None:
@@ -218,7 +221,7 @@ class PostgresSaver(SqlSaver):
 
 class _AwaitedSetup(SqlSaver):
     async def setup(self) -> None:
-        await self._off_loop(self._prepare)
+        await off_loop(self, super().setup)
 
 
 class AsyncSqliteSaver(_AwaitedSetup, SqliteSaver):

@@ -47,7 +47,7 @@ class Storage(ABC):
         if not lock_timeout >= 0:
             raise ValueError(f"lock_timeout is a number of seconds, zero or more, not {lock_timeout!r}.")
         self.lock_timeout = lock_timeout
-        self.queues = Queues()
+        self.queues = Queues(type(self))
         self.recent = RecentStates()
         self.expiry: Expiry | None = None
 

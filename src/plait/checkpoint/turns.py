@@ -13,9 +13,10 @@ from __future__ import annotations
 import threading
 import time
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from hashlib import blake2b
 from typing import Protocol, TypeVar
+from weakref import WeakValueDictionary
 
 from plait.drivers import current_driver, run_blocking
 from plait.drivers.signals import Signal
@@ -24,18 +25,26 @@ from plait.errors import ThreadBusyError
 
 _SHORTEST_POLL, _LONGEST_POLL = 0.001, 0.02  # seconds
 MAX_CALLS_AT_ONCE = 32
-"""How many threads one checkpointer takes for the calls of async runs, however many runs there are."""
+"""How many threads the calls of async runs take for one database, however many runs there are."""
 
 T = TypeVar("T")
+
+
+_calls: WeakValueDictionary[Hashable, BoundedThreads] = WeakValueDictionary()
+
+
+def calls_to(destination: Hashable) -> BoundedThreads:
+    """Shared, since there may be a checkpointer for each request. A slow database holds up no other."""
+    return _calls.setdefault(destination, BoundedThreads(MAX_CALLS_AT_ONCE))
 
 
 class Queues:
     """For each busy thread, the turn that holds it and then those that wait."""
 
-    def __init__(self) -> None:
+    def __init__(self, destination: Hashable = None) -> None:
         self.by_thread: dict[str, deque[Turn]] = {}
         self.mutex = threading.Lock()
-        self.calls = BoundedThreads(MAX_CALLS_AT_ONCE)
+        self.calls = calls_to(destination)
 
 
 class Lockable(Protocol):

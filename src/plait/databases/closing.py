@@ -5,6 +5,9 @@ from __future__ import annotations
 from typing import Self
 
 from plait.drivers import current_driver
+from plait.drivers.threads import BoundedThreads
+
+_CLOSING = BoundedThreads(8)  # there may be a checkpointer for each of a thousand requests
 
 
 class Closable:
@@ -21,4 +24,4 @@ class Closable:
         return self
 
     async def __aexit__(self, *_: object) -> None:
-        await current_driver().call(self.close)
+        await current_driver().call_on(_CLOSING, self.close)

@@ -33,7 +33,7 @@ _MAX_COUNT = 2**62  # SQL's limit clause takes 64 bits
 Ranking = list[tuple[bytes, float | None]]
 
 
-_THREADS = BoundedThreads(32)  # however many async calls there are
+THREADS = BoundedThreads(32)  # however many async calls there are
 
 
 class Change(NamedTuple):
@@ -117,7 +117,7 @@ class BuiltinStore(BaseStore, Closable, ABC):
                 self._write([put.change(self._now(), embedded) for put in puts.values()])
             return results
 
-        return await current_driver().call_on(_THREADS, carry_out)
+        return await current_driver().call_on(THREADS, carry_out)
 
     def _now(self) -> int:
         # Never the same twice, so that writes keep their order under a coarse clock.

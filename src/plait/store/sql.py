@@ -11,7 +11,7 @@ from typing import Any, ClassVar, Self
 from plait.databases import Database, Schema, Transaction
 from plait.drivers import current_driver
 from plait.store.base import IndexConfig, TTLConfig
-from plait.store.builtin import BuiltinStore, Change, Ranking
+from plait.store.builtin import THREADS, BuiltinStore, Change, Ranking
 from plait.store.records import AFTER_ALL_LABELS, FORMAT_VERSION, Record
 
 SCHEMA = Schema(
@@ -80,6 +80,7 @@ class SqlStore(BuiltinStore):
 
     def setup(self) -> Any:
         """Create the tables now. Otherwise the first use does."""
+        self._ready = False  # the connection may have been pointed at another schema since
         self._prepared()
 
     def close(self) -> None:
@@ -148,7 +149,7 @@ class AwaitedUpkeep(SqlStore):
     """The methods that are awaited on the stores whose names start with Async."""
 
     async def setup(self) -> None:
-        await current_driver().call(super().setup)
+        await current_driver().call_on(THREADS, super().setup)
 
     async def sweep_ttl(self) -> int:
         return await current_driver().call(self._sweep)
