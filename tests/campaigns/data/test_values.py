@@ -194,5 +194,5 @@ def test_any_grouped_amount_reads_back(cents, marks):
 def test_ids_stay_text_unless_a_spreadsheet_has_rounded_them(workspace, load):
     load("Campaign ID,Cost\n120210000000000001,1\n120210000000000002,2\n007,3\n")
     assert sums(workspace, "campaign") == {"120210000000000001": 1, "120210000000000002": 2, "007": 3}
-    rounded = load("Campaign,Campaign ID,Cost\nA,1.2021E+17,1\nB,1.2021E+17,2\n")
+    rounded = load("Campaign,Campaign ID,Cost\nA,1.2021E+17,1\nB,1.2021E+17,2\n", client="Bolt")
     assert "campaign_id" not in rounded.columns

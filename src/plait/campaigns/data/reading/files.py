@@ -230,11 +230,13 @@ def _text(name: str, path: Path, digest: str, encoding: str) -> Grid:
 def _sheets(name: str, path: Path, digest: str, wanted: str | None) -> list[Grid]:
     from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 
+    can_merge = True
     try:
         if _start(path, 2) == b"PK":
             with zipfile.ZipFile(path) as archive:
                 if sum(entry.file_size for entry in archive.infolist()) > MAX_WORKBOOK_BYTES:
                     raise DataError(f"{name} unpacks to more than 1 GB. Export the report as CSV.")
+                can_merge = "mimetype" not in archive.namelist()  # Those of OpenDocument cannot be read.
         with path.open("rb") as file:
             book = CalamineWorkbook.from_filelike(file)
         visible = [sheet.name for sheet in book.sheets_metadata if sheet.visible == SheetVisibleEnum.Visible]
@@ -247,7 +249,7 @@ def _sheets(name: str, path: Path, digest: str, wanted: str | None) -> list[Grid
             raise DataError(f"{name} has no sheet {wanted!r}. Its sheets are: {', '.join(book.sheet_names)}.")
         found = []
         for title in titles:
-            sheet = book.get_sheet_by_name(title)
+            sheet = book.get_sheet_by_name(title, load_merged_cells=can_merge)
             rows = [[_cell_text(cell) for cell in row] for row in sheet.to_python(skip_empty_area=False)]
             for (top, left), (bottom, _) in sheet.merged_cell_ranges or ():
                 # A name merged down its rows belongs to each of them. A figure must not be repeated.
