@@ -31,6 +31,7 @@ from plait.agents.models.facts import facts_of
 from plait.agents.models.options import names_in, tool_names
 from plait.agents.models.requests import bound_tools, whole_messages
 from plait.agents.notes import ANSWER_MISSING, NOTES, Notes
+from plait.agents.originals import Originals, watcher
 from plait.agents.requests import ExtendedModelResponse, ModelRequest, ModelResponse, PermittingResponse
 from plait.agents.state import AgentState
 from plait.agents.structured import (
@@ -43,7 +44,7 @@ from plait.agents.structured import (
     as_strategy,
 )
 from plait.drivers import both_modes
-from plait.engine.context import current_task
+from plait.engine.context import CURRENT, current_task
 from plait.engine.outcomes import Values
 from plait.engine.task_runtime import runtime_of
 from plait.errors import InvalidGraphError, InvalidUpdateError
@@ -82,6 +83,7 @@ class ModelNode:
         self.answer_tools = answer_tool_names(response_format)
         self.leaves_notes = bool(layers or self.answer_tools)
         self._bindings = Bindings()
+        self._wrappers = [layer.name for layer in layers]
         self._chain = Chain(layers, self._call_model, _check_layer)
 
     @both_modes
@@ -102,9 +104,12 @@ class ModelNode:
             state=cast("AgentState[object]", state),
             runtime=runtime_of(task),
         )
+        originals = Originals(task, self._wrappers) if self._wrappers and task.run.cursor else None
         attempt = await self._chain(request, task.run.is_async)
 
         response = attempt.result
+        if originals:
+            originals.end(response.result)
         update: Values = {"messages": repairs + with_a_new_reply(response.result, messages)}
         if response.structured_response is not None:
             update["structured_response"] = response.structured_response
@@ -149,7 +154,12 @@ class ModelNode:
         return _attempt(call, ModelResponse([await self._ask(call)]))
 
     async def _ask(self, call: ModelCall) -> AIMessage:
-        reply = await ask(call, self._bindings)
+        task, originals = CURRENT.get(), watcher()
+        if originals:
+            originals.reached()
+        reply = task.substitute.reply() if task and task.substitute else await ask(call, self._bindings)
+        if originals:
+            originals.gave(reply)
         if self.speaker:
             reply.name = self.speaker
         return reply

@@ -21,6 +21,7 @@ from plait.agents.hooks import Forms, Hook
 from plait.agents.injection import Injections, ToolRuntime
 from plait.agents.models.call_blocks import Content
 from plait.agents.notes import notes_of
+from plait.agents.originals import Originals, watcher
 from plait.agents.requests import ToolCallRequest
 from plait.agents.tool_calling import tool_caller
 from plait.agents.tool_errors import ErrorRule, ToolInvocationError, error_explainer, explain_bad_arguments
@@ -92,7 +93,8 @@ class ToolNode(Runnable[object, Any]):
         self.wrap_in([Layer("wrap_tool_call", forms)] if forms else [])
 
     def wrap_in(self, layers: Sequence[Layer]) -> None:
-        self._chain = Chain(layers, self._execute, _check_layer)
+        self._wrappers = [layer.name for layer in layers]
+        self._chain = Chain(layers, self._execute_watched if layers else self._execute, _check_layer)
 
     def as_plait_call(self) -> Action | None:
         if (type(self).invoke, type(self).ainvoke) != (ToolNode.invoke, ToolNode.ainvoke):
@@ -182,6 +184,9 @@ class ToolNode(Runnable[object, Any]):
             outer.execution_info,
             outer.server_info,
         )
+        originals = (
+            Originals(task, self._wrappers, call) if self._wrappers and task and task.run.cursor else None
+        )
         try:
             attempt = await self._chain(
                 ToolCallRequest(call, tool, state, runtime), current_driver().is_async
@@ -190,7 +195,17 @@ class ToolNode(Runnable[object, Any]):
             if hasattr(error, _FROM_INJECTION):
                 raise
             return [_failure(call, self._explain(error))]
+        if originals:
+            originals.end(attempt.result)
         return attempt.result if isinstance(attempt.result, list) else [attempt.result]
+
+    async def _execute_watched(self, request: ToolCallRequest) -> _ToolAttempt:
+        if originals := watcher():
+            originals.reached(request.tool_call)
+        attempt = await self._execute(request)
+        if originals:
+            originals.gave(attempt.result)
+        return attempt
 
     async def _execute(self, request: ToolCallRequest) -> _ToolAttempt:
         call, tool = request.tool_call, request.tool
@@ -211,6 +226,8 @@ class ToolNode(Runnable[object, Any]):
         except Exception as error:  # the graph is miswired, which the model can do nothing about
             setattr(error, _FROM_INJECTION, True)
             raise
+        if (task := CURRENT.get()) and task.substitute:
+            return _ToolAttempt(cast("ResultPart | list[ResultPart]", task.substitute.result(tool, call)))
         try:
             try:
                 result = await call_tool({**call, "args": args, "type": "tool_call"})

@@ -239,6 +239,10 @@ class Log:
         """What one of the tasks in `record.finished` had paused for."""
         return [self._whole(namespace, record, tree) for tree in task.interrupts]
 
+    def notes(self, namespace: str, record: Record, task: Finished) -> dict[str, Tree]:
+        """What else is known of one of the tasks in `record.finished`."""
+        return {key: self._whole(namespace, record, tree) for key, tree in task.notes.items()}
+
     def targets(self, namespace: str, record: Record) -> list[PackedTarget]:
         """What is due after `record`."""
         return [target_with_trees(target, partial(self._whole, namespace, record)) for target in record.next]

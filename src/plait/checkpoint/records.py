@@ -85,6 +85,14 @@ class Finished(Struct, array_like=True, omit_defaults=True, gc=False):
     index: int
     writes: list[StoredWrite] = []
     interrupts: list[Tree] = []
+    notes: dict[str, Tree] = {}  # what a replay needs besides: see `plait.engine.evidence`
+
+
+class RunFacts(Struct, array_like=True, frozen=True, gc=False):
+    """What a reader who lacks the graph cannot tell from a run's steps."""
+
+    private: list[str]  # fields
+    had_context: bool
 
 
 class Record(Struct, array_like=True, omit_defaults=True, gc=False):
@@ -108,6 +116,7 @@ class Record(Struct, array_like=True, omit_defaults=True, gc=False):
     snapshot: bool = False  # the patches start from nothing
     base: tuple[str, str] | None = None  # the patches start from this (namespace, id), not from `parent`
     origin: str | None = None  # in a fork: the checkpoint whose task ids it keeps
+    run: RunFacts | None = None  # in a run's first record; in a subgraph's, only if it has private fields
 
     @property
     def seq(self) -> int:

@@ -34,6 +34,7 @@ if TYPE_CHECKING:
     from plait.drivers.base import Started
     from plait.engine.cursor import Cursor
     from plait.engine.plan import Confine
+    from plait.engine.substitutes import Substitute
     from plait.store import BaseStore
 
 # A task may resume at its error handler or at its routers, so each part numbers its questions apart.
@@ -155,6 +156,7 @@ class RunContext:
         if self.confine:
             self.store, self.cache = self.confine(self.store, self.cache)
         self.context: object = outer.context if outer and context is None else self.plan.make_context(context)
+        self.had_context = context is not None and not (type(context) is dict and not context)
         self.control: RunControl = control or RunControl()
         self.durability: Durability = durability or "async"
         if self.durability not in ("sync", "async", "exit"):
@@ -179,6 +181,7 @@ class TaskContext:
     alone = True  # in its step
     revisited = False  # its step may have run before
     is_announced = False  # another process has told the observers of its start
+    substitute: Substitute | None = None  # it is being replayed
 
     # Across attempts and pauses: see TaskMemory
     returned: Done | None = None
@@ -202,6 +205,9 @@ class TaskContext:
     # Kept for `plait.streams`
     callbacks: Callbacks = None
     config: RunnableConfig | None = None
+
+    # Kept for `plait.agents`
+    originals: object = None
 
     _id: str | None = None
 

@@ -9,25 +9,28 @@ from __future__ import annotations
 
 import time
 from collections.abc import Callable, Sequence
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 from plait.checkpoint.imprints import is_up_to_date
 from plait.checkpoint.journal import Journal
 from plait.checkpoint.patches import set_all
 from plait.checkpoint.pruning import erase
-from plait.checkpoint.records import Progress, Record, Row, Source, new_stem, seal, with_trees
+from plait.checkpoint.records import Progress, Record, Row, RunFacts, Source, new_stem, seal, with_trees
 from plait.checkpoint.references import WORTH_A_SEARCH, shorten, shorten_patch
 from plait.checkpoint.shadow import Shadow
 from plait.checkpoint.states import State
 from plait.checkpoint.turns import off_loop
-from plait.codec import encode, unpack
-from plait.engine import stored
+from plait.codec import Tree, encode, unpack
+from plait.engine import evidence, stored
 from plait.engine.fields import Rejected
 from plait.engine.layout import Layout
-from plait.engine.outcomes import NOTHING, Done, Outcome, TaskMemory, Values
+from plait.engine.outcomes import COMMAND_AUTHOR, NOTHING, Done, Outcome, TaskMemory, Values
 from plait.engine.position import NEW_THREAD, Position
 from plait.engine.scheduler import Waiting
 from plait.types import Durability
+
+if TYPE_CHECKING:
+    from plait.engine.context import TaskContext
 
 T = TypeVar("T")
 
@@ -62,6 +65,8 @@ class Cursor:
         self.at_exit = journal.durability == "exit"
         self._lists_writes = lists_writes
         self._stem = ""
+        self.had_context = False
+        self._has_stored = False
 
         # The last record that was stored
         self._saved: Record | None = None
@@ -74,6 +79,7 @@ class Cursor:
         self._position = NEW_THREAD
         self._written: dict[str, None] = {}
         self._updates: list[Done] = []
+        self._notes: dict[int, dict[str, Tree]] = {}  # of the last step's tasks, by place
 
     async def off_loop(self, function: Callable[[], T]) -> T:
         return await off_loop(self.journal.storage, function)
@@ -122,7 +128,11 @@ class Cursor:
             for name, _ in update.writes:
                 self._written[name] = None
 
-    def commit_step(self, position: Position, seconds: float) -> Position | Rejected:
+    def commit_step(
+        self, position: Position, seconds: float, tasks: Sequence[TaskContext]
+    ) -> Position | Rejected:
+        if self.progress or self._notes or tasks[0].answers or tasks[0].handling:
+            self._notes = evidence.notes_of_step(tasks, self.progress)
         if self.at_exit and not self._lists_writes:
             self._updates = []  # or a long run would keep every write in memory
         self.credit(position.updates)
@@ -190,6 +200,8 @@ class Cursor:
             stored.pack_target(target, values, layout, trees) for target in self._position.frontier
         ]
         record.finished = stored.summarise(self._updates, values, layout, trees)
+        if self._notes or not self._has_stored or len(self._updates) > 1:
+            self._add_evidence(record, trees)
         due = bool(record.patches) or record.source != "loop"
         if weight > self._weigh_at + SNAPSHOT_SLACK:
             budget = SNAPSHOT_RATIO * len(encode(shadow.trees))
@@ -203,8 +215,23 @@ class Cursor:
         self.journal.add(Row(self.namespace, self.seq, "", body), due=due)
         self._shadow, self._weight = shadow, weight + len(body)
         self._saved, self._saved_values, self._saved_has_progress = record, values, False
-        self._written, self._updates = {}, []
+        self._written, self._updates, self._notes = {}, [], {}
         self.seq += 1
+
+    def _add_evidence(self, record: Record, trees: dict[str, Tree]) -> None:
+        if not self._has_stored and (self.above is None or self.layout.hidden):
+            record.run = RunFacts(sorted(self.layout.hidden), self.had_context)
+        self._has_stored = True
+        if record.source != "loop":
+            return
+        first_of_step = len(self._updates) - len(self._position.updates)
+        for index, (update, finished) in enumerate(zip(self._updates, record.finished, strict=True)):
+            notes = self._notes.get(update.place, {}) if index >= first_of_step else {}
+            count = len(update.goto) if update.node == COMMAND_AUTHOR else notes.pop(evidence.CHOSE, 0)
+            if count and isinstance(count, int):
+                notes[evidence.CHOSE] = evidence.as_chosen(update.goto[:count], self._position.frontier)
+            if notes:
+                finished.notes = {key: shorten(tree, trees) for key, tree in notes.items()}
 
     def _changed_fields(self, values: Values) -> dict[str, None]:
         """A written field counts even if it holds the same object, which may have been edited in place."""

@@ -73,7 +73,9 @@ def new_cursor(run: RunContext, lists_writes: bool, journal: Journal | None) -> 
             lists_writes=lists_writes,
         )
     journal = journal or Journal(storage_of(run.program), run.settings.require_thread(), run.durability)
-    return Cursor(journal, namespace, run.layout, metadata)
+    cursor = Cursor(journal, namespace, run.layout, metadata)
+    cursor.had_context = run.had_context
+    return cursor
 
 
 async def load_start(run: RunContext, cursor: Cursor, *, resuming: bool, lists_writes: bool) -> Start:

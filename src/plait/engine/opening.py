@@ -25,6 +25,8 @@ if TYPE_CHECKING:
 
 
 async def open_run(run: RunContext, value: object, lists_writes: bool, journal: Journal | None) -> Start:
+    if type(value) is Start:  # a replay begins wherever its recording says
+        return value
     start = Start(NEW_THREAD)
     if _is_saved(run):
         from plait.engine import loading

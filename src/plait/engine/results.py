@@ -6,10 +6,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from plait.engine.context import TaskContext
+from plait.engine.evidence import CHOSE
 from plait.engine.outcomes import NOTHING, Done, ToParent, Write, quickly
 from plait.engine.scheduler import Target
 from plait.errors import ParentCommand
-from plait.types import Command, Send
+from plait.types import END, Command, Send
 
 
 @dataclass
@@ -49,6 +50,8 @@ def read_result(task: TaskContext, result: object) -> Done | ToParent:
     writes = layout.prepare(raw) if raw else raw
     if leaving:
         return ToParent(leaving, writes)
+    if goto and task.run.cursor:
+        task.note(CHOSE, len(goto) - goto.count(END))
     return quickly(Done, (name, writes, goto, task.place, None, task.input, raw, shown, task.interrupts))
 
 

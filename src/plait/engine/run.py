@@ -192,7 +192,7 @@ class _Loop:
             after = apply(run.plan, self.position, updates)
             if cursor and not isinstance(after, Rejected):
                 cursor.journal.expect_events(run)
-                after = cursor.commit_step(after, time.monotonic() - started)
+                after = cursor.commit_step(after, time.monotonic() - started, tasks)
             if isinstance(after, Rejected):
                 raise _reject(tasks, after)
         except BaseException:

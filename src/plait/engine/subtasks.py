@@ -12,6 +12,7 @@ from inspect import isawaitable
 from plait.drivers import current_driver
 from plait.engine.context import CURRENT, TaskContext
 from plait.engine.events import TaskEnded, TaskKept, TaskStarted
+from plait.engine.evidence import CALLED, RAISED, fingerprint
 from plait.engine.ids import digest
 from plait.engine.outcomes import Done, Failed, Outcome, Paused, Stopped, ToParent
 from plait.engine.plan import Node
@@ -25,7 +26,7 @@ def new_subtask(caller: TaskContext, node: Node, value: object, identity: object
     task = TaskContext(caller.run, node, caller.position, caller.place)
     task.path = f"{caller.path}/{caller.subtasks}.{digest(identity)[:8]}"
     caller.subtasks += 1
-    task.caller, task.input = caller, value
+    task.caller, task.input, task.substitute = caller, value, caller.substitute
     task.attempt, task.revisited = caller.attempt, caller.revisited
     restore(task)
     caller.is_personal = caller.is_personal or task.is_personal
@@ -33,9 +34,11 @@ def new_subtask(caller: TaskContext, node: Node, value: object, identity: object
 
 
 async def run_subtask(task: TaskContext, *, announce: bool) -> object:
-    """Returns its result, or raises what it raised. `announce` makes it appear to observers like a node."""
+    """Returns its result, or raises what it raised. `announce` makes it appear like a node, to observers
+    and in the step's record."""
     if isinstance(task.outcome, Done):
         return task.outcome.shown
+    called = [task.node.name, fingerprint(task.input)] if announce and task.run.cursor else None
     announce = announce and bool(task.run.observers)
     token = CURRENT.set(task)
     try:
@@ -49,6 +52,8 @@ async def run_subtask(task: TaskContext, *, announce: bool) -> object:
             task.interrupts = outcome.interrupts
         if task.answers and not task.abandoned:
             save(task, None)
+        if called and task.caller and isinstance(outcome, Failed):  # its caller may catch it and go on
+            task.caller.note(RAISED + task.path, [*called, outcome.error])
         task.dropped = True
         if announce:
             await task.tell(TaskEnded(outcome))
@@ -56,6 +61,8 @@ async def run_subtask(task: TaskContext, *, announce: bool) -> object:
     finally:
         CURRENT.reset(token)
 
+    if called:
+        task.note(CALLED + task.path, called)
     done = Done(task.node.name, shown=result, answered=task.interrupts)
     wanted = not task.abandoned
     writes_last = stores_events(task.run)

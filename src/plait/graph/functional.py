@@ -81,6 +81,8 @@ class TaskFunction(Generic[P, R]):
         caller = current_task(f"Task {self._node.name!r}")
         subtask = new_subtask(caller, self._node, (args, kwargs), self._node.name)
         subtask.attempt = 1
+        if caller.substitute:
+            caller.substitute.take_over(subtask)
         if caller.start_subtask is None:
             caller.start_subtask = current_driver().starter(caller.run.settings.max_concurrency)
         if not isinstance(caller.futures, list):

@@ -95,6 +95,8 @@ class Request:
     def _new_run(self, driver: Driver) -> RunContext:
         settings, enclosing, parent = read_config(self.program, self.config)
         executor = parent.run.executor.for_call() if parent else self.executor
+        if enclosing and enclosing.substitute:
+            executor = enclosing.substitute.executor()
         return RunContext(self.program, settings, self.arguments, driver, executor, enclosing, parent)
 
     async def _execute(self, run: RunContext, streams: list[Stream]) -> Result:

@@ -14,7 +14,9 @@ from langchain_core.runnables.config import var_child_runnable_config
 from plait.agents.models import Ending, classify
 from plait.agents.models.asking import refusal_error
 from plait.drivers import current_driver
+from plait.engine.context import CURRENT
 from plait.engine.plan import is_async
+from plait.engine.substitutes import Substitute
 from plait.streams.task_config import ambient_config
 from plait.types import TAG_NOSTREAM
 
@@ -38,8 +40,16 @@ def unstreamed() -> AbstractContextManager[None]:
     return _configured(callbacks=manager)
 
 
+def replaying() -> Substitute | None:
+    """What stands in for models and tools, if the running task is being replayed."""
+    task = CURRENT.get()
+    return task.substitute if task else None
+
+
 async def ask_aside(runnable: Any, prompt: Any, source: str) -> Any:
     """A call of the middleware's own: it is traced, but not streamed as the agent's reply."""
+    if substitute := replaying():
+        return substitute.aside(source)
     metadata = {**ambient_config().get("metadata", {}), "lc_source": source}
     with unstreamed():
         reply = await current_driver().invoke(runnable, prompt, config={"metadata": metadata})

@@ -11,6 +11,7 @@ from plait.agents.requests import ModelCallResult, ModelRequest, ToolCallRequest
 from plait.agents.state import ResponseT
 from plait.drivers import both_modes, current_driver
 from plait.errors import PlaitError
+from plait.middleware._calls import replaying
 from plait.middleware._handlers import ModelHandler, ToolHandler
 from plait.middleware._options import Tools, ToolScope, check_at_least, check_positive, check_some
 from plait.types import ContextT
@@ -61,6 +62,8 @@ class RateLimitMiddleware(AgentMiddleware[StateT, ContextT, ResponseT]):
         return await handler(request)
 
     async def _take_turn(self, kind: str, limit: int) -> None:
+        if replaying():  # nothing will be called
+            return
         starts = self._starts[kind]
         with self._lock:
             now = time.monotonic()

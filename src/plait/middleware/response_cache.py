@@ -21,6 +21,7 @@ from langchain_core.utils.function_calling import convert_to_openai_tool
 
 from plait.agents.hooks import AgentMiddleware, StateT
 from plait.agents.models import resolved
+from plait.agents.originals import watcher
 from plait.agents.requests import ModelCallResult, ModelRequest, ModelResponse
 from plait.agents.state import ResponseT
 from plait.agents.structured import as_strategy
@@ -29,6 +30,7 @@ from plait.codec import decode, encode, pack, unpack
 from plait.drivers import both_modes, current_driver
 from plait.engine.context import CURRENT, RunContext
 from plait.errors import PlaitWarning, SerializationError
+from plait.middleware._calls import replaying
 from plait.middleware._handlers import ModelHandler
 from plait.middleware._options import check_positive
 from plait.middleware._replies import fit_to_keep, is_usable
@@ -78,11 +80,15 @@ class ResponseCacheMiddleware(AgentMiddleware[StateT, ContextT, ResponseT]):
     async def awrap_model_call(
         self, request: ModelRequest[ContextT], handler: ModelHandler
     ) -> ModelCallResult[ResponseT]:
+        if replaying():
+            return await handler(request)
         fingerprint = _fingerprint(request, self.scope and self.scope(request))
         key = _NAMESPACE, f"{fingerprint}/{self._repeats_of(fingerprint)}"
         if stored := (await self._use(self.cache.get, [key])).get(key):
             with suppress(SerializationError):  # the class of its structured response has changed
                 messages, structured = unpack(decode(stored))
+                if originals := watcher():  # to the wrappers further out, it is the model's reply
+                    originals.gave(messages)
                 return ModelResponse([_repeated(message) for message in messages], structured)
         response = await handler(request)
         if is_usable(response):

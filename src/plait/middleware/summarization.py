@@ -23,7 +23,7 @@ from plait.agents.state import ResponseT
 from plait.drivers import both_modes, current_driver
 from plait.engine.runtime import Runtime
 from plait.errors import InvalidGraphError, PlaitError
-from plait.middleware._calls import ask_aside, call_either, unstreamed
+from plait.middleware._calls import ask_aside, call_either, replaying, unstreamed
 from plait.middleware._context_sizes import ContextSize, TriggerClause, size_of, trigger_clauses
 from plait.middleware._options import check_positive
 from plait.middleware._providers import is_made_by, provider_of
@@ -171,6 +171,8 @@ class SummarizationMiddleware(AgentMiddleware[StateT, ContextT, ResponseT]):
         return message.model_copy(update={"content": _without_middle(message.text, tokens / size)})
 
     async def _summarize(self, messages: list[AnyMessage]) -> str:
+        if substitute := replaying():
+            return str(substitute.aside("summarization"))
         writer = self.summarizer or self.model
         if self.summarizer is None or isinstance(writer, BaseChatModel):
             return await self._in_parts(
