@@ -93,6 +93,7 @@ class RunFacts(Struct, array_like=True, frozen=True, gc=False):
 
     private: list[str]  # fields
     had_context: bool
+    at_exit: bool  # only its last step is stored
 
 
 class Record(Struct, array_like=True, omit_defaults=True, gc=False):

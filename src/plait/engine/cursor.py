@@ -220,7 +220,9 @@ class Cursor:
 
     def _add_evidence(self, record: Record, trees: dict[str, Tree]) -> None:
         if not self._has_stored and (self.above is None or self.layout.hidden):
-            record.run = RunFacts(sorted(self.layout.hidden), self.had_context)
+            record.run = RunFacts(
+                sorted(self.layout.hidden), self.had_context, self.journal.durability == "exit"
+            )
         self._has_stored = True
         if record.source != "loop":
             return
