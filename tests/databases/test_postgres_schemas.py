@@ -99,11 +99,14 @@ def test_pgvector_is_found_off_the_path(postgres, admin, installed):
 
 def test_setup_creates_the_tables_wherever_the_connection_points_now(postgres, admin):
     admin.execute("create schema acme")
-    with psycopg.connect(postgres, autocommit=True) as connection:
-        with PostgresSaver(connection) as saver, PostgresStore(connection) as store:
-            for path in "public", "acme, public":
-                connection.execute(f"set search_path to {path}")
-                saver.setup(), store.setup()
-                assert chain(saver, a=says(path)).invoke({}, T) == {"log": [path]}
-                store.put(("n",), path, {})
-                assert [item.key for item in store.search(())] == [path]
+    with (
+        psycopg.connect(postgres, autocommit=True) as connection,
+        PostgresSaver(connection) as saver,
+        PostgresStore(connection) as store,
+    ):
+        for path in "public", "acme, public":
+            connection.execute(f"set search_path to {path}")
+            saver.setup(), store.setup()
+            assert chain(saver, a=says(path)).invoke({}, T) == {"log": [path]}
+            store.put(("n",), path, {})
+            assert [item.key for item in store.search(())] == [path]
