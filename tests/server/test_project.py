@@ -97,7 +97,7 @@ def test_files_of_one_name_and_the_environment(folder):
         ([], "{", "Cannot read"),
         ([], {"graphs": ["x"]}, r"\$.graphs"),
         ([], {"graphs": {}}, "lists no graphs"),
-        ([], {"graphs": {"a": "project_agent:graph"}, "auth": {"path": "auth.py:auth"}}, "'auth'"),
+        ([], {"graphs": {"a": "project_agent:graph"}, "encryption": {"path": "a.py:b"}}, "'encryption'"),
     ],
 )
 def test_mistakes_are_named(folder, targets, settings, message):
@@ -106,7 +106,7 @@ def test_mistakes_are_named(folder, targets, settings, message):
         load_project(targets)
 
 
-@pytest.mark.parametrize("source", [1, lambda runtime: None, lambda config, more: None])
+@pytest.mark.parametrize("source", [1, lambda config, runtime, more: None, lambda config, more: None])
 def test_what_cannot_give_a_graph_is_refused(source):
     with pytest.raises(InvalidGraphError, match="'odd'"):
         Graphs({"odd": source}, ":memory:")

@@ -16,46 +16,35 @@ from typing import Any
 import msgspec
 
 from plait import compat
-from plait.errors import PlaitError, suggest
+from plait.cli.config_file import ProjectError, read_config_file
+from plait.errors import suggest
+from plait.server.graphs import Graphs
+from plait.server.settings import Settings
+
+__all__ = ["DEFAULT_CONFIG", "Project", "ProjectError", "load_object", "load_project"]
 
 DEFAULT_CONFIG = Path("langgraph.json")
-_PROTECTIONS = ("auth", "encryption")  # running without these would expose data, so they are refused
-_IGNORED = ("checkpointer", "http", "ui", "webhooks")
-
-
-class ProjectError(PlaitError):
-    """A graph or a `langgraph.json` cannot be loaded."""
 
 
 @dataclass
 class Project:
-    """Give these three to `plait.server.graphs.Graphs`."""
-
     graphs: dict[str, Any] = field(default_factory=dict)  # by name: graphs, builders and factories
     descriptions: dict[str, str] = field(default_factory=dict)
     store_options: dict[str, Any] = field(default_factory=dict)  # `index` and `ttl`, for `open_store`
+    auth: object = None
+    settings: Settings = field(default_factory=Settings)
+    folder: Path = field(default_factory=Path.cwd)
+
+    def open(self, db: str) -> Graphs:
+        """Its graphs, with a checkpointer and a store in `db`. Close them when done."""
+        return Graphs(
+            self.graphs, db, descriptions=self.descriptions, store_options=self.store_options, auth=self.auth
+        )
 
     def add(self, name: str, reference: str, folder: Path) -> None:
         if name in self.graphs:
             raise ProjectError(f"Two graphs are called {name!r}. Name one yourself: NAME={reference}")
         self.graphs[name] = load_object(reference, folder)
-
-
-class _Entry(msgspec.Struct):
-    path: str
-    description: str | None = None
-
-
-class _Store(msgspec.Struct):
-    index: dict[str, Any] | None = None
-    ttl: dict[str, Any] | None = None
-
-
-class _ConfigFile(msgspec.Struct):
-    graphs: dict[str, str | _Entry]
-    dependencies: list[str] = []
-    env: str | dict[str, str] | None = None
-    store: _Store | None = None
 
 
 def load_project(targets: Sequence[str] = (), config: Path | None = None) -> Project:
@@ -82,18 +71,8 @@ def load_project(targets: Sequence[str] = (), config: Path | None = None) -> Pro
 
 
 def _read_config(path: Path, project: Project) -> None:
-    try:
-        raw = msgspec.json.decode(path.read_text(encoding="utf-8-sig"), type=dict[str, Any])
-        settings = msgspec.convert(raw, _ConfigFile)
-    except (OSError, UnicodeError, msgspec.DecodeError) as error:
-        raise ProjectError(f"Cannot read {path}: {getattr(error, 'strerror', None) or error}") from None
-    for key in filter(raw.get, _PROTECTIONS):
-        raise ProjectError(
-            f"{path} sets {key!r}, which Plait does not apply. Remove it, and see API keys in docs/serving.md."
-        )
-    for key in filter(raw.get, _IGNORED):
-        print(f"warning: {path} sets {key!r}, which Plait ignores.", file=sys.stderr)
-    folder = path.resolve().parent
+    settings = read_config_file(path)
+    folder = project.folder = path.resolve().parent
     for name, value in _environment(settings.env, folder).items():
         os.environ.setdefault(name, value)
     for dependency in settings.dependencies:
@@ -104,10 +83,25 @@ def _read_config(path: Path, project: Project) -> None:
         project.add(name, entry if isinstance(entry, str) else entry.path, folder)
         if not isinstance(entry, str) and entry.description:
             project.descriptions[name] = entry.description
-    if store := settings.store:
-        if store.index and ".py:" in str(store.index.get("embed")):
-            store.index["embed"] = load_object(store.index["embed"], folder)
-        project.store_options = {"index": store.index, "ttl": store.ttl}
+    index, ttl = settings.store.index, settings.store.ttl
+    if index and ".py:" in str(index.embed):
+        index.embed = load_object(index.embed, folder)
+    if index or ttl:
+        project.store_options = {"index": _given(index), "ttl": _given(ttl)}
+    if settings.auth:
+        project.auth = load_object(settings.auth.path, folder)
+    project.settings = Settings(
+        http=settings.http,
+        auth=settings.auth,
+        thread_ttl=settings.checkpointer.ttl,
+        webhooks=settings.webhooks,
+    )
+
+
+def _given(section: msgspec.Struct | None) -> dict[str, Any] | None:
+    if section is None:
+        return None
+    return {name: value for name, value in msgspec.structs.asdict(section).items() if value is not None}
 
 
 def _environment(env: str | dict[str, str] | None, folder: Path) -> dict[str, str]:

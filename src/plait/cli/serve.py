@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from pathlib import Path
 from typing import Annotated
 
@@ -24,7 +23,9 @@ def serve(
         str, typer.Option(help="A SQLite file or a postgresql:// URL.", envvar="PLAIT_DB")
     ] = "plait.db",
     port: Annotated[int, typer.Option(min=0, max=65535, help="0 picks a free port.")] = 2024,
-    host: Annotated[str, typer.Option(help="Anything but loopback needs PLAIT_API_KEYS.")] = "127.0.0.1",
+    host: Annotated[
+        str, typer.Option(help="Anything but loopback needs PLAIT_API_KEYS or `auth`.")
+    ] = "127.0.0.1",
     allow_host: Annotated[
         list[str] | None, typer.Option(metavar="NAME", help="A host name that clients may use. Repeatable.")
     ] = None,
@@ -45,33 +46,26 @@ def serve(
     if task_queue and not temporal:
         raise PlaitError("--task-queue is for Temporal. Add --temporal HOST:PORT, or leave it out.")
     from plait.cli.project import load_project
+    from plait.cli.servers import api_keys, build_server
     from plait.server import Limits
-    from plait.server.app import Server
-    from plait.server.graphs import Graphs
-    from plait.server.keys import parse_keys
     from plait.server.listening import listen, serve_until_stopped
 
     project = load_project(graphs or (), config)  # first, because its env file may hold the keys
-    keys = parse_keys(os.environ.get("PLAIT_API_KEYS", ""))
-    with listen(host, port, has_keys=bool(keys)) as listener:
-        served = Graphs(
-            project.graphs, db, descriptions=project.descriptions, store_options=project.store_options
-        )
-        executor = None
-        if temporal:
-            require_extra("temporal", "temporalio")
-            from plait.temporal.executor import TemporalExecutor
-
-            executor = TemporalExecutor(temporal, served, task_queue)
-        server = Server(
-            served,
-            executor=executor,
-            api_keys=keys,
+    with listen(host, port, has_keys=bool(api_keys() or project.auth)) as listener:
+        server = build_server(
+            project,
+            db,
             allowed_hosts=[host, *(allow_host or ())],
             allowed_origins=allow_origin or (),
             limits=Limits(runs=max_runs, body_bytes=max_body_mb << 20),
+            temporal=temporal,
+            task_queue=task_queue,
         )
-        announce = f"Serving {', '.join(project.graphs)} at"
         serve_until_stopped(
-            server, listener, announce=announce, lifespan=server.lifespan(), drain=server.drain
+            server,
+            listener,
+            announce=f"Serving {', '.join(project.graphs)} at",
+            lifespan=server.lifespan(),
+            drain=server.drain,
+            websockets=bool(project.settings.http.app),
         )

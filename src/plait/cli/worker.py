@@ -39,7 +39,6 @@ def worker(
     import signal
 
     from plait.cli.project import load_project
-    from plait.server.graphs import Graphs
     from plait.temporal.connection import connect, task_queue_or_default
     from plait.temporal.worker import work
 
@@ -55,7 +54,7 @@ def worker(
 
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, on_signal)
-        with closing(Graphs(project.graphs, db, store_options=project.store_options)) as served:
+        with closing(project.open(db)) as served:
             served.checkpointer.setup()
             typer.echo(f"Working on {', '.join(served.sources)} from task queue {queue!r}.", err=True)
             await work(served, client, stop, task_queue=queue, concurrency=concurrency, grace=grace)

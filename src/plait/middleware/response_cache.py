@@ -34,6 +34,7 @@ from plait.middleware._calls import replaying
 from plait.middleware._handlers import ModelHandler
 from plait.middleware._options import check_positive
 from plait.middleware._replies import fit_to_keep, is_usable
+from plait.store.parts import current_part
 from plait.streams.task_config import ambient_config
 from plait.types import ContextT
 
@@ -122,8 +123,9 @@ def _repeated(message: BaseMessage) -> BaseMessage:
 def _fingerprint(request: ModelRequest[Any], scope: Any) -> str:
     messages = request.system_message, *request.messages
     strategy: Any = request.response_format
+    owner = current_part.get()  # on a server, even a hit would tell one user what another has asked
     parts = [
-        scope,
+        scope if owner is None else [owner, scope],
         _identity(resolved(request.model)),
         request.model_settings,
         request.tool_choice,

@@ -23,13 +23,15 @@ def create_app(
     db: str | PathLike[str],
     *,
     api_keys: Mapping[str, str] | None = None,
+    auth: object = None,
     allowed_hosts: Iterable[str] = (),
     allowed_origins: Iterable[str] = (),
     limits: Limits | None = None,
 ) -> Server:
     """An ASGI app that serves `graphs` by name, and keeps threads, runs and the store in `db`.
 
-    `api_keys` maps each key's name to its secret. Without keys, only this machine is answered.
+    `api_keys` maps each key's name to its secret, and `auth` is a `langgraph_sdk.Auth`. With neither, only
+    this machine is answered.
     When you mount the app in another, pass its `lifespan` to that one, so that runs recover and drain.
     """
     require_extra("server", "starlette", "prometheus_client")
@@ -37,7 +39,7 @@ def create_app(
     from plait.server.graphs import Graphs
 
     return Server(
-        Graphs(graphs, db),
+        Graphs(graphs, db, auth=auth),
         api_keys=api_keys or {},
         allowed_hosts=allowed_hosts,
         allowed_origins=allowed_origins,

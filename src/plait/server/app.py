@@ -4,36 +4,47 @@ from __future__ import annotations
 
 import asyncio
 from collections.abc import AsyncIterator, Iterable, Mapping
-from contextlib import asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager
 from functools import partial
 from pathlib import Path
 
 from starlette.applications import Starlette
 from starlette.exceptions import HTTPException
+from starlette.middleware import Middleware
 from starlette.requests import Request
 from starlette.responses import FileResponse, Response
-from starlette.routing import Mount, Route
+from starlette.routing import Mount, Route, Router
 from starlette.staticfiles import StaticFiles
-from starlette.types import Receive, Scope, Send
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 from plait.drivers import loop_driver
 from plait.errors import PlaitError
-from plait.server import openapi
+from plait.server import assistant_table, openapi, own_app
 from plait.server.adoption import adopt_threads
+from plait.server.calls import Services
 from plait.server.dispatcher import Dispatcher
 from plait.server.executor import Executor
 from plait.server.graphs import Graphs
-from plait.server.guards import Guards, refusal
+from plait.server.guards import SECURITY_HEADERS, DefaultHeaders, Guards, refusal
 from plait.server.keys import Keys
 from plait.server.limits import Limits
 from plait.server.local import LocalExecutor
 from plait.server.metrics import Metrics
-from plait.server.routes import assistants, inspector, runs, store, system, threads
-from plait.server.routing import Services, json_response
+from plait.server.routes import assistants, inspector, runs, states, store, system, threads
+from plait.server.routing import Endpoint, json_response
+from plait.server.settings import Http, Settings
+from plait.server.signing_in import SignIn
 from plait.server.tables import SCHEMA
 
 STATIC = Path(__file__).parent / "static"
-PUBLIC_API = [*assistants.routes, *threads.routes, *runs.routes, *store.routes, *system.routes]
+PUBLIC_API = [
+    *assistants.routes,
+    *threads.routes,
+    *states.routes,
+    *runs.routes,
+    *store.routes,
+    *system.routes,
+]
 
 
 class Server:
@@ -46,46 +57,74 @@ class Server:
         allowed_origins: Iterable[str],
         limits: Limits,
         executor: Executor | None = None,
+        settings: Settings | None = None,
+        more_routes: Iterable[Endpoint] = (),
     ) -> None:
         if not graphs.sources:
             raise PlaitError("There is no graph to serve. Give at least one, by name.")
-        self._graphs, self._keys = graphs, Keys(api_keys)
+        self._settings = settings = settings or Settings()
+        self._graphs, self._sign_in = graphs, SignIn(Keys(api_keys), graphs.handlers, settings)
         self._dispatcher = Dispatcher(graphs, executor or LocalExecutor(graphs), limits, Metrics())
         self._starting, self._started = asyncio.Lock(), False
         self._draining: asyncio.Task[None] | None = None
-        services = Services(self._dispatcher, self._keys)
-        api = [*PUBLIC_API, *inspector.routes]
-        routes = [
-            *(Route(each.path, partial(each.answer, services), methods=[each.method]) for each in api),
-            Route("/openapi.json", self._describe),
-            Route("/", lambda _: FileResponse(STATIC / "inspector.html")),
-            Mount("/static", StaticFiles(directory=STATIC)),
-        ]
+        self._services = Services(self._dispatcher, self._sign_in, settings)
+        self._state: dict[str, object] = {}  # what the lifespan of the project's own app gives its requests
+        self.endpoints = [*PUBLIC_API, *inspector.routes, *more_routes]
         self._app = Guards(
-            Starlette(routes=routes, lifespan=self.lifespan, exception_handlers={HTTPException: _no_route}),
-            public=bool(self._keys),
+            self._router(settings.http),
+            public=self._sign_in.is_required,
             allowed_hosts=allowed_hosts,
             allowed_origins=allowed_origins,
+            cors=settings.http.cors,
             body_bytes=limits.body_bytes,
+            headers={} if settings.http.app else SECURITY_HEADERS,  # they would break the project's own pages
         )
 
+    def _router(self, http: Http) -> ASGIApp:
+        secured = [Middleware(DefaultHeaders, SECURITY_HEADERS)] if http.app else []
+        api: list[Route | Mount] = [
+            Route(each.path, partial(each.answer, self._services), methods=[each.method], middleware=secured)
+            for each in self.endpoints
+        ]
+        files: list[Route | Mount] = [
+            Route("/openapi.json", self._describe, middleware=secured),
+            Route("/", lambda _: FileResponse(STATIC / "inspector.html"), middleware=secured),
+            Mount("/static", StaticFiles(directory=STATIC), middleware=secured),
+        ]
+        routes = [route for route in api + files if http.serves(route.path)]
+        if http.app:
+            open_paths = {each.path for each in self.endpoints if not each.needs_key}
+            app = own_app.extend(http, routes, open_paths | {route.path for route in files}, self._sign_in)
+        else:
+            app = Starlette(routes=routes, exception_handlers={HTTPException: _no_route})
+        if prefix := http.mount_prefix.rstrip("/"):
+            health = [route for route in api if route.path == "/ok"]
+            return Starlette(
+                routes=[*health, Mount(prefix, app)], exception_handlers={HTTPException: _no_route}
+            )
+        return app
+
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if not self._started and scope["type"] == "http":  # mounted in an app that does not run our lifespan
+        if scope["type"] == "lifespan":
+            await Router(lifespan=self.lifespan)(scope, receive, send)
+            return
+        if not self._started:  # mounted in an app that does not run our lifespan
             await self._start()
+        if self._state:
+            scope["state"] = {**scope.get("state", {}), **self._state}
         await self._app(scope, receive, send)
 
     @asynccontextmanager
     async def lifespan(self, app: object = None) -> AsyncIterator[None]:
         """Take up unfinished runs on entry, and drain on exit."""
-        try:
+        async with AsyncExitStack() as stack:
+            stack.push_async_callback(loop_driver().call, self._graphs.close)
+            if own := self._settings.http.app:  # first, because recovered runs may need what it sets up
+                self._state = dict(await stack.enter_async_context(own.router.lifespan_context(own)) or {})
             await self._start()
-            try:
-                yield
-            finally:
-                await self.drain()
-                await self._dispatcher.close()
-        finally:
-            await loop_driver().call(self._graphs.close)
+            stack.push_async_callback(self._dispatcher.close)
+            stack.push_async_callback(self.drain)
+            yield
 
     async def _start(self) -> None:
         async with self._starting:
@@ -97,9 +136,10 @@ class Server:
     def _prepare(self) -> None:
         self._graphs.checkpointer.setup()
         self._dispatcher.database.prepare(SCHEMA)
+        self._dispatcher.database.prepare(assistant_table.SCHEMA)
         self._graphs.store.setup()
         self._graphs.store.start_ttl_sweeper()
-        if not self._keys:
+        if not self._sign_in.is_required:
             adopt_threads(self._graphs)
 
     async def drain(self) -> None:
@@ -109,7 +149,9 @@ class Server:
 
     def _describe(self, request: Request) -> Response:
         root = request.scope.get("root_path", "")
-        return json_response(openapi.describe(PUBLIC_API, has_keys=bool(self._keys), root=root))
+        served = [each for each in PUBLIC_API if self._settings.http.serves(each.path)]
+        document = openapi.describe(served, has_keys=self._sign_in.is_required, root=root)
+        return json_response(openapi.with_project(document, self._settings))
 
 
 def _no_route(request: Request, error: Exception) -> Response:

@@ -170,8 +170,8 @@ class RunAttempt:
         )
 
         def finish(transaction: Transaction) -> tuple[RunRow | None, bool]:
-            thread = thread_table.lock(run.owner, run.thread_id, transaction, hidden_too=True)
-            if not run_table.finish(run, transaction):
+            thread = thread_table.lock_any(run.thread_id, transaction)
+            if thread is None or not run_table.finish(run, transaction):
                 return None, False
             expiry = {"expires_at": timestamp(keep)} if thread.expires_at else {}
             thread_table.update(run.thread_id, transaction, status=thread_status, **expiry)

@@ -14,7 +14,7 @@ Offset: TypeAlias = Annotated[int, Meta(ge=0, le=10**9)]
 Name: TypeAlias = Annotated[str, Meta(max_length=2048, pattern=r"^[^\x00]*$")]
 # Ids appear in paths and headers. One that a route has for a name could never be reached.
 ThreadId: TypeAlias = Annotated[
-    str, Meta(max_length=256, pattern=r"^(?!(search|count|\.+)$)[^\x00-\x1f/]+$(?!\n)")
+    str, Meta(max_length=256, pattern=r"^(?!(search|count|prune|\.+)$)[^\x00-\x1f/]+$(?!\n)")
 ]
 Order: TypeAlias = Literal["asc", "desc"]
 RunStatus: TypeAlias = Literal["pending", "running", "success", "error", "interrupted", "timeout"]
@@ -46,6 +46,40 @@ class AssistantSearch(AssistantFilter):
     sort_order: Order = "asc"
 
 
+class AssistantCreate(Body):
+    graph_id: str
+    assistant_id: ThreadId | None = None
+    name: Name = "Untitled"
+    description: str | None = None
+    config: Json = {}
+    context: Json = {}
+    metadata: Json = {}
+    if_exists: Literal["raise", "do_nothing"] = "raise"
+
+
+class AssistantPatch(Body):
+    graph_id: str | None = None
+    name: Name | None = None
+    description: str | None = None
+    config: Json | None = None
+    context: Json | None = None
+    metadata: Json = {}
+
+
+class AssistantDeletion(Body):
+    delete_threads: bool = False
+
+
+class VersionSearch(Body):
+    metadata: Json = {}
+    limit: Limit = 10
+    offset: Offset = 0
+
+
+class VersionChoice(Body):
+    version: Annotated[int, Meta(ge=1, le=10**9)]
+
+
 class GraphQuery(Body):
     xray: Annotated[int, Meta(ge=0)] | bool = False
 
@@ -61,10 +95,41 @@ class Checkpoint(Body):
     checkpoint_map: dict[Name, Name] | None = None
 
 
+class Send(Body):
+    node: str
+    input: Any = None
+
+
+class Command(Body):
+    update: Any = None
+    resume: Any = None
+    goto: str | Send | list[str | Send] | None = None
+
+
+class SuperstepUpdate(Body):
+    values: Any = None
+    command: Command | None = None
+    as_node: str | None = None
+
+
+class Superstep(Body):
+    updates: Annotated[list[SuperstepUpdate], Meta(min_length=1, max_length=1000)]
+
+
 class ThreadCreate(Body):
     thread_id: ThreadId | None = None
     metadata: Json = {}
     if_exists: Literal["raise", "do_nothing"] = "raise"
+    supersteps: Annotated[list[Superstep], Meta(max_length=1000)] = []
+
+
+class ThreadQuery(Body):
+    include: list[Literal["ttl"]] = []
+
+
+class ThreadPrune(Body):
+    thread_ids: Annotated[list[Name], Meta(max_length=1000)]
+    strategy: Literal["delete", "keep_latest"] = "delete"
 
 
 class ThreadPatch(Body):
@@ -79,6 +144,7 @@ class ThreadFilter(Body):
 
 
 class ThreadSearch(ThreadFilter):
+    extract: Annotated[dict[str, Name], Meta(max_length=10)] = {}
     select: list[str] = []
     limit: Limit = 10
     offset: Offset = 0
@@ -101,22 +167,16 @@ class StateEdit(Body):
     checkpoint_id: Name | None = None
 
 
+class HistoryQuery(Body):
+    limit: Limit = 10
+    before: Name | None = None
+
+
 class HistorySearch(Selecting):
     limit: Limit = 10
     before: Name | Json | None = None
     metadata: Json = {}
     checkpoint: Checkpoint = field(default_factory=Checkpoint)
-
-
-class Send(Body):
-    node: str
-    input: Any = None
-
-
-class Command(Body):
-    update: Any = None
-    resume: Any = None
-    goto: str | Send | list[str | Send] | None = None
 
 
 class Config(Body):
@@ -149,6 +209,9 @@ class RunCreate(Body):
     if_not_exists: Literal["create", "reject"] = "reject"
     on_disconnect: Literal["cancel", "continue"] = "continue"
     on_completion: Literal["delete", "keep"] | None = None
+    # These two are about LangSmith's own service, and change nothing in a run.
+    feedback_keys: list[str] = []
+    langsmith_tracer: Json = {}
 
 
 class RunSearch(Selecting):
@@ -167,7 +230,8 @@ class JoinQuery(Body):
 
 
 class StreamQuery(JoinQuery):
-    stream_mode: list[Mode] = []
+    stream_mode: list[Mode | Literal["events", "lifecycle"]] = []
+    namespace: list[str] = []  # the client leaves out other namespaces itself
 
 
 class ItemAddress(Body):

@@ -27,7 +27,7 @@ class FencedDatabase:
         return getattr(self._database, name)
 
     @contextmanager
-    def transaction(self, *, durable: bool = True) -> Iterator[Transaction]:
+    def transaction(self, *, durable: bool = True, evictable: bool = False) -> Iterator[Transaction]:
         try:
             with self._database.transaction(durable=durable) as transaction:
                 if not run_table.is_current(self._run, transaction, lock=self._locks_rows):

@@ -18,8 +18,10 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from plait.errors import PlaitError
 from plait.server.limits import Limits
+from plait.server.settings import Cors
 
 UPLOAD_SECONDS = 120
+_READ_BY_CLIENTS = ("Location", "Content-Location", "X-Pagination-Next", "X-Pagination-Total")
 SECURITY_HEADERS = {
     "Content-Security-Policy": (
         "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data:; connect-src 'self'; "
@@ -35,6 +37,18 @@ def refusal(status: int, message: str, headers: Mapping[str, str] | None = None)
     return JSONResponse({"detail": message.encode(errors="replace").decode()}, status, headers)
 
 
+def refuse(status: int, message: str, headers: Mapping[str, str] | None = None) -> ASGIApp:
+    """A refusal that suits a WebSocket too."""
+
+    async def answer(scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] == "websocket":
+            await send({"type": "websocket.close", "code": 1008})
+        else:
+            await refusal(status, message, headers)(scope, receive, send)
+
+    return answer
+
+
 def is_loopback(host: str) -> bool | None:
     """None for a name that could stand for any address."""
     try:
@@ -44,10 +58,27 @@ def is_loopback(host: str) -> bool | None:
     return ((isinstance(address, IPv6Address) and address.ipv4_mapped) or address).is_loopback
 
 
+class DefaultHeaders:
+    """ASGI middleware that adds the headers that a response does not have."""
+
+    def __init__(self, app: ASGIApp, headers: Mapping[str, str]) -> None:
+        self.app, self.headers = app, headers
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        async def send_with_headers(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                headers = MutableHeaders(scope=message)
+                for name, value in self.headers.items():
+                    headers.setdefault(name, value)
+            await send(message)
+
+        await self.app(scope, receive, send_with_headers)
+
+
 class Guards:
     """ASGI middleware that checks the peer, Host, Origin and body size, and adds security headers.
 
-    `public` lets other machines in, and is only for an app that asks them for a key.
+    `public` lets other machines in, and is only for an app that asks them who they are.
     """
 
     def __init__(
@@ -57,18 +88,29 @@ class Guards:
         public: bool = False,
         allowed_hosts: Iterable[str] = (),
         allowed_origins: Iterable[str] = (),
+        cors: Cors | None = None,
         body_bytes: int = Limits.body_bytes,
+        headers: Mapping[str, str] = SECURITY_HEADERS,
     ) -> None:
-        self.public, self.body_bytes = public, body_bytes
+        self.public, self.body_bytes, self.headers = public, body_bytes, headers
         self.hosts = {_host_name(host) or host for host in allowed_hosts}
-        self.origins = [_checked_origin(origin) for origin in allowed_origins]
-        exposed = ["Location", "Content-Location", "X-Pagination-Next"]
-        self.app = (
-            CORSMiddleware(app, self.origins, ["*"], ["*"], expose_headers=exposed) if self.origins else app
+        cors = cors or Cors()
+        origins = [_checked_origin(origin) for origin in allowed_origins]
+        origins += (origin if origin == "*" else _checked_origin(origin) for origin in cors.allow_origins)
+        self.cors = CORSMiddleware(
+            app,
+            allow_origins=origins,
+            allow_origin_regex=cors.allow_origin_regex,
+            allow_methods=cors.allow_methods,
+            allow_headers=cors.allow_headers,
+            allow_credentials=cors.allow_credentials,
+            expose_headers=[*_READ_BY_CLIENTS, *cors.expose_headers],
+            max_age=cors.max_age,
         )
+        self.app = self.cors if origins or cors.allow_origin_regex else app
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["type"] != "http":
+        if scope["type"] == "lifespan":
             await self.app(scope, receive, send)
             return
         received = 0
@@ -81,31 +123,26 @@ class Guards:
                 raise HTTPException(413, self._too_large)
             return message
 
-        async def send_with_headers(message: Message) -> None:
-            if message["type"] == "http.response.start":
-                headers = MutableHeaders(scope=message)
-                for name, value in SECURITY_HEADERS.items():
-                    headers.setdefault(name, value)
-            await send(message)
-
-        await (self._objection(scope) or self.app)(scope, receive_within_limit, send_with_headers)
+        await DefaultHeaders(self._objection(scope) or self.app, self.headers)(
+            scope, receive_within_limit, send
+        )
 
     @property
     def _too_large(self) -> str:
         return f"The request is larger than the limit of {self.body_bytes:,} bytes. Send less at a time."
 
-    def _objection(self, scope: Scope) -> Response | None:
+    def _objection(self, scope: Scope) -> ASGIApp | None:
         headers = Headers(scope=scope)
         if not self.public and (peer := scope.get("client")) and is_loopback(peer[0]) is False:
-            return refusal(403, "This server has no API keys, so it answers only its own machine.")
+            return refuse(403, "This server has no API keys, so it answers only its own machine.")
         host = headers.get("host", "")
         name = _host_name(host)
         # A page can point its own name at this machine, but it cannot make a bare address its own.
         if not (name in self.hosts or is_loopback(name) or (self.public and is_loopback(name) is False)):
-            return refusal(403, f"The host {host[:100]!r} is not allowed. `plait serve` takes --allow-host.")
-        if (origin := headers.get("origin", "").lower()) and origin not in self.origins:
+            return refuse(403, f"The host {host[:100]!r} is not allowed. `plait serve` takes --allow-host.")
+        if (origin := headers.get("origin", "").lower()) and not self.cors.is_allowed_origin(origin):
             if origin not in (f"http://{host}".lower(), f"https://{host}".lower()):
-                return refusal(
+                return refuse(
                     403, f"The origin {origin[:100]!r} is not allowed. `plait serve` takes --allow-origin."
                 )
         # Images and scripts are fetched without an Origin. Following a link is fine.
@@ -114,10 +151,10 @@ class Guards:
             and headers.get("sec-fetch-site") in ("cross-site", "same-site")
             and headers.get("sec-fetch-dest") != "document"
         ):
-            return refusal(403, "Other sites may not load anything from this server.")
+            return refuse(403, "Other sites may not load anything from this server.")
         length = headers.get("content-length", "")
         if length.isdecimal() and (len(length) > 18 or int(length) > self.body_bytes):
-            return refusal(413, self._too_large)
+            return refuse(413, self._too_large)
         return None
 
 

@@ -26,7 +26,7 @@ def listen(host: str, port: int, *, has_keys: bool = False) -> socket.socket:
     if not has_keys and not is_loopback(host):
         raise PlaitError(
             f"Listening on {host!r} would let other machines run your graphs. Set PLAIT_API_KEYS=NAME:SECRET "
-            "first, or leave out --host."
+            "or `auth` first, or leave out --host."
         )
     try:
         family = socket.AF_INET6 if ":" in host else socket.AF_INET
@@ -62,6 +62,7 @@ def serve_until_stopped(
     announce: str,
     lifespan: AbstractAsyncContextManager[None] | None = None,
     drain: Callable[[], Awaitable[None]] | None = None,
+    websockets: bool = False,
 ) -> None:
     """Prints `announce` and the URL once `lifespan` has been entered, whose errors reach the caller."""
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
@@ -69,7 +70,7 @@ def serve_until_stopped(
     config = uvicorn.Config(
         app,
         lifespan="off",
-        ws="none",
+        ws="auto" if websockets else "none",
         log_config=None,
         access_log=False,
         server_header=False,

@@ -12,6 +12,7 @@ import msgspec
 
 from plait.server.replies import Problem
 from plait.server.routing import Endpoint
+from plait.server.settings import Settings
 
 
 def describe(endpoints: Sequence[Endpoint], *, has_keys: bool, root: str) -> dict[str, Any]:
@@ -61,3 +62,21 @@ def describe(endpoints: Sequence[Endpoint], *, has_keys: bool, root: str) -> dic
             "securitySchemes": {"key": {"type": "apiKey", "in": "header", "name": "X-Api-Key"}},
         },
     }
+
+
+def with_project(document: dict[str, Any], settings: Settings) -> dict[str, Any]:
+    """Add the routes of the project's FastAPI app, and what its `auth` says about credentials."""
+    if describe_own := getattr(settings.http.app, "openapi", None):
+        own = describe_own()
+        for path, operations in own.get("paths", {}).items():
+            document["paths"].setdefault(path, {}).update(operations)
+        components = document["components"]
+        for section, entries in own.get("components", {}).items():
+            components[section] = entries | components.get(section, {})
+    if security := settings.auth and settings.auth.openapi:
+        document["components"]["securitySchemes"] |= security.schemes
+        for path, operations in document["paths"].items():
+            for method, operation in operations.items():
+                usual = security.security if operation.get("security") else []
+                operation["security"] = security.paths.get(path, {}).get(method, usual)
+    return document

@@ -4,13 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from typing import Any
-from uuid import NAMESPACE_URL, uuid5
 
 from msgspec import Struct
-from starlette.exceptions import HTTPException
 
 from plait.engine.plan import Program
-from plait.errors import suggest
+from plait.server.assistant_table import default_id
 from plait.server.bodies import Checkpoint, Json
 from plait.server.encoding import describe_interrupt, safe_message
 from plait.server.privacy import Screen
@@ -20,19 +18,6 @@ from plait.types import StateSnapshot
 
 class Problem(Struct):
     detail: str
-
-
-class Assistant(Struct):
-    assistant_id: str
-    graph_id: str
-    name: str
-    description: str | None
-    created_at: str
-    updated_at: str
-    metadata: Json
-    config: Json = {}
-    context: Json = {}
-    version: int = 1
 
 
 class Schemas(Struct):
@@ -48,10 +33,15 @@ class Thread(Struct):
     thread_id: str
     created_at: str
     updated_at: str
+    state_updated_at: str
     metadata: Json
     status: str
-    values: Any
-    interrupts: dict[str, list[Json]]
+    values: Any = None
+    interrupts: dict[str, list[Json]] = {}
+    error: dict[str, str] | None = None  # why the state cannot be read
+    # Clients can select these two. They are empty, because a run's settings may hold its caller's credentials.
+    config: Json = {}
+    context: Json = {}
 
 
 class Task(Struct):
@@ -86,14 +76,11 @@ class Run(Struct):
     metadata: Json
     multitask_strategy: str
     cancel_reason: str | None
-
-
-def assistant_id(graph_id: str) -> str:
-    return str(uuid5(NAMESPACE_URL, f"plait:assistant:{graph_id}"))
+    kwargs: Json = {}  # clients can select it, but a run's input and settings are not kept
 
 
 def run_reply(row: RunRow) -> Run:
-    identity = (row.run_id, row.thread_id, assistant_id(row.graph_id))
+    identity = (row.run_id, row.thread_id, default_id(row.graph_id))
     times, metadata = (row.created_at, row.updated_at), from_text(row.metadata)
     return Run(*identity, *times, row.status, metadata, row.strategy, row.cancel_reason)
 
@@ -125,11 +112,3 @@ def state_reply(graph: Program, snapshot: StateSnapshot) -> ThreadState:
         tasks,
         [item for task in tasks for item in task.interrupts],
     )
-
-
-def selected(reply: Struct, names: Sequence[str]) -> Any:
-    for name in set(names).difference(reply.__struct_fields__):
-        raise HTTPException(
-            422, f"Cannot select {name[:100]!r}. {suggest(name[:100], reply.__struct_fields__)}"
-        )
-    return {name: getattr(reply, name) for name in names} if names else reply

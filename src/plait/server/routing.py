@@ -5,99 +5,63 @@ from __future__ import annotations
 import inspect
 import logging
 import re
-from collections import Counter
-from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
-from contextlib import asynccontextmanager
-from dataclasses import dataclass, field
+from collections.abc import AsyncGenerator, Awaitable, Callable, Mapping
+from contextlib import aclosing, suppress
+from dataclasses import dataclass
 from typing import Any, TypeVar, get_origin, get_type_hints
 
 import msgspec
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
-from starlette.responses import Response
+from starlette.responses import Response, StreamingResponse
 
-from plait.drivers import loop_driver
-from plait.errors import PlaitError, SerializationError, StorageError, ThreadBusyError, suggest
-from plait.server import replies, thread_table
-from plait.server.dispatcher import Dispatcher
+from plait.errors import PlaitError, SerializationError, StorageError, ThreadBusyError
+from plait.server.callers import Caller
+from plait.server.calls import Call, Services
 from plait.server.encoding import safe_message, to_json
-from plait.server.graphs import OWNER_KEY, Graph
+from plait.server.grants import AccessDenied
 from plait.server.guards import read_json, refusal
-from plait.server.keys import Keys
-from plait.server.tables import ThreadRow, from_text, timestamp
+
+__all__ = ["Call", "Endpoint", "Routes", "Services", "json_array", "json_response", "parsed"]
 
 Handler = TypeVar("Handler", bound=Callable[..., Awaitable[Any]])
+T = TypeVar("T")
+
+_CHUNK_BYTES = 1 << 20
 
 log = logging.getLogger("plait.server")
 
 
-@dataclass
-class Services:
-    dispatcher: Dispatcher
-    keys: Keys
-    started_at: str = field(default_factory=timestamp)
-    followers: Counter[str] = field(default_factory=Counter)  # by owner
-
-
-class Call:
-    """One request, on behalf of one owner."""
-
-    def __init__(self, services: Services, request: Request, owner: str) -> None:
-        self.services, self.request, self.owner = services, request, owner
-        self.dispatcher = dispatcher = services.dispatcher
-        self.graphs, self.database, self.writer = dispatcher.graphs, dispatcher.database, dispatcher.writer
-        self.off_loop = loop_driver().call
-
-    def graph_id(self, assistant: str) -> str:
-        """Clients name an assistant by its id or by its graph."""
-        if assistant in self.graphs.sources:
-            return assistant
-        for name in self.graphs.sources:
-            if assistant == replies.assistant_id(name):
-                return name
-        hint = suggest(assistant[:100], self.graphs.sources)
-        raise HTTPException(404, f"There is no assistant {assistant[:100]!r}. {hint}")
-
-    def configurable(self, graph_id: str, **more: Any) -> dict[str, Any]:
-        """The keys of a config that only the server sets."""
-        keys = {"graph_id": graph_id, "assistant_id": replies.assistant_id(graph_id), **more}
-        return {key: value for key, value in {**keys, OWNER_KEY: self.owner}.items() if value}
-
-    async def thread(self, thread_id: str) -> ThreadRow:
-        if row := await self.off_loop(thread_table.find, self.database, self.owner, thread_id):
-            return row
-        raise thread_table.missing(thread_id)
-
-    def graph_id_of(self, thread: ThreadRow) -> str | None:
-        """The graph that last wrote to the thread or, before that, the one that it is meant for."""
-        if used := from_text(thread.graph_ids):
-            return str(used[-1])
-        meant = from_text(thread.metadata).get("graph_id")
-        if isinstance(meant, str) and meant in self.graphs.sources:
-            return meant
-        return next(iter(self.graphs.sources)) if len(self.graphs.sources) == 1 else None
-
-    @asynccontextmanager
-    async def graph_of(
-        self, thread: ThreadRow, graph_id: str | None = None
-    ) -> AsyncIterator[tuple[Graph, dict[str, Any]]]:
-        """The thread's graph, and the `configurable` that leads to the thread."""
-        graph_id = graph_id or self.graph_id_of(thread)
-        if graph_id is None:
-            raise HTTPException(
-                409, "The thread has no graph yet. Run one on it, or put graph_id in its metadata."
-            )
-        if graph_id not in self.graphs.sources:
-            raise HTTPException(
-                409, f"The thread belongs to the graph {graph_id!r}, which is not being served."
-            )
-        keys = {**from_text(thread.configurable), **self.configurable(graph_id, thread_id=thread.thread_id)}
-        async with self.graphs.open(graph_id, {"configurable": keys}) as graph:
-            yield graph, keys
-
-
 def json_response(value: Any, headers: Mapping[str, str] | None = None) -> Response:
     return Response(to_json(value), headers=headers, media_type="application/json")
+
+
+async def json_array(items: AsyncGenerator[Any, None]) -> Response:
+    """A list that is never in memory whole. What fails within its first megabyte still gets an error status."""
+
+    async def chunks() -> AsyncGenerator[bytes, None]:
+        pending, separator = bytearray(b"["), b""
+        async with aclosing(items):
+            async for item in items:
+                pending += separator + to_json(item)
+                separator = b","
+                if len(pending) >= _CHUNK_BYTES:
+                    yield bytes(pending)
+                    pending.clear()
+        yield bytes(pending + b"]")
+
+    async def from_first() -> AsyncGenerator[bytes, None]:
+        async with aclosing(rest):
+            yield first
+            async for chunk in rest:
+                yield chunk
+
+    rest = chunks()
+    first = await anext(rest)
+    if len(first) >= _CHUNK_BYTES:
+        return StreamingResponse(from_first(), media_type="application/json")
+    await rest.aclose()
+    return Response(first, media_type="application/json")
 
 
 @dataclass
@@ -114,26 +78,26 @@ class Endpoint:
         try:
             response = await self._answer(services, request)
         except Exception as error:
-            response = _explained(error)
+            response = explained(error)
         services.dispatcher.metrics.requests.labels(self.method, self.path, response.status_code).inc()
         return response
 
     async def _answer(self, services: Services, request: Request) -> Response:
-        owner = services.keys.owner(request.headers) if self.needs_key else ""
+        caller = await services.sign_in.caller(request) if self.needs_key else Caller()
         arguments = dict(request.path_params)
         if any("\0" in value for value in arguments.values()):
             raise HTTPException(404, "No id holds a NUL character.")
         query = _query_of(request, self.query)
         if self.query:
-            arguments["query"] = _parsed(query, self.query, strict=False)
+            arguments["query"] = parsed(query, self.query, strict=False)
         elif query:
             raise HTTPException(
                 422, f"This server does not support the option `{next(iter(query))[:100]}` here."
             )
         if self.body:
             body = await read_json(request, services.dispatcher.limits.nesting)
-            arguments["body"] = _parsed(body, self.body, strict=True)
-        result = await self.handler(Call(services, request, owner), **arguments)
+            arguments["body"] = parsed(body, self.body)
+        result = await self.handler(Call(services, caller, request), **arguments)
         if isinstance(result, Response):
             return result
         return Response(status_code=204) if self.returns is None else json_response(result)
@@ -160,10 +124,23 @@ class Routes(list[Endpoint]):
 def _query_of(request: Request, kind: Any) -> dict[str, Any]:
     lists = {f.name for f in msgspec.structs.fields(kind) if get_origin(f.type) is list} if kind else ()
     given = request.query_params
-    return {name: given.getlist(name) if name in lists else value for name, value in given.items() if value}
+    return {
+        name: _listed(given.getlist(name)) if name in lists else value
+        for name, value in given.items()
+        if value
+    }
 
 
-def _parsed(given: Any, kind: Any, *, strict: bool) -> Any:
+def _listed(values: list[str]) -> list[str]:
+    """Clients repeat the parameter, join the items with commas, or write them as JSON."""
+    if len(values) == 1 and values[0].startswith("["):
+        with suppress(msgspec.DecodeError):
+            return msgspec.json.decode(values[0], type=list[str])
+    return [item for value in values for item in value.split(",") if item]
+
+
+def parsed(given: Any, kind: type[T], *, strict: bool = True) -> T:
+    """`given` as a `kind`, or a 422 that names what is wrong. Clients write null for what they leave out."""
     if isinstance(given, dict):
         given = {name: value for name, value in given.items() if value is not None}
     try:
@@ -176,9 +153,11 @@ def _parsed(given: Any, kind: Any, *, strict: bool) -> Any:
         raise HTTPException(422, f"{message[:500]}. See /openapi.json for what it takes.") from None
 
 
-def _explained(error: Exception) -> Response:
+def explained(error: Exception) -> Response:
     if isinstance(error, HTTPException):
         return refusal(error.status_code, error.detail, error.headers)
+    if isinstance(error, AccessDenied):
+        return refusal(error.status, str(error), error.headers)
     if isinstance(error, ThreadBusyError):
         return refusal(409, str(error))
     if isinstance(error, SerializationError) or (

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from datetime import UTC, datetime, timedelta
 from typing import Any, Final, NamedTuple
 
@@ -92,3 +93,9 @@ def from_text(text: str | None) -> Any:
 
 def placeholders(count: int) -> str:
     return ", ".join("?" * count)
+
+
+def narrowing(column: str, wanted: Mapping[str, Any]) -> list[tuple[str, str]]:
+    """Conditions that any JSON with those keys meets. They compare text, which both databases can do."""
+    pairs = [to_text({key: value})[1:-1] for key, value in wanted.items() if isinstance(value, str)]
+    return [(f"replace({column}, ?, '') <> {column}", pair) for pair in pairs[:8]]

@@ -9,14 +9,15 @@ from typing import Any
 from starlette.exceptions import HTTPException
 
 from plait.databases import Database, Transaction
-from plait.server.tables import UNFINISHED, ThreadRow, from_text, placeholders, timestamp, to_text
+from plait.server.grants import Grant, contains
+from plait.server.tables import UNFINISHED, ThreadRow, from_text, narrowing, placeholders, timestamp, to_text
 
 _BUSY = f"exists (select 1 from plait_server_runs r where r.thread_id = t.thread_id and r.{UNFINISHED})"
 _STATUS = f"case when {_BUSY} then 'busy' else t.status end"
 _SELECT = (
     f"select thread_id, owner, {_STATUS}, {', '.join(ThreadRow._fields[3:])} from plait_server_threads t"
 )
-_SEEN_BY = "owner = ? and expires_at is null"
+_VISIBLE = "expires_at is null"
 _ORDER = {"status": _STATUS, "state_updated_at": "updated_at"}
 _PAGE = 500
 
@@ -32,8 +33,16 @@ def new_row(
     return ThreadRow(thread_id, owner, "idle", to_text(metadata), "[]", "{}", now, now, expires_at)
 
 
-def find(database: Database, owner: str, thread_id: str) -> ThreadRow | None:
-    rows = database.query(f"{_SELECT} where thread_id = ? and {_SEEN_BY}", (thread_id, owner))
+def check_not_busy(row: ThreadRow) -> None:
+    if row.status == "busy":
+        raise HTTPException(
+            409, f"Thread {row.thread_id!r} has an unfinished run. Wait for it, or cancel it."
+        )
+
+
+def find(database: Database, thread_id: str) -> ThreadRow | None:
+    """Whoever it belongs to. Routes get theirs from `Call.thread`."""
+    rows = database.query(f"{_SELECT} where thread_id = ? and {_VISIBLE}", (thread_id,))
     return ThreadRow(*rows[0]) if rows else None
 
 
@@ -46,37 +55,33 @@ def find_for_run(database: Database, thread_id: str) -> ThreadRow | None:
 
 def search(
     database: Database,
-    owner: str,
+    grant: Grant,
     *,
     metadata: Mapping[str, Any],
     ids: Sequence[str] = (),
     status: str | None = None,
     order: tuple[str, str] = ("created_at", "desc"),
 ) -> Iterator[ThreadRow]:
-    conditions: list[tuple[str, Sequence[Any]]] = [(_SEEN_BY, [owner])]
+    conditions: list[tuple[str, Sequence[Any]]] = [(_VISIBLE, [])]
+    if grant.owner is not None:
+        conditions.append(("owner = ?", [grant.owner]))
     if ids:
         conditions.append((f"thread_id in ({placeholders(len(ids))})", ids))
     if status:
         conditions.append((f"{_STATUS} = ?", [status]))
-    # The database narrows by text, which both kinds can do. The exact comparison follows below.
-    for key in [key for key, value in metadata.items() if isinstance(value, str)][:8]:
-        conditions.append(("replace(metadata, ?, '') <> metadata", [to_text({key: metadata[key]})[1:-1]]))
+    conditions += ((sql, [text]) for sql, text in narrowing("metadata", {**grant.required_text, **metadata}))
     sql = (
         f"{_SELECT} where {' and '.join(condition for condition, _ in conditions)} "
         f"order by {_ORDER.get(order[0], order[0])} {order[1]}, thread_id limit {_PAGE} offset ?"
     )
     for offset in count(step=_PAGE):
         page = database.query(sql, [*(value for _, values in conditions for value in values), offset])
-        rows = (ThreadRow(*row) for row in page)
-        yield from (row for row in rows if not metadata or contains(from_text(row.metadata), metadata))
+        for row in (ThreadRow(*columns) for columns in page):
+            found = from_text(row.metadata) if metadata or grant.filter else {}
+            if contains(found, dict(metadata)) and grant.allows(row.owner, found):
+                yield row
         if len(page) < _PAGE:
             return
-
-
-def contains(value: Any, wanted: Any) -> bool:
-    if isinstance(wanted, dict) and isinstance(value, dict):
-        return all(key in value and contains(value[key], item) for key, item in wanted.items())
-    return bool(value == wanted) and isinstance(value, bool) == isinstance(wanted, bool)
 
 
 def insert(row: ThreadRow, transaction: Transaction) -> bool:
@@ -84,18 +89,21 @@ def insert(row: ThreadRow, transaction: Transaction) -> bool:
     return bool(transaction.execute(sql, row).rowcount)
 
 
-def lock(owner: str, thread_id: str, transaction: Transaction, *, hidden_too: bool = False) -> ThreadRow:
+def lock_any(thread_id: str, transaction: Transaction) -> ThreadRow | None:
     """The row as it is stored. Other replicas wait for this transaction before they can lock it."""
-    sql = (
-        "update plait_server_threads set owner = owner where thread_id = ? and "
-        f"{'owner = ?' if hidden_too else _SEEN_BY} returning {', '.join(ThreadRow._fields)}"
-    )
-    for row in transaction.execute(sql, (thread_id, owner)).fetchall():
-        return ThreadRow(*row)
-    raise missing(thread_id)
+    sql = f"update plait_server_threads set owner = owner where thread_id = ? returning {', '.join(ThreadRow._fields)}"
+    return next((ThreadRow(*row) for row in transaction.execute(sql, (thread_id,)).fetchall()), None)
 
 
-def update(thread_id: str, transaction: Transaction, **columns: str) -> None:
+def lock(seen: ThreadRow, transaction: Transaction) -> ThreadRow:
+    """The thread that was `seen`, unless it has been deleted since, and perhaps its id taken by someone else."""
+    row = lock_any(seen.thread_id, transaction)
+    if row is None or row.owner != seen.owner or (row.expires_at and not seen.expires_at):
+        raise missing(seen.thread_id)
+    return row
+
+
+def update(thread_id: str, transaction: Transaction, **columns: str | float | None) -> None:
     columns["updated_at"] = timestamp()
     assignments = ", ".join(f"{name} = ?" for name in columns)
     transaction.execute(

@@ -9,6 +9,7 @@ from plait.store.base import BaseStore, IndexConfig, TTLConfig
 from plait.store.memory import InMemoryStore
 from plait.store.namespaces import InvalidNamespaceError
 from plait.store.operations import GetOp, Item, ListNamespacesOp, MatchCondition, PutOp, SearchItem, SearchOp
+from plait.store.parts import for_everyone
 from plait.store.postgres import AsyncPostgresStore, PostgresStore
 from plait.store.sqlite import AsyncSqliteStore, SqliteStore
 
@@ -29,6 +30,7 @@ __all__ = [
     "SearchOp",
     "SqliteStore",
     "TTLConfig",
+    "for_everyone",
     "open_store",
 ]
 

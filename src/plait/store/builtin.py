@@ -24,6 +24,7 @@ from plait.store.expiry import DEFAULT_SWEEP_MINUTES, microseconds
 from plait.store.fields import texts_at
 from plait.store.filters import Test, compile_filter
 from plait.store.operations import GetOp, Item, ListNamespacesOp, Namespace, Op, PutOp, SearchItem, SearchOp
+from plait.store.parts import current_part, over_common_ground
 from plait.store.records import Address, Record
 from plait.store.vectors import dimensions
 
@@ -93,9 +94,14 @@ class BuiltinStore(BaseStore, Closable, ABC):
     def _delete_expired(self, now: int) -> int: ...
 
     def batch(self, ops: Iterable[Op]) -> list[Any]:
-        return run_blocking(self._run(ops))
+        return run_blocking(self._run_for_owner(ops))
 
     async def abatch(self, ops: Iterable[Op]) -> list[Any]:
+        return await self._run_for_owner(ops)
+
+    async def _run_for_owner(self, ops: Iterable[Op]) -> list[Any]:
+        if part := current_part.get():
+            return await over_common_ground(self._run, part, ops)
         return await self._run(ops)
 
     async def _run(self, ops: Iterable[Op]) -> list[Any]:

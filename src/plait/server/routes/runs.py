@@ -17,12 +17,14 @@ from starlette.types import Receive, Scope, Send
 from plait.server import bodies, run_table, thread_table
 from plait.server.admission import admit
 from plait.server.bodies import Checkpoint, Json, RunCreate
+from plait.server.calls import Action, Call
 from plait.server.encoding import to_json
-from plait.server.replies import Run, run_reply, selected
-from plait.server.routes.threads import read_state
-from plait.server.routing import Call, Routes, json_response
+from plait.server.replies import Run, run_reply
+from plait.server.routing import Routes, json_response
+from plait.server.selection import selected
 from plait.server.stream_format import mode_of
 from plait.server.tables import RunRow, from_text
+from plait.server.threads import read_state
 from plait.types import INTERRUPT
 
 EVENT_STREAM = "text/event-stream"
@@ -38,11 +40,24 @@ def _path(run: RunRow) -> str:
     return _RUN.format(thread_id=quote(run.thread_id, safe=""), run_id=run.run_id)
 
 
-async def _find(call: Call, thread_id: str, run_id: str) -> RunRow:
+async def find_run(call: Call, thread_id: str, run_id: str, action: Action = "read") -> RunRow:
+    """A run is open to whoever its thread is open to. One without a thread is only its caller's."""
+    grant = await call.authorize("threads", action, {"thread_id": thread_id, "run_id": run_id})
     run = await call.off_loop(run_table.find, call.database, run_id)
-    if run is None or (run.owner, run.thread_id) != (call.owner, thread_id):
-        raise HTTPException(404, f"There is no run {run_id[:100]!r} on thread {thread_id[:100]!r}.")
-    return run
+    thread = await call.off_loop(thread_table.find_for_run, call.database, thread_id)
+    if run and thread and run.thread_id == thread_id:
+        if thread.expires_at and thread.owner == call.owner:
+            return run
+        if not thread.expires_at and grant.allows(thread.owner, from_text(thread.metadata)):
+            return run
+    raise HTTPException(404, f"There is no run {run_id[:100]!r} on thread {thread_id[:100]!r}.")
+
+
+async def _to_follow(call: Call, thread_id: str, run_id: str, query: bodies.JoinQuery) -> RunRow:
+    _check_room(call)
+    if query.cancel_on_disconnect:
+        await find_run(call, thread_id, run_id, "update")
+    return await find_run(call, thread_id, run_id)
 
 
 async def _cancel(call: Call, run: RunRow, reason: str) -> None:
@@ -200,13 +215,13 @@ async def search(call: Call, thread_id: str, query: bodies.RunSearch) -> list[An
 @routes.add("GET", _RUN, returns=Run)
 async def get(call: Call, thread_id: str, run_id: str) -> Run:
     """Get a run."""
-    return run_reply(await _find(call, thread_id, run_id))
+    return run_reply(await find_run(call, thread_id, run_id))
 
 
 @routes.add("DELETE", _RUN)
 async def delete(call: Call, thread_id: str, run_id: str) -> None:
     """Delete the record of a finished run. Its checkpoints stay."""
-    if not (await _find(call, thread_id, run_id)).finished:
+    if not (await find_run(call, thread_id, run_id, "delete")).finished:
         raise HTTPException(409, f"Run {run_id} has not finished. Cancel it first.")
     await call.writer.write(thread_id, partial(run_table.erase, run_id))
 
@@ -214,20 +229,14 @@ async def delete(call: Call, thread_id: str, run_id: str) -> None:
 @routes.add("GET", f"{_RUN}/join", returns=Json)
 async def join(call: Call, thread_id: str, run_id: str, query: bodies.JoinQuery) -> Response:
     """Wait for a run, and return the state at its end."""
-    _check_room(call)
-    run = await _find(call, thread_id, run_id)
+    run = await _to_follow(call, thread_id, run_id, query)
     return _Following(call, run, "application/json", _result(call, run), cancels=query.cancel_on_disconnect)
 
 
 @routes.add("GET", f"{_RUN}/stream", returns=EVENT_STREAM)
 async def join_stream(call: Call, thread_id: str, run_id: str, query: bodies.StreamQuery) -> Response:
     """Stream a run's events from its start, or after the Last-Event-ID header."""
-    _check_room(call)
-    run = await _find(call, thread_id, run_id)
-    for mode in set(query.stream_mode).difference(from_text(run.stream_modes)):
-        raise HTTPException(
-            422, f"The run records {run.stream_modes}. To get {mode!r}, ask when you start it."
-        )
+    run = await _to_follow(call, thread_id, run_id, query)
     given = call.request.headers.get("last-event-id", "")
     if given == _LAST_ID and run.finished:  # a browser reconnects even after a clean end, until it gets a 204
         return Response(status_code=204, media_type=EVENT_STREAM)
@@ -242,9 +251,18 @@ async def join_stream(call: Call, thread_id: str, run_id: str, query: bodies.Str
     return _Following(call, run, EVENT_STREAM, events, cancels=query.cancel_on_disconnect)
 
 
+@routes.add("GET", "/runs/{run_id}/stream", returns=EVENT_STREAM)
+async def join_stream_by_id(call: Call, run_id: str, query: bodies.StreamQuery) -> Response:
+    """Stream the events of a run that was started without a thread."""
+    run = await call.off_loop(run_table.find, call.database, run_id)
+    if run is None or run.owner != call.owner:
+        raise HTTPException(404, f"There is no run {run_id[:100]!r}.")
+    return await join_stream(call, run.thread_id, run_id, query)
+
+
 @routes.add("POST", f"{_RUN}/cancel")
 async def cancel(call: Call, thread_id: str, run_id: str, query: bodies.CancelQuery) -> None:
     """Stop a run. Its thread keeps the steps that were finished."""
-    await _cancel(call, await _find(call, thread_id, run_id), "A client cancelled it.")
+    await _cancel(call, await find_run(call, thread_id, run_id, "update"), "A client cancelled it.")
     if query.wait:
         await call.dispatcher.feeds.ended(run_id)

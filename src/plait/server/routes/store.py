@@ -1,4 +1,4 @@
-"""The store, as the caller's key sees it."""
+"""The store, as the caller sees it."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ routes = Routes()
 @contextmanager
 def _store(call: Call) -> Iterator[BaseStore]:
     try:
-        yield call.graphs.store_of(call.owner)
+        yield call.graphs.store_of(call.caller)
     except ValueError as error:  # how a store refuses a namespace, a key, a filter or a path
         raise HTTPException(422, str(error)[:500]) from None
 

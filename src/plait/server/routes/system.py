@@ -25,8 +25,14 @@ async def health(call: Call) -> dict[str, bool]:
 
 @routes.add("GET", "/info", returns=Json)
 async def info(call: Call) -> Json:
-    """The server's version, and its limits."""
-    return {"version": version("plait"), "limits": call.dispatcher.limits}
+    """The server's version and limits, and who it takes the caller for."""
+    flags = {"assistants": True, "crons": True, "langsmith": False}
+    return {
+        "version": version("plait"),
+        "flags": flags,
+        "limits": call.dispatcher.limits,
+        "user": call.caller.identity,
+    }
 
 
 @routes.add("GET", "/metrics", returns="text/plain")
