@@ -14,7 +14,7 @@ def test_every_path_resolves_and_loads_none_of_the_peers_code(python):
         assert len(peers) == len(PATHS) and not any(hasattr(module, "__file__") for module in peers)
 
         import langchain, langgraph, plait.checkpoint, plait.store
-        assert langchain.agents.create_agent is plait.create_agent
+        assert langchain.agents.AgentState is plait.agents.AgentState
         assert langchain.__version__.startswith("1.")
         assert langgraph.channels.EphemeralValue is plait.EphemeralValue
         assert langgraph.checkpoint.postgres.PostgresSaver is plait.checkpoint.PostgresSaver
@@ -33,14 +33,12 @@ def test_every_path_resolves_and_loads_none_of_the_peers_code(python):
 
 def test_what_is_missing_is_named_with_a_way_out(python):
     asked = {
-        "from langgraph.pregel import Pregel": "langgraph.pregel. Build graphs with StateGraph",
-        "from langgraph.graph import MessageGraph": "langgraph.graph.MessageGraph. Use StateGraph(MessagesState)",
-        "import langgraph.graph; langgraph.graph.MessageGraph": "langgraph.graph.MessageGraph",
+        "from langgraph.pregel import NodeBuilder": "langgraph.pregel.NodeBuilder. Build graphs with StateGraph",
+        "import langgraph.prebuilt; langgraph.prebuilt.ValidationNode": "ValidationNode. Use ToolNode",
         "from langgraph.channels import AnyValue": "Annotated[type, reducer]",
-        "from langgraph._internal._runnable import RunnableCallable": "langgraph._internal",
+        "from langgraph._internal._scratchpad import PregelScratchpad": "private to LangGraph",
         "from langgraph.checkpoint.redis import RedisSaver": "store another format",
-        "from langgraph.checkpoint.base import WRITES_IDX_MAP": "store another format",
-        "from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer": "register_type",
+        "from langgraph.checkpoint.serde.encrypted import EncryptedSerializer": "Encrypt the disk",
         "from langchain.agents import AgentExecutor": "langchain.agents.AgentExecutor",
         "from langchain.agents.middleware import ShellToolMiddleware": "sandbox",
         "from langchain.chains import LLMChain": "langchain.chains",
@@ -71,12 +69,13 @@ def test_a_checkpointer_written_for_langgraph_can_be_defined_but_not_used(python
 
         assert isinstance(InMemorySaver(), BaseCheckpointSaver) and issubclass(TapeSaver, BaseCheckpointSaver)
         assert not isinstance(InMemorySaver(), TapeSaver) and not isinstance(True, BaseCheckpointSaver)
+        from langgraph.graph import START, StateGraph
         try:
-            TapeSaver("reel")
+            StateGraph(dict).add_node("a", print).add_edge(START, "a").compile(TapeSaver("reel"))
         except TypeError as error:
             print(error)
     """)
-    assert "cannot use TapeSaver" in error and "docs/migrating.md" in error
+    assert "Invalid checkpointer provided: __main__.TapeSaver" in error and "docs/migrating.md" in error
 
 
 def run_python(source):

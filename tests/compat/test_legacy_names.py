@@ -38,5 +38,11 @@ def test_the_builders_old_keywords_still_work(python):
         graph = StateGraph(State, input=State, output=Answer, config_schema=Question)
         graph.add_node(look, input=Question, retry=RetryPolicy(initial_interval=0, jitter=False))
         assert graph.add_edge(START, "look").compile().invoke({"a": 1, "b": 2}) == {"seen": ["a"]}
-        assert graph.context_schema is Question and StateGraph is plait.StateGraph
+        assert graph.context_schema is Question and isinstance(plait.StateGraph(State), StateGraph)
+        try:
+            plait.StateGraph(State, input=State)
+        except TypeError:
+            pass
+        else:
+            raise AssertionError("compat has changed Plait's own class")
     """)

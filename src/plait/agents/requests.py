@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import warnings
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Generic, Self, TypeAlias, cast
 
@@ -35,12 +34,7 @@ class _Request:
         return twin
 
     def __setattr__(self, name: str, value: object) -> None:
-        warnings.warn(
-            f"Direct attribute assignment to {type(self).__name__}.{name} is deprecated, since outer layers "
-            f"see it too. Use request.override({name}=...).",
-            DeprecationWarning,
-            stacklevel=2,
-        )
+        """Outer layers see such a change too, which `override` spares them."""
         vars(self).update(vars(self.override(**{name: value})))
 
 

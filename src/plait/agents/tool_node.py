@@ -27,12 +27,13 @@ from plait.agents.tool_calling import tool_caller
 from plait.agents.tool_errors import ErrorRule, ToolInvocationError, error_explainer, explain_bad_arguments
 from plait.agents.tool_results import ResultPart, checked_result, refuse_clashes
 from plait.drivers import Job, both_modes, current_driver, on_loop, run_blocking
-from plait.engine.context import CURRENT, TaskContext
+from plait.engine.context import CURRENT, TaskContext, current_task
+from plait.engine.outcomes import Write
 from plait.engine.plan import Action, Node
+from plait.engine.pushing import push
 from plait.engine.results import as_own_commands
 from plait.engine.runtime import Runtime
 from plait.engine.subtasks import new_subtask, run_subtask
-from plait.engine.task_runtime import runtime_of
 from plait.errors import (
     GraphInterrupt,
     InvalidGraphError,
@@ -40,7 +41,7 @@ from plait.errors import (
     ParentCommand,
     is_invalid_resume,
 )
-from plait.streams.task_config import ambient_config
+from plait.streams.task_config import ambient_config, ambient_runtime
 from plait.types import Command
 
 _FROM_INJECTION: Final = "_plait_from_injection"  # marks an error that no rule may turn into a message
@@ -80,6 +81,7 @@ class ToolNode(Runnable[object, Any]):
         awrap_tool_call: Hook | None = None,
     ) -> None:
         self.name, self.tags, self.messages_key = name, tags, messages_key
+        self.handle_tool_errors = handle_tool_errors
         self.tools_by_name: dict[str, BaseTool] = {}
         for item in tools:
             tool = item if isinstance(item, BaseTool) else make_tool(item)
@@ -145,6 +147,7 @@ class ToolNode(Runnable[object, Any]):
         """A call that pauses lets the others finish, so that their results are kept."""
         jobs: list[Job[object]] = [partial(self._answer, state, call) for call in calls]
         if task:
+            jobs = [partial(_with_pushed, job) for job in jobs]
             action = Action.of(lambda job: job(), like=self._run)
             node = Node(name=task.node.name, action=action, read=task.node.read, metadata=task.node.metadata)
             subtasks = [
@@ -161,18 +164,23 @@ class ToolNode(Runnable[object, Any]):
             raise GraphInterrupt([question for pause in pauses for question in pause.interrupts])
         results = cast("list[list[ResultPart]]", outcomes)
         if task:
+            for place, (subtask, outcome) in enumerate(zip(subtasks, outcomes, strict=True)):
+                pushed = subtask.pushed
+                if isinstance(outcome, tuple):
+                    results[place], pushed = outcome
+                push(task, pushed)
             refuse_clashes(task.run.layout, calls, results)
         return [part for parts in results for part in parts]
 
     async def _answer(self, state: object, call: ToolCall) -> list[ResultPart]:
         if call["name"] in notes_of(state).get("withheld", ()):
             return [self._no_such_tool(call, state)]  # not even a wrapper may run it
-        tool, task = self.tools_by_name.get(call["name"]), CURRENT.get()
+        tool = self.tools_by_name.get(call["name"])
         if tool:
             injections = (self._known.get(id(tool)) or _Prepared.of(tool)).injections
             if injections.reserved:
                 call = injections.without_reserved(call)
-        outer = runtime_of(task) if task else Runtime()
+        outer = ambient_runtime() or Runtime()
         runtime: ToolRuntime[object, object] = ToolRuntime(
             state,
             outer.context,
@@ -246,6 +254,14 @@ class ToolNode(Runnable[object, Any]):
         """The same words for a tool that was withheld as for one that does not exist."""
         known: Iterable[str] = notes_of(state).get("offered", self.tools_by_name)
         return _failure(call, f"Error: {call['name']} is not a valid tool, try one of [{', '.join(known)}].")
+
+
+async def _with_pushed(job: Job[object]) -> object | tuple[object, Sequence[Write]]:
+    """What a call pushes is saved with its result, since a finished call is not run again after a pause."""
+    task = current_task()
+    task.keeps_pushed = True
+    result = await job()
+    return (result, task.pushed) if task.pushed else result
 
 
 async def _result_or_pause(job: Job[object]) -> object:

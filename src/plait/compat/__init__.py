@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import partial
 from importlib import import_module
 from importlib.machinery import ModuleSpec, PathFinder
@@ -12,8 +12,10 @@ from types import ModuleType
 from typing import Any
 
 from plait.compat.missing import not_offered
-from plait.compat.paths import PATHS
+from plait.compat.offers import is_taken_over, offer_of, offers
+from plait.compat.paths import PATHS, SHARED_NAMESPACES
 from plait.errors import PlaitWarning
+from plait.lazy import when_imported
 
 __all__ = ["install"]
 
@@ -25,7 +27,7 @@ def install() -> None:
     """
     if _FINDER in sys.meta_path:
         return
-    loaded = [name for name in sys.modules if _is_taken_over(name)]
+    loaded = [name for name in sys.modules if is_taken_over(name)]
     if any(name.startswith("langgraph.") for name in loaded):
         warnings.warn(
             "LangGraph was imported before plait.compat.install(), and the names already taken from it are "
@@ -36,37 +38,23 @@ def install() -> None:
     for name in loaded:
         del sys.modules[name]
     sys.meta_path.insert(0, _FINDER)
+    when_imported("plait.graph.config", _add_reserved_keys)  # a worker process may never run a graph
 
 
-def _is_taken_over(name: str) -> bool:
-    """The rest of an installed `langchain`, such as its embeddings, is left to it."""
-    return (
-        name in PATHS
-        or name.startswith("langgraph.")
-        or name.rpartition(".")[0] in PATHS.keys() - {"langchain"}
-    )
-
-
-def _offered(path: str) -> Iterator[tuple[str, str]]:
-    """Each name and its home. Lazy, so that finding a name imports no source after its own."""
-    for source in PATHS[path]:
-        home, _, names = source.partition(":")
-        for name in names.split() or import_module(home).__all__:
-            yield name, home
+def _add_reserved_keys(module: ModuleType) -> None:
+    import_module("plait.compat.configs").add_reserved_keys()
 
 
 def _public_names(path: str) -> list[str]:
-    return sorted({name for name, _ in _offered(path) if not name.startswith("_")})
+    return sorted({offer.name for offer in offers(PATHS[path]) if not offer.name.startswith("_")})
 
 
 def _look_up(path: str, name: str) -> Any:
     if name == "__all__":
         return _public_names(path)
     # Tools such as `inspect` probe every module for dunders, which must not import all the sources.
-    if not name.startswith("__") or path == "langchain":
-        for offered, home in _offered(path):
-            if offered == name:
-                return getattr(import_module(home), name)
+    if (name == "__version__" or not name.startswith("__")) and (offer := offer_of(path, name)):
+        return getattr(import_module(offer.home), offer.attribute)
     if (submodule := f"{path}.{name}") in PATHS or submodule in sys.modules:
         return import_module(submodule)
     raise AttributeError(not_offered(submodule))
@@ -76,10 +64,11 @@ class _Finder:
     def find_spec(self, name: str, path: Sequence[str] | None, target: object = None) -> ModuleSpec | None:
         if name in PATHS:
             spec = ModuleSpec(name, self, is_package=True)  # type: ignore[arg-type]
-            if name == "langchain" and (real := PathFinder.find_spec(name)):
-                spec.submodule_search_locations = real.submodule_search_locations
+            if name == "langchain" or name in SHARED_NAMESPACES:
+                spec.submodule_search_locations = _folders(name, path)
             return spec
-        if _is_taken_over(name) or (name.startswith("langchain.") and not PathFinder.find_spec(name, path)):
+        package = name.rpartition(".")[0]
+        if is_taken_over(name) or (package in PATHS and not PathFinder.find_spec(name, path)):
             # Every module here is a package, so `from module import missing` arrives here too.
             raise ModuleNotFoundError(not_offered(name))
         return None
@@ -90,6 +79,12 @@ class _Finder:
     def exec_module(self, module: ModuleType) -> None:
         path = module.__name__
         vars(module).update(__getattr__=partial(_look_up, path), __dir__=partial(_public_names, path))
+
+
+def _folders(name: str, path: Sequence[str] | None) -> list[str]:
+    """Where the modules of a package are that Plait leaves to others."""
+    installed = PathFinder.find_spec(name, path)
+    return list(installed.submodule_search_locations or ()) if installed else []
 
 
 _FINDER = _Finder()

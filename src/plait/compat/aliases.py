@@ -1,29 +1,78 @@
-"""Names that Plait spells differently, or that only annotations and warning filters need."""
+"""Names that Plait spells differently, or that only annotations need."""
 
-from collections.abc import Callable
-from typing import Any, Final, Literal, TypeAlias
+from collections.abc import Callable, Iterable
+from enum import Enum
+from typing import Any, Final, Literal, NotRequired, TypeAlias, TypeVar
 
+from typing_extensions import TypedDict
+
+from plait import CompiledStateGraph
 from plait.checkpoint import BaseCheckpointSaver
-from plait.types import StreamPart, TaskSnapshot
+from plait.types import StreamPart, TaskSnapshot, is_transient
 
 All: TypeAlias = Literal["*"]
 Checkpointer: TypeAlias = BaseCheckpointSaver | bool | None
+Pregel = CompiledStateGraph
 PregelTask = TaskSnapshot
+default_retry_on = is_transient
+
+TokenCounter: TypeAlias = Callable[[Iterable[Any]], int]
 ToolCallWrapper: TypeAlias = Callable[[Any, Callable[[Any], Any]], Any]
+AsyncToolCallWrapper = ToolCallWrapper
+ValueT = TypeVar("ValueT")
+SchemaT = TypeVar("SchemaT")
 CheckpointStreamPart = CustomStreamPart = DebugStreamPart = MessagesStreamPart = StreamPart
 TasksStreamPart = ToolsStreamPart = UpdatesStreamPart = ValuesStreamPart = StreamPart
-TAG_HIDDEN: Final = "langsmith:hidden"
-
-# Private, but langchain-anthropic imports it for an annotation.
+CheckpointPayload = CheckpointTask = DebugPayload = TaskPayload = TaskResultPayload = dict[str, Any]
 _ModelRequestOverrides: TypeAlias = dict[str, Any]
 
-# The release of LangChain whose API is followed. Tracing packages choose their imports by it.
-__version__: Final = "1.7.1+plait"
+TAG_HIDDEN: Final = "langsmith:hidden"
+TASKS: Final = "__pregel_tasks"
+NS_SEP: Final = "|"
+NS_END: Final = ":"
 
 
-class LangGraphDeprecationWarning(DeprecationWarning):
-    """Never issued."""
+class DeprecatedKwargs(TypedDict):
+    """Annotates the `**kwargs` of a function that once took other keywords."""
 
 
-LangGraphDeprecatedSinceV05 = LangGraphDeprecatedSinceV10 = LangGraphDeprecationWarning
-LangGraphDeprecatedSinceV11 = LangGraphDeprecatedSinceV13 = LangGraphDeprecationWarning
+class EmptyChannelError(Exception):
+    """Plait never raises it: a field that has no value is left out of the state."""
+
+
+class ErrorCode(Enum):
+    GRAPH_RECURSION_LIMIT = "GRAPH_RECURSION_LIMIT"
+    INVALID_CHAT_HISTORY = "INVALID_CHAT_HISTORY"
+    INVALID_CONCURRENT_GRAPH_UPDATE = "INVALID_CONCURRENT_GRAPH_UPDATE"
+    INVALID_GRAPH_NODE_RETURN_VALUE = "INVALID_GRAPH_NODE_RETURN_VALUE"
+    MULTIPLE_SUBGRAPHS = "MULTIPLE_SUBGRAPHS"
+
+
+def create_error_message(*, message: str, error_code: ErrorCode) -> str:
+    return f"{message} ({error_code.value})"
+
+
+# The question and the answer that the Agent Inbox exchanges with `interrupt()`.
+
+
+class HumanInterruptConfig(TypedDict):
+    allow_ignore: bool
+    allow_respond: bool
+    allow_edit: bool
+    allow_accept: bool
+
+
+class ActionRequest(TypedDict):
+    action: str
+    args: dict[str, Any]
+
+
+class HumanInterrupt(TypedDict):
+    action_request: ActionRequest
+    config: HumanInterruptConfig
+    description: NotRequired[str | None]
+
+
+class HumanResponse(TypedDict):
+    type: Literal["accept", "ignore", "response", "edit"]
+    args: str | ActionRequest | None

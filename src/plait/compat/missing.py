@@ -4,34 +4,46 @@ from typing import Any, NoReturn
 
 from plait.errors import PlaitError
 
-_SAVERS = (
-    "Checkpointers written for LangGraph store another format: use the memory, SQLite or Postgres saver."
-)
+SAVERS = "Checkpointers written for LangGraph store another format: use the memory, SQLite or Postgres saver."
 _SHELL = "Give the agent a tool of your own that runs commands in a sandbox."
+_CHAINS = "LangChain 1 moved it to langchain-classic. For an agent, use create_agent."
 # The first prefix that matches wins.
 _INSTEAD = {
+    "langgraph.checkpoint.serde.encrypted": "Encrypt the disk or the database.",
     "langgraph.checkpoint.serde": "There is no serializer to set. plait.checkpoint.register_type adds a type.",
-    "langgraph.checkpoint.": _SAVERS,
+    "langgraph.checkpoint.": SAVERS,
     "langgraph.store.": "Use the memory, SQLite or Postgres store, or subclass BaseStore.",
     "langgraph.cache.": "Use InMemoryCache, or subclass BaseCache.",
     "langgraph.channels.": "Declare the field as Annotated[type, reducer].",
-    "langgraph.pregel": "Build graphs with StateGraph, and annotate them as CompiledStateGraph.",
-    "langgraph.stream": 'Use stream(..., version="v2") or astream_events.',
-    "langgraph.graph.MessageGraph": "Use StateGraph(MessagesState).",
-    "langgraph.errors.NodeInterrupt": "Call interrupt(value).",
+    "langgraph.managed.": "Use RemainingSteps or IsLastStep, or compute the value in the node.",
+    "langgraph.pregel": "Build graphs with StateGraph.",
+    "langgraph.prebuilt.ValidationNode": "Use ToolNode, which checks a call's arguments before it runs.",
+    "langgraph.prebuilt.tool_validator": "Use ToolNode, which checks a call's arguments before it runs.",
+    "langgraph.warnings": "Plait issues none of these warnings, so remove the filter.",
+    "langgraph._internal": "It is private to LangGraph. Use the public API.",
     "langchain.agents.middleware.Shell": _SHELL,
     "langchain.agents.middleware.shell_tool": _SHELL,
+    "langchain.agents.AgentExecutor": _CHAINS,
+    "langchain.chains": _CHAINS,
     "langchain.embeddings": "Install langchain, or use the provider's embeddings class.",
 }
 
 
+def way_out(name: str) -> str:
+    return next((advice for prefix, advice in _INSTEAD.items() if name.startswith(prefix)), "")
+
+
 def not_offered(name: str) -> str:
-    instead = next((f" {advice}" for prefix, advice in _INSTEAD.items() if name.startswith(prefix)), "")
-    return f"Plait does not offer {name}.{instead} See docs/migrating.md in Plait's repository."
+    sentences = [
+        f"Plait does not offer {name}.",
+        way_out(name),
+        "See docs/migrating.md in Plait's repository.",
+    ]
+    return " ".join(filter(None, sentences))
 
 
 class NotOfferedError(PlaitError, TypeError):
-    """A class could be imported, so that the package around it loads, but it cannot be used."""
+    """It could be imported, so that the package around it loads, but it cannot be used."""
 
 
 class ShellToolMiddleware:
@@ -39,24 +51,3 @@ class ShellToolMiddleware:
 
     def __new__(cls, *_: Any, **__: Any) -> NoReturn:
         raise NotOfferedError(not_offered("langchain.agents.middleware.shell_tool.ShellToolMiddleware"))
-
-
-class _StandsForPlaitsSavers(type):
-    def __instancecheck__(cls, instance: object) -> bool:
-        return issubclass(type(instance), cls)
-
-    def __subclasscheck__(cls, subclass: type) -> bool:
-        from plait import checkpoint
-
-        is_plaits = cls is BaseCheckpointSaver and issubclass(subclass, checkpoint.BaseCheckpointSaver)
-        return is_plaits or super().__subclasscheck__(subclass)
-
-
-class BaseCheckpointSaver(metaclass=_StandsForPlaitsSavers):
-    """Serves annotations and `isinstance`. A subclass would implement LangGraph's write protocol."""
-
-    def __class_getitem__(cls, version_type: object) -> type:
-        return cls
-
-    def __new__(cls, *_: Any, **__: Any) -> NoReturn:
-        raise NotOfferedError(f"Plait cannot use {cls.__qualname__}. {_SAVERS} See docs/migrating.md.")

@@ -1,31 +1,42 @@
 """`create_react_agent`, the predecessor of `create_agent`, as a small graph on the public API."""
 
 import inspect
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from copy import copy
-from typing import Annotated, Any, NotRequired
+from typing import Annotated, Any, NotRequired, TypeAlias, TypeVar
 
 from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AIMessage, BaseMessage, SystemMessage
 from langchain_core.prompt_values import PromptValue
 from langchain_core.runnables import Runnable, RunnableBinding, RunnableSequence
+from langchain_core.tools import BaseTool
 from pydantic import BaseModel
 from typing_extensions import TypedDict
 
-from plait import END, START, CompiledStateGraph, RemainingSteps, Runtime, Send, StateGraph, add_messages
-from plait.agents import ToolNode, init_chat_model
+from plait import END, START, CompiledStateGraph, RemainingSteps, Runtime, Send, add_messages
+from plait.agents import init_chat_model
 from plait.agents.history import last_exchange, with_every_call_answered
 from plait.agents.models import Ending, ModelCall, acceptable_messages, ask, classify, resolved
 from plait.agents.models.endings import with_runnable_calls
 from plait.agents.models.requests import whole_messages
 from plait.agents.steering import MAX_PAUSES, end_on_garbled_call, paused_for_too_long
+from plait.compat.graphs import StateGraph
+from plait.compat.tool_node import ToolNode
 from plait.drivers import both_modes, current_driver
 from plait.engine.context import current_task
 from plait.errors import InvalidGraphError
 from plait.graph.actions import as_action
 from plait.graph.schema import read_fields
 
-__all__ = ["AgentState", "AgentStatePydantic", "AgentStateWithStructuredResponse", "create_react_agent"]
+__all__ = [
+    "AgentState", "AgentStatePydantic", "AgentStateWithStructuredResponse", "Prompt", "StateSchema",
+    "StateSchemaType", "StructuredResponseSchema", "_should_bind_tools", "create_react_agent",
+]  # fmt: skip
+
+StateSchema = TypeVar("StateSchema")
+StateSchemaType: TypeAlias = type[Any]
+StructuredResponseSchema: TypeAlias = dict[str, Any] | type[BaseModel]
+Prompt: TypeAlias = str | SystemMessage | Callable[..., Any] | Runnable[Any, Any]
 
 
 class AgentState(TypedDict):
@@ -57,19 +68,26 @@ def _model_within(runnable: Any) -> Any:
 
 
 def _with_tools(model: Any, node: ToolNode, provider_tools: list[Any]) -> Any:
+    own = list(node.tools_by_name.values())
+    if _should_bind_tools(model, own) and (own or provider_tools):
+        return model.bind_tools([*own, *provider_tools])
+    return model
+
+
+def _should_bind_tools(model: Any, tools: Sequence[BaseTool]) -> bool:
+    """False if the model has them already. It is an error if it has only some."""
     inner = _model_within(model)
     if not (isinstance(inner, RunnableBinding) and "tools" in inner.kwargs):
-        tools = [*node.tools_by_name.values(), *provider_tools]
-        return model.bind_tools(tools) if tools else model
+        return True
     # Each provider has its own format. Names can be read from OpenAI's and Anthropic's.
     bound = [
         tool.get("function", tool).get("name") for tool in inner.kwargs["tools"] if isinstance(tool, dict)
     ]
-    if any(bound) and (missing := node.tools_by_name.keys() - bound):
+    if any(bound) and (missing := {tool.name for tool in tools} - set(bound)):
         raise InvalidGraphError(
             f"Missing tools {sorted(missing)} in the model.bind_tools(). Bind them all, or pass the model unbound."
         )
-    return model
+    return False
 
 
 async def _replies(model: Any, prompt: Any) -> list[AIMessage]:
@@ -197,4 +215,5 @@ def create_react_agent(
         )
         destinations.append("tools")
     graph.add_conditional_edges("post_model_hook" if post_model_hook else "agent", after_reply, destinations)
-    return graph.compile(name=name, **compile_options)
+    agent_graph: CompiledStateGraph[Any, Any, Any, Any] = graph.compile(name=name, **compile_options)
+    return agent_graph

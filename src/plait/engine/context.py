@@ -153,10 +153,16 @@ class RunContext:
             self.store = outer.store if self.store is None else self.store
             self.cache = outer.cache if self.cache is None else self.cache
             self.confine = self.confine or outer.confine
+        inherited: object = outer.context if outer else None
+        if given := self.settings.runtime:
+            inherited = inherited if given.context is None else given.context
+            if self.program.store is None and given.store is not None:
+                self.store = given.store
         if self.confine:
             self.store, self.cache = self.confine(self.store, self.cache)
-        self.context: object = outer.context if outer and context is None else self.plan.make_context(context)
         self.had_context = context is not None and not (type(context) is dict and not context)
+        is_inherited = context is None and (outer is not None or inherited is not None)
+        self.context: object = inherited if is_inherited else self.plan.make_context(context)
         self.control: RunControl = control or RunControl()
         self.durability: Durability = durability or "async"
         if self.durability not in ("sync", "async", "exit"):
@@ -198,6 +204,7 @@ class TaskContext:
     futures: Sequence[Started[object]] = ()
     start_subtask: Callable[[Job[object]], Started[object]] | None = None
     pushed: Sequence[Write] = ()
+    keeps_pushed = False  # a subtask that saves them with its result, in place of pushing to its caller
     last_sign_of_life = 0.0
     callbacks_are_signs_of_life = False
     dropped = False  # it was given up, though its thread may still be at work

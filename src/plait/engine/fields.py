@@ -46,16 +46,18 @@ class FieldSpec:
     in_input: bool = True
     in_output: bool = True
     holds_messages: bool = False
+    prepare_write: Callable[[object], object] | None = None  # the reducer's own step before a write is saved
 
     def prepare(self, value: object) -> object:
         """The form in which a write is reduced and saved. Messages get their ids here, once."""
         if self.reducer and type(value) is dict and len(value) == 1 and "__overwrite__" in value:
             value = Overwrite(value["__overwrite__"])
-        if not self.holds_messages:
+        convert = as_messages if self.holds_messages else self.prepare_write
+        if convert is None:
             return value
         if type(value) is Overwrite:
-            return Overwrite(as_messages(value.value))
-        return as_messages(value)
+            return Overwrite(convert(value.value))
+        return convert(value)
 
     def compile(self) -> Field:
         if self.reducer is None:

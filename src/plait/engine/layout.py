@@ -82,6 +82,7 @@ class Layout:
         self._starting = frozenset(name for name, spec in self.specs.items() if spec.default or spec.empty)
         self.replaced = frozenset(name for name, field in self.fields.items() if not field.merges)
         self._names = frozenset(self.fields)
+        self._converted = {name for name, spec in specs.items() if spec.holds_messages or spec.prepare_write}
         self._warned_of: set[tuple[str, str]] = set()
 
     def with_defaults(self, values: Values, supplied: Iterable[str] = ()) -> Values:
@@ -133,7 +134,7 @@ class Layout:
     def prepare(self, writes: list[Write]) -> list[Write]:
         """Returns `writes` itself if they need no preparing."""
         for name, value in writes:
-            if type(value) is dict or self.specs[name].holds_messages:
+            if type(value) is dict or name in self._converted:
                 return [(name, self.specs[name].prepare(value)) for name, value in writes]
         return writes
 

@@ -115,7 +115,7 @@ class Program:
     kind: ClassVar[str] = "graph"
 
     plan: Plan
-    name: str
+    name: str = "Graph"
     checkpointer: BaseCheckpointSaver | bool | None = None
     store: BaseStore | None = None
     cache: BaseCache | None = None

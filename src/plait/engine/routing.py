@@ -62,9 +62,10 @@ def with_targets(done: Done, targets: Sequence[Target], state: Values | None = N
     return quickly(Done, (node, writes, targets, place, state, given, raw, shown, answered))
 
 
-def preview(task: TaskContext, done: Done) -> Values:
+def preview(task: TaskContext, done: Done, *, tentative: bool = False) -> Values:
     """The state with this task's writes applied, and none of its siblings'."""
-    after = apply(task.run.plan, task.position, (done,), ends_step=False, tentative=not task.alone)
+    tentative = tentative or not task.alone
+    after = apply(task.run.plan, task.position, (done,), ends_step=False, tentative=tentative)
     if isinstance(after, Rejected):
         raise after.error
     return after.values

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Mapping
 from typing import TYPE_CHECKING, Final, Generic, Literal, NamedTuple, TypeAlias, TypedDict
 
-from plait.engine.runtime import RunControl, ServerInfo
+from plait.engine.runtime import RunControl, Runtime, ServerInfo
 from plait.errors import PlaitError
 from plait.types import ContextT, Durability
 
@@ -54,6 +54,7 @@ class Settings(NamedTuple):
     callbacks: Callbacks
     run_name: str | None
     run_id: UUID | None
+    runtime: Runtime[object] | None = None  # one that came in the config, with a context or a store
 
     def require_thread(self) -> str:
         if self.thread_id is None:
@@ -64,6 +65,8 @@ class Settings(NamedTuple):
         return self.thread_id
 
     def server_info(self) -> ServerInfo | None:
+        if self.runtime and self.runtime.server_info:
+            return self.runtime.server_info
         assistant = self.configurable.get("assistant_id")
         graph = self.configurable.get("graph_id")
         user = self.configurable.get("langgraph_auth_user")

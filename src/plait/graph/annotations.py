@@ -47,6 +47,7 @@ def read_field(name: str, hint: object, default: Callable[[], object] | None = N
             field.empty = getattr(extra, "empty", None) or _empty(annotation)
     reducer = getattr(field.reducer, "func", field.reducer)
     field.holds_messages = reducer is add_messages or getattr(reducer, "holds_messages", False)
+    field.prepare_write = getattr(reducer, "prepare_write", None)
     return field
 
 

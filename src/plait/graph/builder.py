@@ -102,6 +102,7 @@ class StateGraph(Blueprint, Generic[StateT, ContextT, InputT, OutputT]):
             if field.reducer and not known.reducer:
                 known.reducer, known.empty = field.reducer, field.empty
                 known.holds_messages, known.is_topic = field.holds_messages, field.is_topic
+                known.prepare_write = field.prepare_write
             elif is_named and field.reducer != known.reducer:
                 owner = getattr(schema, "__name__", schema)
                 raise InvalidGraphError(

@@ -24,7 +24,6 @@ from typing_extensions import TypeVar
 
 from plait.drivers import BLOCKING, Driver, iterate, loop_driver, on_loop, run_blocking
 from plait.engine.layout import RootLayout
-from plait.engine.plan import Node
 from plait.graph.config import merge_configs, read_config
 from plait.graph.requests import InvokeOptions, Request, RunArguments
 from plait.graph.runnable import RunnableWhenNeeded
@@ -46,6 +45,7 @@ if TYPE_CHECKING:
     from pydantic import BaseModel
 
     from plait.graph.drawing import Drawing
+    from plait.graph.parts import CompiledNode
     from plait.streams.snapshots import ThreadView
 
 
@@ -279,8 +279,32 @@ class CompiledStateGraph(BuiltProgram, RunnableWhenNeeded, Generic[StateT, Conte
         await loop_driver().call(self.clear_cache, nodes)
 
     @property
-    def nodes(self) -> Mapping[str, Node]:
-        return self.plan.nodes
+    def nodes(self) -> Mapping[str, CompiledNode]:
+        """By name, START included. `nodes[name].invoke(state)` calls one node by itself, as a test may."""
+        from plait.graph.parts import CompiledNode
+
+        return {name: CompiledNode(self, name) for name in self.plan.nodes}
+
+    @property
+    def channels(self) -> dict[str, Any]:
+        """For each field, the marker that says how it takes its writes, such as `LastValue`."""
+        from plait.graph.parts import channel_of
+
+        return {name: channel_of(field) for name, field in self.plan.layout.specs.items()}
+
+    @property
+    def stream_channels(self) -> list[str]:
+        """The names of all the fields, as `get_state` has them."""
+        return list(self.plan.layout.fields)
+
+    @property
+    def output_channels(self) -> list[str]:
+        """The names of the fields in a result."""
+        return list(self.plan.layout.outputs)
+
+    @property
+    def context_schema(self) -> Any:
+        return self.builder.context_schema
 
     def get_name(self, suffix: str | None = None, *, name: str | None = None) -> str:
         return (name or self.name) + (suffix or "")
@@ -334,4 +358,4 @@ class CompiledStateGraph(BuiltProgram, RunnableWhenNeeded, Generic[StateT, Conte
         return model_for(getattr(self.builder, f"{role}_schema"), names)
 
     def __repr__(self) -> str:
-        return f"<{type(self).__name__} {self.name!r}: {', '.join(name for name in self.nodes if name != START)}>"
+        return f"<{type(self).__name__} {self.name!r}: {', '.join(name for name in self.plan.nodes if name != START)}>"

@@ -12,8 +12,9 @@ from typing import Any, Final, NamedTuple
 
 from plait.engine.context import CURRENT, TaskContext
 from plait.engine.plan import Program
+from plait.engine.runtime import Runtime
 from plait.engine.settings import DEFAULT_RECURSION_LIMIT, InvalidConfigError, Settings
-from plait.streams.task_config import TASK_KEY, ambient_config, merge_callbacks
+from plait.streams.task_config import RESERVED_PREFIX, RUNTIME_KEY, TASK_KEY, ambient_config, merge_callbacks
 from plait.types import Config
 
 MAX_THREAD_ID_LENGTH: Final = 512
@@ -96,7 +97,12 @@ def read_config(program: Program, config: Config | None) -> CallSite:
     is_a_tasks_config = TASK_KEY in own["configurable"]
     names_a_thread = own["configurable"].get("thread_id") is not None
     address = {} if is_a_tasks_config else {key: own["configurable"].get(key) for key in _ADDRESS}
-    configurable = {key: value for key, value in merged["configurable"].items() if key not in _ADDRESS}
+    runtime = merged["configurable"].get(RUNTIME_KEY)
+    configurable = {
+        key: value
+        for key, value in merged["configurable"].items()
+        if key not in _ADDRESS and not str(key).startswith(RESERVED_PREFIX)
+    }
     enclosing: TaskContext | None = configurable.pop(TASK_KEY, None) or CURRENT.get()
     if enclosing and enclosing.is_over:
         enclosing = None
@@ -118,6 +124,7 @@ def read_config(program: Program, config: Config | None) -> CallSite:
         callbacks=callbacks,
         run_name=merged.get("run_name"),
         run_id=merged.get("run_id"),
+        runtime=runtime if isinstance(runtime, Runtime) else None,
     )
     if enclosing and names_a_thread:
         is_another_thread = settings.thread_id != enclosing.run.settings.thread_id

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, cast
 
-from plait.engine.context import CURRENT, current_task
+from plait.engine.context import current_task
 from plait.engine.events import Token
+from plait.engine.pushing import push
 from plait.engine.runtime import Runtime
 from plait.engine.task_runtime import runtime_of
-from plait.errors import InvalidUpdateError
 from plait.reducers import as_messages
-from plait.streams.task_config import ambient_config, config_of_task
+from plait.streams.task_config import ambient_config, ambient_runtime, config_of_task
 from plait.types import ContextT, StreamWriter
 
 if TYPE_CHECKING:
@@ -26,17 +26,18 @@ def get_config() -> RunnableConfig:
 
 def get_runtime(context_schema: type[ContextT] | None = None) -> Runtime[ContextT]:
     """The argument only tells type checkers what the context is."""
-    return runtime_of(current_task("get_runtime()"))
+    return ambient_runtime() or runtime_of(current_task("get_runtime()"))
 
 
 def get_store() -> BaseStore:
     """The graph's store, or None if it has none."""
-    return cast("BaseStore", current_task("get_store()").run.store)
+    runtime = ambient_runtime() or runtime_of(current_task("get_store()"))
+    return cast("BaseStore", runtime.store)
 
 
 def get_stream_writer() -> StreamWriter:
     """A function that sends its argument to the `custom` stream. Outside a run it does nothing."""
-    return task.write_custom if (task := CURRENT.get()) else Runtime().stream_writer
+    return (ambient_runtime() or Runtime()).stream_writer
 
 
 def push_message(message: MessageLikeRepresentation, *, state_key: str | None = "messages") -> BaseMessage:
@@ -44,13 +45,7 @@ def push_message(message: MessageLikeRepresentation, *, state_key: str | None = 
     task = current_task("push_message()")
     (whole,) = as_messages([message])
     if state_key is not None:
-        if state_key not in task.run.layout.fields:
-            raise InvalidUpdateError(
-                f"push_message cannot write to {state_key!r}, which the state does not declare."
-            )
-        while task.caller:
-            task = task.caller
-        task.pushed = [*task.pushed, (state_key, whole)]
+        push(task, [(state_key, whole)])
     if task.run.observers:
         task.emit(Token(whole, config_of_task(task)["metadata"]))
     return whole

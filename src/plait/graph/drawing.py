@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from langchain_core.runnables.graph import Edge, Graph
 
+from plait.graph.actions import is_runnable
 from plait.graph.specs import Blueprint, BuiltProgram, Link
 from plait.types import END, START
 
@@ -59,7 +60,7 @@ def draw(graph: BuiltProgram, xray: int | bool) -> Drawing:
             notes["__interrupt"] = when
         if spec.defer:
             notes["defer"] = True
-        drawing.add_node(None, name, metadata=notes or None)
+        drawing.add_node(spec.action if is_runnable(spec.action) else None, name, metadata=notes or None)
     drawing.add_node(None, END)
     inside, drawing.edges = drawing.edges, []
     for source, target, label, conditional in _links(blueprint):

@@ -35,7 +35,10 @@ def referenced_by(action: object) -> list[object]:
 
 def find_subgraph(action: object) -> Program | None:
     """The graph that a node is, or that its function refers to by name."""
-    for item in [action, getattr(action, "__dict__", {}).get("bound"), *referenced_by(action)]:
+    attributes = getattr(action, "__dict__", {})
+    functions = [action, attributes.get("func"), attributes.get("afunc")]  # a runnable may wrap them
+    named = [item for function in functions for item in referenced_by(function)]
+    for item in [action, attributes.get("bound"), *named]:
         # Not isinstance, which would wake any lazy proxy among a module's globals.
         if issubclass(type(item), Program) and isinstance(item, Program) and item.checkpointer is not False:
             return item

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import warnings
 from bisect import bisect_left
 from collections.abc import Awaitable, Callable, Iterable
 from copy import deepcopy
@@ -78,15 +77,7 @@ class SummarizationMiddleware(AgentMiddleware[StateT, ContextT, ResponseT]):
         summary_prompt: str = DEFAULT_SUMMARY_PROMPT,
         trim_tokens_to_summarize: int | None = None,
         summarizer: Summarizer | None = None,
-        max_tokens_before_summary: int | None = None,
-        messages_to_keep: int | None = None,
     ) -> None:
-        if max_tokens_before_summary is not None:
-            warnings.warn("max_tokens_before_summary is deprecated. Use trigger.", DeprecationWarning, 2)
-            trigger = trigger or ("tokens", max_tokens_before_summary)
-        if messages_to_keep is not None:
-            warnings.warn("messages_to_keep is deprecated. Use keep.", DeprecationWarning, 2)
-            keep = ("messages", messages_to_keep) if keep == _KEEP else keep
         check_positive(trim_tokens_to_summarize=trim_tokens_to_summarize)
         try:
             summary_prompt.format(messages="")
@@ -113,20 +104,27 @@ class SummarizationMiddleware(AgentMiddleware[StateT, ContextT, ResponseT]):
         old: list[AnyMessage] = [message for message in messages[:cut] if message.type != "system"]
         if all(is_summary(message) or any(message is kept for kept in opening) for message in old):
             return None
-        if self.trim_tokens_to_summarize:
-            old = await current_driver().call(self._trimmed, old)
-        if not (summary := (await self._summarize(old)).strip()):
-            raise PlaitError(f"{self.name} got an empty summary, so the history was left as it is.")
-        text = f"Here is a summary of the conversation so far:\n\n{summary}"
-        note = HumanMessage(text, additional_kwargs={"lc_source": SUMMARY_SOURCE})
+        notes = self.summary_messages(await self.summarize(old))
         return {
-            "messages": [RemoveMessage(REMOVE_ALL_MESSAGES), *instructions, note, *opening, *messages[cut:]]
+            "messages": [RemoveMessage(REMOVE_ALL_MESSAGES), *instructions, *notes, *opening, *messages[cut:]]
         }
 
     def _cut(self, messages: list[AnyMessage]) -> int:
-        """How many messages come before those to keep. None do unless the trigger is met."""
-        if not any(all(self._reaches(messages, *size) for size in clause) for clause in self._clauses):
-            return 0
+        return self.cutoff(messages) if self.is_due(messages) else 0
+
+    def is_due(self, messages: list[AnyMessage], tokens: int | None = None) -> bool:
+        """Whether the trigger is met. `tokens` is the size of the history, if it has been counted."""
+
+        def reaches(unit: str, amount: int) -> bool:
+            if unit == "messages":
+                return len(messages) >= amount
+            counted = self.token_counter(messages) if tokens is None else tokens
+            return counted >= amount or self.reported_tokens(messages) >= amount
+
+        return any(all(reaches(*size) for size in clause) for clause in self._clauses)
+
+    def cutoff(self, messages: list[AnyMessage]) -> int:
+        """How many messages come before those to keep."""
         unit, amount = self._kept
         cut = len(messages) - amount if unit == "messages" else self._start_of_last(messages, amount)
         cut = min(cut, len(messages) - 1)
@@ -134,12 +132,20 @@ class SummarizationMiddleware(AgentMiddleware[StateT, ContextT, ResponseT]):
             cut -= 1
         return max(cut, 0)
 
-    def _reaches(self, messages: list[AnyMessage], unit: str, amount: int) -> bool:
-        if unit == "messages":
-            return len(messages) >= amount
-        return self.token_counter(messages) >= amount or self._reported_tokens(messages) >= amount
+    async def summarize(self, messages: list[AnyMessage]) -> str:
+        """The summary of these messages. Like a hook, it may be awaited in a blocking run."""
+        if self.trim_tokens_to_summarize:
+            messages = await current_driver().call(self.trimmed, messages)
+        if not (summary := (await self._summarize(messages)).strip()):
+            raise PlaitError(f"{self.name} got an empty summary, so the history was left as it is.")
+        return summary
 
-    def _reported_tokens(self, messages: list[AnyMessage]) -> int:
+    def summary_messages(self, summary: str) -> list[AnyMessage]:
+        """What takes the place of the messages that were summarized."""
+        text = f"Here is a summary of the conversation so far:\n\n{summary}"
+        return [HumanMessage(text, additional_kwargs={"lc_source": SUMMARY_SOURCE})]
+
+    def reported_tokens(self, messages: list[AnyMessage]) -> int:
         """The provider's own count for its last reply, which also covers the system prompt and the tools."""
         reply, _ = last_exchange(messages)
         if not reply or not reply.usage_metadata:
@@ -153,7 +159,7 @@ class SummarizationMiddleware(AgentMiddleware[StateT, ContextT, ResponseT]):
             range(len(messages)), True, key=lambda i: self.token_counter(messages[i:]) <= tokens
         )
 
-    def _trimmed(self, messages: list[AnyMessage]) -> list[AnyMessage]:
+    def trimmed(self, messages: list[AnyMessage]) -> list[AnyMessage]:
         """Drops the middle: the first message holds the task, or the summary of everything before it."""
         limit = self.trim_tokens_to_summarize
         if limit is None or self.token_counter(messages) <= limit:

@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import json
-import warnings
 from typing import TYPE_CHECKING
 
 from langchain_core.messages import HumanMessage
 
 from plait.agents.hooks import AgentMiddleware, StateT, ToolResult
-from plait.agents.providers import as_model, init_chat_model
+from plait.agents.providers import as_model
 from plait.agents.requests import ToolCallRequest
 from plait.agents.state import ResponseT
 from plait.drivers import both_modes
@@ -36,13 +35,8 @@ Arguments: {args}"""
 class LLMToolEmulator(AgentMiddleware[StateT, ContextT, ResponseT]):
     """`model` answers calls to `tools`, or to all tools, and the tools themselves never run."""
 
-    def __init__(self, *, tools: Tools | None = None, model: str | BaseChatModel | None = None) -> None:
+    def __init__(self, *, tools: Tools | None = None, model: str | BaseChatModel) -> None:
         self.emulate_all, self.tools_to_emulate = tools is None, set(tool_names(tools or ()))
-        if model is None:
-            warnings.warn(
-                "LLMToolEmulator's default model is deprecated. Pass model=.", DeprecationWarning, 2
-            )
-            model = init_chat_model("anthropic:claude-sonnet-4-6", temperature=1)
         self.model = as_model(model)
 
     @both_modes

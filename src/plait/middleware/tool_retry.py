@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import warnings
 from functools import partial
 from typing import Unpack
 
@@ -18,8 +17,6 @@ from plait.types import ContextT
 
 __all__ = ["ToolRetryMiddleware"]
 
-_RENAMED: dict[str, OnFailure] = {"raise": "error", "return_message": "continue"}
-
 
 class ToolRetryMiddleware(Retrying[StateT, ContextT, ResponseT]):
     """Retries `tools`, or all tools. It takes the options of `ModelRetryMiddleware`.
@@ -34,9 +31,6 @@ class ToolRetryMiddleware(Retrying[StateT, ContextT, ResponseT]):
         on_failure: OnFailure = "continue",
         **options: Unpack[RetryOptions],
     ) -> None:
-        if isinstance(on_failure, str) and (new := _RENAMED.get(on_failure)):
-            warnings.warn(f"on_failure={on_failure!r} is deprecated. Use {new!r}.", DeprecationWarning, 2)
-            on_failure = new
         super().__init__(on_failure=on_failure, **options)
         self._scope = ToolScope(tools)
 

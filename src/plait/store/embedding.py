@@ -57,15 +57,15 @@ class Embedder:
         texts_at({}, self.fields)  # refuse a faulty path now, not at the first put
 
     async def documents(self, texts: list[str]) -> dict[str, bytes]:
-        rows = await self._ask("embed_documents", texts) if texts else []
+        rows = await self.ask("embed_documents", texts) if texts else []
         return dict(zip(texts, self._vectors(rows, len(texts)), strict=True))
 
     async def query(self, text: str) -> bytes:
         if self._is_function:
             return (await self.documents([text]))[text]
-        return self._vectors([await self._ask("embed_query", text)], 1)[0]
+        return self._vectors([await self.ask("embed_query", text)], 1)[0]
 
-    async def _ask(self, method: str, argument: object) -> Any:
+    async def ask(self, method: str, argument: object) -> Any:
         driver = current_driver()
         if driver.is_async and hasattr(self.model, f"a{method}"):
             answer = getattr(self.model, f"a{method}")(argument)

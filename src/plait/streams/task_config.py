@@ -4,19 +4,28 @@ from __future__ import annotations
 
 import sys
 from collections import UserDict
-from collections.abc import ItemsView, Mapping
+from collections.abc import Callable, ItemsView, Mapping
 from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any, Final, cast
 from weakref import WeakValueDictionary
 
 from plait.engine.context import CURRENT, TaskContext
+from plait.engine.runtime import Runtime
 from plait.engine.scheduler import Target
 from plait.engine.settings import Callbacks
+from plait.engine.task_runtime import runtime_of
 
 if TYPE_CHECKING:
     from langchain_core.runnables import RunnableConfig
 
 TASK_KEY: Final = "__plait_task"
+RESERVED_PREFIX: Final = "__pregel_"
+"""Of the keys in `configurable` that belong to one task, so that a graph which it calls does not inherit them."""
+RUNTIME_KEY: Final = f"{RESERVED_PREFIX}runtime"
+"""Where a caller may pass a `Runtime`, for its context and its store."""
+
+CONFIG_EXTENSIONS: list[Callable[[TaskContext], Mapping[str, object]]] = []
+"""Each adds reserved keys to the `configurable` of every task."""
 
 WATCHED_TASKS: WeakValueDictionary[str, TaskContext] = WeakValueDictionary()
 """By namespace, for callbacks from a thread that was given a task's config but not its context."""
@@ -54,6 +63,8 @@ def config_of_task(task: TaskContext) -> RunnableConfig:
             },
         }
         task.config = cast("RunnableConfig", config)
+        for extension in CONFIG_EXTENSIONS:
+            task.config["configurable"].update(extension(task))
         if task.run.observers:
             WATCHED_TASKS[namespace] = task
     return task.config
@@ -118,3 +129,17 @@ def ambient_config() -> RunnableConfig:
     return cast(
         "RunnableConfig", CURRENT_CONFIG.data if config is None or config is CURRENT_CONFIG else config
     )
+
+
+def runtime_in(config: Mapping[str, Any]) -> Runtime[Any] | None:
+    """The runtime that a config carries: one that was put there, or else that of the task it was made for."""
+    configurable = config.get("configurable") or {}
+    if (given := configurable.get(RUNTIME_KEY)) is not None:
+        return cast("Runtime[Any]", given)
+    return runtime_of(configurable[TASK_KEY]) if TASK_KEY in configurable else None
+
+
+def ambient_runtime() -> Runtime[Any] | None:
+    """That of the running task. Code on another thread, or outside any graph, has only its config."""
+    task = CURRENT.get()
+    return runtime_of(task) if task else runtime_in(ambient_config())

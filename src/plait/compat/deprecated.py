@@ -1,0 +1,33 @@
+"""Forms of middleware arguments that LangChain's current release still takes, with its warnings."""
+
+from __future__ import annotations
+
+import warnings
+from typing import Any
+
+from plait import middleware
+from plait.agents.hooks import StateT
+from plait.agents.state import ResponseT
+from plait.compat.adapters import Adapter
+from plait.types import ContextT
+
+_ON_FAILURE = {"raise": "error", "return_message": "continue"}
+
+
+class ToolRetryMiddleware(middleware.ToolRetryMiddleware[StateT, ContextT, ResponseT], metaclass=Adapter):
+    _adapts = middleware.ToolRetryMiddleware
+
+    def __init__(self, *, on_failure: Any = "continue", **options: Any) -> None:
+        if isinstance(on_failure, str) and (new := _ON_FAILURE.get(on_failure)):
+            warnings.warn(f"on_failure={on_failure!r} is deprecated. Use {new!r}.", DeprecationWarning, 2)
+            on_failure = new
+        super().__init__(on_failure=on_failure, **options)
+
+
+class ToolCallRequest(middleware.ToolCallRequest, metaclass=Adapter):
+    _adapts = middleware.ToolCallRequest
+
+    def __setattr__(self, name: str, value: object) -> None:
+        message = f"Setting attribute {name!r} on ToolCallRequest is deprecated. Use its override method."
+        warnings.warn(message, DeprecationWarning, stacklevel=2)
+        super().__setattr__(name, value)

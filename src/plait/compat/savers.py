@@ -1,0 +1,80 @@
+"""What a checkpointer written for LangGraph imports.
+
+An application often imports several such packages and uses one, so they must load. `compile` refuses their
+savers: they store another format, and could not keep a thread to one writer.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any, Final, Generic, NoReturn, Protocol, TypeAlias, TypeVar, runtime_checkable
+
+from plait import checkpoint
+from plait.codec import decode, encode, pack, unpack
+from plait.compat.adapters import Adapter
+from plait.compat.missing import NotOfferedError, not_offered
+from plait.errors import SerializationError
+
+V = TypeVar("V")
+ChannelVersions: TypeAlias = dict[str, str | int | float]
+CheckpointMetadata: TypeAlias = dict[str, Any]
+PendingWrite: TypeAlias = tuple[str, str, Any]
+WRITES_IDX_MAP: Final[dict[str, int]] = {}
+
+_FORMAT = "plait"
+
+
+@runtime_checkable
+class SerializerProtocol(Protocol):
+    def dumps_typed(self, obj: Any) -> tuple[str, bytes]: ...
+
+    def loads_typed(self, data: tuple[str, bytes]) -> Any: ...
+
+
+class JsonPlusSerializer:
+    """A saver ignores it. Used by itself, it reads and writes Plait's format, whatever its options."""
+
+    def __init__(self, **options: object) -> None:
+        pass
+
+    def dumps_typed(self, obj: object) -> tuple[str, bytes]:
+        return _FORMAT, encode(pack(obj))
+
+    def loads_typed(self, data: tuple[str, bytes]) -> Any:
+        if data[0] != _FORMAT:
+            raise SerializationError(
+                f"These bytes are in LangGraph's {data[0]!r} format, which Plait does not read. "
+                "Copy threads over with `plait threads import`."
+            )
+        return unpack(decode(data[1]))
+
+
+class BaseCheckpointSaver(Generic[V], metaclass=Adapter):
+    """Serves annotations and `isinstance`. A subclass would implement LangGraph's write protocol."""
+
+    _adapts = checkpoint.BaseCheckpointSaver
+    serde: SerializerProtocol = JsonPlusSerializer()
+
+    def __init__(self, *, serde: SerializerProtocol | None = None) -> None:
+        self.serde = serde or self.serde
+
+
+def get_checkpoint_id(config: Mapping[str, Any]) -> str | None:
+    checkpoint_id: str | None = config["configurable"].get("checkpoint_id")
+    return checkpoint_id
+
+
+def _write_protocol(*arguments: object, **keywords: object) -> NoReturn:
+    raise NotOfferedError(not_offered("langgraph.checkpoint.base's functions for writing checkpoints"))
+
+
+copy_checkpoint = create_checkpoint = empty_checkpoint = uuid6 = _write_protocol
+get_checkpoint_metadata = get_serializable_checkpoint_metadata = _write_protocol
+
+
+class ChannelProtocol(Protocol):
+    """Savers name it in annotations."""
+
+
+class _DeltaSnapshot:
+    """Savers test values for it. Plait makes none."""
