@@ -175,7 +175,7 @@ class ToolNode(Runnable[object, Any]):
     async def _answer(self, state: object, call: ToolCall) -> list[ResultPart]:
         if call["name"] in notes_of(state).get("withheld", ()):
             return [self._no_such_tool(call, state)]  # not even a wrapper may run it
-        tool = self.tools_by_name.get(call["name"])
+        tool, task = self.tools_by_name.get(call["name"]), CURRENT.get()
         if tool:
             injections = (self._known.get(id(tool)) or _Prepared.of(tool)).injections
             if injections.reserved:
