@@ -36,6 +36,10 @@ class DeprecatedKwargs(TypedDict):
     """Annotates the `**kwargs` of a function that once took other keywords."""
 
 
+class LangGraphDeprecatedSinceV10(DeprecationWarning):
+    """Never issued. Programs that use `create_react_agent` filter it."""
+
+
 class EmptyChannelError(Exception):
     """Plait never raises it: a field that has no value is left out of the state."""
 

@@ -19,7 +19,7 @@ _INSTEAD = {
     "langgraph.pregel": "Build graphs with StateGraph.",
     "langgraph.prebuilt.ValidationNode": "Use ToolNode, which checks a call's arguments before it runs.",
     "langgraph.prebuilt.tool_validator": "Use ToolNode, which checks a call's arguments before it runs.",
-    "langgraph.warnings": "Plait issues none of these warnings, so remove the filter.",
+    "langgraph.warnings": "Plait never issues it, so remove the filter.",
     "langgraph._internal": "It is private to LangGraph. Use the public API.",
     "langchain.agents.middleware.Shell": _SHELL,
     "langchain.agents.middleware.shell_tool": _SHELL,

@@ -244,4 +244,5 @@ PATHS: dict[str, tuple[str, ...]] = {
     "langgraph.utils.config": _CONFIG_FUNCTIONS,
     "langgraph.utils.runnable": _RUNNABLES,
     "langgraph.version": ("plait.compat.paths:__version__=LANGGRAPH_VERSION",),
+    "langgraph.warnings": (_ALIASES + "LangGraphDeprecatedSinceV10",),
 }
