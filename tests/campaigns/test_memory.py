@@ -16,7 +16,10 @@ def verdicts(analyst, question="how are we doing?", **who):
 
 def test_a_remembered_target_changes_the_verdict_for_that_user_alone(analyst):
     reply = analyst.ask("Remember that our CPA target for Spring is 12", user_id="ana")
-    assert "judge Spring Sale against a CPA goal of USD 12.00" in reply["final_response"]
+    assert (
+        "judge Spring Sale (Sample Outfitters (synthetic)) against a CPA goal of USD 12.00"
+        in reply["final_response"]
+    )
     assert reply["selected_agents"] == []
     assert verdicts(analyst, user_id="ana")["Spring Sale"] == (12, "missed")
     assert verdicts(analyst, user_id="ana")["Summer Launch"] == (48, "met")

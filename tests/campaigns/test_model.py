@@ -14,7 +14,7 @@ ROWS = [
     *flight("Best Sellers 77", 14, 400, Conversions=20, Device="Phone"),
     *flight("Autumn", 14, lambda day: 100 if day <= 7 else 150, Conversions=10, Device="TV"),
 ]
-SLANG = "where is the dosh going?"
+SLANG = "where is the wonga going?"
 BY_CAMPAIGN = tool_call("figures", metrics=["cpa"], by=["campaign"], order={"metric": "cpa"})
 """Gives F1 to F3 for Best Sellers 77, and F4 to F6 for Autumn: CPA, spend and conversions."""
 
@@ -90,7 +90,6 @@ def test_code_fills_in_figures_their_names_and_their_direction(asked, wording, f
         ("In France the CPA is [F7].", "not about France"),
         ("At weekends the CPA is [F7].", "not about weekend"),
         ("It is [F1 vs F2].", "one metric"),
-        ("", "one to three"),
     ],
 )
 def test_wording_that_could_mislead_is_sent_back_and_never_shown(asked, wording, told):
@@ -99,6 +98,12 @@ def test_wording_that_could_mislead_is_sent_back_and_never_shown(asked, wording,
     doubt, lead = state["final_response"].splitlines()[1:3]
     assert doubt.startswith("Only the model could read") and lead.startswith("Best Sellers 77 is first")
     assert "gave no usable wording" in state["final_response"]
+
+
+def test_an_empty_reply_leaves_the_computed_answer(asked):
+    state, _ = asked(SLANG, BY_CAMPAIGN, "", "", "")
+    assert "Best Sellers 77 is first" in state["final_response"]
+    assert "EmptyReplyError" in state["final_response"]
 
 
 def test_wording_may_be_put_right_once(asked):

@@ -151,7 +151,8 @@ def test_a_replaced_target_stops_claiming_to_apply(analyst):
         in analyst.ask("Spring's CPA target is 40")["final_response"]
     )
     old, new = analyst.ask("What do you remember?")["final_response"].splitlines()
-    assert "no longer applies" in old and "Gives Spring Sale a CPA goal of USD 40.00" in new
+    assert "no longer applies" in old
+    assert "Gives Spring Sale" in new and "a CPA goal of USD 40.00" in new
     applied = analyst.ask("Is Spring Sale meeting its CPA target?")["relevant_learnings"]
     assert [each["target"]["value"] for each in applied] == [40]
 

@@ -9,7 +9,7 @@ from plait.campaigns.budgets import PacedBudget
 from plait.campaigns.catalogue import Catalogue, catalogue_of
 from plait.campaigns.catalogue.values import Values
 from plait.campaigns.data import LEVELS, Member, Source
-from plait.campaigns.language.rules.topics import nearest_values
+from plait.campaigns.language.rules.leftovers import nearest_values
 from plait.campaigns.moves import Move, propose_moves
 from plait.campaigns.plan.days import last_days, parse_day
 from plait.campaigns.plan.steps import Analysis, Diagnose, Filter, Pace, Peers

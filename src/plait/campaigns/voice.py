@@ -26,7 +26,16 @@ def capital(text: str) -> str:
 
 
 def plural(count: int, word: str) -> str:
-    return f"{count:,} {word}{'' if count == 1 else 's'}"
+    return f"{count:,} {word if count == 1 else several(word)}"
+
+
+def several(word: str) -> str:
+    """The plural of a noun."""
+    if word.startswith("type of"):
+        return word.replace("type", "types", 1)
+    if word.endswith("us"):
+        return word + "es"
+    return word if word.endswith("s") else re.sub(r"(?<=[^aeiou])y$", "ie", word) + "s"
 
 
 def listing(parts: Iterable[str], joiner: str = "and") -> str:

@@ -49,7 +49,7 @@ def test_an_unknown_word_anywhere_is_named_and_stops_the_answer(catalogue, quest
         ("spend except", "'except'"),
         ("spend since", "'since'"),
         ("is CPA higher than", "'higher than'"),
-        ("ads with CPA over 20 or CTR under 1%", "'or'"),
+        ("ads with CPA over 20 or CTR under 1% and spend over 5", "'or'"),
         ("spend in euros", "I do not convert currencies"),
         ("spend on TikTok", "There is no TikTok report"),
         ("how many leads did we get", "the data counts purchases, not leads"),

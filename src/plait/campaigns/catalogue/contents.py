@@ -53,6 +53,7 @@ class Catalogue:
         self.accounts = list(dict.fromkeys(report.account for report in newest_first))
         self.extras = {column.key: column for report in reports for column in report.extras}
         self._values: dict[str, Values] = {}
+        self._totals: dict[str, float] = {}
         self._held: dict[tuple[str, Account], set[str]] = {}
 
     def columns(self) -> list[str]:
@@ -170,10 +171,22 @@ class Catalogue:
         if counted := re.match(r"([1-9]\d{0,8}) (.+)", right):  # As in "conversions / 1000 impressions".
             size, right = int(counted[1]), counted[2]
         if operator and {left, right} <= {*MEASURES, *self.measures}:
-            return combined(
+            pair = combined(
                 self._measure(left), "/" if operator == " / " else "-", self._measure(right), size
             )
+            if pair.unit == "percent" and pair.key not in NAMED and self._total(left) > self._total(right):
+                return replace(pair, unit="ratio")  # 46 clicks per order, where the other way round is 2.2%.
+            return pair
         return None
+
+    def _total(self, measure: str) -> float:
+        if measure not in self._totals:
+            own = {
+                r.account for r in self.reports if measure in (*r.measures, *(each.key for each in r.extras))
+            }
+            rows = [row for a in own for row in self.source.aggregate(Query(a, [], measures=[measure])).rows]
+            self._totals[measure] = sum(row.get(measure) or 0.0 for row in rows)
+        return self._totals[measure]
 
     def _measure(self, key: str) -> Formula:
         kind = self.extras[key].kind if key in self.extras else None

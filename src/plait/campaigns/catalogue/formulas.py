@@ -1,5 +1,6 @@
 """How each metric is made of sums."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Literal
@@ -74,6 +75,7 @@ NAMED = {
         _ratio("order_value", "average order value", "money", "conversion_value", "conversions"),
         _ratio("acos", "ACoS", "percent", "spend", "conversion_value"),
         _ratio("frequency", "frequency", "ratio", "impressions", "reach"),
+        _ratio("breakeven_cpa", "break-even CPA", "money", "conversion_value", "conversions"),
         Formula("profit", "revenue less spend", "money", "conversion_value", "-", "spend"),
     )
 }
@@ -87,14 +89,24 @@ _BUDGET_FIELDS: tuple[tuple[str, str, Unit, bool], ...] = (
     ("budget_used", "budget used", "percent", False),
     ("time_used", "flight elapsed", "percent", False),
     ("days_left", "days left", "days", False),
+    ("days_of_budget", "days that the budget lasts", "days", False),
+    ("pace_gap", "spent less planned", "money", True),
+    ("daily_gap", "change needed a day", "money", True),
     ("expected_spend", "planned so far", "money", True),
     ("pacing_ratio", "pacing ratio", "ratio", False),
     ("run_rate", "recent daily rate", "money", True),
     ("required_daily", "needed a day", "money", True),
     ("projected", "projected total", "money", True),
+    ("projected_left", "projected to be left", "money", True),
+    ("projected_used", "projected share of budget", "percent", False),
     ("projected_gap", "projected less budget", "money", True),
 )
 OF_BUDGETS = {key: Formula(key, label, unit, key, adds_up=adds) for key, label, unit, adds in _BUDGET_FIELDS}
+
+
+def _one(label: str) -> str:
+    """ "Adds to cart" and "landing page views" as one of them."""
+    return re.sub(r"(?<!s)s(?= (?:to|on|at) |$)", "", label, count=1)
 
 
 def combined(left: Formula, operator: Literal["/", "-"], right: Formula, size: int = 1) -> Formula:
@@ -109,7 +121,7 @@ def combined(left: Formula, operator: Literal["/", "-"], right: Formula, size: i
     if "money" in (left.unit, right.unit):
         unit = "money" if right.unit != "money" else "ratio"
     top = "cost" if left.key == "spend" else left.label
-    bottom = "unit of spend" if right.key == "spend" else right.label.removesuffix("s")
+    bottom = "unit of spend" if right.key == "spend" else _one(right.label)
     if size > 1:
         bottom = f"{size:,} {'of ' * (right.unit == 'money')}{right.label}"
     if left.unit != "money" and (size > 1 or right.unit == "money"):

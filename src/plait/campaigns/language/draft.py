@@ -8,7 +8,7 @@ from typing import Literal
 from plait.campaigns.catalogue import Catalogue
 from plait.campaigns.language.tokens import Sentence, Token
 from plait.campaigns.plan.days import When
-from plait.campaigns.plan.steps import End, Filter, Forecast, Side, Threshold, Unread, WhatIf
+from plait.campaigns.plan.steps import End, Filter, Forecast, Show, Side, Threshold, Unread, WhatIf
 
 Direction = Literal["up", "down", "better", "worse", "any"]
 
@@ -55,10 +55,14 @@ class Draft:
     """The second period is the usual day, so the two are set side by side as daily averages."""
     looks_back: bool = False
     having: list[Threshold] = field(default_factory=list)
+    either: bool = False
+    covering: float | None = None
+    place_of: list[Filter] = field(default_factory=list)
+    as_ratio: bool = False
     rankings: list[Ranking] = field(default_factory=list)
     then: Ranking | None = None
     limit_within: str | None = None
-    show: Literal["figures", "count", "total", "share"] = "figures"
+    show: Show = "figures"
     within: list[Filter] = field(default_factory=list)
     average_per: str | None = None
     move: Direction | None = None
@@ -106,6 +110,21 @@ class Reading:
         return any(
             token.tag in tags or f"{token.tag}:{token.value}" in tags for token in self.sentence.original
         )
+
+    def distinct_mentions(self) -> list[Mention]:
+        """In the order said, without a name that only comes up again: "move 10k to BLR. What does BLR need?" """
+        stops = [
+            token.start for token in self.sentence.original if (token.tag, token.value) == ("AND", "stop")
+        ]
+        is_supposed = self.had("IF", "SHIFT") and not self.had("VS")
+        kept: list[Mention] = []
+        for mention in sorted(self.mentions, key=lambda mention: mention.token.start):
+            earlier = [each.token.start for each in kept if each.filter == mention.filter]
+            if not (
+                earlier and (is_supposed or any(earlier[0] < stop < mention.token.start for stop in stops))
+            ):
+                kept.append(mention)
+        return kept
 
     def is_ratio(self, metric: str) -> bool:
         formula = self.catalogue.formula(metric)

@@ -4,11 +4,13 @@ import math
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import date
-from typing import Any
+
+import msgspec
 
 from plait.campaigns.data import LEVELS
 from plait.campaigns.language.draft import Draft, Ranking, Reading
 from plait.campaigns.plan.days import When, current
+from plait.campaigns.plan.plain import to_plain
 from plait.campaigns.plan.steps import (
     TIME_COLUMNS,
     Change,
@@ -51,6 +53,7 @@ def _draft_of(step: Step) -> Draft:
     match step:
         case Figures():
             draft.by, draft.having, draft.show = list(step.by), list(step.having), step.show
+            draft.either = step.either
             draft.within, draft.average_per, draft.limit_within = (
                 list(step.within),
                 step.average_per,
@@ -141,6 +144,8 @@ def read_another_amount(reading: Reading) -> None:
     (number,) = found.tokens
     if earlier.scenario:
         draft.scenario = _resized(earlier.scenario, number.number, is_a_share=number.value == "%")
+    elif earlier.rankings and not earlier.having and number.number.is_integer() and not number.value:
+        draft.rankings = [replace(each, limit=max(1, int(number.number))) for each in earlier.rankings]
     elif len(earlier.having) == 1 and earlier.having[0].value:
         formula = reading.catalogue.formula(earlier.having[0].metric)
         is_in_percent = formula is not None and formula.unit == "percent" and number.value != "%"
@@ -148,6 +153,20 @@ def read_another_amount(reading: Reading) -> None:
     if draft.asks_something:
         reading.sentence.drop(number)
         reading.sentence.take_all("IF")
+
+
+def read_the_rest(reading: Reading) -> None:
+    """ "And everything else?" turns round the one thing that the last question picked."""
+    earlier, draft = reading.earlier, reading.draft
+    if not earlier or draft.filters or draft.sides or not (found := reading.sentence.find("REST")):
+        return
+    if earlier.by and (earlier.having or any(each.limit for each in earlier.rankings)):
+        draft.show = "rest"
+    elif len(earlier.filters) == 1:
+        draft.filters = [replace(earlier.filters[0], exclude=not earlier.filters[0].exclude)]
+    else:
+        return
+    reading.sentence.drop(*found.tokens)
 
 
 def _resized(scenario: WhatIf | Forecast, number: float, is_a_share: bool) -> WhatIf | Forecast | None:
@@ -158,8 +177,9 @@ def _resized(scenario: WhatIf | Forecast, number: float, is_a_share: bool) -> Wh
         return None
     ((name, size),) = sizes
     unchanged = 1 if is_a_share and isinstance(scenario, WhatIf) and not scenario.move_to else 0
-    changes: dict[str, Any] = {name: unchanged + math.copysign(number, size - unchanged)}
-    return replace(scenario, **changes)
+    return msgspec.convert(
+        to_plain(scenario) | {name: unchanged + math.copysign(number, size - unchanged)}, type(scenario)
+    )
 
 
 def edited(earlier: Draft, reading: Reading, shown: Sequence[Filter]) -> Draft:
@@ -212,6 +232,8 @@ def _keep_the_subject(earlier: Draft, reading: Reading, shown: Sequence[Filter])
         is_wider = each.column in LEVELS and any(
             c in LEVELS and LEVELS.index(c) < LEVELS.index(each.column) for c in named
         )
+        if replace(each, exclude=not each.exclude) in new.filters:
+            continue
         if is_compared and each.column in named and not new.sides:
             new.sides, new.filters = [Side("", (each,)), Side("", (new.filters[0],))], []
         elif (
@@ -301,7 +323,11 @@ def _keep_the_question(earlier: Draft, reading: Reading) -> None:
         earlier.show == "count" and (new.metrics != earlier.metrics or reading.had("ASK:which"))
     ):
         new.show, new.within = earlier.show, list(earlier.within)
+    elif new.show == "share" and new.by and not new.within:
+        new.within = [each for each in new.filters if each.column not in new.by]
+        new.filters = [each for each in new.filters if each not in new.within]
     new.average_per = new.average_per or earlier.average_per
+    new.either = new.either or (earlier.either and new.having == earlier.having)
     if not new.move and (len(new.periods) != 1 or len(earlier.periods) < 2):
         new.move, new.relative, new.at_least = (
             earlier.move,

@@ -5,10 +5,10 @@ from functools import lru_cache
 
 from plait.campaigns.catalogue import Catalogue
 from plait.campaigns.catalogue.words import plain_words, singular
-from plait.campaigns.language.lexicon import Meaning, meaning_of, phrases
+from plait.campaigns.language.lexicon import Meaning, could_be_a_name, meaning_of, phrases
 
 _LONGEST = 8
-_IN = Meaning("IN", "")
+_LEADS_IN = (Meaning("IN", ""), Meaning("TO", ""))
 _PADDING = {"total", "of", "name", "number", "id", "conversion", "website", "avg", "average", "video", "user"}
 _SPELT_OUT = {
     "impr": "impression",
@@ -19,6 +19,8 @@ _SPELT_OUT = {
     "sec": "second",
 }
 _SPELT_OUT |= {"optimisation": "optimization", "view": "play", "atc": "add to cart", "todo": "all"}
+_SPELT_OUT |= {"basket": "cart", "bag": "cart", "added": "add", "watch": "play", "approval": "approved"}
+_SPELT_OUT |= {"lpv": "landing page play", "initiated": "initiate", "booking": "booked", "%": ""}
 _SPELT_OUT |= {"clique": "click", "conversa": "conversation", "iniciada": "started"}
 
 
@@ -37,14 +39,14 @@ class Headers:
                 words = plain_words(header.removeprefix("# of"))
                 extra = catalogue.extras.get(key)
                 is_of_a_count = words[-1:] == ["rate"] and any(
-                    _stems(words[:-1]) == _stems(plain_words(k)) for k in catalogue.measures
+                    _stems(words[:-1]) == _bare(plain_words(k)) for k in catalogue.measures
                 )
                 if extra and extra.kind == "rate" and (_is_worked_out(words) or is_of_a_count):
                     continue
                 # The lexicon knows the usual fields better than one file does: "Revenue" may be DV360's spend.
                 if extra or tuple(words) not in phrases():
                     self._whole.setdefault(_stems(words), Meaning(tag, key))
-                if extra or tag == "COLUMN" or key == "conversions":
+                if extra or tag == "COLUMN" or key in ("conversions", "conversion_value"):
                     for short in dict.fromkeys(_shortenings(words)):
                         shortened.setdefault(short, []).append(Meaning(tag, key))
         self._short = {words: meanings[0] for words, meanings in shortened.items() if len(meanings) == 1}
@@ -57,7 +59,7 @@ class Headers:
     def longest_at(self, words: Sequence[str], at: int) -> tuple[int, Meaning | None, bool]:
         """How many words from `at` name a column, which one, and whether they are its whole header."""
         for size in range(min(_LONGEST, len(words) - at), 0, -1):
-            stems = _stems(words[at : at + size])
+            stems = _stems(words[at : at + size]) if words[at] != "%" else ()
             if meaning := self._whole.get(stems) or self._short.get(stems):
                 return size, meaning, stems in self._whole
         return 0, None, False
@@ -100,8 +102,12 @@ def _shortenings(words: Sequence[str]) -> Iterator[tuple[str, ...]]:
         *(bare[:end] for end in range(1, len(bare))),
     ):
         # A lone word of the lexicon, or a bare number, would be taken from every question that uses it.
-        if any(_is_telling(word) for word in run) and meaning_of(run[0]) != _IN:
+        is_a_term = len(run) > 1 and run[-1] in ("share", "time", "score", "sale") and run not in phrases()
+        if (is_a_term or any(_is_telling(word) for word in run)) and meaning_of(run[0]) not in _LEADS_IN:
             yield run
+    if "to" in bare[1:-1]:  # "Clicks to landing page" are also "landing page clicks".
+        turn = bare.index("to")
+        yield (*bare[turn + 1 :], *bare[:turn])
     if "at" in stems and stems[-1].isdigit():  # "Video plays at 75%" is also "75% video plays".
         yield (stems[-1], *stems[:-2])
         yield (stems[-1], stems[-3])
@@ -109,4 +115,6 @@ def _shortenings(words: Sequence[str]) -> Iterator[tuple[str, ...]]:
 
 def _is_telling(word: str) -> bool:
     meaning = meaning_of(word)
-    return not word.isdigit() and (meaning is None or meaning == Meaning("COLUMN", "demographic"))
+    return not word.isdigit() and (
+        meaning is None or meaning == Meaning("COLUMN", "demographic") or could_be_a_name(word)
+    )

@@ -1,4 +1,4 @@
-"""The phrases of `lexicon.toml`, looked up word by word."""
+"""The phrases of `lexicon.toml` and `filler.toml`, looked up word by word."""
 
 import re
 import tomllib
@@ -7,7 +7,7 @@ from functools import cache
 from importlib.resources import files
 from typing import NamedTuple
 
-from plait.campaigns.catalogue.words import is_slip_of, words_of
+from plait.campaigns.catalogue.words import is_slip_of, plain_words, words_of
 
 _INNERMOST_CHOICE = re.compile(r"\(([^()\[\]]*)\)|\[([^()\[\]]*)\]")
 _LONGEST_PHRASE = 7
@@ -22,6 +22,20 @@ _OFTEN_MISTYPED = (
     "excluding",
     "between",
     "happened",
+    *("biggest", "largest", "smallest", "expensive", "weekend", "against", "versus", "percent", "percentage"),
+    *(
+        "remaining",
+        "before",
+        "without",
+        "increase",
+        "decrease",
+        "breakdown",
+        "overall",
+        "combined",
+        "spend",
+        "spent",
+    ),
+    *("total", "worst", "month", "daily", "click", "leads", "sales", "since"),
 )
 _TRADE_TAGS = ("METRIC", "COLUMN", "TOPIC", "BUDGET", "AVERAGE", "COMPARE", "NEED", "DAYS")
 
@@ -29,6 +43,9 @@ _TRADE_TAGS = ("METRIC", "COLUMN", "TOPIC", "BUDGET", "AVERAGE", "COMPARE", "NEE
 class Meaning(NamedTuple):
     tag: str
     value: str
+
+
+_ASIDES, _ASIDE = ("verbs", "asides", "office", "nouns"), Meaning("FILLER", "aside")
 
 
 def expand(phrase: str) -> Iterator[str]:
@@ -52,23 +69,51 @@ def _verb_forms(verb: str) -> list[str]:
     ]
 
 
+def _listed(key: str, text: str) -> Iterator[tuple[str, ...]]:
+    for listed in re.split(r"[,\n]", text):
+        forms = _verb_forms(listed.strip()) if key == "verbs" else expand(listed.replace("COMMA", ","))
+        yield from filter(None, (tuple(word.text for word in words_of(form)) for form in forms))
+
+
+@cache
+def _entries() -> dict[tuple[str, ...], Meaning]:
+    """Where two entries hold the same phrase, the first has it."""
+    found: dict[tuple[str, ...], Meaning] = {}
+    for name in ("lexicon.toml", "filler.toml"):
+        tables = tomllib.loads(files(__package__).joinpath(name).read_text(encoding="utf-8"))
+        for tag, entries in tables.items():
+            for key, text in entries.items():
+                for words in _listed(key, text):
+                    found.setdefault(words, Meaning(tag, key))
+    return found
+
+
 @cache
 def phrases() -> dict[tuple[str, ...], Meaning]:
-    """Where two entries hold the same phrase, the first has it."""
-    tables = tomllib.loads(files(__package__).joinpath("lexicon.toml").read_text(encoding="utf-8"))
-    found: dict[tuple[str, ...], Meaning] = {}
-    for tag, entries in tables.items():
-        for value, text in entries.items():
-            for listed in re.split(r"[,\n]", text):
-                forms = (
-                    _verb_forms(listed.strip()) if value == "verbs" else expand(listed.replace("COMMA", ","))
-                )
-                for phrase in forms:
-                    if words := tuple(word.text for word in words_of(phrase)):
-                        found.setdefault(
-                            words, Meaning(tag, "aside" if value in ("verbs", "asides") else value)
-                        )
-    return found
+    """To the rules, the kinds of filler that they need not tell apart are all an `aside`."""
+    return {
+        words: _ASIDE if _kind_of(meaning) in _ASIDES else meaning for words, meaning in _entries().items()
+    }
+
+
+def _kind_of(meaning: Meaning | None) -> str:
+    return meaning.value if meaning and meaning.tag == "FILLER" else ""
+
+
+def _filler_kind(phrase: str) -> str:
+    return _kind_of(_entries().get(tuple(plain_words(phrase))))
+
+
+def is_a_verb(phrase: str) -> bool:
+    return _filler_kind(phrase) == "verbs"
+
+
+def is_office_talk(phrase: str) -> bool:
+    return _filler_kind(phrase) == "office"
+
+
+def could_be_a_name(phrase: str) -> bool:
+    return _filler_kind(phrase) in ("verbs", "office", "nouns")
 
 
 def longest_at(words: Sequence[str], at: int) -> tuple[int, Meaning | None]:

@@ -13,18 +13,23 @@ from plait.campaigns.language import following
 from plait.campaigns.language.building import CannotCombineError, steps_for
 from plait.campaigns.language.clauses import asks_in
 from plait.campaigns.language.draft import Draft, Reading
+from plait.campaigns.language.paraphrases import in_plain_words
 from plait.campaigns.language.rules.budgets import read_budgets
 from plait.campaigns.language.rules.columns import read_columns
 from plait.campaigns.language.rules.conditions import Conditions
 from plait.campaigns.language.rules.days import Days
+from plait.campaigns.language.rules.leftovers import read_leftovers
 from plait.campaigns.language.rules.metrics import read_metrics
 from plait.campaigns.language.rules.names import read_names
+from plait.campaigns.language.rules.presence import read_presence
 from plait.campaigns.language.rules.scenarios import Scenarios
 from plait.campaigns.language.rules.shapes import Shapes
 from plait.campaigns.language.rules.sides import merged, read_sides
-from plait.campaigns.language.rules.topics import read_leftovers, read_topics
+from plait.campaigns.language.rules.topics import read_topics
 from plait.campaigns.language.scanning import Scanner
+from plait.campaigns.language.small_talk import without_small_talk
 from plait.campaigns.language.tokens import Sentence, Token
+from plait.campaigns.plan.agents import BUDGET_METRICS
 from plait.campaigns.plan.days import Period, When
 from plait.campaigns.plan.steps import Analysis, Figures, Filter, Pace, Plan, Step, Unread, WhatIf
 from plait.errors import PlaitError
@@ -33,7 +38,19 @@ MAX_QUESTION_LENGTH = 2000
 _MOST_ASKS = 8
 _MOST_OPTIONS = 12
 _ORDINALS = ("first", "second", "third", "fourth", "fifth")
-_OF_THE_TRADE = ("METRIC", "TOPIC", "COLUMN", "BUDGET", "NAME", "WHY", "GOAL", "PROFIT", "LEFT", "FINISH")
+_OF_THE_TRADE = (
+    "METRIC",
+    "TOPIC",
+    "COLUMN",
+    "BUDGET",
+    "NAME",
+    "WHY",
+    "GOAL",
+    "PROFIT",
+    "LEFT",
+    "FINISH",
+    "PLACE",
+)
 
 
 def parse(
@@ -52,13 +69,15 @@ def parse(
     text = tidy(text)
     if previous and previous.unread:
         text = _with_the_choice(text, max(previous.unread, key=lambda unread: bool(unread.options))) or text
+    text = " ".join(in_plain_words(text, lambda each: list(Scanner(each, catalogue).tokens())).split())
     scanner = Scanner(text, catalogue)
-    tokens = list(scanner.tokens())
+    tokens, remarks = without_small_talk(text, list(scanner.tokens()))
     earlier = following.draft_of(previous.steps) if previous else None
     shown = previous.shown if previous else ()
     steps: list[Step] = []
     unread: list[Unread] = []
     assumptions = [f"'{typed}' was taken to mean '{meant}'." for typed, meant in scanner.mended]
+    assumptions += [f"'{remark}' was taken to be no part of the question." for remark in remarks]
     for number, ask in enumerate(asks_in(tokens)):
         reading = Reading(Sentence(text, ask), catalogue, earlier, as_of, within)
         days = _read(reading)
@@ -115,6 +134,7 @@ def _read(reading: Reading) -> Period | None:
     read_metrics(reading)
     days = Days(reading)
     days.read()
+    read_presence(reading, days)
     Scenarios(reading, days).read()
     days.join()
     read_budgets(reading)
@@ -123,6 +143,7 @@ def _read(reading: Reading) -> Period | None:
     Shapes(reading).read()
     read_topics(reading)
     following.read_another_amount(reading)
+    following.read_the_rest(reading)
     draft = reading.draft
     if (
         len(draft.periods) > 1
@@ -145,11 +166,14 @@ def _steps(reading: Reading, days: Period | None) -> list[Step]:
     needs_a_metric = reading.had("ASK:amount", "ASK:count") and not draft.asks_something
     draft.looks_back = any(sentence.said(token).lower() in ("was", "were") for token in sentence.original)
     asks_which = reading.had("ASK:who") or any(
-        sentence.said(t).lower().startswith("which") for t in sentence.original
+        sentence.said(t).lower().startswith(("which", "any", "every", "some")) and t.tag == "ASK"
+        for t in sentence.original
     )
-    is_open = not (draft.by or draft.sides or draft.periods[1:] or draft.about)
-    if asks_which and is_open and (draft.having or draft.move or draft.metrics) and reading.catalogue.unit:
-        draft.by = [reading.catalogue.unit]
+    picks_a_period = draft.periods[1:] and not draft.move
+    is_open = not (draft.by or draft.sides or picks_a_period or draft.about or draft.scenario)
+    if asks_which and is_open and (draft.having or draft.move or draft.metrics or draft.rankings):
+        several = [each.column for each in draft.filters if each.contains and not each.exclude]
+        draft.by = list(filter(None, several[:1] or [reading.catalogue.unit]))
     draft.about += [
         token.value for token in sentence.tokens if token.tag == "UNKNOWN" and token.value in DIMENSIONS
     ]
@@ -202,6 +226,8 @@ def _adds_metrics(steps: list[Step], reading: Reading) -> bool:
         return False
     if not draft.metrics:
         return not draft.topics
+    if isinstance(last, WhatIf):
+        return set(draft.metrics) <= set(BUDGET_METRICS)
     if not isinstance(last, Figures) or last.show == "share" or last.average_per:
         return False
     if last.by and not following.refers_back(reading) and (reading.had("TOTAL") or not last.limit):
@@ -212,7 +238,11 @@ def _adds_metrics(steps: list[Step], reading: Reading) -> bool:
 
 def _is_off_topic(tokens: Sequence[Token], follows: bool) -> bool:
     ours = [
-        token for token in tokens if token.tag in _OF_THE_TRADE or (token.tag == "UNKNOWN" and token.value)
+        token
+        for token in tokens
+        if token.tag in _OF_THE_TRADE
+        or (token.tag == "UNKNOWN" and token.value)
+        or (token.tag == "NUMBER" and token.fits)
     ]
     unknown = sum(token.tag == "UNKNOWN" and not token.value for token in tokens)
     if ours:
@@ -225,7 +255,14 @@ def _is_off_topic(tokens: Sequence[Token], follows: bool) -> bool:
         return False
     return bool(unknown) or not any(
         token.tag
-        in (*asks, *(("CMP", "SHARE", "TOTAL", "RELATIVE", "AVERAGE", "ALLTIME", "ASK") if follows else ()))
+        in (
+            *asks,
+            *(
+                ("CMP", "SHARE", "TOTAL", "RELATIVE", "AVERAGE", "ALLTIME", "ASK", "REST", "MEDIAN")
+                if follows
+                else ()
+            ),
+        )
         for token in tokens
     )
 

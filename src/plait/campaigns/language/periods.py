@@ -66,13 +66,26 @@ _YEAR = r"(?:,? (?:of )?20\d\d\b| ?'\d\d\b)?"
 _COUNT = r"(\d{1,4}|" + "|".join(_COUNTS) + ")"
 _UNIT = r"(d|days?|w|wks?|weeks?|months?)"
 _ANY_UNIT = "days?|weeks?|months?|period|quarter|year"
-_PLACE = "(" + "|".join(_PLACES) + "|last|final)"
+_PLACE = "(" + "|".join(_PLACES) + "|last|final|latter)"
 _OF = rf"(?: (?:of|in) ({_MONTH}{_YEAR}|(?:the|this|last) month|(?:the )?(?:flight|campaign|data|period|report)))?"
 _DAY = (
     rf"(?:{_WEEKDAY},? )?(?:\d{{4}}[-/]\d\d?[-/]\d\d?|\d\d?/\d\d?(?:/(?:20)?\d\d)?|\d\d?[.-]\d\d?[.-]20\d\d"
     rf"|(?:the )?{_NTH}[ -]?(?:of )?{_MONTH}{_YEAR}|{_MONTH}\.? (?:the )?{_NTH}{_YEAR}"
     r"|(?:the )?\d{1,2}(?:st|nd|rd|th)\b(?! (?:week|half|day|one|campaign|order|best|worst|party|\w+est|most)))"
 )
+# The month and the day; or with a day of the week, the first such day from then on.
+_HOLIDAYS = {
+    "christmas day": (12, 25, None),
+    "christmas eve": (12, 24, None),
+    "boxing day": (12, 26, None),
+    "new year'?s day": (1, 1, None),
+    "new year'?s eve": (12, 31, None),
+    "valentine'?s day": (2, 14, None),
+    "halloween": (10, 31, None),
+    "black friday": (11, 23, 4),
+    "cyber monday": (11, 26, 0),
+}
+_HOLIDAY = "(?:" + "|".join(_HOLIDAYS) + ")"
 _DASH = r" ?- ?"
 
 
@@ -133,6 +146,36 @@ def _weekday(match: re.Match[str], known: Calendar) -> Period:
     if known.ahead and not match[1]:
         return last_days(1, known.as_of + timedelta((wanted - today - 1) % 7 + 1))
     return last_days(1, known.as_of - timedelta((today - wanted) % 7))
+
+
+def _nth_weekday(match: re.Match[str], known: Calendar) -> Period:
+    place, wanted = _PLACES.get(match[1] or match[4], 0), _WEEKDAYS.index((match[2] or match[5])[:3])
+    days = [day for day in _whole(match[3], known).dates() if weekday_of(day) == wanted]
+    if len(days) < max(place, 1):
+        raise ValueError(match[0])
+    return last_days(1, days[place - 1])
+
+
+def _holiday(match: re.Match[str], known: Calendar) -> Period:
+    month, day, weekday = next(value for name, value in _HOLIDAYS.items() if re.fullmatch(name, match[1]))
+
+    def in_year(year: int) -> Period:
+        first = date(year, month, day)
+        return last_days(
+            1, first if weekday is None else first + timedelta((weekday - weekday_of(first)) % 7)
+        )
+
+    return _nearest(in_year, match[0], known)
+
+
+def is_a_holiday(folded: str) -> bool:
+    """Campaigns are named after these, and then the name is what is meant."""
+    return re.fullmatch(_HOLIDAY + _YEAR, folded) is not None
+
+
+def _starting(match: re.Match[str], known: Calendar) -> Period:
+    size = _length(match[1], match[2])
+    return last_days(size, (known.anchor.start if known.anchor else known.as_of) + timedelta(size - 1))
 
 
 def _finished(unit: str, as_of: date, back: int = 1) -> Period:
@@ -199,6 +242,8 @@ def _before(count: str | None, unit: str, known: Calendar) -> Period:
             return last_days(size, known.as_of - timedelta(size))
         return _finished(unit, known.as_of, back=2)
     start = known.anchor.start
+    if count == "a" and unit[0] == "w":
+        return known.anchor.shifted(-7)
     if not count and unit[0] in "mqy":
         return current(unit, current(unit, start).start - timedelta(1))
     return last_days(_length(count, unit), start - timedelta(1))
@@ -257,7 +302,7 @@ def _next(match: re.Match[str], known: Calendar) -> Period:
 _PHRASES: list[tuple[str, str, _Reader]] = [
     ("span", rf"{_MONTH}\.? {_NTH}{_DASH}{_NTH}{_YEAR}(?! {_MONTH})", _days_of_month),
     ("span", rf"{_NTH}{_DASH}{_NTH} (?:of )?{_MONTH}{_YEAR}", _days_of_month),
-    ("anchored", rf"(?:the )?{_COUNT}?[ -]?({_ANY_UNIT}) (?:before|prior|earlier)"
+    ("anchored", rf"(?:the )?{_COUNT}?[ -]?({_ANY_UNIT}) (?:before|prior|earlier|leading up)"
      r"(?: to)?(?: that| it| then)?",
      lambda m, c: _before(m[1], m[2], c)),
     ("anchored", rf"(?:the )?(?:previous|prior|preceding) ?{_COUNT}?[ -]?({_ANY_UNIT})",
@@ -266,6 +311,9 @@ _PHRASES: list[tuple[str, str, _Reader]] = [
      lambda m, c: _before(None, "period", c)),
     ("anchored", r"the one before(?: that| it)?|before that|previously", lambda m, c: _before(None, "period", c)),
     ("anchored", rf"the {_COUNT}? ?(days?|weeks?|months?) (?:after|following)(?: that| it)?", _after),
+    ("anchored", rf"(?:the )?{_COUNT} (days|weeks) (?:up to|to|ending|ended|through)(?: on)?(?= {_DAY})",
+     lambda m, c: last_days(_length(m[1], m[2]), c.anchor.end if c.anchor else c.as_of)),
+    ("anchored", rf"(?:the )?{_COUNT} (days|weeks) (?:from|starting|beginning)(?: on| from)?(?= {_DAY})", _starting),
     ("anchored", rf"the following {_COUNT}? ?(days?|weeks?|months?)", _after),
     ("anchored", r"(?:the )?same (?:days?|weekday|period|time|point|dates) (?:of |in )?"
      r"(?:last|the previous|the prior|a|the) (week|month|year)(?: before| ago| earlier)?", _same_days),
@@ -288,6 +336,9 @@ _PHRASES: list[tuple[str, str, _Reader]] = [
      lambda m, c: last_days(7, _day(m[1], c).start + timedelta(6))),
     ("span", rf"(?:the )?(?:week (?:ending|ended)(?: on)?|w/e) ({_DAY})", lambda m, c: last_days(7, _day(m[1], c).end)),
     ("day", _DAY, lambda m, c: _day(m[0], c)),
+    ("day", rf"(?:the )?{_PLACE} ({_WEEKDAY})(?= (?:of|in) ){_OF}"
+     rf"|the (first|second|third|fourth) ({_WEEKDAY})", _nth_weekday),
+    ("day", rf"({_HOLIDAY}){_YEAR}", _holiday),
     ("weekday", rf"(?:(last|this past) |this |next )?({_WEEKDAY})", _weekday),
     ("weekend", r"(?:last|the|this|this past|the last|the past) weekend", _weekend),
     ("step", r"week[ -](?:on|over)[ -]week|wk on wk|wow|w/w", lambda m, c: last_days(7, c.as_of)),
@@ -301,11 +352,13 @@ _PHRASES: list[tuple[str, str, _Reader]] = [
      r"(?! (?:of|before|after|prior|end|start|comm|begin))",
      lambda m, c: current(m[1], c.as_of)),
     ("current", r"([wmqy])(?:td|(?:eek|onth|uarter|ear)[ -]to[ -]date)", lambda m, c: current(m[1], c.as_of)),
-    ("day", r"yesterday|today(?!'s (?:cp|rate|pace|roas))|last night"
+    ("day", r"yesterday|y'?day|yest|today(?!'s (?:cp|rate|pace|roas))|last night"
      r"|(?:the )?(?:latest|most recent) day|last 24 ?(?:h|hrs|hours)",
      lambda m, c: last_days(1, c.as_of)),
     ("day", r"(?:the )?(?:start|beginning) of (the month|" + _MONTH + ")",
      lambda m, c: last_days(1, _whole(m[1], c).start)),
+    ("day", r"(?:the )?(?:start|beginning) of (?:the|this) (week|quarter|year)",
+     lambda m, c: last_days(1, current(m[1], c.as_of).start)),
     ("future", rf"(?:the )?(?:next|coming) (?:{_COUNT} ?)?{_UNIT}", _next),
     ("future", r"tomorrow", lambda m, c: last_days(1, c.as_of + timedelta(1))),
     ("ending", rf"(?:the )?(?:end|rest|remainder) of (?:(?:the |this )?(week|month|quarter|year)|{_MONTH}{_YEAR})",
@@ -316,6 +369,8 @@ _PHRASES: list[tuple[str, str, _Reader]] = [
     ("month", rf"(?:the month of )?(?<!\bwe )(?<!\bi )(?<!\bit )(?!may (?:i|we|be|have)\b){_MONTH}{_YEAR}",
      lambda m, c: _month(m[0], c)),
     ("span", r"(?:in|for|during) (20\d\d)", lambda m, c: months(int(m[1]), 1, 12)),
+    ("span", r"(?:(?<=20\d\d vs )|(?<=20\d\d and )|(?<=20\d\d versus ))(20\d\d)",
+     lambda m, c: months(int(m[1]), 1, 12)),
 ]  # fmt: skip
 
 

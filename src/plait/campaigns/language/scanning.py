@@ -16,7 +16,7 @@ from plait.campaigns.data import platform_name
 from plait.campaigns.language import lexicon, synonyms
 from plait.campaigns.language.headers import headers_of
 from plait.campaigns.language.numbers import amount_at
-from plait.campaigns.language.periods import period_at
+from plait.campaigns.language.periods import is_a_holiday, period_at
 from plait.campaigns.language.tokens import Fit, Token
 
 _QUOTED = re.compile(r"""(?<!\w)(?:"([^"]+)"|'([^']+)'(?!\w))""")
@@ -200,20 +200,23 @@ class Scanner:
             if not self._words[last].is_symbol:
                 phrase = self.text[start : self._words[last].end]
                 fits = self._fits(phrase, whole_only=not self._can_be_a_part(at, last))
-                if fits and not self._ends_inside_a_number(last):
+                if fits and not self._ends_inside_a_number(last, fits):
                     best = Token("NAME", "", start, self._with_closing_sign(last, fits), fits=fits)
                 elif last > at + 1 and not any(self.catalogue.index(c).spells(phrase) for c in self._columns):
                     break
             last += 1
         return best
 
-    def _ends_inside_a_number(self, last: int) -> bool:
-        return bool(re.match(r"\d(?:[.,]\d|%)", self._folded[self._words[last].end - 1 :]))
+    def _ends_inside_a_number(self, last: int, fits: dict[str, Fit]) -> bool:
+        end = self._words[last].end
+        is_inside = re.match(r"\d(?:[.,]\d|%)", self._folded[end - 1 :])
+        return bool(is_inside) and self._with_closing_sign(last, fits) == end
 
     def _with_closing_sign(self, last: int, fits: dict[str, Fit]) -> int:
         end = self._words[last].end
-        is_own = any(value.endswith("+") for fit in fits.values() for value in fit.values)
-        return end + 1 if self._folded[end : end + 1] == "+" and is_own else end
+        sign = self._folded[end : end + 1]
+        is_own = any(self._texts[last] + sign in fold(value) for fit in fits.values() for value in fit.values)
+        return end + 1 if sign in ("+", "%") and is_own else end
 
     def _can_be_a_part(self, first: int, last: int) -> bool:
         texts = self._texts[first : last + 1]
@@ -239,6 +242,9 @@ class Scanner:
             )
             if is_grammar and not (self._is_in_capitals(edge) or is_a_letter):
                 return False
+        _, header, _ = headers_of(self.catalogue).longest_at(self._texts, last + 1)
+        if header and header.tag == "COLUMN" and header.value in self.catalogue.extras:
+            return True  # "Down only bidding" is a value of that column, though each word of it is known.
         if meanings[-1] and meanings[-1].tag == "METRIC":
             return False
         if texts[0].isdigit() and (meanings[1] or texts[1].isdigit()):
@@ -267,6 +273,8 @@ class Scanner:
                 for value in index.named(way)
                 if len(way) > 1 or column == "gender" or way == phrase
             ]
+            if column == "region" and len(phrase) > 1 and phrase.isupper():  # NZ is New Zealand.
+                whole += [value for value in index.all if "".join(re.findall(r"\b[A-Z]", value)) == phrase]
             if column == "platform":
                 own = [key for key, phrases in synonyms.PLATFORM_PHRASES.items() if squash(phrase) in phrases]
                 whole += [name for key in own if (name := platform_name(key)) in index.all]
@@ -288,7 +296,7 @@ class Scanner:
         said = self.text[name.start : name.end]
         is_whole = any(fit.whole for fit in name.fits.values())
         if other.tag in ("PERIOD", "NUMBER"):
-            return name.value == "age"
+            return name.value == "age" or is_a_holiday(fold(said))
         if name.value == "age" or (is_whole and len(said.split()) > 1 and other.tag != "COLUMN"):
             return True
         if other.tag == "FILLER" or other.tag in _NEVER_A_NAME_ALONE:

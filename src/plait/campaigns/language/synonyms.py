@@ -8,8 +8,8 @@ from plait.campaigns.catalogue.values import squash
 
 # The phrases of a line mean the same, as a whole value or as a part of a name.
 _ALIKE = """
-female, females, women, woman, ladies, f, feminino, mulheres
-male, males, men, man, guys, m, masculino, homens
+female, females, women, woman, ladies, girls, f, feminino, mulheres
+male, males, men, man, guys, blokes, gents, gentlemen, boys, m, masculino, homens
 remarketing, retargeting, rmkt, rtg
 lookalike, lookalikes, lal, lals
 youtube, yt
@@ -22,9 +22,13 @@ skippable, skip instream
 facebook, fb
 instagram, ig, insta
 mobile, smartphone, smartphones, phone, phones
-desktop, desktops, computer, computers
+desktop, desktops, computer, computers, pc, pcs
 enabled, active, live, ativada
 story, stories
+brand, branded
+prospecting, prosp
+tablet, tablets, ipad, ipads
+paused, on hold
 rtb, real time bidding
 united states, usa
 united kingdom, uk
@@ -64,6 +68,7 @@ _AGES = re.compile(
     rf"|(?:under|below|younger than)[ -](?:age |the age of )?{_AGE}"
     rf"|their ([2-6]0)(?=s)){_YEARS}(?![\w%]|[.,]\d)"
 )
+_OLDEST_OR_YOUNGEST = re.compile(r"(oldest|youngest)\b(?! (?:ads?|campaigns?|creatives?)\b)")
 
 
 @cache
@@ -84,6 +89,9 @@ def alike(phrase: str) -> list[str]:
 
 def ages_at(folded: str, at: int, bands: Sequence[str]) -> tuple[int, tuple[str, ...]] | None:
     """Where a range of ages that starts at `at` ends, and its bands. One that cuts a band in two has none."""
+    if end := _OLDEST_OR_YOUNGEST.match(folded, at):
+        ordered = sorted((limits, band) for band in bands if (limits := _limits(band)))
+        return (end.end(), (ordered[0 if end[1] == "youngest" else -1][1],)) if ordered else None
     match = _AGES.match(folded, at)
     if not match:
         return None

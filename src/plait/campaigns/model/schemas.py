@@ -9,8 +9,8 @@ from typing import Literal, cast
 from langchain_core.utils.json_schema import dereference_refs
 from pydantic import ConfigDict, JsonValue, TypeAdapter, ValidationError
 
-from plait.campaigns.model.checks import faults_of
 from plait.campaigns.plan.steps import STEP_TYPES, Analysis, Query, Remember
+from plait.campaigns.running.faults import faults_of
 from plait.campaigns.wording.budget import STATUS
 from plait.errors import PlaitError
 

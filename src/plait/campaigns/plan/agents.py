@@ -11,17 +11,17 @@ PERFORMANCE, BUDGET, AUDIENCE, CREATIVE = AGENTS = (
 AUDIENCE_COLUMNS = ("audience", "age", "gender", "line_item")
 CREATIVE_COLUMNS = ("creative", "size")
 BUDGET_METRICS = (
+    *("budget", "daily_budget", "budget_spent", "budget_left", "budget_left_share", "budget_used"),
+    *("time_used", "days_left", "days_of_budget", "expected_spend", "pacing_ratio", "pace_gap"),
     *(
-        "budget",
-        "daily_budget",
-        "budget_spent",
-        "budget_left",
-        "budget_left_share",
-        "budget_used",
-        "time_used",
-        "days_left",
+        "run_rate",
+        "required_daily",
+        "daily_gap",
+        "projected",
+        "projected_gap",
+        "projected_left",
+        "projected_used",
     ),
-    *("expected_spend", "pacing_ratio", "run_rate", "required_daily", "projected", "projected_gap"),
 )
 
 

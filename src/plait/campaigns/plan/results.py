@@ -73,6 +73,8 @@ class Grid:
     """How many groups passed the step's conditions, before its limit."""
     groups: int = 0
     """How many there were in all."""
+    places: tuple[int, ...] = ()
+    """The positions in `rows` of the items whose place was asked for."""
     baseline: Period | None = None
     day: date | None = None
     """For a forecast, the day that it runs to."""

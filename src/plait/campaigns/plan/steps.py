@@ -18,6 +18,7 @@ TIME_COLUMNS = ("date", "week", "month", "weekday", "day_type")
 ALL_DAYS = When()
 
 End = Literal["best", "worst", "highest", "lowest"]
+Show = Literal["figures", "count", "total", "share", "median", "rest"]
 Operator = Literal[">", ">=", "<", "<=", "=", "!=", "better", "worse"]
 
 
@@ -44,6 +45,8 @@ class Threshold:
     """Makes `value` a multiple: of the group's `goal`, of all groups' `average` or `total`, or of a metric."""
     like: tuple[Filter, ...] = ()
     """Makes `value` a multiple of the same metric for these items: a CPM above that of one order."""
+    when: When = ALL_DAYS
+    """Tests the metric on these days, in place of the step's: some spend on Monday, and none on Tuesday."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -64,8 +67,9 @@ class Figures:
     having: tuple[Threshold, ...] = ()
     order: Order | None = None
     limit: int | None = None
-    show: Literal["figures", "count", "total", "share"] = "figures"
-    """Of the groups kept: each one's figures, how many they are, their sum, or their share of the whole."""
+    show: Show = "figures"
+    """Of the groups kept: each one's figures, how many they are, their sum, their share of the whole, or their
+    median. `rest` is the sum of all the other groups."""
     within: tuple[Filter, ...] = ()
     """For a share, what the whole is. The part is narrowed by these and by `filters`."""
     average_per: str | None = None
@@ -76,6 +80,12 @@ class Figures:
     """Sorts again what `order` and `limit` kept: of the ten largest, the one with the best ROAS."""
     skip: int = 0
     """How many to leave out from the top, before `limit`: 1 for the second best."""
+    either: bool = False
+    """A group is kept if it passes any of `having`, not only if it passes all."""
+    covering: float | None = None
+    """Keeps the fewest groups, in `order`, that make up this share of its metric."""
+    place_of: tuple[Filter, ...] = ()
+    """The items whose place in `order` is asked for."""
     kind: Literal["figures"] = "figures"
 
 
@@ -98,6 +108,8 @@ class Compare:
     end: End | None = None
     """Which side is asked for, if one is."""
     average_per: str | None = None
+    as_ratio: bool = False
+    """Also says how many times the second side's figure the first is."""
     kind: Literal["compare"] = "compare"
 
 
@@ -140,6 +152,10 @@ class WhatIf:
     rate_scale: float | None = None
     """Multiplies the recent daily rate."""
     rate_add: float | None = None
+    spread: Literal["together", "each", "evenly"] = "together"
+    """With several budgets, an amount is for all as one, for each in full, or shared evenly among them."""
+    of_left: bool = False
+    """`scale` is of what is left of the budget, not of all of it."""
     kind: Literal["what_if"] = "what_if"
 
 

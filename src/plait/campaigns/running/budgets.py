@@ -16,12 +16,17 @@ from plait.campaigns.voice import no_column, one_line, some_of
 
 _STATED = ("budget", "daily_budget")
 _CONTEXT = {
-    "required_daily": ("budget_left", "days_left", "run_rate"),
+    "required_daily": ("budget_left", "days_left", "run_rate", "daily_gap"),
     "projected": ("budget", "projected_gap", "run_rate"),
     "projected_gap": ("projected", "budget"),
     "pacing_ratio": ("budget_spent", "expected_spend"),
     "expected_spend": ("budget_spent", "pacing_ratio"),
     "days_left": ("budget_left",),
+    "days_of_budget": ("budget_left", "run_rate", "days_left"),
+    "projected_left": ("projected", "budget"),
+    "projected_used": ("projected", "budget"),
+    "pace_gap": ("budget_spent", "expected_spend", "pacing_ratio"),
+    "daily_gap": ("required_daily", "run_rate", "days_left"),
     "run_rate": ("required_daily",),
     "daily_budget": (),
 }
@@ -103,7 +108,17 @@ def with_shares(sums: Sums) -> Sums:
         top, bottom = sums.get(part), sums.get(whole)
         return top / bottom if top is not None and bottom else None
 
+    def gap(one: str, other: str) -> float | None:
+        first, second = sums.get(one), sums.get(other)
+        return None if first is None or second is None else first - second
+
+    lasts = share("budget_left", "run_rate")
     return sums | {
+        "days_of_budget": lasts and max(lasts, 0.0),
+        "projected_left": gap("budget", "projected"),
+        "projected_used": share("projected", "budget"),
+        "pace_gap": gap("budget_spent", "expected_spend"),
+        "daily_gap": gap("required_daily", "run_rate"),
         "budget_used": share("budget_spent", "budget"),
         "budget_left_share": share("budget_left", "budget"),
         "pacing_ratio": share("budget_spent", "expected_spend"),

@@ -11,7 +11,8 @@ _MOST_DAYS = 3660
 
 def faults_of(step: Query | Analysis) -> Iterator[str]:
     whens = [getattr(step, name) for name in ("when", "baseline") if hasattr(step, name)]
-    for when in [*whens, *(side.when for side in getattr(step, "sides", ()))]:
+    parts = (*getattr(step, "sides", ()), *getattr(step, "having", ()))
+    for when in [*whens, *(part.when for part in parts)]:
         yield from _faults_of_days(when)
     if isinstance(step, Figures | Compare | Change) and len(set(step.by)) < len(step.by):
         yield "by: a column is there twice"
@@ -20,8 +21,16 @@ def faults_of(step: Query | Analysis) -> Iterator[str]:
     match step:
         case Figures(show="count", by=()):
             yield "show: a count needs `by`, the column whose values are counted"
+        case Figures(show="median" | "rest", by=()):
+            yield "show: needs `by`, the column whose groups are meant"
+        case Figures(order=None) if step.covering is not None or step.place_of:
+            yield "order: `covering` and `place_of` need one"
+        case Figures(covering=float(share)) if not 0 < share <= 1:
+            yield "covering: is a share, from 0 to 1"
         case Figures(limit_within=str(column)) if column not in step.by:
             yield "limit_within: must be a column of `by`"
+        case Change() if any(test.of or test.like or test.when for test in step.having):
+            yield "having: in a change, a threshold is a plain value"
         case Compare() if len(step.sides) < 2:
             yield "sides: give two or more"
         case Pace() if not set(step.statuses) <= set(STATUS):

@@ -1,10 +1,11 @@
 """Running a `Figures` step: sums by group, then thresholds, then the order and the limit."""
 
 import math
-import operator
+import statistics
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from datetime import date
+from itertools import accumulate
 
 from plait.campaigns.catalogue import Catalogue
 from plait.campaigns.catalogue.formulas import COUNT_OF, OF_BUDGETS, Formula
@@ -12,35 +13,17 @@ from plait.campaigns.data import LEVELS, Goal
 from plait.campaigns.plan.agents import metrics_of
 from plait.campaigns.plan.days import When, current
 from plait.campaigns.plan.results import CannotAnswerError, Field, Grid, Row
-from plait.campaigns.plan.steps import TIME_COLUMNS, Figures, Order, Threshold
+from plait.campaigns.plan.steps import TIME_COLUMNS, Figures, Order
 from plait.campaigns.running.budgets import BudgetGroups
 from plait.campaigns.running.checking import required
 from plait.campaigns.running.measuring import TOO_LITTLE, Measurer, days_of, descends, is_thin, usual_metrics
 from plait.campaigns.running.sums import WEEKDAYS, Group, Summer, time_label
+from plait.campaigns.running.thresholds import BAR, Sieve
 from plait.campaigns.voice import plural
 
-_TESTS: dict[str, Callable[[float, float], bool]] = {
-    ">": operator.gt,
-    ">=": operator.ge,
-    "<": operator.lt,
-    "<=": operator.le,
-    "=": operator.eq,
-    "!=": operator.ne,
-}
-_PLACES = 9
 _MOST_PASSED_OVER = _MOST_SPLIT = 3
-SHARE, GOAL, AVERAGE, BAR = "share", "goal", "average", "against"
+SHARE = "share"
 _UNNAMED = (None, "unknown", "(not set)", "undetermined", "n/a")
-
-
-def passes(test: Threshold, formula: Formula, value: float | None, bar: float | None) -> bool:
-    if value is None or bar is None:
-        return False
-    sign = test.operator
-    if sign in ("better", "worse"):
-        is_better = _TESTS["<=" if formula.is_cost else ">="](round(value - bar, _PLACES), 0)
-        return is_better == (sign == "better")
-    return _TESTS[sign](round(value - bar, _PLACES), 0)
 
 
 def told_apart(summer: Summer, by: Sequence[str]) -> tuple[str, ...]:
@@ -66,7 +49,7 @@ def split_columns(catalogue: Catalogue, step: Figures, accounts: int) -> tuple[s
 
 class FigureRun:
     def __init__(self, step: Figures, summer: Summer, goals: Callable[[], Sequence[Goal]]) -> None:
-        self.step, self.summer, self.goals = step, summer, goals
+        self.step, self.summer = step, summer
         self.catalogue = summer.catalogue
         self.filters = (*step.within, *step.filters)
         self.by = told_apart(summer, step.by)
@@ -80,9 +63,10 @@ class FigureRun:
             BudgetGroups(summer, step) if not set(metrics_of(step)).isdisjoint(OF_BUDGETS) else None
         )
         self.measurer = Measurer(summer, self._shown(), step.average_per, with_context=not self.budgets)
-        self._bars: dict[str, dict[int, float | None]] = {}
-        self._alike: dict[Threshold, list[Group]] = {}
-        self._known_goals: dict[str, dict[tuple[str, str | None], float]] = {}
+        if self.budgets:
+            self.by = self.budgets.by
+        self.sieve = Sieve(step, self.by, summer, self.measurer, goals)
+        self._value = self.sieve.value
 
     def _shown(self) -> list[str]:
         step = self.step
@@ -100,10 +84,16 @@ class FigureRun:
             if step.show != "figures" or step.limit == 1
             else [*orders, *step.metrics]
         )
-        if not named and step.show in ("share", "total", "count") and "spend" in self.catalogue.measures:
+        if (
+            not named
+            and step.show in ("share", "total", "count", "median")
+            and "spend" in self.catalogue.measures
+        ):
             named = ["spend"]
         is_only_none = not named and all(test.operator == "=" for test in step.having) and step.having
         spend = ["spend"] if is_only_none and "spend" in self.catalogue.measures else []
+        if step.show == "rest":
+            return [*(step.metrics or usual_metrics(self.catalogue)), *tested, *orders]
         return [*named, *spend, *tested] or usual_metrics(self.catalogue)
 
     def grid(self) -> Grid:
@@ -117,12 +107,14 @@ class FigureRun:
             groups = [whole]
         elif step.show == "count":
             groups = [group for group in groups if None not in group.labels]
-        matched = [
-            group for group in groups if all(self._passes(test, group, groups, whole) for test in step.having)
-        ]
+        matched = self.sieve.matching(groups, whole)
         self._note_the_undefined(groups)
         kept, passed_over = self._ranked(matched, whole) if self.by else (groups, [])
-        together = summer.together(kept, measurer.needs)
+        if step.covering and step.order:
+            matched = kept = self._covering(kept, step.order.metric, step.covering, whole)
+        together = summer.together(
+            self._others(kept, groups) if step.show == "rest" else kept, measurer.needs
+        )
         if self.budgets:
             self.budgets.finish(together)
         fields = (*measurer.fields, *self._context_fields())
@@ -140,7 +132,10 @@ class FigureRun:
             passed_over=tuple(self._row(group, whole) for group in passed_over),
             matched=len(matched),
             groups=len(groups),
+            places=self._places(kept),
         )
+        if step.show == "median":
+            grid = replace(grid, total=_median(grid.rows))
         if step.show == "share":
             grid = self._with_shares(grid, whole)
         self._note_the_average(together)
@@ -150,9 +145,7 @@ class FigureRun:
     def _groups(self) -> list[Group]:
         step, summer = self.step, self.summer
         if self.budgets:
-            groups = self.budgets.groups(self.measurer)
-            self.by = self.budgets.by
-            return groups
+            return self.budgets.groups(self.measurer)
         groups = summer.groups(self.by, self.filters, step.when, self.measurer.needs)
         if not groups and not (step.when and summer.groups((), self.filters, When(), self.measurer.needs)):
             raise CannotAnswerError("no row of the data fits all of that")
@@ -172,7 +165,7 @@ class FigureRun:
             and step.when
             and asks_for_none
             and set(self.by).isdisjoint(TIME_COLUMNS)
-            and any(t.operator == "=" for t in step.having)
+            and any(t.operator == "=" and not t.when for t in step.having)
         ):
             # An item with no row on those days delivered nothing, which is just what is asked about.
             everyone = summer.groups(self.by, self.filters, When(), [])
@@ -183,65 +176,30 @@ class FigureRun:
             ]
         return groups
 
-    def _value(self, key: str, group: Group) -> float | None:
-        days = days_of(group, self.by, self.days) if self.step.average_per else self.days
-        return self.measurer.value(required(self.catalogue, key), group, days)
+    def _covering(self, ranked: list[Group], key: str, share: float, whole: Group) -> list[Group]:
+        formula = required(self.catalogue, key)
+        if not formula.adds_up:
+            raise CannotAnswerError(f"{formula.label} does not add up, so nothing has a share of it")
+        wanted = share * (formula.of(whole.sums) or 0)
+        so_far = accumulate(formula.of(group.sums) or 0 for group in ranked)
+        return ranked[: 1 + sum(round(total - wanted, 6) < 0 for total in so_far)]
 
-    def _passes(self, test: Threshold, group: Group, groups: Sequence[Group], whole: Group) -> bool:
-        formula = required(self.catalogue, test.metric)
-        bar: float | None = 1.0
-        if test.of == GOAL:
-            bar = self._goal(test.metric, group)
-        elif test.of in (AVERAGE, "total"):
-            bar = self.measurer.value(formula, whole, self.days)
-            if bar is not None and test.of == AVERAGE and formula.adds_up:
-                bar /= len(groups)
-        elif test.like:
-            if test not in self._alike:
-                self._alike[test] = self.summer.groups((), test.like, self.step.when, self.measurer.needs)
-            alike = self._alike[test]
-            bar = self.measurer.value(formula, self.summer.together(alike, self.measurer.needs), self.days)
-        elif test.of:
-            bar = self._value(test.of, group)
-        if test.of in (GOAL, AVERAGE) or test.like:
-            self._bars.setdefault(test.of or BAR, {})[id(group)] = bar
-        return passes(
-            test, formula, self._value(test.metric, group), None if bar is None else bar * test.value
-        )
+    def _others(self, kept: Sequence[Group], groups: Sequence[Group]) -> list[Group]:
+        left_out = {group.labels for group in kept}
+        if not (others := [group for group in groups if group.labels not in left_out]):
+            raise CannotAnswerError("leaving those out leaves nothing")
+        return others
 
-    def _goal(self, metric: str, group: Group) -> float | None:
-        if not self._goals_on(metric):
-            raise CannotAnswerError(
-                f"no {required(self.catalogue, metric).label} goal is known. State one, as in "
-                f'"remember that our CPA target is 12"'
-            )
-        goals = self._goals_on(metric)
-        own = [(column, label) for column, label in zip(self.by, group.labels, strict=True)]
-        own += [
-            (each.column, each.values[0])
-            for each in self.filters
-            if len(each.values) == 1 and not each.exclude
-        ]
-        wider = [
-            (level, name)
-            for column, label in own
-            for level, name in self.catalogue.parents(column, label or "")
-        ]
-        found = next((goals[key] for key in (*own, *wider, ("", "")) if key in goals), None)
-        return (
-            next(iter(goals.values()))
-            if found is None and len(set(goals.values())) == 1 and set(self.by).isdisjoint(LEVELS)
-            else found
-        )
-
-    def _goals_on(self, metric: str) -> dict[tuple[str, str | None], float]:
-        if metric not in self._known_goals:
-            self._known_goals[metric] = {
-                (g.level, g.name): g.value
-                for g in self.goals()
-                if g.metric == metric and g.account in self.summer.accounts
-            }
-        return self._known_goals[metric]
+    def _places(self, ranked: Sequence[Group]) -> tuple[int, ...]:
+        places = list(range(len(ranked))) if self.step.place_of else []
+        for each in self.step.place_of:
+            if each.column not in self.by:
+                raise CannotAnswerError(f"the list is not of {self.catalogue.label(each.column)}s")
+            named, position = self.catalogue.matching(each), self.by.index(each.column)
+            places = [place for place in places if ranked[place].labels[position] in named]
+        if self.step.place_of and not places:
+            raise CannotAnswerError("that is not in the list")
+        return tuple(places)
 
     def _note_the_undefined(self, groups: Sequence[Group]) -> None:
         for test in self.step.having:
@@ -339,7 +297,7 @@ class FigureRun:
         fields = [
             Field(test.of or BAR, test.of or BAR, required(self.catalogue, test.metric).unit)
             for test in step.having
-            if test.of in self._bars or test.like
+            if test.of in self.sieve.bars or test.like
         ]
         if self.budgets:
             fields += [formula.field for formula in self.budgets.context(self.measurer)]
@@ -350,9 +308,9 @@ class FigureRun:
     @property
     def _shows_a_daily_average(self) -> bool:
         """Five weekdays against two at the weekend are not to be compared by their totals alone."""
-        is_by_time = (
-            len(self.by) == 1 and self.by[0] in TIME_COLUMNS and not self.step.having and not self.step.order
-        )
+        step = self.step
+        is_a_plain_list = not (step.having or step.order) and step.show != "median"
+        is_by_time = len(self.by) == 1 and self.by[0] in TIME_COLUMNS and is_a_plain_list
         return (
             self.measurer.first.adds_up
             and not self.step.average_per
@@ -367,7 +325,7 @@ class FigureRun:
             note and order is not None and self._is_thin(required(self.catalogue, order.metric), group, whole)
         )
         row = self.measurer.row(group, days, TOO_LITTLE if is_thin else "")
-        row.values.update({name: bars.get(id(group)) for name, bars in self._bars.items()})
+        row.values.update({name: bars.get(group.labels) for name, bars in self.sieve.bars.items()})
         if self.budgets:
             row.values.update(
                 {formula.key: formula.of(group.sums) for formula in self.budgets.context(self.measurer)}
@@ -452,6 +410,15 @@ class FigureRun:
             self.summer.notes.append(
                 f"That is over {plural(count, self.catalogue.label(step.average_per or ''))}."
             )
+
+
+def _median(rows: Sequence[Row]) -> Row:
+    known: dict[str, list[float]] = {}
+    for row in rows:
+        for key, value in row.values.items():
+            if value is not None:
+                known.setdefault(key, []).append(value)
+    return Row((), {key: statistics.median(values) for key, values in known.items()})
 
 
 def _length(column: str, days: Sequence[date]) -> int:

@@ -6,7 +6,7 @@ from dataclasses import replace
 from datetime import date, timedelta
 
 from plait.campaigns.budgets import PacedBudget
-from plait.campaigns.catalogue.formulas import Formula
+from plait.campaigns.catalogue.formulas import COUNT_OF, Formula
 from plait.campaigns.plan.days import Period, When
 from plait.campaigns.plan.results import CannotAnswerError, Field, Grid, Row, Unit
 from plait.campaigns.plan.steps import Filter, Forecast, WhatIf
@@ -21,6 +21,7 @@ from plait.campaigns.wording.reading import filters_text
 
 _CONFIDENCE = 0.65
 _LONGEST = 3660
+_DAYS = COUNT_OF + "date"
 
 
 def run_what_if(step: WhatIf, summer: Summer) -> Grid:
@@ -36,14 +37,17 @@ def run_what_if(step: WhatIf, summer: Summer) -> Grid:
         raise CannotAnswerError("an amount can be moved from one budget to one other. Name one on each side")
     unit: Unit = "money" if budgets[0].unit == "spend" else "count"
     if step.move_to:
-        moved = step.add if step.add is not None else budgets[0].total * (step.scale or 0)
+        moved = step.add if step.add is not None else _scaled_part(step, budgets[0]) * (step.scale or 0)
         if moved > budgets[0].remaining:
             summer.notes.append(f"{one_line(budgets[0].name)} has less left than is moved.")
         rows = [
             _outcome(summer, step, b, b.total + sign * moved)
             for b, sign in ((budgets[0], -1), (targets[0], 1))
         ]
-    elif is_an_amount and len(budgets) > 1:
+    elif is_an_amount and step.spread == "evenly":
+        own = _shared_among(step, len(budgets))
+        rows = [_outcome(summer, own, budget, _new_total(own, budget)) for budget in budgets]
+    elif is_an_amount and len(budgets) > 1 and step.spread == "together":
         rows = [_outcome(summer, step, pooled := _pooled(budgets), _new_total(step, pooled))]
         summer.notes.append(
             f"The amount is for the {len(budgets)} budgets together. Name one to change it alone."
@@ -104,7 +108,25 @@ def _pooled(budgets: Sequence[PacedBudget]) -> PacedBudget:
 def _new_total(step: WhatIf, budget: PacedBudget) -> float:
     if step.budget is not None:
         return step.budget
-    return budget.total * (1 if step.scale is None else step.scale) + (step.add or 0)
+    growth = 0 if step.scale is None else step.scale - 1
+    return budget.total + _scaled_part(step, budget) * growth + (step.add or 0)
+
+
+def _scaled_part(step: WhatIf, budget: PacedBudget) -> float:
+    return max(budget.remaining, 0) if step.of_left else budget.total
+
+
+def _shared_among(step: WhatIf, count: int) -> WhatIf:
+    def part(amount: float | None) -> float | None:
+        return None if amount is None else amount / count
+
+    return replace(
+        step,
+        add=part(step.add),
+        budget=part(step.budget),
+        daily_rate=part(step.daily_rate),
+        rate_add=part(step.rate_add),
+    )
 
 
 def _outcome(summer: Summer, step: WhatIf, budget: PacedBudget, total: float) -> Row:
@@ -180,6 +202,8 @@ class ForecastRun:
         )
 
     def _ratio_for(self, formula: Formula) -> Formula | None:
+        if formula.key == _DAYS:
+            return None
         named = {"impressions": "cpm", "conversion_value": "roas"}.get(formula.key, f"spend / {formula.key}")
         return self.catalogue.formula(named) if formula.key != "spend" and not formula.operator else None
 
@@ -229,7 +253,9 @@ class ForecastRun:
             raise CannotAnswerError("nothing was delivered there, so there is no rate to go by")
         self.measurer.check_known(groups)
         if unaddable := [
-            formula for formula in self.measurer.asked if not formula.adds_up and not formula.is_ratio
+            formula
+            for formula in self.measurer.asked
+            if not (formula.adds_up or formula.is_ratio or formula.key == _DAYS)
         ]:
             raise CannotAnswerError(
                 f"{unaddable[0].label} does not grow in step with spend, so it cannot be forecast"
@@ -312,8 +338,13 @@ class ForecastRun:
             value = first.of(base)
             rate = None if value is None or first.is_ratio else value / len(self.summer.days(step.when))
             held = [f"{first.label} {figure(first.field, rate, currency)} a day", *held]
+        if _DAYS in base:
+            daily = (self.driver.of(base) or 0) / self._known(base, _DAYS)
+            held.insert(0, f"{self.driver.label} {figure(self.driver.field, daily, currency)} a day")
         measured = f", as measured over {days_text(period)}" if period and not step.assume else ""
         caution = (
-            " Results per unit of spend usually fall as spend rises." if not days and not step.assume else ""
+            ""
+            if days or step.assume or _DAYS in base
+            else " Results per unit of spend usually fall as spend rises."
         )
         return f"Assumes {listing(held) or 'the rate given'}{measured}.{caution}"

@@ -94,7 +94,8 @@ def run_query(
 
 def _accounts(step: Query, catalogue: Catalogue) -> list[Account]:
     check_columns(catalogue, [*getattr(step, "by", ()), *filter(None, [getattr(step, "average_per", None)])])
-    for filters in (*_filter_sets(step), *(test.like for test in getattr(step, "having", ()))):
+    bars = [test.like for test in getattr(step, "having", ())]
+    for filters in (*_filter_sets(step), *bars, getattr(step, "place_of", ())):
         check_filters(catalogue, filters)
     is_a_share = isinstance(step, Figures) and step.show == "share"
     sets = [step.within] if isinstance(step, Figures) and is_a_share else _filter_sets(step)

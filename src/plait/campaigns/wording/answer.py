@@ -75,7 +75,7 @@ def part_of(catalogue: Catalogue, result: Result, position: int) -> Part:
 
 def _picked_out(grid: Grid) -> tuple[Filter, ...]:
     step = grid.step
-    picks = (isinstance(step, Figures) and (step.having or step.limit)) or (
+    picks = (isinstance(step, Figures) and (step.having or step.limit or step.covering)) or (
         isinstance(step, Change) and step.direction
     )
     if not picks or not grid.rows or not grid.by or (len(grid.rows) > 1 and len(getattr(step, "by", ())) > 1):

@@ -63,8 +63,10 @@ class GridWords:
         if (
             isinstance(step, Figures)
             and step.show == "count"
-            and (not step.having or len(grid.rows) > _MOST_ROWS)
+            and (not (step.having or step.covering) or len(grid.rows) > _MOST_ROWS)
         ):
+            return None
+        if isinstance(step, Figures) and step.show in ("median", "rest"):
             return None
         if isinstance(step, Compare) and not step.by and len(grid.rows) == 2 and grid.asked == 1:
             return None
@@ -176,8 +178,20 @@ class GridWords:
             return capital(f"{verdict}{self._with_context(grid.rows[0])}.")
         if step.show == "count":
             return self._count(step, total)
+        if step.show == "rest":
+            shown = self.asked[: len(step.metrics) or None]
+            left_out = f"{self._kinds(len(grid.rows))} of {grid.groups:,}{self._some(grid.rows)}"
+            return f"{capital(self._labelled(shown, total))}, without {left_out}."
         if not grid.rows:
             return f"None of the {self._kinds(grid.groups)}."
+        if step.show == "median":
+            return f"Median {self._labelled(self.asked, total)}, of {self._kinds(len(grid.rows))}."
+        if grid.places:
+            return " ".join(
+                f"{self._name(grid.rows[place])} is number {place + 1} of {len(grid.rows):,}: "
+                f"{self._labelled(self.asked, grid.rows[place])}."
+                for place in grid.places[:_MOST_IN_A_SENTENCE]
+            )
         picked = self._kinds(grid.matched) + (f" of {grid.groups:,}" if step.having else "")
         if step.show == "total":
             return capital(f"{self._labelled(self.asked, total)}, for {self._kinds(len(grid.rows))}.")
@@ -189,7 +203,7 @@ class GridWords:
             only = f"{capital(picked)}. " if step.having and not step.order else ""
             return (
                 f"{only}{self._name(first)}{' is first' * (len(grid.rows) > 1 and not step.skip)}: "
-                f"{self._with_context(first)}{thin}."
+                f"{self._with_context(first)}{thin}.{self._of_the_top(step, total)}"
             )
         known = [field for field in self.asked if total.values.get(field.key) is not None]
         if step.having:
@@ -200,10 +214,20 @@ class GridWords:
         known += [field for field in self.context if field.key == "a_day"]
         return f"{capital(picked)}." + (f" In all, {self._labelled(known, total)}." if known else "")
 
+    def _of_the_top(self, step: Figures, total: Row) -> str:
+        """ "The CPA of the top 5 by spend" may mean each one's, or that of the five as one."""
+        others = [key for key in step.metrics if step.order and key != step.order.metric]
+        fields = [
+            field for field in self.asked if field.key in others and total.values[field.key] is not None
+        ]
+        if not (fields and step.limit and len(self.grid.rows) > 1):
+            return ""
+        return f" The {len(self.grid.rows)} together: {self._labelled(fields, total)}."
+
     def _count(self, step: Figures, total: Row) -> str:
         grid = self.grid
         text = self._kinds(grid.matched)
-        if step.having:
+        if step.having or step.covering:
             text += (
                 f" of {grid.groups:,} ({figure(Field('', '', 'percent'), grid.matched / (grid.groups or 1))})"
             )
@@ -249,7 +273,9 @@ class GridWords:
             gap = figure(Field("", "", first.unit, signed=True), abs(difference), grid.basis.currency).lstrip(
                 "+"
             )
-            gap += f" ({figure(Field('', '', 'change'), abs(change))})" if change else ""
+            if change:
+                times = f", or {1 + change:,.2f} times as much" if change >= 1 or step.as_ratio else ""
+                gap += f" ({figure(Field('', '', 'change'), abs(change))}{times})"
             text += (
                 f" {capital(one_line(grid.rows[0].labels[0]))} is {'higher' if difference > 0 else 'lower'} by {gap}."
                 if difference
@@ -270,10 +296,12 @@ class GridWords:
             for field in (difference, change)
             if row.values[field.key] is not None
         ]
+        if not size:
+            return f"{text}, flat"
+        if (grown := row.values[change.key] or 0) >= 1:
+            sizes[1] += f", or {1 + grown:,.2f} times as much"
         return (
             f"{text}, {'up' if size > 0 else 'down'} {sizes[0]}{''.join(f' ({each})' for each in sizes[1:])}"
-            if size
-            else f"{text}, flat"
         )
 
     def _change(self, step: Change) -> str:
@@ -316,6 +344,12 @@ class GridWords:
 
     def _forecast(self, step: Forecast) -> str:
         rows = self.grid.rows[:1] if step.move_to else self.grid.rows
+        if step.since and (step.days or step.until) and len(rows) == 2 and self.grid.day:
+            end = time_text("date", self.grid.day.isoformat())
+            return (
+                f"By {end}: {self._labelled(self.asked, rows[1])}, counting from {time_text('date', str(step.since))}. "
+                f"{rows[0].labels[0]} add {self._labelled(self.asked, rows[0])}."
+            )
         to = f" (to {time_text('date', self.grid.day.isoformat())})" if self.grid.day else ""
         return " ".join(
             f"{row.labels[0]}{to * (row is rows[0])}: {self._labelled(self.asked, row)}." for row in rows

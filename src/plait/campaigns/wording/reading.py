@@ -25,7 +25,7 @@ from plait.campaigns.plan.steps import (
     Threshold,
     WhatIf,
 )
-from plait.campaigns.voice import listing, one_line, percent, plural, short_names
+from plait.campaigns.voice import listing, moved, one_line, percent, plural, several, short_names
 from plait.campaigns.wording.dates import when_text
 from plait.campaigns.wording.figures import figure
 
@@ -190,8 +190,13 @@ class _Asked:
             f" by {listing(one_line(self.catalogue.label(column)) for column in columns)}" if columns else ""
         )
 
-    def _having(self, tests: Sequence[Threshold]) -> str:
-        return f" with {listing(map(self._test, tests))}" if tests else ""
+    def _having(self, tests: Sequence[Threshold], either: bool = False) -> str:
+        texts = [self._test(test) + (f" ({self._days(test.when)})" if test.when else "") for test in tests]
+        return f" with {listing(texts, 'or' if either else 'and')}" if tests else ""
+
+    def _days(self, when: When) -> str:
+        days = self.result.basis.period
+        return when_text(when, days and when.ends(days.start, days.end))
 
     def _test(self, test: Threshold) -> str:
         formula, label = self.catalogue.formula(test.metric), self._label(test.metric)
@@ -215,8 +220,8 @@ class _Asked:
         return f"{end} {self._label(order.metric)}"
 
     def _figures(self, step: Figures) -> str:
-        kinds = listing(f"{one_line(self.catalogue.label(column))}s" for column in step.by)
-        picked = self._having(step.having)
+        kinds = listing(several(one_line(self.catalogue.label(column))) for column in step.by)
+        picked = self._having(step.having, step.either)
         if step.order:
             each = f" for each {self.catalogue.label(step.limit_within)}" if step.limit_within else ""
             picked += (
@@ -228,6 +233,14 @@ class _Asked:
             picked += f", after the first {step.skip}"
         if step.then:
             picked += f", and of those the {self._order(step.then)}"
+        if step.covering:
+            picked += f", that make up {percent(step.covering)} of it"
+        if step.place_of:
+            return f"the place of {filters_text(self.catalogue, step.place_of, briefly=True)} among {kinds}{picked}"
+        if step.show == "median":
+            return f"median {self._metrics(step.metrics or ['spend'])} of the {kinds}{picked}"
+        if step.show == "rest":
+            return f"{self._metrics(step.metrics, step.average_per)}, leaving out the {kinds}{picked}"
         if step.show == "count":
             return f"number of {kinds}{picked}"
         if step.show == "total":
@@ -243,16 +256,18 @@ class _Asked:
         ):
             return kinds + picked
         if step.having and not step.by:
-            return f"whether there is {listing(map(self._test, step.having))}"
+            return f"whether there is{picked.removeprefix(' with')}"
         return self._metrics(step.metrics, step.average_per) + self._by(step.by) + picked
 
     def _what_if(self, step: WhatIf) -> str:
-        changes = []
+        changes, budget = [], "what is left" if step.of_left else "the budget"
         if step.move_to:
             amount = figure(_AMOUNT, step.add) if step.add is not None else percent(step.scale or 0)
-            changes.append(f"{amount} of budget moves to {filters_text(self.catalogue, step.move_to)}")
+            changes.append(
+                f"{amount} of {budget.removeprefix('the ')} moves to {filters_text(self.catalogue, step.move_to)}"
+            )
         else:
-            changes += _changes("the budget", step.budget, step.add, step.scale)
+            changes += _changes(budget, step.budget, step.add, step.scale)
         changes += _changes("the daily rate", step.daily_rate, step.rate_add, step.rate_scale)
         if step.extend_days:
             changes.append(
@@ -261,7 +276,8 @@ class _Asked:
             )
         if step.end:
             changes.append(f"the flight ends on {step.end}")
-        return listing(changes) or "nothing changes"
+        spread = {"together": "", "each": ", for each", "evenly": ", shared evenly"}[step.spread]
+        return (listing(changes) or "nothing changes") + spread
 
     def _forecast(self, step: Forecast) -> str:
         parts = []
@@ -273,6 +289,10 @@ class _Asked:
             parts.append(
                 f"for {percent(step.scale)} {'more' if step.scale > 0 else 'less'} {self._label(step.amount_of)}"
             )
+        if step.assume:
+            test = step.assume
+            scaled = f"{self._label(test.metric)} {moved(test.value - 1)}"
+            parts.append(f"with {scaled if test.of else self._test(test)}")
         if step.move_to:
             parts.append(f"moved to {filters_text(self.catalogue, step.move_to)}")
         if step.daily_rate is not None or step.rate_add:

@@ -22,7 +22,8 @@ def figures_for(asked: Asked) -> list[Step]:
     )
     if draft.move and _has_no_earlier_period(asked):
         draft.by, draft.move = draft.by or ["date"], None
-    if draft.move or (len(draft.periods) == 2 and draft.compares and are_dated and not draft.against_usual):
+    is_a_change = len(draft.periods) == 2 and draft.compares and are_dated and not draft.against_usual
+    if (draft.move or is_a_change) and not (draft.as_ratio and len(draft.periods) == 2):
         return [_change(asked)]
     if len(draft.periods) > 1:
         return [_compare_periods(asked)]
@@ -48,6 +49,9 @@ def figures_for(asked: Asked) -> list[Step]:
         average_per=draft.average_per,
         limit_within=draft.limit_within,
         then=_order(asked, draft.then) if draft.then else None,
+        either=draft.either,
+        covering=draft.covering,
+        place_of=tuple(draft.place_of),
     )
     ranked: list[Step] = [
         replace(figures, order=_order(asked, each), limit=each.limit, skip=each.skip)
@@ -69,7 +73,9 @@ def _fill_in(asked: Asked) -> None:
         draft.rankings = [Ranking("worst" if "weak" in draft.topics else "best", None, _USUAL_LIMIT)]
     _weekends_as_a_column(draft)
     picks_a_period = len(draft.periods) > 1 and not draft.move
-    needs_groups = draft.show == "count" or (draft.rankings and not picks_a_period)
+    if draft.show == "median" and not draft.by and catalogue.has_days:
+        draft.by = ["date"]
+    needs_groups = draft.show in ("count", "median", "rest") or (draft.rankings and not picks_a_period)
     if needs_groups and not (draft.by or draft.sides) and catalogue.unit:
         draft.by = [catalogue.unit]
 
@@ -123,12 +129,21 @@ def _compare(asked: Asked, sides: tuple[Side, ...], by: tuple[str, ...]) -> Comp
     orders = [_order(asked, ranking) for ranking in draft.rankings[:1]]
     metrics = tuple(dict.fromkeys([*(order.metric for order in orders), *draft.metrics]))
     end = orders[0].end if orders else None
-    return Compare(metrics, sides, by, tuple(draft.filters), draft.when, end, draft.average_per)
+    return Compare(
+        metrics, sides, by, tuple(draft.filters), draft.when, end, draft.average_per, draft.as_ratio
+    )
 
 
 def _change(asked: Asked) -> Change:
     draft = asked.draft
-    if draft.show == "share" or any(test.of or test.like for test in draft.having) or draft.then:
+    is_plain = not (draft.either or any(test.of or test.like or test.when for test in draft.having))
+    if (
+        draft.show in ("share", "median", "rest")
+        or draft.then
+        or draft.place_of
+        or draft.covering
+        or not is_plain
+    ):
         raise CannotCombineError("a change over time, and a share or a comparison with others")
     when, baseline = asked.later_and_earlier
     ranking = draft.rankings[0] if draft.rankings else None

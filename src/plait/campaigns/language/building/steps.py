@@ -5,7 +5,13 @@ from dataclasses import replace
 from plait.campaigns.catalogue import Catalogue
 from plait.campaigns.language.building.asked import Asked, CannotCombineError
 from plait.campaigns.language.building.figures import figures_for
-from plait.campaigns.language.building.verdicts import JUDGEMENTS, TESTED, pacing_as_figures, verdicts_for
+from plait.campaigns.language.building.verdicts import (
+    JUDGEMENTS,
+    STATUSES,
+    TESTED,
+    pacing_as_figures,
+    verdicts_for,
+)
 from plait.campaigns.language.draft import Draft
 from plait.campaigns.plan.days import Period
 from plait.campaigns.plan.steps import Diagnose, Fatigue, Forecast, Pace, Peers, Step, WhatIf
@@ -21,6 +27,7 @@ def steps_for(draft: Draft, catalogue: Catalogue, days: Period | None) -> list[S
         filters, when = asked.filters, draft.when
         overview = Diagnose("overview", tuple(draft.metrics), filters, when)
         return [
+            *(figures_for(asked) if draft.metrics else ()),
             overview,
             Pace(filters),
             *(Peers(of, (), (), filters, when) for of in ("audiences", "creatives")),
@@ -67,6 +74,8 @@ def _wants_figures(draft: Draft) -> bool:
     narrows = bool(draft.having or draft.rankings)
     if "goals" in draft.topics and not narrows:
         return False
+    if draft.sides and not set(draft.topics) & {"fatigue", "why", "anomalies", *STATUSES}:
+        return True
     if not JUDGEMENTS.isdisjoint(draft.topics) and not narrows and set(draft.by) <= set(TESTED):
         return False
     is_listed = draft.sides or len(draft.periods) > 1 or draft.when.has_gaps

@@ -99,6 +99,8 @@ def _wants_peers(draft: Draft) -> bool:
         return False
     if any(each.metric or each.end not in ("best", "worst") or each.is_counted for each in draft.rankings):
         return False
+    if draft.sides and any(each.column not in TESTED for side in draft.sides for each in side.filters):
+        return False
     if "why" in draft.topics or not JUDGEMENTS.isdisjoint(draft.topics):
         return True
     return not (draft.metrics or draft.move) and bool(

@@ -34,6 +34,12 @@ def read_budgets(reading: Reading) -> None:
         found = sentence.find(pattern)
         return found.tokens[0] if found else None
 
+    if (
+        reading.earlier
+        and set(reading.earlier.metrics) & set(BUDGET_METRICS)
+        and sentence.has("ASK:count UNIT:date ~ $")
+    ):
+        as_metric("days_left", one("UNIT:date"))
     for found in sentence.each("(UNIT:date | FILLER:plain) ~ LEFT | LEFT UNIT:date"):
         if found.tagged("UNIT") or "time" in sentence.said(*found.tokens).lower():
             as_metric("days_left", *found.tokens)
@@ -42,18 +48,38 @@ def read_budgets(reading: Reading) -> None:
     per_day = one("RATE:date | EVERY:date | METRIC:daily_budget/run_rate")
     is_free = reading.had("FINISH") and per_day is not None and not reading.had("WOULD:future")
     if per_day and (sentence.has("NEED") or is_free) and not sentence.has("METRIC:conversions/clicks/cpa"):
+        is_the_gap = sentence.has("ASK:amount (MORE | EXTRA)")
         as_metric(
-            "required_daily", per_day, one(_SPEND), one("NEED"), one("BUDGET"), one("AVERAGE"), one("MOVE")
+            "daily_gap" if is_the_gap else "required_daily",
+            per_day,
+            one(_SPEND),
+            one("NEED"),
+            one("BUDGET"),
+            one("AVERAGE"),
+            one("MOVE"),
         )
-        sentence.take_all(f"{_PACING} | METRIC:spend | MORE")
+        sentence.take_all(f"{_PACING} | METRIC:spend | MORE | EXTRA | NEW | EVENLY")
     for found in sentence.each(f"{_SPEND}? NEED ASK:yesno METRIC:spend?"):
         as_metric("expected_spend", *reversed(found.tokens))
         sentence.take_all("VS")
+    owes = reading.had("ASK:amount", "ASK:count") and not per_day and not reading.stretches
+    if (
+        owes
+        and (need := one("NEED"))
+        and not sentence.has("LEFT | METRIC:conversions/clicks/cpa/expected_spend")
+    ):
+        sentence.merge([need], "LEFT")  # "How much does it still have to spend?"
+        sentence.take_all(f"MORE | {_PACING}")
     if left := one("LEFT"):
+        sentence.take_all("LEFT")
         as_metric("budget_left", left, one("BUDGET"), None if reading.had("AND:") else one(_SPEND))
     _read_shares_used(reading)
+    if sentence.has("WOULD:future") and not reading.stretches:
+        for found in sentence.each("METRIC:budget_left/budget_used"):
+            as_metric(found.tokens[0].value.replace("budget", "projected"), *found.tokens)
     if (
         sentence.has("WOULD:future")
+        and not sentence.has("METRIC:projected_gap/projected_left/projected_used/days_of_budget")
         and not reading.stretches
         and not sentence.has("TOPIC:pace/track")
         and not reading.draft.scenario
@@ -85,7 +111,7 @@ def read_budgets(reading: Reading) -> None:
 
 def _read_shares_used(reading: Reading) -> None:
     sentence = reading.sentence
-    used = f"({_SPEND} | USED)"
+    used = f"({_SPEND} | USED | TOPIC:track)"
     if found := sentence.find("SHARE ~ FINISH ~ (TOPIC:pace | USED)?"):
         sentence.merge(found.tokens, "METRIC", "time_used")
     if found := sentence.find("(cmp=CMP) (share=NUMBER:%) ~ (budget=BUDGET)"):

@@ -79,6 +79,9 @@ def read_columns(reading: Reading) -> None:
 def _as_held(reading: Reading, token: Token) -> Token:
     catalogue, key = reading.catalogue, token.value
     held = catalogue.columns()
+    said = reading.sentence.said(token)
+    if said.lower() == "ios" and said != "IOs" and (said == "iOS" or "order" not in held):
+        return replace(token, tag="NAME" if token.fits else "UNKNOWN", value="")
     if key == "orders":
         is_level = (
             "order" in held

@@ -44,9 +44,16 @@ class Conditions:
         self._against_amounts()
         self._none_and_some()
         if len(self.having) > 1 and self.sentence.has("AND:or") and len(self.reading.mentions) < 2:
-            found = self.sentence.find("AND:or")
-            assert found
-            self.reading.refuse("I cannot join conditions with {}. Ask about each on its own.", *found.tokens)
+            self._either()
+
+    def _either(self) -> None:
+        ors = [token for token in self.sentence.tokens if token.tag == "AND" and token.value == "or"]
+        if len(ors) == len(self.having) - 1:
+            self.reading.draft.either = True
+        else:
+            self.reading.refuse(
+                'I cannot mix {} with "and" in one list of conditions. Ask about each part.', *ors[:1]
+            )
 
     def _plain_comparisons(self) -> None:
         """Bring every way to compare to one form: CMP before its amount."""
@@ -68,6 +75,9 @@ class Conditions:
             said = sentence.said(*found.tokens[:2]).lower()
             if said.startswith(("min", "max", "up to")):
                 sentence.merge([found["end"]], "CMP", ">=" if said.startswith("min") else "<=")
+        for found in sentence.each("(least=CMP:>=) (?!CURRENCY | NUMBER | DURATION)"):
+            if "min" in sentence.said(found["least"]).lower() and not sentence.has("NUMBER"):
+                sentence.merge([found["least"]], "END", "lowest")
         for found in sentence.each("(no=NOT:) ~ METRIC? (cmp=CMP | MEETS)"):
             value = _PLAIN.get(found["cmp"].value, found["cmp"].value)
             sentence.drop(found["no"])

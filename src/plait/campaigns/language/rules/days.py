@@ -283,6 +283,16 @@ class Days:
             if earlier and self._narrow_each_other(earlier, stretch):
                 groups[-1] = self._both(groups[-1], stretch.when)
             else:
+                if (
+                    earlier
+                    and self.sentence.touch(earlier.token, stretch.token)
+                    and not self._has_a_sign(earlier, stretch)
+                ):
+                    reading.refuse(
+                        "I cannot tell which days {} means. Give the first and the last.",
+                        earlier.token,
+                        stretch.token,
+                    )
                 groups.append(stretch.when)
         opposed = any(self._are_opposed(*pair) for pair in pairwise(rest))
         if len(groups) > 1 and reading.had("TOTAL") and not opposed:
@@ -295,7 +305,12 @@ class Days:
             self._against_the_usual(groups[0])
         if len(stretches) == 1 and stretches[0].token.value == "step":
             period = self.ends(groups[0])
-            reading.draft.periods.append(_when(preceding(period)))
+            before = preceding(period)
+            if period.end > self.calendar.as_of:  # A month under way goes against as much of the last.
+                before = Period(
+                    before.start, min(before.end, before.start + (self.calendar.as_of - period.start))
+                )
+            reading.draft.periods.append(_when(before))
             reading.draft.compares = True
 
     def _against_the_usual(self, when: When) -> None:
@@ -358,6 +373,9 @@ class Days:
                 now = current(unit, as_of) if unit else last_days(period.days, as_of)
                 draft.periods.insert(0, _when(now))
                 draft.compares = True
+
+    def _has_a_sign(self, first: Stretch, second: Stretch) -> bool:
+        return bool(self.sentence.text[first.token.end : second.token.start].strip())
 
     def _are_opposed(self, first: Stretch, second: Stretch) -> bool:
         between = [t for t in self.sentence.original if first.token.end <= t.start < second.token.start]

@@ -22,7 +22,7 @@ _VIEWS = ("view", "play")
 def read_metrics(reading: Reading) -> None:
     sentence = reading.sentence
     _read_words_of_two_senses(reading)
-    for found in sentence.each("METRIC:spend METRIC:spend"):
+    for found in sentence.each("METRIC:spend METRIC:spend | LEFT LEFT"):
         sentence.drop(found.tokens[1])
     for found in sentence.each("(people=FILLER:plain) METRIC:reach"):
         sentence.drop(found["people"])
@@ -92,6 +92,10 @@ def _key(reading: Reading, token: Token) -> str | None:
     if word == "converting":
         asks_how_well = sentence.has("END:best/worst | MORE:best/worst | LOOSE:good/bad | RATIO")
         return "cvr" if asks_how_well and "clicks" in catalogue.measures else "conversions"
+    if word == "cost_each":
+        return _cost_each(reading, token)
+    if word == "hook_rate":
+        return _hook_rate(reading, token)
     if word == "views" and word not in catalogue.measures:
         return _views(reading, token)
     return word
@@ -147,6 +151,25 @@ def _views(reading: Reading, token: Token) -> str | None:
     return held[0]
 
 
+def _cost_each(reading: Reading, token: Token) -> str | None:
+    """The cost of one of what the last question counted."""
+    counted = reading.earlier.metrics[:1] if reading.earlier else []
+    if counted and counted != ["spend"] and (key := _joined(reading.catalogue, "spend", "/", counted[0])):
+        return key
+    reading.refuse('The cost of what? Say it in place of {}, as in "cost per click".', token)
+    return None
+
+
+def _hook_rate(reading: Reading, token: Token) -> str | None:
+    short_plays = [
+        key for key in reading.catalogue.measures if re.match(r"[23]_second.*(?:play|view)s$", key)
+    ]
+    if not short_plays:
+        reading.refuse("{} cannot be given: the data has no column of 3-second plays.", token)
+        return None
+    return _joined(reading.catalogue, short_plays[0], "/", "impressions")
+
+
 def _joined(catalogue: Catalogue, left: str, operator: str, right: str) -> str | None:
     formula = catalogue.formula(f"{left} {operator} {right}")
     return formula.key if formula else None
@@ -161,7 +184,7 @@ def _read_pairs(reading: Reading) -> None:
     sentence, catalogue = reading.sentence, reading.catalogue
 
     def join(tokens: list[Token], left: str, operator: str, right: str) -> None:
-        if key := _joined(catalogue, left, operator, right):
+        if left != right and (key := _joined(catalogue, left, operator, right)):
             sentence.merge(tokens, "METRIC", key)
 
     for found in sentence.each("(a=METRIC) (NOT:minus | MORE:lowest | BOUND:after) (b=METRIC:spend)"):
@@ -179,19 +202,21 @@ def _read_pairs(reading: Reading) -> None:
     ):
         if not (_is_money(reading, found["a"]) or _is_money(reading, found["b"])):
             join(found.tokens, found["b"].value, "/", found["a"].value)
-    for found in sentence.each("(a=METRIC) SHARE IN:of (b=METRIC)"):
+    for found in sentence.each("(a=METRIC) (SHARE | RELATIVE:percent) IN:of TOTAL? (b=METRIC)"):
         if sentence.said(found.tokens[1]).lower() != "share":
             join(found.tokens, found["a"].value, "/", found["b"].value)
     for found in sentence.each("(a=METRIC)? PER:money"):
         join(found.tokens, found["a"].value if found.get("a") else "conversion_value", "/", "spend")
-    for found in sentence.each("(a=METRIC) PER: CURRENCY? (size=NUMBER) CURRENCY? IN:of? (b=METRIC)?"):
+    for found in sentence.each(
+        "(a=METRIC) ASK:yesno? PER: CURRENCY? (size=NUMBER) CURRENCY? IN:of? (b=METRIC)?"
+    ):
         size = found["size"]
         right = found["b"].value if found.get("b") else "spend" if size.value else "impressions"
         join(found.tokens, found["a"].value, "/", right if size.number == 1 else f"{size.number:.0f} {right}")
     for found in sentence.each("METRIC:cpm (b=METRIC)"):
         if sentence.touch(*found.tokens) and " per " in sentence.said(found.tokens[0]):
             join(found.tokens, "spend", "/", f"1000 {found['b'].value}")
-    for found in sentence.each("(a=METRIC) PER: (b=METRIC)"):
+    for found in sentence.each("(a=METRIC) ASK:yesno? PER: (b=METRIC)"):
         join(found.tokens, found["a"].value, "/", found["b"].value)
     for found in sentence.each(
         "(a=METRIC:spend) (IN | NAME | PERIOD | COLUMN | AVERAGE)* (per=PER) (b=METRIC)"
@@ -202,11 +227,14 @@ def _read_pairs(reading: Reading) -> None:
     _read_prices(reading)
     for found in sentence.each("(a=METRIC) RATIO"):
         key = found["a"].value
+        if sentence.said(found.tokens[1]).lower().startswith("ratio") and len(reading.mentions) > 1:
+            continue  # It is the ratio of one item to another.
         if key == "spend":
             sentence.merge(found.tokens, "METRIC", "run_rate")
         elif not reading.is_ratio(key) and sentence.touch(*found.tokens):
             is_of_views = any(word in key for word in (*_VIEWS, "engagement", "interaction"))
-            join(found.tokens, key, "/", "impressions" if is_of_views else "clicks")
+            base = "impressions" if is_of_views else "conversions" if "approved" in key else "clicks"
+            join(found.tokens, key, "/", base)
 
 
 def _read_prices(reading: Reading) -> None:

@@ -9,6 +9,7 @@ from dataclasses import replace
 from itertools import chain, pairwise
 
 from plait.campaigns.catalogue import Catalogue
+from plait.campaigns.catalogue.values import squash
 from plait.campaigns.catalogue.words import singular
 from plait.campaigns.data import DIMENSIONS, LEVELS
 from plait.campaigns.language.draft import Mention, Reading
@@ -105,6 +106,8 @@ def _fits_as_a_name(reading: Reading, position: int) -> dict[str, Fit]:
     whole = {column: fit for column, fit in token.fits.items() if fit.whole}
     if token.tag == "NUMBER":
         is_compared = before is not None and before.tag in ("CMP", "END", "BETWEEN", "EXTRA", "MOVE", "BY")
+        has_a_twin = any(t is not token and not whole.keys().isdisjoint(t.fits) for t in sentence.tokens)
+        is_compared = is_compared and not (has_a_twin and before is not None and before.tag == "CMP")
         is_id = said.isdigit() and len(said) > 2 and not said.endswith("00")
         return whole if is_id and not is_compared else {}
     if token.tag not in _COULD_BE_A_NAME or token.value in ("grammar", "except", "without", "non", ""):
@@ -229,6 +232,12 @@ def _unlikeliness(catalogue: Catalogue, column: str, names: Sequence[Token]) -> 
 def _mention(reading: Reading, name: Token, column: str, noun: Token | None, exclude: bool) -> Mention:
     catalogue, said = reading.catalogue, reading.sentence.said(name)
     fit, index = name.fits[column], catalogue.index(column)
+    if reading.had("NAMED:start", "NAMED:end"):
+        has_it = str.startswith if reading.had("NAMED:start") else str.endswith
+        values = tuple(value for value in index.all if has_it(squash(value), squash(said)))
+        if not values:
+            reading.refuse(f"No {catalogue.label(column)}'s name has {{}} at that end.", name)
+        return Mention(name, Filter(column, values, exclude=exclude))
     is_own_noun = noun is not None and noun.value == column
     is_plural = (noun is not None and noun.plural) or singular(said.lower()) != said.lower()
     wants_all = (

@@ -18,7 +18,7 @@ _SIZE = "(NUMBER | FACTOR)"
 # What a scenario's own wording leaves behind, once its amounts are read.
 _SPENT = (
     "IF | WOULD | HELD | EXTRA | SHIFT | EXTEND | BUDGET | LEFT | NEED | FINISH | NEW | MOVE | MORE "
-    "| RATIO | USED | AVERAGE"
+    "| RATIO | USED | AVERAGE | EVENLY"
     " | RATE | EVERY | TOPIC:pace/track/under_pacing/over_pacing/performance | PER:each | GOAL | "
     "MEETS | METRIC | ACTIVE | LOOSE | WHY | COLUMN | NOUN"
 )
@@ -46,6 +46,7 @@ class Scenarios:
             or (sentence.has("BUDGET | METRIC:daily_budget") and sentence.has("MOVE | FACTOR"))
             or (sentence.has("NEED | HELD") and sentence.has("NUMBER"))
             or sentence.has("MOVE:any NUMBER")
+            or (sentence.has("MOVE:up/down (TO | BY)? NUMBER") and self._asks_for_the_daily_need())
             or (
                 reading.had("ASK:count")
                 and sentence.has("NUMBER")
@@ -59,7 +60,7 @@ class Scenarios:
             and sentence.has("FINISH | ACTIVE")
             and not sentence.has("HELD")
         )
-        if (has_amount and supposes) or moves_the_end:
+        if (has_amount and supposes) or moves_the_end or self._needs_by_another_day(ahead):
             self._read_scenario(ahead)
         elif sentence.has(_PACING) or (sentence.has("BUDGET | LEFT | NEED") and not self._outcomes()):
             reading.stretches = [
@@ -80,6 +81,21 @@ class Scenarios:
             else:
                 reading.stretches = []
                 sentence.take_all("IF | RATE | EVERY")
+
+    def _needs_by_another_day(self, ahead: list[Stretch]) -> bool:
+        """ "What does it need a day to finish by the 25th?" moves the end, unless the flight ends then."""
+        if not (ahead and self.sentence.has("NEED") and self.sentence.has(_PER_DAY)) or self._outcomes():
+            return False
+        ends = {budget.end for budget in self.reading.catalogue.source.budgets()}
+        return bool(ends) and ahead[-1].when.end not in ends and ahead[-1].token.value != "ending"
+
+    def _asks_for_the_daily_need(self) -> bool:
+        is_of_delivery = self._outcomes() or self.reading.stretches or self.reading.had("WHY", "ASK:which")
+        return (
+            self._has_budgets()
+            and not is_of_delivery
+            and self.sentence.has(f"{_PER_DAY} | NEED | LEFT | METRIC:run_rate")
+        )
 
     def _is_ahead(self, stretch: Stretch) -> bool:
         return stretch.when.end is not None and stretch.when.end > self.days.calendar.as_of
@@ -109,13 +125,10 @@ class Scenarios:
         assume = self._assumed_ratio()
         length = self._length()
         rate = self._daily_rate()
-        counted = (
-            sentence.take("(size=NUMBER) (MORE | EXTRA)? (of=METRIC)")
-            if sentence.has("NUMBER:/% (MORE | EXTRA)? METRIC") and self._counts_an_outcome()
-            else None
-        )
+        counted = self._counted_outcome()
         is_extra = sentence.has("EXTRA | MOVE | MORE")
-        size = self._size(sentence.find(f"(size={_SIZE})"))
+        sized = sentence.find(f"(size={_SIZE})")
+        size = self._size(sized)
         outcomes = self._outcomes()
         reading.stretches = [stretch for stretch in reading.stretches if stretch not in ahead]
         until = max((stretch.when.end for stretch in ahead if stretch.when.end), default=None)
@@ -133,12 +146,21 @@ class Scenarios:
             reading.stretches = [
                 stretch for stretch in reading.stretches if not self._is_the_usual_rate(stretch)
             ]
-            reading.draft.scenario = self._what_if(size or _Size(), rate or _Size(), move_to, length, until)
+            what_if = self._what_if(size or _Size(), rate or _Size(), move_to, length, until)
+            reading.draft.scenario = self._with_its_reach(what_if, sized["size"] if sized else None)
         elif sentence.has("EXTEND") and not (length or until):
             return
         else:
             forecast = Forecast(tuple(outcomes), move_to=move_to, assume=assume, days=length, until=until)
-            if counted:
+            if (
+                counted
+                and until
+                and reading.had("WOULD:future")
+                and not reading.had("ASK:amount", "ASK:what", "NEED")
+            ):
+                # "Will we hit 3,000 leads this month?" asks where the month ends, not what 3,000 cost.
+                forecast = replace(forecast, metrics=(counted["of"].value,))
+            elif counted:
                 number = counted["size"]
                 is_share = number.value == "%"
                 forecast = replace(
@@ -156,20 +178,29 @@ class Scenarios:
         for token in sentence.take_all("TOPIC | END"):
             reading.refuse("I cannot fit {} into a what-if. Ask about it on its own.", token)
 
-    def _counts_an_outcome(self) -> bool:
-        found = self.sentence.find("(size=NUMBER) (MORE | EXTRA)? (of=METRIC)")
-        return (
-            found is not None
-            and found["of"].value in self._outcomes()
-            and not self.reading.is_ratio(found["of"].value)
-            and self.sentence.text[found["size"].end : found["of"].start].lower().split()
-            in ([], ["more"], ["extra"], ["additional"])
-        )
+    def _counted_outcome(self) -> Found | None:
+        """The "500 more leads" or "$100k in revenue" that the question wants to reach."""
+        sentence = self.sentence
+        for found in sentence.each("(size=NUMBER) CURRENCY? (MORE | EXTRA)? IN:/of? (of=METRIC)"):
+            size, key = found["size"], found["of"].value
+            formula = self.reading.catalogue.formula(key)
+            if formula is None or formula.is_ratio or key not in self._outcomes():
+                continue
+            between = set(sentence.text[size.end : found["of"].start].lower().split())
+            is_money = size.value not in ("", "%") or bool(found.tagged("CURRENCY"))
+            if formula.unit == "money":
+                fits = between.isdisjoint(("on", "for", "at")) and len(between) <= len(found.tokens) - 2
+            else:
+                fits = not is_money and between <= {"more", "extra", "additional", "total"}
+            if fits:
+                sentence.drop(*found.tokens)
+                return found
+        return None
 
     def _destination(self) -> tuple[Filter, ...]:
         """The names after "to", if others come after "from"."""
         reading, sources, targets = self.reading, list[Mention](), list[Mention]()
-        for mention in reading.mentions:
+        for mention in reading.distinct_mentions():
             leads = [
                 t
                 for t in self.sentence.original
@@ -309,6 +340,23 @@ class Scenarios:
             rate.scale,
             rate.add,
         )
+
+    def _with_its_reach(self, what_if: WhatIf, size: Token | None) -> WhatIf:
+        """What a share is of, and how an amount is shared among several budgets."""
+        sentence = self.sentence
+        first = size or next((token for token in sentence.original if token.tag == "NUMBER"), None)
+        asks = [t.start for t in sentence.original if t.tag == "ASK" and first and t.start > first.start]
+        premise = [
+            token for token in sentence.original if token.start < min(asks, default=len(sentence.text))
+        ]
+        if what_if.scale is not None and any(token.tag == "LEFT" for token in premise):
+            what_if = replace(what_if, of_left=True)
+        if any(token.tag == "EVENLY" or sentence.said(token).lower() == "evenly" for token in premise):
+            return replace(what_if, spread="evenly")
+        is_an_amount = what_if.scale is None and what_if.rate_scale is None and first is not None
+        if is_an_amount and any((token.tag, token.value) == ("PER", "each") for token in premise):
+            return replace(what_if, spread="each")
+        return what_if
 
     def _forecast(
         self, forecast: Forecast, size: _Size | None, rate: _Size | None, ahead: list[Stretch], is_extra: bool

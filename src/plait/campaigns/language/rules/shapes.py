@@ -29,14 +29,56 @@ class Shapes:
         self.reading, self.sentence, self.draft = reading, reading.sentence, reading.draft
 
     def read(self) -> None:
+        self._covering()
         self._counts()
         self._judgements()
         self._moves()
         self._averages()
         self._breakdowns()
         self._rankings()
+        self._place()
         self._shares()
+        self._medians_and_the_rest()
         self._totals()
+
+    def _covering(self) -> None:
+        """ "How many ads make up 80% of spend?" """
+        sentence = self.sentence
+        found = sentence.find(
+            f"(groups={_GROUPS}) (PRONOUN | SHARE | ASK | TO | NEED)* (share=NUMBER:%) IN:of TOTAL? (metric=METRIC)"
+        )
+        if found and found["groups"].plural and 0 < found["share"].number <= 1:
+            self.draft.covering = found["share"].number
+            self.draft.rankings.append(Ranking("highest", found["metric"].value))
+            self.draft.show = "count" if sentence.take("ASK:count") else "figures"
+            self._add_by(found["groups"])
+            sentence.drop(*found.tokens)
+
+    def _place(self) -> None:
+        draft = self.draft
+        if (
+            (found := self.sentence.find("PLACE"))
+            and draft.filters
+            and (metric := self.sentence.find("METRIC"))
+        ):
+            item = draft.filters.pop(0)
+            draft.by, draft.place_of = [item.column], [item]
+            draft.rankings = [Ranking("best", metric.tokens[0].value)]
+            self.sentence.drop(*found.tokens)
+
+    def _medians_and_the_rest(self) -> None:
+        sentence, draft = self.sentence, self.draft
+        if draft.show != "figures":
+            return
+        if sentence.take("MEDIAN"):
+            draft.show, draft.average_per = "median", None
+        elif (draft.having or any(each.limit for each in draft.rankings)) and (
+            found := sentence.find("NOT:except/without")
+        ):
+            picks = [t for t in sentence.original if t.tag in ("COLUMN", "UNIT", "END", "CMP")]
+            if picks and picks[0].start > found.tokens[0].start:
+                draft.show = "rest"
+                sentence.drop(*found.tokens)
 
     def _add_by(self, token: Token) -> None:
         catalogue, column = self.reading.catalogue, token.value
@@ -53,7 +95,7 @@ class Shapes:
         self.sentence.drop(token)
 
     def _counts(self) -> None:
-        sentence, _draft = self.sentence, self.draft
+        sentence = self.sentence
         for found in sentence.each(f"(unique=UNIQUE) ACTIVE? {_GROUPS}"):
             sentence.drop(found["unique"])
         for found in sentence.each(
@@ -65,7 +107,7 @@ class Shapes:
         self._count(sentence.find(counting) or sentence.find("(of=COLUMN) (ask=ASK:count) $"))
 
     def _count(self, found: Found | None) -> None:
-        sentence, draft = self.sentence, self.draft
+        sentence, draft, earlier = self.sentence, self.draft, self.reading.earlier
         if (
             found
             and (
@@ -88,7 +130,7 @@ class Shapes:
         elif (
             sentence.has("ASK:count")
             and not sentence.has("METRIC")
-            and (draft.having or self.reading.mentions or self.reading.earlier)
+            and (draft.having or (earlier.by if earlier else self.reading.mentions))
         ):
             draft.show = "count"
         if sentence.has(f"{_GROUPS}") or draft.show == "count":
@@ -150,11 +192,12 @@ class Shapes:
             }
             moves = moves or [ends[found["more"].value]]
             sentence.drop(found["more"])
-        if (
-            found := sentence.find("CMP")
-            if len(draft.periods) == 2 and not sentence.has("CMP NUMBER")
-            else None
-        ):
+        earlier = self.reading.earlier
+        leans_back = bool(
+            len(draft.periods) == 1 and earlier and earlier.periods and self.reading.had("PRONOUN")
+        )
+        has_two_periods = len(draft.periods) == 2 or leans_back
+        if has_two_periods and not sentence.has("CMP NUMBER") and (found := sentence.find("CMP")):
             ends = {">": "up", "dearer": "up", "<": "down", "cheaper": "down"}
             moves = moves or [ends.get(found.tokens[0].value, found.tokens[0].value)]
             sentence.drop(*found.tokens)
@@ -244,6 +287,8 @@ class Shapes:
                 sentence.drop(found.groups["groups"][0])
             for token in groups:
                 self._add_by(token)
+        if sentence.has("EVERY:date/week/month | RATE") or not set(draft.by).isdisjoint(TIME_COLUMNS):
+            sentence.take_all("EVERY:time")
         for found in sentence.each("EVERY | RATE"):
             self._add_by(found.tokens[0])
         for found in sentence.each("(BY | PER | ASK:which/count) (noun=FILLER:plain) (next=.)?"):
@@ -274,6 +319,9 @@ class Shapes:
             sentence.has("NOUN")
             and not sentence.has("METRIC | TOPIC | WHY | MOVE")
             and not (draft.sides or reading.had("AND", "AGAIN"))
+        )
+        is_a_bare_list = is_a_bare_list or (
+            reading.had("ASK:show") and not sentence.has("METRIC | TOPIC | WHY")
         )
         wants_groups = bool(draft.having or draft.show == "count" or is_a_bare_list) or sentence.has(
             "END | BY:split | ASK:which"
@@ -384,6 +432,16 @@ class Shapes:
                     skips.get(token.start, 0),
                 )
             )
+        is_bare = not (
+            draft.having
+            or draft.move
+            or draft.topics
+            or self.reading.earlier
+            or sentence.has("METRIC | TOPIC")
+        )
+        for token in ends_said:
+            if is_bare and sentence.said(token).lower() in ("most", "least", "fewest", "highest", "lowest"):
+                self.reading.refuse("{} of what? Name a metric, such as spend or clicks.", token)
         sentence.drop(*ends_said)
 
     def _sorted_by(self) -> list[Token]:
@@ -445,10 +503,12 @@ class Shapes:
         shares = sentence.take_all("SHARE | RELATIVE:percent")
         if not shares:
             return
+        is_a_gap = len(draft.periods) > 1 or reading.had("COMPARE", "THAN", "CMP", "MORE")
         if (
             draft.compares
-            and (len(draft.periods) > 1 or sentence.has("COMPARE"))
+            and is_a_gap
             and not sentence.has("IN:of")
+            and sentence.said(shares[0]).lower() != "share"
         ):
             return
         if draft.show == "count":

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from itertools import pairwise
 
 from plait.campaigns.language.draft import Mention, Reading
 from plait.campaigns.plan.steps import Filter, Side
@@ -12,7 +13,7 @@ _OPPOSED = ("VS", "THAN", "CMP")
 
 def read_sides(reading: Reading) -> None:
     draft, sentence = reading.draft, reading.sentence
-    mentions = sorted(reading.mentions, key=lambda mention: mention.token.start)
+    mentions, second_list = _apart_from_a_second_list(reading, reading.distinct_mentions())
     items = _items(reading, mentions)
     opposed = reading.had("VS", "THAN", "COMPARE", "MORE", "AND:or") or sentence.has("CMP")
     kept = (
@@ -33,8 +34,35 @@ def read_sides(reading: Reading) -> None:
     else:
         draft.sides = [_side(reading, item) for item in kept]
     draft.filters = [m.filter for m in mentions if not any(m in item for item in kept)]
+    draft.filters += second_list
+    draft.as_ratio = sentence.has("RATIO") and not sentence.has(
+        "METRIC:ctr/cvr/completion_rate/viewability RATIO"
+    )
     if draft.sides:
         draft.compares = draft.compares or reading.had("VS", "THAN", "COMPARE", "MORE", "AND:or", "CMP")
+
+
+def _apart_from_a_second_list(
+    reading: Reading, mentions: list[Mention]
+) -> tuple[list[Mention], list[Filter]]:
+    """In "CTV and OTT in BLR and CHE" the second list narrows the first, and is not more of it."""
+    joined = [_are_apart(reading, first, second) for first, second in pairwise(mentions)]
+    if len(joined) < 3 or joined.count(False) != 1 or not (joined[0] and joined[-1]):
+        return mentions, []
+    cut = joined.index(False) + 1
+    lists = sorted((mentions[:cut], mentions[cut:]), key=lambda names: not _are_opposed(reading, names))
+    together = merged([Side("", (mention.filter,)) for mention in lists[1]], reading.catalogue.matching)
+    if together is None or _are_opposed(reading, lists[1]):
+        reading.refuse(
+            "I cannot cross two lists in {}. Ask about one list at a time.", *(m.token for m in mentions)
+        )
+        return mentions, []
+    return lists[0], [together]
+
+
+def _are_opposed(reading: Reading, names: Sequence[Mention]) -> bool:
+    start, end = names[0].token.end, names[-1].token.start
+    return any(token.tag in _OPPOSED and start <= token.start < end for token in reading.sentence.original)
 
 
 def _has_both_ways(mentions: Sequence[Mention]) -> bool:

@@ -1,0 +1,125 @@
+"""What surrounds a question and is no part of it: "Morning! My boss is chasing me."
+
+Filler is only filler where it cannot be a name. "Review" says nothing in "can you review spend", and
+is a campaign that the data lacks in "spend on the review campaign".
+"""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from plait.campaigns.language import lexicon
+from plait.campaigns.language.tokens import Token
+
+_BREAK = re.compile(r"[,;:?!()\u2013\u2014]|\.(?!\S)| - ")
+_SPEAKS = re.compile(
+    r"^\W*(?:\w+ )?(?:i|we|my|our|you|hope|need|got|have|just|trying|doing|heading|about to)\b", re.I
+)
+_BEARING = (
+    "METRIC",
+    "NAME",
+    "TOPIC",
+    "BUDGET",
+    "WHY",
+    "IF",
+    "CMP",
+    "END",
+    "GOAL",
+    "PROFIT",
+    "LEFT",
+    "DAYS",
+    "EXTEND",
+)
+_NARROWS = re.compile(
+    r"\b(?:in|on|for|from|about|at|with|only|just|except|not|but)(?: the| our| my)? $", re.I
+)
+_POINTS_BACK = ("there", "them", "those", "these", "they", "their", "its")
+_LEADS_TO_A_NAME = re.compile(
+    r"\b(?:in|on|for|from|of|vs|versus|excluding|except|without)( the| our| my)? $", re.I
+)
+_LEADS_TO_A_COLUMN = re.compile(r"\b(?:by|per|each|many|top(?: \d+)?|best|worst) $", re.I)
+_DETERMINED = re.compile(r"\b(?:the|our|my|many|total|per|of) $", re.I)
+_SHORTEST_REMARK = 3
+
+
+def without_small_talk(text: str, tokens: Sequence[Token]) -> tuple[list[Token], list[str]]:
+    """The tokens that bear on the question, and the remarks left out that held a word that is not known."""
+    clauses = list(_clauses(text, tokens))
+    kept, remarks = list[Token](), list[str]()
+    can_skip = any(token.tag in _BEARING for token in tokens)
+    points_back = any(text[t.start : t.end].lower() in _POINTS_BACK for t in tokens)
+    for clause in clauses:
+        is_unknown = any(token.tag == "UNKNOWN" for token in clause)
+        if can_skip and _is_a_remark(text, clause) and not (is_unknown and points_back):
+            kept += [token for token in clause if _is_a_past_period(text, token)]
+            remarks += [text[clause[0].start : clause[-1].end].strip(" ,;:.?")] * is_unknown
+        else:
+            kept += [
+                _as_it_stands(text, token, following)
+                for token, following in zip(clause, [*clause[1:], None], strict=True)
+            ]
+    return kept, remarks
+
+
+def _clauses(text: str, tokens: Sequence[Token]) -> Iterator[list[Token]]:
+    clause: list[Token] = []
+    for token in tokens:
+        last = clause[-1] if clause else None
+        if last and _BREAK.search(text[last.start if last.tag == "AND" else last.end : token.start]):
+            yield clause
+            clause = []
+        clause.append(token)
+    if clause:
+        yield clause
+
+
+def _is_a_remark(text: str, clause: Sequence[Token]) -> bool:
+    said = text[clause[0].start : clause[-1].end]
+    is_of_the_office = any(lexicon.is_office_talk(text[token.start : token.end]) for token in clause)
+    if len(said.split()) < _SHORTEST_REMARK or not (is_of_the_office or _SPEAKS.match(said)):
+        return False
+    if clause[0].tag == "ASK" or said.endswith("?"):
+        return False
+    for position, token in enumerate(clause):
+        if token.tag in _BEARING or (token.value in ("except", "without", "only") and position):
+            return False
+        if token.tag == "COLUMN" and token.value != "client":
+            return False
+        if (
+            token.tag in ("NUMBER", "NOT", "BOUND", "PERIOD", "UNIT", "EVERY", "MOVE")
+            and not is_of_the_office
+        ):
+            return False
+        is_a_name = (position and text[token.start].isupper()) or _NARROWS.search(text[: token.start])
+        if token.tag == "UNKNOWN" and (is_a_name or token.value):
+            return False
+    return True
+
+
+def _is_a_past_period(text: str, token: Token) -> bool:
+    """In "my boss asked about last week" the week matters. In "I have a call on Monday" the day does not."""
+    before = re.sub(r" (?:on|is|is on|for)$", "", text[: token.start].lower().rstrip()).rpartition(" ")[2]
+    return token.tag == "PERIOD" and token.value != "future" and not lexicon.is_office_talk(before)
+
+
+def _as_it_stands(text: str, token: Token, following: Token | None) -> Token:
+    """Filler that stands where a name or a qualifier would is unknown."""
+    if token.tag != "FILLER" or token.fits:
+        return token
+    said, before = text[token.start : token.end], text[: token.start]
+    lead = _LEADS_TO_A_NAME.search(before)
+    qualified = following.tag if following and not text[token.end : following.start].strip() else ""
+    if token.value == "grammar":
+        is_unknown = bool(lead) and len(said) > 1 and said.isupper() and not text.isupper()  # "In the US".
+    elif said.istitle() and (lead or (qualified == "COLUMN" and _DETERMINED.search(before))):
+        is_unknown = True
+    elif not lexicon.could_be_a_name(said):
+        is_unknown = False
+    elif lexicon.is_a_verb(said):  # "Assisted conversions" are not all the conversions.
+        is_an_adjective = qualified in ("METRIC", "COLUMN") and _DETERMINED.search(before)
+        is_unknown = bool(is_an_adjective or (lead and (qualified == "COLUMN" or not lead[1])))
+    else:
+        is_unknown = bool(
+            qualified == "COLUMN" or (lead and not lead[1]) or _LEADS_TO_A_COLUMN.search(before)
+        )
+    return replace(token, tag="UNKNOWN", value="") if is_unknown else token
