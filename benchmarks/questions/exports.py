@@ -1,4 +1,4 @@
-"""Four invented exports, in the layouts of four platforms. The seed is fixed, so they never change."""
+"""Invented exports, in the layouts of several platforms. The seed is fixed, so they never change."""
 
 import csv
 import random
@@ -132,6 +132,92 @@ def _leads() -> Iterator[Row]:
             }
 
 
+def _retail() -> Iterator[Row]:
+    """Its names are made of words that a question could also mean."""
+    campaigns = {
+        "Back to School": ("Paid Social", 17_000),
+        "Summer Sale": ("Paid Social", 21_000),
+        "Always On": ("Paid Search", 26_000),
+        "New Customers": ("Paid Search", 14_000),
+        "Top of Funnel": ("Online Video", 30_000),
+        "Best Sellers": ("Affiliates", 19_000),
+        "July Clearance": ("Display", 12_000),
+    }
+    for day, (campaign, (channel, budget)) in product(_days(date(2025, 7, 1), 50), campaigns.items()):
+        for region in ("North", "South", "North East", "West"):
+            shown, clicks, spend, sold = _funnel((campaign, region), day, 4000, 0.015, 0.05)
+            yield {
+                "Date": day,
+                "Campaign": campaign,
+                "Channel": channel,
+                "Region": region,
+                "Currency": "USD",
+                "Budget": budget,
+                "Start date": "2025-07-01",
+                "End date": "2025-08-31",
+                "Spend": spend,
+                "Impressions": shown,
+                "Clicks": clicks,
+                "Orders": sold,
+                "Sales": round(sold * (25 + 3 * len(campaign)), 2),
+                "Store visits": clicks // 9,
+                "Returns": sold // 4,
+            }
+
+
+def _apps() -> Iterator[Row]:
+    places = product(["iOS", "Android"], ["US", "GB", "DE", "BR"])
+    for day, (system, country), ad in product(
+        _days(date(2026, 1, 12), 35),
+        list(places),
+        ["Playable 01", "Playable 02", "Gameplay 15s", "Meme Static"],
+    ):
+        shown, clicks, spend, installs = _funnel((system, country, ad), day, 9000, 0.02, 0.25)
+        yield {
+            "Date": day,
+            "Campaign name": f"UA_{country}_{system}_{'tROAS' if country in ('US', 'GB') else 'tCPI'}",
+            "Ad name": ad,
+            "OS": system,
+            "Country": country,
+            "Cost (USD)": spend,
+            "Impressions": shown,
+            "Clicks": clicks,
+            "Installs": installs,
+            "Registrations": installs * 2 // 3,
+            "Trials started": installs // 5,
+            "Subscriptions": installs // 17,
+        }
+
+
+def _video() -> Iterator[Row]:
+    sites = ["dailyherald.example", "sportswire.example", "recipebox.example", "streamnow.example"]
+    for day, site, size, device in product(
+        _days(date(2025, 5, 5), 28),
+        sites,
+        ["300x250", "728x90", "640x360"],
+        ["Smartphone", "Desktop", "Connected TV"],
+    ):
+        shown, clicks, spend, sold = _funnel((site, size, device), day, 6000, 0.003, 0.08)
+        quality = random.Random(site + device).uniform(0.45, 0.9)
+        plays = shown * (size == "640x360")
+        yield {
+            "Date": day,
+            "Campaign": "Spring Launch" if day < date(2025, 5, 19) else "Spring Sustain",
+            "Site": site,
+            "Creative size": size,
+            "Device type": device,
+            "Currency": "EUR",
+            "Media cost": spend,
+            "Impressions": shown,
+            "Active View: Measurable Impressions": round(shown * 0.94),
+            "Active View: Viewable Impressions": round(shown * 0.94 * quality),
+            "Clicks": clicks,
+            "Video plays": plays,
+            "Video completions": round(plays * quality),
+            "Total conversions": sold,
+        }
+
+
 def _write(path: Path, rows: Iterable[Row]) -> None:
     rows = list(rows)
     with path.open("w", newline="", encoding="utf-8") as file:
@@ -141,6 +227,6 @@ def _write(path: Path, rows: Iterable[Row]) -> None:
 
 
 def write_exports(folder: Path) -> Path:
-    for rows in (_search, _social, _programmatic, _leads):
+    for rows in (_search, _social, _programmatic, _leads, _retail, _apps, _video):
         _write(folder / f"{rows.__name__[1:]}.csv", rows())
     return folder

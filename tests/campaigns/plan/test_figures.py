@@ -23,7 +23,7 @@ def listed(state):
         ("spend for all campaigns but Summer", "spend USD 7,000.00."),
         ("spend excluding Spring North and Summer", "Spend USD 4,000.00."),
         ("how many adds to cart", "Adds to cart 1,360."),
-        ("cost per add to cart in Canada", "Cost per adds to cart USD 3.12"),
+        ("cost per add to cart in Canada", "Cost per add to cart USD 3.12"),
         ("what does a purchase cost on Video 1", "CPA USD 10.00"),
         ("average order value of Spring South", "Average order value USD 100.00"),
         ("ACoS of Spring South", "ACoS 40.00%"),

@@ -173,7 +173,7 @@ def _steps(reading: Reading, days: Period | None) -> list[Step]:
     is_open = not (draft.by or draft.sides or picks_a_period or draft.about or draft.scenario)
     if asks_which and is_open and (draft.having or draft.move or draft.metrics or draft.rankings):
         several = [each.column for each in draft.filters if each.contains and not each.exclude]
-        draft.by = list(filter(None, several[:1] or [reading.catalogue.unit]))
+        draft.by = [column for column in (*several, reading.catalogue.unit) if column][:1]
     draft.about += [
         token.value for token in sentence.tokens if token.tag == "UNKNOWN" and token.value in DIMENSIONS
     ]

@@ -90,7 +90,7 @@ def alike(phrase: str) -> list[str]:
 def ages_at(folded: str, at: int, bands: Sequence[str]) -> tuple[int, tuple[str, ...]] | None:
     """Where a range of ages that starts at `at` ends, and its bands. One that cuts a band in two has none."""
     if end := _OLDEST_OR_YOUNGEST.match(folded, at):
-        ordered = sorted((limits, band) for band in bands if (limits := _limits(band)))
+        ordered = sorted((ages, band) for band in bands if (ages := _limits(band)))
         return (end.end(), (ordered[0 if end[1] == "youngest" else -1][1],)) if ordered else None
     match = _AGES.match(folded, at)
     if not match:
@@ -98,7 +98,7 @@ def ages_at(folded: str, at: int, bands: Sequence[str]) -> tuple[int, tuple[str,
     first, last, at_least, at_most, over, under, decade = (int(group or 0) for group in match.groups())
     low = first or at_least or over or decade
     high = last or at_most or (under and under - 1) or (decade and decade + 9) or _OLDEST
-    limits = {band: limits for band in bands if (limits := _limits(band))}
+    limits = {band: ages for band in bands if (ages := _limits(band))}
     if over and any(top == over for _, top in limits.values()):
         low += 1  # "Over 54" starts at the band after, while "over 55" is how people say 55 and over.
     inside = tuple(band for band, (bottom, top) in limits.items() if low <= bottom and top <= high)

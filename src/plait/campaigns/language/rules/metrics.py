@@ -63,12 +63,12 @@ def _read_words_of_two_senses(reading: Reading) -> None:
         ):
             sentence.drop(found["word"])
     earns = re.search(r"\b(?:make|made|bring in|brought in)\b", sentence.text.lower())
-    if earns and (found := sentence.find("ASK:amount (METRIC:spend)?")):
-        is_money = not found.tagged("METRIC") or sentence.said(found.tokens[-1]).lower() == "money"
+    if earns and (asked := sentence.find("ASK:amount (METRIC:spend)?")):
+        is_money = not asked.tagged("METRIC") or sentence.said(asked.tokens[-1]).lower() == "money"
         if is_money and not [
-            token for token in sentence.tokens if token.tag == "METRIC" and token not in found.tokens
+            token for token in sentence.tokens if token.tag == "METRIC" and token not in asked.tokens
         ]:
-            sentence.put(Token("METRIC", "revenue", *earns.span()), found.tagged("METRIC"))
+            sentence.put(Token("METRIC", "revenue", *earns.span()), asked.tagged("METRIC"))
 
 
 def _key(reading: Reading, token: Token) -> str | None:

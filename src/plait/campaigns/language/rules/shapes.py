@@ -157,19 +157,19 @@ class Shapes:
                     'I do not know which are {}. Give a threshold, as in "with spend over 1,000".',
                     *found.tokens,
                 )
-        found = sentence.find("LOOSE")
+        loose = sentence.find("LOOSE")
         if (
-            found
+            loose
             and sentence.has(f"ASK:which/show ~ LOOSE? {_GROUPS}")
             and not sentence.has("END | TOPIC:pace/fatigue/anomalies")
             and not self.draft.having
         ):
-            said = sentence.said(*found.tokens).lower()
+            said = sentence.said(*loose.tokens).lower()
             end = {"high": "biggest", "low": "smallest", "good": "best", "bad": "worst"}[
-                found.tokens[0].value
+                loose.tokens[0].value
             ]
             sentence.merge(
-                found.tokens,
+                loose.tokens,
                 "END",
                 "cheap" if said.startswith("cheap") else "dear" if said in ("expensive", "pricey") else end,
             )
