@@ -224,6 +224,18 @@ def test_thinking_is_sent_back_for_as_long_as_its_prompt_stands(server, pay, ask
     assert list(map(thoughts, server.requests)) == [[], [True], [False, False], [False, False, True]]
 
 
+@pytest.mark.parametrize(
+    ("first", "second"), [("thinking claude", "claude"), ("newest claude", "thinking claude")]
+)
+def test_a_turn_goes_on_with_a_model_that_thinks_otherwise(server, first, second, pay, ask):
+    @wrap_model_call
+    def change_over(request, handler):
+        return handler(request.override(model=server.model(second)) if len(request.messages) > 1 else request)
+
+    server.script = [call("pay", amount=1), "Paid."]
+    assert answer(ask(create_agent(server.model(first), [pay], middleware=[change_over]))) == "Paid."
+
+
 def test_a_model_that_the_table_does_not_know_recovers_from_a_stale_signature(server, pay):
     prompts = iter(["Be brief.", "Be kind."])
     server.script = [call("pay", amount=1), "Paid."]
@@ -364,3 +376,17 @@ def test_spans_count_cached_tokens_under_any_name(server, kind, options, attribu
         {"callbacks": [OpenTelemetryHandler(provider)]},
     )
     assert exporter.get_finished_spans()[0].attributes[f"gen_ai.usage.{attribute}.input_tokens"] == tokens
+
+
+@every_model
+def test_a_version_3_stream_adds_up_to_the_saved_replies(server, kind, pay):
+    server.script = [
+        Reply("One moment.", [call("pay", amount=1000), call("pay", amount=5)]),
+        "Both are paid.",
+    ]
+    run = create_agent(server.model(kind), [pay]).stream_events({"messages": "Go."}, version="v3")
+    told = [(list(reply.text), reply.output) for reply in run.messages]
+    saved = [message for message in run.output["messages"] if message.type == "ai"]
+    for (tokens, reply), kept in zip(told, saved, strict=True):
+        assert len(tokens) > 1 and "".join(tokens) == reply.text == kept.text
+        assert (reply.tool_calls, reply.usage_metadata) == (kept.tool_calls, kept.usage_metadata)

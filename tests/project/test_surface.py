@@ -10,7 +10,7 @@ PINNED = Path(__file__).with_name("public_surface.txt")
 MODULES = """
     plait plait.agents plait.cache plait.callbacks plait.campaigns plait.campaigns.data plait.checkpoint plait.compat
     plait.errors plait.extras plait.middleware plait.reducers plait.server plait.server.pages plait.store
-    plait.telemetry plait.temporal plait.testing plait.types
+    plait.streams plait.telemetry plait.temporal plait.testing plait.types
 """
 # Public classes inherit the engine's own members from these.
 INTERNAL_BASES = {"Blueprint", "Program", "Storage"}
@@ -19,6 +19,7 @@ MADE_BY_PLAIT = {"Agent", "CompiledStateGraph", "FleetGraph", "ReducerReport"}
 PLUMBING = """
     as_plait_call blocks choose handles_graph_events kind layers model_config owners read to_model_kwargs
     traces_middleware wrap_in
+    channel connect finish_scheduled items_kept surroundings view wants
 """
 
 

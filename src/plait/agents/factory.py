@@ -29,6 +29,9 @@ from plait.engine.task_runtime import runtime_of
 from plait.errors import InvalidGraphError
 from plait.graph.actions import INJECTED, as_action
 from plait.graph.builder import StateGraph
+from plait.streams.projections.built_in import SubagentTransformer
+from plait.streams.projections.tool_calls import ToolCallTransformer
+from plait.streams.projections.transformer import TransformerFactory
 from plait.types import END, START, ContextT
 
 if TYPE_CHECKING:
@@ -55,6 +58,7 @@ def create_agent(
     debug: bool = False,
     name: str | None = None,
     cache: BaseCache | None = None,
+    transformers: Sequence[TransformerFactory] | None = None,
 ) -> Agent[ResponseT, ContextT]:
     """A graph that calls the model, runs the tools it asks for, and repeats until it asks for none.
 
@@ -98,6 +102,12 @@ def create_agent(
         interrupt_after=interrupt_after,
         debug=debug,
         name=name or "Agent",
+        transformers=[
+            ToolCallTransformer,
+            SubagentTransformer,
+            *(factory for item in middleware for factory in item.transformers),
+            *(transformers or ()),
+        ],
     )
     compiled.plan.nodes[START].steer = after_input
     surround(compiled.plan, middleware)

@@ -18,6 +18,7 @@ from plait.agents.state import AgentState, ResponseT
 from plait.drivers import block_on, loop_driver, run_blocking, runs_in_both_modes
 from plait.engine.plan import is_async
 from plait.engine.runtime import Runtime
+from plait.streams.projections.transformer import TransformerFactory
 from plait.types import Command, ContextT, TracePolicy
 
 if TYPE_CHECKING:
@@ -52,6 +53,8 @@ class AgentMiddleware(Generic[StateT, ContextT, ResponseT]):
     state_schema: type[StateT] = AgentState  # type: ignore[assignment]
     tools: Sequence[BaseTool] = ()
     trace_policy: TracePolicy | None = None
+    transformers: Sequence[TransformerFactory] = ()
+    """Stream transformers that every version 3 stream of the agent gets."""
     wraps_innermost: bool = False
     """Its `wrap_model_call` goes inside those of all others, so it sees the request that they have made."""
 

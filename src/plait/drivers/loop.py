@@ -250,6 +250,7 @@ async def aiterate(main: Callable[[Driver], Steps[object]]) -> AsyncGenerator[An
     steps = catching_exits(lambda: paced(main(driver), until_set))
     task = asyncio.create_task(steps, context=context)
     task.add_done_callback(lambda _: driver.arrived.set())
+    reason: object = None
     try:
         while not task.done() or backlog.items:
             if not backlog.items:
@@ -261,11 +262,14 @@ async def aiterate(main: Callable[[Driver], Steps[object]]) -> AsyncGenerator[An
                 if backlog.has_let_go:
                     await driver.call(backlog.take_back)
             driver.let_run_go_on()
+    except asyncio.CancelledError as cancelled:
+        reason = cancelled.args[0] if cancelled.args else None
+        raise
     finally:
         backlog.close()
         if driver.loop.is_closed():
             steps.close()
         else:
-            task.cancel()
+            task.cancel(reason)
             await asyncio.gather(task, return_exceptions=True)
     unwrap(task.result())

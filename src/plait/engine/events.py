@@ -14,6 +14,8 @@ from plait.engine.position import Position, Start
 from plait.types import Interrupt
 
 if TYPE_CHECKING:
+    from uuid import UUID
+
     from langchain_core.messages import BaseMessage
 
 
@@ -93,6 +95,15 @@ class Token(NamedTuple):
 
     message: BaseMessage
     metadata: Mapping[str, object]
+    call: UUID | None = None  # of the model
+
+
+class ReplyEvent(NamedTuple):
+    """A piece of a reply from a model that was itself asked for a version 3 stream."""
+
+    event: Mapping[str, object]
+    metadata: Mapping[str, object]
+    call: UUID
 
 
 class Reply(NamedTuple):
@@ -100,6 +111,7 @@ class Reply(NamedTuple):
 
     message: BaseMessage
     metadata: Mapping[str, object]
+    call: UUID | None = None
 
 
 class ToolStarted(NamedTuple):
@@ -123,5 +135,5 @@ class ToolFailed(NamedTuple):
     error: BaseException
 
 
-Output: TypeAlias = Custom | Token | Reply | ToolStarted | ToolOutput | ToolFinished | ToolFailed
+Output: TypeAlias = Custom | Token | ReplyEvent | Reply | ToolStarted | ToolOutput | ToolFinished | ToolFailed
 """What comes out of a task while it runs, on any thread."""

@@ -49,6 +49,7 @@ if TYPE_CHECKING:
     from plait.cache import BaseCache
     from plait.checkpoint import BaseCheckpointSaver
     from plait.store import BaseStore
+    from plait.streams.projections.transformer import TransformerFactory
 
 InputT = TypeVar("InputT", default=StateT)
 OutputT = TypeVar("OutputT", default=StateT)
@@ -62,6 +63,7 @@ class _CompileOptions(TypedDict, total=False):
     interrupt_after: Collection[str] | Literal["*"] | None
     debug: bool
     name: str | None
+    transformers: Sequence[TransformerFactory] | None
 
 
 class StateGraph(Blueprint, Generic[StateT, ContextT, InputT, OutputT]):
@@ -268,6 +270,7 @@ class StateGraph(Blueprint, Generic[StateT, ContextT, InputT, OutputT]):
         interrupt_after: Collection[str] | Literal["*"] | None = None,
         debug: bool = False,
         name: str | None = None,
+        transformers: Sequence[TransformerFactory] | None = None,
     ) -> CompiledStateGraph[StateT, ContextT, Any, OutputT]:
         """Check the graph and plan its runs.
 
@@ -295,6 +298,7 @@ class StateGraph(Blueprint, Generic[StateT, ContextT, InputT, OutputT]):
             interrupt_before_nodes=plan.breakpoints(interrupt_before),
             interrupt_after_nodes=plan.breakpoints(interrupt_after),
             debug=debug,
+            stream_transformers=tuple(transformers or ()),
         )
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import AsyncIterator, Callable, Iterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mapping, Sequence
 from contextlib import aclosing
 from copy import copy
 from dataclasses import Field, dataclass
@@ -24,7 +24,9 @@ from typing_extensions import TypeVar
 
 from plait.drivers import BLOCKING, Driver, iterate, loop_driver, on_loop, run_blocking
 from plait.engine.layout import RootLayout
+from plait.engine.settings import RunOptions
 from plait.graph.config import merge_configs, read_config
+from plait.graph.event_streams import stream_events
 from plait.graph.requests import InvokeOptions, Request, RunArguments
 from plait.graph.runnable import RunnableWhenNeeded
 from plait.graph.specs import Blueprint, BuiltProgram
@@ -42,10 +44,13 @@ from plait.types import (
 
 if TYPE_CHECKING:
     from langchain_core.runnables import RunnableConfig
+    from langchain_core.runnables.schema import StreamEvent
     from pydantic import BaseModel
 
     from plait.graph.drawing import Drawing
     from plait.graph.parts import CompiledNode
+    from plait.streams.projections.runs import AsyncGraphRunStream, GraphRunStream
+    from plait.streams.projections.transformer import TransformerFactory
     from plait.streams.snapshots import ThreadView
 
 
@@ -76,6 +81,7 @@ class CompiledStateGraph(BuiltProgram, RunnableWhenNeeded, Generic[StateT, Conte
     """Also works wherever langchain-core expects a `Runnable`."""
 
     builder: Blueprint
+    stream_transformers: Sequence[TransformerFactory] = ()
 
     @overload
     def invoke(
@@ -187,6 +193,57 @@ class CompiledStateGraph(BuiltProgram, RunnableWhenNeeded, Generic[StateT, Conte
         async with aclosing(aiterate(lambda driver: on_loop(request.stream(driver)))) as parts:
             async for part in parts:
                 yield part
+
+    @overload
+    def stream_events(
+        self,
+        input: InputT | Command[Any] | None,
+        config: Config | None = None,
+        *,
+        version: Literal["v3"],
+        transformers: Sequence[TransformerFactory] | None = None,
+        **arguments: Unpack[RunOptions[ContextT]],
+    ) -> GraphRunStream: ...
+    @overload
+    def stream_events(
+        self,
+        input: object,
+        config: Config | None = None,
+        *,
+        version: Literal["v1", "v2"] = "v2",
+        **options: Any,
+    ) -> Iterator[StreamEvent]: ...
+    def stream_events(self, input: Any, config: Config | None = None, **options: Any) -> object:
+        """With `version="v3"`, a run to read by kind: its `messages`, `values`, `subgraphs` and `output`.
+
+        run = graph.stream_events(question, version="v3")
+        for message in run.messages:
+            print(*message.text)
+        """
+        return stream_events(self, input, config, options, is_async=False)
+
+    @overload
+    def astream_events(
+        self,
+        input: InputT | Command[Any] | None,
+        config: Config | None = None,
+        *,
+        version: Literal["v3"],
+        transformers: Sequence[TransformerFactory] | None = None,
+        **arguments: Unpack[RunOptions[ContextT]],
+    ) -> Awaitable[AsyncGraphRunStream]: ...
+    @overload
+    def astream_events(
+        self,
+        input: object,
+        config: Config | None = None,
+        *,
+        version: Literal["v1", "v2"] = "v2",
+        **options: Any,
+    ) -> AsyncIterator[StreamEvent]: ...
+    def astream_events(self, input: Any, config: Config | None = None, **options: Any) -> object:
+        """langchain-core's events for every runnable in the run. With `version="v3"`, await it for the run."""
+        return stream_events(self, input, config, options, is_async=True)
 
     def get_state(self, config: Config, *, subgraphs: bool = False) -> StateSnapshot:
         """The thread's latest checkpoint, or the one that the config names. Private fields are included."""

@@ -35,7 +35,7 @@ class InvokeOptions(RunOptions[ContextT], total=False):
 class RunArguments(InvokeOptions[ContextT], total=False):
     stream_mode: StreamMode | Sequence[StreamMode] | None
     output_keys: str | Sequence[str] | None
-    version: Literal["v1", "v2"]
+    version: Literal["v1", "v2", "v3"]
 
 
 _KNOWN = RunArguments.__optional_keys__
@@ -55,15 +55,17 @@ class Request:
         if unknown := arguments.keys() - _KNOWN:
             raise TypeError(f"Unexpected argument {min(unknown)!r}. {suggest(min(unknown), _KNOWN)}")
         version = arguments.get("version", "v1")
-        if version not in ("v1", "v2"):
-            raise InvalidConfigError(f"version must be 'v1' or 'v2', not {version!r}. See docs/migrating.md.")
+        if version not in ("v1", "v2", "v3"):
+            raise InvalidConfigError(f"version must be 'v1', 'v2' or 'v3', not {version!r}.")
         self.program, self.value, self.config, self.arguments = program, value, config, arguments
         self.executor, self.journal = executor, journal
-        self.typed = version == "v2"
+        self.version, self.typed = version, version == "v2"
         self.mode = arguments.get("stream_mode") or default_mode
         self.wants_parts = self.mode != "values"
 
     async def result(self, driver: Driver) -> object:
+        if self.version == "v3":
+            raise InvalidConfigError("Version 3 is a stream. Use stream_events(..., version='v3').output.")
         run = self._new_run(driver)
         values, interrupts, _ = await self._execute(run, [])
         layout, make = run.layout, run.plan.make_output
@@ -78,6 +80,11 @@ class Request:
 
     async def stream(self, driver: Driver) -> None:
         run, keys = self._new_run(driver), self.arguments.get("output_keys")
+        if self.version == "v3":
+            from plait.streams.protocol import ProtocolStream
+
+            await self._execute(run, [ProtocolStream(self.mode, driver.emit, run)])
+            return
         subgraphs, with_mode = self.arguments.get("subgraphs", False), not isinstance(self.mode, str)
 
         def deliver(part: Part) -> None:

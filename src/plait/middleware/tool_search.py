@@ -127,8 +127,8 @@ class ToolSearchMiddleware(AgentMiddleware[StateT, ContextT, ResponseT]):
         calls = [call for message in response.result for call in getattr(message, "tool_calls", ())]
         if any(call["name"] == self.search_tool_name for call in calls):
             notes["tool_search_catalog"] = list(catalog)
-        known = {"tool_search_loaded": [], **request.state}
-        if news := {name: value for name, value in notes.items() if value != known.get(name)}:
+        saved = {"tool_search_loaded": [], **request.state}
+        if news := {name: value for name, value in notes.items() if value != saved.get(name)}:
             return ExtendedModelResponse(response, Command(update=news))
         return response
 

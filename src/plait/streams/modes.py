@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING, NamedTuple, get_args
 
@@ -201,10 +201,13 @@ class Stream:
             whole = message if message.id else as_messages(message)[0]
             self._message_once(task.run, whole, config_of_task(task)["metadata"])
 
-    def _message_once(self, run: RunContext, message: BaseMessage, metadata: object) -> None:
+    def _message_once(self, run: RunContext, message: BaseMessage, metadata: Mapping[str, object]) -> None:
         if message.id not in self._known_messages:
             self._known_messages.add(message.id)
-            self._send(run, "messages", (message, metadata))
+            self._send_message(run, message, metadata)
+
+    def _send_message(self, run: RunContext, message: BaseMessage, metadata: Mapping[str, object]) -> None:
+        self._send(run, "messages", (message, metadata))
 
 
 def streams_of(run: RunContext) -> list[Stream]:

@@ -10,7 +10,7 @@ from langchain_core.callbacks import BaseCallbackHandler, BaseCallbackManager
 from langchain_core.outputs import ChatGeneration, LLMResult
 
 from plait.engine.context import CURRENT, TaskContext
-from plait.engine.events import Reply, Token, ToolFailed, ToolFinished, ToolStarted
+from plait.engine.events import Reply, ReplyEvent, Token, ToolFailed, ToolFinished, ToolStarted
 from plait.engine.settings import Callbacks
 from plait.errors import GraphBubbleUp, ParentCommand
 from plait.streams.modes import is_streamed
@@ -53,13 +53,18 @@ class TokenRelay(BaseCallbackHandler):
     def on_llm_new_token(self, token: object, *, run_id: UUID, chunk: object = None, **_: object) -> None:
         if run_id in self._calls and isinstance(chunk, ChatGeneration):
             task, metadata = self._calls[run_id]
-            task.emit(Token(chunk.message, metadata))
+            task.emit(Token(chunk.message, metadata, run_id))
+
+    def on_stream_event(self, event: Mapping[str, object], *, run_id: UUID, **_: object) -> None:
+        if run_id in self._calls:
+            task, metadata = self._calls[run_id]
+            task.emit(ReplyEvent(event, metadata, run_id))
 
     def on_llm_end(self, response: LLMResult, *, run_id: UUID, **_: object) -> None:
         if (call := self._calls.pop(run_id, None)) and response.generations and response.generations[0]:
             (task, metadata), reply = call, response.generations[0][0]
             if isinstance(reply, ChatGeneration):
-                task.emit(Reply(reply.message, metadata))
+                task.emit(Reply(reply.message, metadata, run_id))
 
     def on_llm_error(self, error: BaseException, *, run_id: UUID, **_: object) -> None:
         self._calls.pop(run_id, None)
