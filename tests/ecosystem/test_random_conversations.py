@@ -124,7 +124,7 @@ def improviser(chance, server):
             : 1 + sum(n != "hand_over" for n in names)
         ]
         calls = [Call(name, chance.choice(ARGUMENTS[name])) for name in names]
-        if not offer.forced and chance.random() < 0.1:
+        if not offer.forced and calls[-1].args and chance.random() < 0.1:
             return Reply(
                 calls=calls, cut=True, ending=CUT_SHORT.get(api_of(server.requests[-1]), "max_tokens")
             )

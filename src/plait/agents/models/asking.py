@@ -56,20 +56,18 @@ async def ask(call: ModelCall, bindings: Bindings | None = None) -> AIMessage:
 
 async def _send(call: ModelCall, bindings: Bindings) -> AIMessage:
     facts = facts_of(call.model, call.tools, call.settings)
-    call = make_acceptable(call, facts)
-    model, arguments = bindings.bind(call.model, call.tools, call.settings)
-    if call.config:
-        arguments = {**arguments, "config": call.config}
-    messages = call.messages
+    sent = make_acceptable(call, facts)
+    model, arguments = bindings.bind(sent.model, sent.tools, sent.settings)
+    if sent.config:
+        arguments = {**arguments, "config": sent.config}
     try:
-        reply = await current_driver().invoke(model, messages, **arguments)
+        reply = await current_driver().invoke(model, sent.messages, **arguments)
     except Exception as error:
         # The table cannot know a model that is newer than it, or one behind a gateway's own name.
-        if not is_about_a_signature(error) or not any(map(thinks, messages)):
+        if not is_about_a_signature(error) or not any(map(thinks, sent.messages)):
             raise
-        messages = list(map(without_thinking, messages))
-        reply = await current_driver().invoke(model, messages, **arguments)
-    return stamped(reply, messages, bound_tools(call)) if facts.binds_thinking else reply
+        return await _send(call._replace(messages=list(map(without_thinking, call.messages))), bindings)
+    return stamped(reply, sent.messages, bound_tools(sent)) if facts.binds_thinking else reply
 
 
 def refusal_error(reply: AIMessage) -> ModelRefusalError:

@@ -38,6 +38,7 @@ class Facts:
     takes_forced_tool: bool = True
     binds_thinking: bool = False  # a thinking block is valid only behind the prompt that it was made for
     thinking_opens_turn: bool = False  # each turn of tool calls must begin with its thinking block
+    refuses_thinking: bool = False  # it thinks only when asked to, and otherwise takes no thinking blocks
     native_format: bool = False
     native_format_with_tools: bool = True
 
@@ -57,6 +58,7 @@ class _Changes(TypedDict, total=False):
     takes_prefill: bool
     takes_forced_tool: bool
     binds_thinking: bool
+    refuses_thinking: bool
     native_format: bool
     native_format_with_tools: bool
 
@@ -109,6 +111,11 @@ TABLE: Final = (
         rf"^anthropic.* ({_CLAUDE}-(4-[5-9]\b|[5-9])|claude-(fable|mythos))",
         "langchain-anthropic 1.9, model profiles",
         {"native_format": True},
+    ),
+    Row(
+        rf"^anthropic-chat (claude-3|{_CLAUDE}-4)",
+        "langchain-anthropic 1.9, which asks for thinking only if `thinking` or an effort is set",
+        {"refuses_thinking": True},
     ),
     Row(
         rf"{_CLAUDE}-(4-[6-9]\b|[5-9])|claude-(fable|mythos)",
@@ -185,10 +192,13 @@ def facts_of(model: object, tools: Sequence[object] = (), settings: Mapping[str,
         )
     if facts.needs_content:
         thinking = getattr(model, "thinking", None) or settings.get("thinking")
+        if getattr(model, "reasoning_effort", None) or "reasoning_effort" in settings:
+            facts = replace(facts, refuses_thinking=False)  # the client may turn thinking on for it
         if isinstance(thinking, dict) and thinking.get("type") in ("enabled", "adaptive"):
             # Claude's own setting. Source: langchain-anthropic 1.9, ChatAnthropic.bind_tools.
             facts = replace(
                 facts,
+                refuses_thinking=False,
                 takes_forced_tool=False,
                 takes_prefill=False,
                 alternates=True,

@@ -23,7 +23,12 @@ from plait.agents.models.content import with_valid_content, without_broken_serve
 from plait.agents.models.facts import Facts, facts_of
 from plait.agents.models.options import acceptable_settings
 from plait.agents.models.pairing import paired
-from plait.agents.models.thinking import turn_lacks_its_thinking, without_stale_thinking, without_thinking
+from plait.agents.models.thinking import (
+    turn_lacks_its_thinking,
+    without_bound_thinking,
+    without_stale_thinking,
+    without_thinking,
+)
 from plait.agents.models.turns import with_system_first, with_user_turns
 
 
@@ -50,6 +55,10 @@ def make_acceptable(call: ModelCall, facts: Facts) -> ModelCall:
     # Thinking comes last, because it depends on every byte before it.
     if facts.binds_thinking:
         messages = without_stale_thinking(messages, bound_tools(call))
+    elif facts.refuses_thinking:
+        messages = list(map(without_thinking, messages))
+    elif facts.needs_content:
+        messages = without_bound_thinking(messages)
     if facts.thinking_opens_turn and turn_lacks_its_thinking(messages):
         model = _not_thinking(model)
         settings = {name: value for name, value in settings.items() if name != "thinking"}

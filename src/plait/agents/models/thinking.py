@@ -99,6 +99,11 @@ def without_stale_thinking(messages: Sequence[AnyMessage], tools: Sequence[ToolS
     return sent
 
 
+def without_bound_thinking(messages: Sequence[AnyMessage]) -> list[AnyMessage]:
+    """For a model that does not bind its own. A stamped reply is another model's, made for another prompt."""
+    return [without_thinking(each) if _STAMP in each.response_metadata else each for each in messages]
+
+
 def stamped(reply: AIMessage, sent: Sequence[AnyMessage], tools: Sequence[ToolSpec]) -> AIMessage:
     if not thinks(reply):
         return reply
