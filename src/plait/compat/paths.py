@@ -111,6 +111,10 @@ PASSED_ALONG: Final = (
 )
 """The peers' modules import these for themselves, and editors then suggest them from there. Any path has them."""
 
+_STREAM_MODULES = [
+    f"langgraph.stream{part}" for part in ("", "._types", ".run_stream", ".stream_channel", ".transformers")
+]
+
 SHARED_NAMESPACES: Final = {
     "langgraph": """
         _internal cache callbacks channels checkpoint config constants errors func graph managed prebuilt pregel
@@ -125,6 +129,10 @@ SHARED_NAMESPACES: Final = {
 PATHS: dict[str, tuple[str, ...]] = {
     "langchain": ("plait.compat.paths:__version__=LANGCHAIN_VERSION",),
     "langchain.agents": ("plait.agents:AgentState", _CREATE_AGENT),
+    "langchain.agents._subagent_transformer": (
+        "plait.streams:SubagentTransformer SubagentRunStream=SubgraphRunStream",
+        "plait.streams:AsyncSubagentRunStream=AsyncSubgraphRunStream",
+    ),
     "langchain.agents.factory": (
         _CREATE_AGENT + " _chain_async_tool_call_wrappers _chain_tool_call_wrappers",
     ),
@@ -203,7 +211,12 @@ PATHS: dict[str, tuple[str, ...]] = {
     "langgraph.graph.ui": ("plait.compat.ui",),
     "langgraph.managed": (_MARKERS + "IsLastStep RemainingSteps",),
     "langgraph.managed.is_last_step": (_MARKERS + "IsLastStep RemainingSteps",),
-    "langgraph.prebuilt": (*_TOOL_NODE, "plait.compat.react_agent:create_react_agent"),
+    "langgraph.prebuilt": (
+        *_TOOL_NODE,
+        "plait.compat.react_agent:create_react_agent",
+        "plait.streams:ToolCallTransformer",
+    ),
+    "langgraph.prebuilt._tool_call_stream": ("plait.streams:ToolCallStream",),
     "langgraph.prebuilt.chat_agent_executor": ("plait.compat.react_agent",),
     "langgraph.prebuilt.interrupt": (
         _ALIASES + "ActionRequest HumanInterrupt HumanInterruptConfig HumanResponse",
@@ -220,6 +233,7 @@ PATHS: dict[str, tuple[str, ...]] = {
         _CONFIGS + "CONFIG_KEY_RUNTIME",
     ),
     "langgraph.store": (),
+    **dict.fromkeys(_STREAM_MODULES, ("plait.streams",)),
     "langgraph.store.base": (
         "plait.store",
         "plait.store.operations:Op",
