@@ -1,6 +1,14 @@
-import pytest
+from contextlib import ExitStack
 
-from tests.server.harness import KEYS, Gate, Process
+import msgspec
+import pytest
+from starlette.testclient import TestClient
+
+from plait.server import Limits
+from plait.server.app import Server
+from plait.server.graphs import Graphs
+from plait.server.settings import Settings
+from tests.server.harness import CLUB, KEYS, Gate, Process
 
 
 @pytest.fixture(scope="session")
@@ -47,3 +55,32 @@ def gate(tmp_path):
     gate = Gate(tmp_path / "gate")
     yield gate
     gate.open()
+
+
+@pytest.fixture(scope="session")
+def club(tmp_path_factory):
+    """A whole project from its langgraph.json, with `auth` and an app of its own."""
+    process = Process(tmp_path_factory.mktemp("club") / "plait.db", "--config", str(CLUB), graphs=[])
+    yield process.ready()
+    process.kill()
+
+
+@pytest.fixture
+def serve(tmp_path):
+    """Serves graphs in this process, and returns an HTTP client."""
+    with ExitStack() as stack:
+
+        def serve(graphs, *, auth=None, api_keys=None, limits=None, cached=None, **settings):
+            if cached:
+                settings["auth"] = {"path": "unused", "cache": {"cache_keys": cached}}
+            server = Server(
+                Graphs(graphs, tmp_path / "plait.db", auth=auth),
+                api_keys=api_keys or {},
+                allowed_hosts=(),
+                allowed_origins=(),
+                limits=limits or Limits(),
+                settings=msgspec.convert(settings, Settings),
+            )
+            return stack.enter_context(TestClient(server, base_url="http://localhost"))
+
+        yield serve

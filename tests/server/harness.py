@@ -10,6 +10,7 @@ import httpx
 from langgraph_sdk import get_sync_client
 
 HERE = Path(__file__).parent
+CLUB = HERE / "project" / "langgraph.json"
 NAMES = "agent steps slow questions failing firehose private exposing invalid memory factory total".split()  # noqa: SIM905
 KEYS = {"ann": "ann-0123456789abcdef", "bob": "bob-0123456789abcdef"}
 PLAIT = [sys.executable, "-c", "from plait.cli import main; main()"]
@@ -74,3 +75,7 @@ def new_thread(client, **options):
 
 def say(text):
     return {"messages": [{"role": "user", "content": text}]}
+
+
+def as_user(name):
+    return {"Authorization": f"Bearer {name}"}

@@ -18,6 +18,7 @@ import msgspec
 from plait import compat
 from plait.cli.config_file import ProjectError, read_config_file
 from plait.errors import suggest
+from plait.server import loopback
 from plait.server.graphs import Graphs
 from plait.server.settings import Settings
 
@@ -53,6 +54,7 @@ def load_project(targets: Sequence[str] = (), config: Path | None = None) -> Pro
     With neither targets nor a config, the `langgraph.json` in the current folder is read.
     """
     compat.install()
+    loopback.install()
     project = Project()
     if config is None and not targets:
         if not DEFAULT_CONFIG.exists():

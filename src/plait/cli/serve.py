@@ -57,7 +57,9 @@ def serve(
             db,
             allowed_hosts=[host, *(allow_host or ())],
             allowed_origins=allow_origin or (),
-            limits=Limits(runs=max_runs, body_bytes=max_body_mb << 20),
+            limits=Limits(
+                runs=max_runs, body_bytes=max_body_mb << 20, values=max(Limits.values, max_body_mb << 17)
+            ),
             temporal=temporal,
             task_queue=task_queue,
         )

@@ -19,7 +19,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from plait.drivers import loop_driver
 from plait.errors import PlaitError
-from plait.server import assistant_table, openapi, own_app
+from plait.server import assistant_table, loopback, openapi, own_app
 from plait.server.adoption import adopt_threads
 from plait.server.calls import Services
 from plait.server.dispatcher import Dispatcher
@@ -30,7 +30,7 @@ from plait.server.keys import Keys
 from plait.server.limits import Limits
 from plait.server.local import LocalExecutor
 from plait.server.metrics import Metrics
-from plait.server.routes import assistants, inspector, runs, states, store, system, threads
+from plait.server.routes import assistants, inspector, mcp, runs, states, store, system, threads
 from plait.server.routing import Endpoint, json_response
 from plait.server.settings import Http, Settings
 from plait.server.signing_in import SignIn
@@ -43,6 +43,7 @@ PUBLIC_API = [
     *states.routes,
     *runs.routes,
     *store.routes,
+    *mcp.routes,
     *system.routes,
 ]
 
@@ -63,15 +64,16 @@ class Server:
         if not graphs.sources:
             raise PlaitError("There is no graph to serve. Give at least one, by name.")
         self._settings = settings = settings or Settings()
-        self._graphs, self._sign_in = graphs, SignIn(Keys(api_keys), graphs.handlers, settings)
+        self._graphs, self._sign_in = graphs, SignIn(Keys(api_keys), graphs.handlers, settings, limits)
         self._dispatcher = Dispatcher(graphs, executor or LocalExecutor(graphs), limits, Metrics())
         self._starting, self._started = asyncio.Lock(), False
         self._draining: asyncio.Task[None] | None = None
         self._services = Services(self._dispatcher, self._sign_in, settings)
         self._state: dict[str, object] = {}  # what the lifespan of the project's own app gives its requests
         self.endpoints = [*PUBLIC_API, *inspector.routes, *more_routes]
+        self._unguarded = self._router(settings.http)
         self._app = Guards(
-            self._router(settings.http),
+            self._past_guards,
             public=self._sign_in.is_required,
             allowed_hosts=allowed_hosts,
             allowed_origins=allowed_origins,
@@ -108,17 +110,25 @@ class Server:
         if scope["type"] == "lifespan":
             await Router(lifespan=self.lifespan)(scope, receive, send)
             return
-        if not self._started:  # mounted in an app that does not run our lifespan
+        await self._app(scope, receive, send)
+
+    async def _past_guards(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if (
+            not self._started
+        ):  # mounted in an app that does not run our lifespan, or called from the project's
             await self._start()
         if self._state:
             scope["state"] = {**scope.get("state", {}), **self._state}
-        await self._app(scope, receive, send)
+        await self._unguarded(scope, receive, send)
 
     @asynccontextmanager
     async def lifespan(self, app: object = None) -> AsyncIterator[None]:
         """Take up unfinished runs on entry, and drain on exit."""
         async with AsyncExitStack() as stack:
             stack.push_async_callback(loop_driver().call, self._graphs.close)
+            stack.enter_context(
+                loopback.answered_by(self._past_guards, self._settings.http.mount_prefix.rstrip("/"))
+            )
             if own := self._settings.http.app:  # first, because recovered runs may need what it sets up
                 self._state = dict(await stack.enter_async_context(own.router.lifespan_context(own)) or {})
             await self._start()

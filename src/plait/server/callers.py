@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from typing import Any, Final
 from urllib.parse import quote
 
@@ -14,6 +16,11 @@ USER_KEY: Final = "langgraph_auth_user"
 IDENTITY_KEY: Final = "langgraph_auth_user_id"
 PERMISSIONS_KEY: Final = "langgraph_auth_permissions"
 _FIELDS_KEY: Final = "__plait_user"
+
+CALLER: Final = "plait.caller"
+"""In a request's scope once it is known. Only code in this process can put it there."""
+
+acting_for: ContextVar[Caller | None] = ContextVar("plait_caller", default=None)
 
 
 class User(Mapping[str, Any]):
@@ -81,6 +88,16 @@ class Caller(msgspec.Struct, frozen=True, omit_defaults=True):
     @property
     def store_part(self) -> str | None:
         return KEY_LABEL + self.key if self.key else self.owner or None
+
+    @contextmanager
+    def acting(self) -> Iterator[None]:
+        """Meanwhile, `get_client()` without a URL calls the server as this caller."""
+        token = acting_for.set(self)
+        try:
+            yield
+        finally:
+            with suppress(ValueError):  # a streamed response ends in another context than it began in
+                acting_for.reset(token)
 
     def as_user(self) -> User | None:
         return User(self.user or {"identity": self.key}) if self.identity else None

@@ -66,7 +66,7 @@ class Graphs:
             if part := caller.store_part:
                 graph = graph.with_config(configurable={USER_KEY: user})
                 graph.confine = partial(confine, part)
-            with working_in(part):
+            with working_in(part), caller.acting():
                 yield graph
 
     def close(self) -> None:

@@ -2,17 +2,13 @@
 
 from __future__ import annotations
 
-import asyncio
 from collections.abc import Iterable, Mapping
 from ipaddress import IPv6Address, ip_address
-from typing import Any
 from urllib.parse import urlsplit
 
-import msgspec
 from starlette.datastructures import Headers, MutableHeaders
 from starlette.exceptions import HTTPException
 from starlette.middleware.cors import CORSMiddleware
-from starlette.requests import ClientDisconnect, Request
 from starlette.responses import JSONResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
@@ -20,7 +16,6 @@ from plait.errors import PlaitError
 from plait.server.limits import Limits
 from plait.server.settings import Cors
 
-UPLOAD_SECONDS = 120
 _READ_BY_CLIENTS = ("Location", "Content-Location", "X-Pagination-Next", "X-Pagination-Total")
 SECURITY_HEADERS = {
     "Content-Security-Policy": (
@@ -170,27 +165,3 @@ def _checked_origin(origin: str) -> str:
     if not scheme or not _host_name(place) or "*" in place:
         raise PlaitError(f"{origin!r} is not an origin. Name each site, as in https://app.example.com")
     return f"{scheme}://{place}"
-
-
-async def read_json(request: Request, nesting: int = Limits.nesting) -> Any:
-    """The request's JSON, or `{}` if it has no body."""
-    too_deep = HTTPException(
-        413, f"The JSON is nested deeper than the limit of {nesting} levels. Flatten it."
-    )
-    try:
-        async with asyncio.timeout(UPLOAD_SECONDS):
-            body = b"".join([chunk async for chunk in request.stream()])  # not kept, unlike request.body()
-        value = msgspec.json.decode(body or b"{}")
-    except (TimeoutError, ClientDisconnect):
-        raise HTTPException(408, f"The whole request did not arrive within {UPLOAD_SECONDS} s.") from None
-    except RecursionError:
-        raise too_deep from None
-    except (msgspec.DecodeError, ValueError) as error:
-        raise HTTPException(400, f"The body is not valid JSON: {error}") from None
-    level = [value]
-    for _ in range(nesting + 1):
-        containers = [item for item in level if type(item) in (dict, list)]
-        if not containers:
-            return value
-        level = [child for item in containers for child in (item.values() if type(item) is dict else item)]
-    raise too_deep

@@ -9,6 +9,8 @@ class Limits:
     """The size of a request. Past it: 413."""
     nesting: int = 64
     """How deep the JSON of a request may go. Past it: 413."""
+    values: int = 1 << 21
+    """How many values the JSON of a request may hold. Each costs far more memory than its bytes. Past it: 413."""
     runs: int = 1000
     """Unfinished runs for each key, queued ones included. Past it: 429."""
     followers: int = 4000

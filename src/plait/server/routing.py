@@ -20,7 +20,8 @@ from plait.server.callers import Caller
 from plait.server.calls import Call, Services
 from plait.server.encoding import safe_message, to_json
 from plait.server.grants import AccessDenied
-from plait.server.guards import read_json, refusal
+from plait.server.guards import refusal
+from plait.server.request_json import read_json
 
 __all__ = ["Call", "Endpoint", "Routes", "Services", "json_array", "json_response", "parsed"]
 
@@ -95,7 +96,7 @@ class Endpoint:
                 422, f"This server does not support the option `{next(iter(query))[:100]}` here."
             )
         if self.body:
-            body = await read_json(request, services.dispatcher.limits.nesting)
+            body = await read_json(request, services.dispatcher.limits)
             arguments["body"] = parsed(body, self.body)
         result = await self.handler(Call(services, caller, request), **arguments)
         if isinstance(result, Response):

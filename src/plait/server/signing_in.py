@@ -5,31 +5,29 @@ from __future__ import annotations
 import time
 from collections.abc import Callable, Mapping
 from hashlib import sha256
-from typing import Any, Final
+from typing import Any
 
-import msgspec
 from starlette.authentication import AuthCredentials
 from starlette.exceptions import HTTPException
 from starlette.requests import HTTPConnection, Request
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from plait.errors import PlaitError
-from plait.server.callers import Caller, User
+from plait.server.callers import CALLER, Caller, User
 from plait.server.grants import AccessDenied
 from plait.server.guards import refuse
 from plait.server.handlers import Handlers
 from plait.server.keys import Keys
+from plait.server.limits import Limits
+from plait.server.request_json import decoded
 from plait.server.settings import Settings
-
-CALLER: Final = "plait.caller"
-"""In a request's scope once it is known. Only code in this process can put it there."""
 
 
 class SignIn:
-    def __init__(self, keys: Keys, handlers: Handlers | None, settings: Settings) -> None:
+    def __init__(self, keys: Keys, handlers: Handlers | None, settings: Settings, limits: Limits) -> None:
         if keys and handlers:
             raise PlaitError("API keys and `auth` are both set. Remove the keys, or check them in `auth`.")
-        self.keys, self._handlers = keys, handlers
+        self.keys, self._handlers, self._limits = keys, handlers, limits
         self.is_required = bool(keys or handlers)
         self._visible_headers = settings.http.configurable_headers
         self._cache = settings.auth.cache if settings.auth else None
@@ -54,7 +52,9 @@ class SignIn:
         key = self._cache_key(connection)
         if key in self._remembered and time.monotonic() < self._remembered[key][0]:
             return self._remembered[key][1]
-        user = await handlers.authenticate({n: await _argument(n, connection) for n in handlers.parameters})
+        user = await handlers.authenticate(
+            {n: await _argument(n, connection, self._limits) for n in handlers.parameters}
+        )
         if key and self._cache:
             self._remembered.pop(key, None)
             self._remembered[key] = time.monotonic() + self._cache.ttl_seconds, user
@@ -70,11 +70,13 @@ class SignIn:
         return sha256(repr(values).encode()).digest() if any(map(any, values)) else b""
 
 
-async def _argument(name: str, connection: HTTPConnection) -> object:
+async def _argument(name: str, connection: HTTPConnection, limits: Limits) -> object:
     if name == "body":
         try:
-            return msgspec.json.decode(await connection.body()) if isinstance(connection, Request) else {}
-        except (ValueError, msgspec.DecodeError, RecursionError):  # the route says what is wrong with it
+            return decoded(await connection.body(), limits) if isinstance(connection, Request) else {}
+        except HTTPException as error:
+            if error.status_code != 400:  # a project's own route may take something other than JSON
+                raise
             return {}
     arguments = {
         "request": connection,
@@ -112,7 +114,7 @@ class SigningIn:
 
         scope["path_params"] = parameters
         try:
-            await self._sign_in.caller(
+            caller = await self._sign_in.caller(
                 Request(scope, read_and_keep) if scope["type"] == "http" else HTTPConnection(scope)
             )
         except AccessDenied as error:
@@ -120,4 +122,5 @@ class SigningIn:
         except HTTPException as error:
             await refuse(error.status_code, error.detail, error.headers)(scope, receive, send)
         else:
-            await self._app(scope, read_again, send)
+            with caller.acting():
+                await self._app(scope, read_again, send)

@@ -148,7 +148,7 @@ async def _events(
             yield b"".join(_frame(e.name, e.data, e.id) for e in wanted) or b": heartbeat\n\n"
 
 
-async def _output(call: Call, run: RunRow) -> Any:
+async def output_of(call: Call, run: RunRow) -> Any:
     if run.error:
         return {"__error__": from_text(run.error)}
     thread = await call.off_loop(thread_table.find_for_run, call.database, run.thread_id)
@@ -167,7 +167,7 @@ async def _result(call: Call, run: RunRow) -> AsyncGenerator[bytes, None]:
     async with aclosing(call.dispatcher.feeds.follow(run.run_id, None)) as items:
         async for item in items:
             if isinstance(item, RunRow):
-                yield to_json(await _output(call, item))
+                yield to_json(await output_of(call, item))
                 return
             yield b"\n"
     if call.dispatcher.draining:
