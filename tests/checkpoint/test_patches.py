@@ -84,7 +84,8 @@ def test_the_shadow_misses_no_edit(value, data):
         assert encode(replayed) == encode(shadow.trees) == encode({"f": pack(value)})
         if data.draw(st.booleans()):  # as the next run does
             imprint, shadow = shadow.imprints().get("f"), Shadow(shadow.trees)
-            value = shadow.restore("f", imprint) if imprint else unpack(shadow.trees["f"])
+            value = value if data.draw(st.booleans()) else None  # its caller may have dropped the result
+            value = shadow.load("f", imprint)
             assert pack(value) == shadow.trees["f"]
         value = edited(value, data.draw)
 
@@ -137,26 +138,11 @@ def test_only_the_new_items_of_a_grown_list_are_packed(monkeypatch):
 def test_an_edit_inside_an_earlier_message_is_stored(edit):
     shadow, history = Shadow({}), [AIMessage("hi", tool_calls=[{"name": "f", "args": {"n": 1}, "id": "c"}])]
     shadow.update({"f": history}, ["f"])
-    history = shadow.restore("f", shadow.imprints()["f"])
+    history = shadow.load("f", shadow.imprints()["f"])
     edit(history[0])
     history.append(HumanMessage("more"))
     shadow.update({"f": history}, ["f"])
     assert encode(shadow.trees["f"]) == encode(pack(history))
-
-
-def test_an_imprint_gives_equal_messages_that_share_nothing():
-    def history():
-        call = {"name": "f", "args": {"n": (1, 2)}, "id": "c"}
-        return [HumanMessage("hi", id="1", mood="calm"), AIMessage("", tool_calls=[call])]
-
-    shadow, live = Shadow({}), history()
-    shadow.update({"f": live}, ["f"])
-    imprint = shadow.imprints()["f"]
-    for edited_copy in (live, imprint.fresh_copy()):
-        edited_copy[0].content = "changed"
-        edited_copy[1].tool_calls[0]["args"]["n"] = 0
-    assert imprint.fresh_copy() == history()
-    assert imprint.fresh_copy()[0].mood == "calm"
 
 
 def test_a_refused_update_changes_no_field():

@@ -1,56 +1,34 @@
-"""Imprints of lists: they tell whether a list's items have been edited in place, and give fresh copies.
+"""Imprints of lists: they tell whether a list's items have been edited in place, and give the list back.
 
 An imprint is a private record of a list's exact contents at one moment. It answers two questions
 more cheaply than packing or unpacking the list would:
 
 - Does this list still begin with those contents? Then only its new items have to be stored.
-- What was the list? The next run on the thread gets a copy that shares nothing mutable.
+- What was the list? The next run on the thread gets one that shares nothing mutable with anyone.
 
 Both come up for every item on every turn of a thread, so the work is left to C where possible.
 Plain data is imprinted with `marshal`, which only ever loads what this process has dumped, never
-stored bytes. Messages get a template each. A list of anything else has no imprint, and is packed
-in full whenever it is written.
+stored bytes. Messages and other models get a `Watch`. A list of anything else has no imprint, and is
+packed in full whenever it is written.
 """
 
 from __future__ import annotations
 
 import marshal
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from operator import attrgetter
-from typing import TYPE_CHECKING, NamedTuple, TypeAlias, cast
+from contextlib import suppress
+from functools import cache
+from typing import NamedTuple, TypeAlias, cast
 
-from plait.codec.classes import name_of, new_model
+from plait.checkpoint.watches import Watch
+from plait.codec import TAG, Tree, unpack
+from plait.codec.classes import kind_of, name_of
 from plait.codec.lookup import ClassFinder, Declared
-from plait.reducers import is_message
-
-if TYPE_CHECKING:
-    from langchain_core.messages import BaseMessage
+from plait.errors import SerializationError
 
 _MARSHAL_VERSION = 2  # later ones mark shared objects, so equal values could differ in bytes
 _LIST_HEADER = 5  # bytes: a type code and the length
-_TEMPLATE_BYTES, _DUMP_BYTES = 1400, 150  # in memory, as measured
-
-_Contents: TypeAlias = tuple[dict[str, object], object, object]
-_contents_of: Callable[[object], _Contents] = attrgetter(
-    "__dict__", "__pydantic_extra__", "__pydantic_private__"
-)
-
-
-class _Dump:
-    """Equals only a value with the same contents and exact types: 1 is neither 1.0 nor True."""
-
-    __slots__ = ("dumped",)
-
-    def __init__(self, value: object) -> None:
-        self.dumped = _dumps(value, _MARSHAL_VERSION)
-
-    def __eq__(self, value: object) -> bool:
-        return _dumps(value, _MARSHAL_VERSION) == self.dumped
-
-    def fresh_copy(self) -> object:
-        return marshal.loads(self.dumped)
-
+_HAS_NO_IMPRINT = (AttributeError, TypeError, ValueError)
 
 # Anything may be tried: what is not plain data raises ValueError.
 _dumps = cast("Callable[[object, int], bytes]", marshal.dumps)
@@ -68,99 +46,66 @@ class _PlainImprint(NamedTuple):
         old_items = memoryview(self.dumped)[_LIST_HEADER:]
         return _PlainImprint(dumped) if dumped.startswith(old_items, _LIST_HEADER) else None
 
-    def fresh_copy(self) -> list[object]:
-        items: list[object] = marshal.loads(self.dumped)
-        return items
+
+Imprint: TypeAlias = _PlainImprint | Watch
 
 
-class _MessageTemplate(NamedTuple):
-    """How to make copies of one message. They share its strings, which cannot be edited."""
-
-    cls: type
-    fields_set: set[str]
-    fields: dict[str, object]
-    copiers: list[tuple[str, Callable[[], object]]]  # for each field that is neither a string nor None
-    copy_extra: Callable[[], object]
-    copy_private: Callable[[], object]
-
-
-@dataclass(slots=True)
-class _MessagesImprint:
-    # Each equals the contents of its message for as long as that is unedited. They are kept apart
-    # from the templates so that one comparison of lists checks a whole history.
-    contents: list[_Contents]
-    templates: list[_MessageTemplate]
-    size: int = 0  # in memory, beyond the strings that it shares with the list's tree
-    own_classes: frozenset[type] = frozenset()  # those of its messages' classes that are the program's
-
-    def grown_to(self, items: Sequence[object]) -> _MessagesImprint | None:
-        known = len(self.templates)
-        if self.contents != list(map(_contents_of, items[:known])):
-            return None
-        grown = _MessagesImprint(self.contents.copy(), self.templates.copy(), self.size, self.own_classes)
-        for message in items[known:]:
-            grown._add(cast("BaseMessage", message))  # anything else raises AttributeError
-        return grown
-
-    def _add(self, message: BaseMessage) -> None:
-        fields, extra, private = _contents_of(message)
-        fields = fields.copy()
-        copiers = []
-        for name, value in fields.items():
-            if value is not None and type(value) is not str:
-                fields[name], copier = _freeze(value)
-                copiers.append((name, copier))
-                if type(frozen := fields[name]) is _Dump:
-                    self.size += _DUMP_BYTES + len(frozen.dumped)
-        extra, copy_extra = _freeze(extra)
-        private, copy_private = _freeze(private)
-        fields_set = message.__pydantic_fields_set__.copy()
-        self.size += _TEMPLATE_BYTES + sum(
-            len(part.dumped) for part in (extra, private) if type(part) is _Dump
-        )
-        if not type(message).__module__.startswith("langchain_core."):
-            self.own_classes |= {type(message)}
-        self.contents.append((fields, extra, private))
-        self.templates.append(
-            _MessageTemplate(type(message), fields_set, fields, copiers, copy_extra, copy_private)
-        )
-
-    def fresh_copy(self) -> list[object]:
-        messages = []
-        for cls, fields_set, fields, copiers, copy_extra, copy_private in self.templates:
-            own_fields = fields.copy()
-            for name, copier in copiers:
-                own_fields[name] = copier()
-            messages.append(new_model(cls, own_fields, fields_set.copy(), copy_extra(), copy_private()))
-        return messages
-
-
-Imprint: TypeAlias = _PlainImprint | _MessagesImprint
-
-
-def _freeze(value: object) -> tuple[object, Callable[[], object]]:
-    """Something private that equals `value` as it is now, and a function that makes copies of it."""
-    cls = type(value)
-    if value is None or (cls in (dict, list) and not value):  # as most fields are, and this is quicker
-        return cls(), cls
-    dump = _Dump(value)
-    return dump, dump.fresh_copy
-
-
-def is_up_to_date(imprint: Imprint, declared: Declared) -> bool:
-    """Whether its copies would have the classes that unpacking gives. A class may have been defined again."""
-    if isinstance(imprint, _PlainImprint):
-        return True
-    return all(ClassFinder(declared).named(name_of(cls)) is cls for cls in imprint.own_classes)
-
-
-def imprint_of(items: Sequence[object], before: Imprint | None = None) -> Imprint | None:
-    """None if `items` is not plain data or messages, or does not start as it did `before`."""
-    try:
+def imprint_of(items: Sequence[object], packed: Tree, before: Imprint | None = None) -> Imprint | None:
+    """None if `items` cannot have one, or does not start as it did `before`. `packed` is what it adds to that."""
+    imprint: Imprint | None = None
+    with suppress(*_HAS_NO_IMPRINT):
         if before is not None:
-            return before.grown_to(items)
-        if items and is_message(items[0]):
-            return _MessagesImprint([], []).grown_to(items)
-        return _PlainImprint(_dumps(items, _MARSHAL_VERSION))
-    except (AttributeError, TypeError, ValueError):
-        return None
+            imprint = before.grown_to(items)
+        elif _starts_with_a_model(items):
+            imprint = Watch().grown_to(items)
+        else:
+            imprint = _PlainImprint(_dumps(items, _MARSHAL_VERSION))
+    return None if type(imprint) is _PlainImprint and _holds_bytes(packed) else imprint
+
+
+def load_list(
+    trees: list[Tree], imprint: Imprint | None, what: str, declared: Declared
+) -> tuple[list[object], Imprint | None]:
+    """The list that `trees` stand for, from its `imprint` if it has one, and the imprint of the result."""
+    items: list[object]
+    if isinstance(imprint, _PlainImprint):
+        items = marshal.loads(imprint.dumped)
+        return items, imprint
+    if imprint is not None:
+        with suppress(*_HAS_NO_IMPRINT):  # a class may have changed into something that cannot be watched
+            return imprint.restore(
+                lambda start, stop: unpack(trees[start:stop], what, declared),
+                cache(lambda cls: _is_current(cls, declared)),
+            )
+    items = unpack(trees, what, declared)
+    # Plain data gets its imprint when it is first written, which it may never be.
+    return items, imprint_of(items, trees) if _starts_with_a_model(items) else None
+
+
+def _starts_with_a_model(items: Sequence[object]) -> bool:
+    return bool(items) and kind_of(type(items[0])) == "model"
+
+
+def _is_current(cls: type, declared: Declared) -> bool:
+    """Whether unpacking would give this class. One of the program's own may have been defined again."""
+    try:
+        return (
+            cls.__module__.startswith("langchain_core.") or ClassFinder(declared).named(name_of(cls)) is cls
+        )
+    except SerializationError:
+        return False
+
+
+def _holds_bytes(tree: Tree) -> bool:
+    """`marshal` takes bytes, byte arrays and NumPy values alike, so it cannot vouch for them."""
+    parts = [tree]
+    for part in parts:
+        if type(part) is dict:
+            if part.get(TAG) == "numpy":
+                return True
+            parts += part.values()
+        elif type(part) is list:
+            parts += part
+        elif type(part) is bytes:
+            return True
+    return False

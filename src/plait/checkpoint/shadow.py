@@ -15,9 +15,10 @@ from collections.abc import Iterable, Mapping
 from operator import is_
 from typing import NamedTuple, cast
 
-from plait.checkpoint.imprints import Imprint, imprint_of
+from plait.checkpoint.imprints import Imprint, imprint_of, load_list
 from plait.checkpoint.patches import Append, Delete, Patch, Set, diff
-from plait.codec import TAG, Tree, pack
+from plait.codec import Tree, pack, unpack
+from plait.codec.lookup import NONE_DECLARED, Declared
 
 
 class _KnownList(NamedTuple):
@@ -30,10 +31,14 @@ class Shadow:
         self.trees = trees
         self._lists: dict[str, _KnownList] = {}
 
-    def restore(self, name: str, imprint: Imprint) -> list[object]:
-        """The value of a field, from its imprint at this state. That is quicker than unpacking it."""
-        value = imprint.fresh_copy()
-        self._lists[name] = _KnownList(value.copy(), imprint)
+    def load(self, name: str, imprint: Imprint | None = None, declared: Declared = NONE_DECLARED) -> object:
+        """The value of a field. With its `imprint` at this state, that is quicker."""
+        tree, what = self.trees[name], f"Field {name!r}"
+        if type(tree) is not list:
+            return unpack(tree, what, declared)
+        value, imprint = load_list(tree, imprint, what, declared)
+        if imprint is not None:
+            self._lists[name] = _KnownList(value.copy(), imprint)
         return value
 
     def imprints(self) -> dict[str, Imprint]:
@@ -68,13 +73,13 @@ class Shadow:
                     patches[name] = Append(packed)
             else:
                 packed = pack(value, what)
-                imprint = imprint_of(value) if type(value) is list else None
+                imprint = imprint_of(value, packed) if type(value) is list else None
                 if name not in trees:
                     patches[name] = Set(packed)
                 elif patch := diff(trees[name], packed):
                     patches[name] = patch
                 trees[name] = packed
-            if type(value) is list and imprint is not None and not _holds_bytes(packed):
+            if type(value) is list and imprint is not None:
                 lists[name] = _KnownList(value.copy(), imprint)
         self.trees, self._lists = trees, lists
         return patches
@@ -86,22 +91,7 @@ def _growth(known: _KnownList, value: list[object], what: str) -> tuple[list[Tre
         return None
     # Packing comes first because it refuses what is too large or too deep, and imprinting does not.
     new_items = cast("list[Tree]", pack(value[len(known.items) :], what))
-    imprint = imprint_of(value, known.imprint)
+    imprint = imprint_of(value, new_items, known.imprint)
     if imprint is None:
         return None
     return new_items, imprint
-
-
-def _holds_bytes(tree: Tree) -> bool:
-    """Imprints take bytes, byte arrays and NumPy values alike, so they cannot vouch for them."""
-    parts = [tree]
-    for part in parts:
-        if type(part) is dict:
-            if part.get(TAG) == "numpy":
-                return True
-            parts += part.values()
-        elif type(part) is list:
-            parts += part
-        elif type(part) is bytes:
-            return True
-    return False

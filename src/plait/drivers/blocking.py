@@ -220,13 +220,16 @@ def iterate(main: Callable[[Driver], Steps[object]]) -> Generator[Any, None, Non
     driver = _IteratingDriver()
     context, steps, backlog = _blocking_context(), main(driver), driver.backlog
     context.run(current_backlog.set, backlog)
-    ending: BaseException | None = None
+    is_over = False
+    failure: BaseException | None = None
     try:
-        while ending is None:
+        while not is_over:
             try:
                 context.run(steps.send, None)
-            except BaseException as stop:
-                ending = stop
+            except StopIteration:
+                is_over = True
+            except BaseException as error:
+                is_over, failure = True, error
             while backlog.items:
                 yield backlog.take()
                 backlog.left_at = None
@@ -236,5 +239,5 @@ def iterate(main: Callable[[Driver], Steps[object]]) -> Generator[Any, None, Non
         backlog.close()
         with suppress(ThreadBusyError):  # it has lost its thread, so there is nowhere to save its ending
             context.run(steps.close)
-    if not isinstance(ending, StopIteration):
-        raise ending
+    if failure is not None:
+        raise failure

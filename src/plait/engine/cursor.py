@@ -11,7 +11,6 @@ import time
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, TypeVar
 
-from plait.checkpoint.imprints import is_up_to_date
 from plait.checkpoint.journal import Journal
 from plait.checkpoint.patches import set_all
 from plait.checkpoint.pruning import erase
@@ -20,7 +19,7 @@ from plait.checkpoint.references import WORTH_A_SEARCH, shorten, shorten_patch
 from plait.checkpoint.shadow import Shadow
 from plait.checkpoint.states import State
 from plait.checkpoint.turns import off_loop
-from plait.codec import Tree, encode, unpack
+from plait.codec import Tree, encode
 from plait.engine import evidence, stored
 from plait.engine.fields import Rejected
 from plait.engine.layout import Layout
@@ -104,13 +103,9 @@ class Cursor:
         self._shadow, self._weight, self._weigh_at = Shadow(state.trees), state.weight, state.weigh_at
         values: Values = {}
         declared = stored.classes_of(self.layout)
-        for name, tree in state.trees.items():
-            if name not in self.layout.fields:
-                continue
-            if name in state.imprints and is_up_to_date(state.imprints[name], declared):
-                values[name] = self._shadow.restore(name, state.imprints[name])
-            else:
-                values[name] = unpack(tree, f"Field {name!r}", declared)
+        for name in state.trees:
+            if name in self.layout.fields:
+                values[name] = self._shadow.load(name, state.imprints.get(name), declared)
         self.record, self._saved, self._saved_values = record, record, values
         targets = self.journal.log.targets(self.namespace, record)
         frontier = [stored.unpack_target(target, values, declared) for target in targets]

@@ -212,6 +212,8 @@ class _Loop:
             await run.tell(StepCommitted(after))
         if cursor:
             cursor.journal.has_events(run)
+            for task in tasks:
+                task.config = None  # the two hold each other, and so the state, until the collector comes
         if run.pause_after and _includes(run.pause_after, updates):
             raise GraphInterrupt
 

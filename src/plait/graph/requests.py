@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING, Literal
+from weakref import ref
 
 from plait.drivers import Driver
 from plait.engine.context import Executor, RunContext
@@ -86,9 +87,10 @@ class Request:
             await self._execute(run, [ProtocolStream(self.mode, driver.emit, run)])
             return
         subgraphs, with_mode = self.arguments.get("subgraphs", False), not isinstance(self.mode, str)
+        own_run = ref(run)  # a cycle would keep the state alive after the run
 
         def deliver(part: Part) -> None:
-            if keys and part.mode == "values" and part.run is run and isinstance(part.data, dict):
+            if keys and part.mode == "values" and part.run is own_run() and isinstance(part.data, dict):
                 part = part._replace(data=_selected(part.data, keys))
             if self.typed:
                 driver.emit(version_2(part))
