@@ -124,17 +124,17 @@ def test_no_two_results_share_a_part_whichever_are_kept(monkeypatch):
 @pytest.fixture
 def counts(monkeypatch):
     """How many messages are rebuilt, and how many are packed. The collector is off, so a cycle would show."""
-    counts, rebuild = {"rebuilt": 0, "packed": 0}, messages.rebuild
+    counts, rebuild = {"rebuilt": 0, "packed": 0}, messages.rebuild_all
 
-    def counting_rebuild(*arguments):
-        counts["rebuilt"] += 1
-        return rebuild(*arguments)
+    def counting_rebuild(trees, unpack):
+        counts["rebuilt"] += len(trees)
+        return rebuild(trees, unpack)
 
     def counting_pack(value, what):
         counts["packed"] += len(value)
         return pack(value, what)
 
-    monkeypatch.setattr(messages, "rebuild", counting_rebuild)
+    monkeypatch.setattr(messages, "rebuild_all", counting_rebuild)
     monkeypatch.setattr(shadow, "pack", counting_pack)
     gc.disable()
     yield counts

@@ -22,7 +22,7 @@ from typing import NamedTuple, TypeAlias, cast
 
 from plait.checkpoint.watches import Watch
 from plait.codec import TAG, Tree, unpack
-from plait.codec.classes import kind_of, name_of
+from plait.codec.classes import is_model, name_of
 from plait.codec.lookup import ClassFinder, Declared
 from plait.errors import SerializationError
 
@@ -83,7 +83,7 @@ def load_list(
 
 
 def _starts_with_a_model(items: Sequence[object]) -> bool:
-    return bool(items) and kind_of(type(items[0])) == "model"
+    return bool(items) and is_model(cast("type", type(items[0])))
 
 
 def _is_current(cls: type, declared: Declared) -> bool:

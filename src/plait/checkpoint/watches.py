@@ -24,7 +24,7 @@ from sys import getrefcount, getsizeof
 from typing import TYPE_CHECKING, NamedTuple, cast
 from weakref import getweakrefcount
 
-from plait.codec.classes import kind_of
+from plait.codec.classes import is_model
 
 if TYPE_CHECKING:
     from pydantic import BaseModel
@@ -53,7 +53,7 @@ class _Stretch:
     def __init__(self, messages: list[object]) -> None:
         self.messages = messages
         self.classes = set(map(type, messages))
-        if any(kind_of(cls) != "model" for cls in self.classes):
+        if not all(map(is_model, self.classes)):
             raise TypeError
         # The first two hold each model and then its `__dict__`. A simple one has only text and empty containers.
         self._simple: list[object] = []
@@ -61,8 +61,7 @@ class _Stretch:
         self._dicts: list[dict[str, object]] = []
         self._lists: list[list[object]] = []
         self._empties: list[object] = []
-        for message in cast("list[BaseModel]", messages):
-            self._add_model(message, is_message=True)
+        self._add_models(cast("list[BaseModel]", messages))
         self._simple_members = get_referents(*self._simple)
         self._other_members, self._outline = self._other_members_now(), self._outline_now()
         self.size = (
@@ -71,20 +70,22 @@ class _Stretch:
             + sum(map(getsizeof, chain(self._dicts, self._lists, [self._other_members, self._outline])))
         )
 
-    def _add_model(self, model: BaseModel, *, is_message: bool = False) -> None:
-        fields, nested = model.__dict__, []
-        for part in (*fields.values(), model.__pydantic_extra__, model.__pydantic_private__):
-            if part is None or type(part) is str:
-                continue
-            if (type(part) is dict or type(part) is list) and not part:
-                self._empties.append(part)
+    def _add_models(self, models: Iterable[BaseModel]) -> None:
+        empties = self._empties
+        for model in models:
+            fields, nested = model.__dict__, []
+            for part in (*fields.values(), model.__pydantic_extra__, model.__pydantic_private__):
+                if part is None or type(part) is str:
+                    continue
+                if (type(part) is dict or type(part) is list) and not part:
+                    empties.append(part)
+                else:
+                    nested.append(part)
+            if nested:
+                self._models += model, fields
+                self._add_parts(nested)
             else:
-                nested.append(part)
-        if is_message and not nested:
-            self._simple += model, fields
-        else:
-            self._models += model, fields
-            self._add_parts(nested)
+                self._simple += model, fields
 
     def _add_parts(self, parts: Iterable[object]) -> None:
         for part in parts:
@@ -100,9 +101,9 @@ class _Stretch:
                 self._add_parts(part)
             elif isinstance(part, Enum):
                 self.classes.add(type(part))
-            elif kind_of(type(part)) == "model":
+            elif is_model(cast("type", type(part))):
                 self.classes.add(type(part))
-                self._add_model(cast("BaseModel", part))
+                self._add_models([cast("BaseModel", part)])
             elif type(part) is not tuple or not _IMMUTABLE.issuperset(map(type, part)):
                 raise TypeError
 
@@ -132,7 +133,7 @@ class _Stretch:
         parts = chain(self._simple, self._models, self._dicts, self._lists, self._empties)
         is_free = (
             _reference_counts(parts) == _HELD_THREE_TIMES
-            and not any(map(getweakrefcount, chain(messages, self._models[::2])))
+            and not any(map(getweakrefcount, chain(self._simple[::2], self._models[::2])))
             # Not `==`: a part that has been swapped for an equal one has not been counted.
             and _are_the_same(get_referents(*self._simple), self._simple_members)
             and self._rest_is_unedited()

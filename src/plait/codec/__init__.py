@@ -5,8 +5,9 @@ stored as msgpack. Any other value becomes a dict whose "$" key names its kind. 
 choose what to import or call: see `plait.codec.lookup`.
 """
 
+from plait.codec.forms import TAG
 from plait.codec.limits import MAX_BYTES, MAX_DEPTH
 from plait.codec.lookup import register_type
-from plait.codec.trees import TAG, Tree, decode, encode, pack, unpack
+from plait.codec.trees import Tree, decode, encode, pack, unpack
 
 __all__ = ["MAX_BYTES", "MAX_DEPTH", "TAG", "Tree", "decode", "encode", "pack", "register_type", "unpack"]

@@ -43,6 +43,11 @@ def kind_of(cls: type) -> str | None:
     return None
 
 
+@lru_cache(maxsize=512)
+def is_model(cls: type) -> bool:
+    return kind_of(cls) == "model"
+
+
 class Fit(Enum):
     """How well a class suits the data of a stored instance."""
 

@@ -3,7 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any, Final, NamedTuple
+
+TAG: Final = "$"
+"""The key that names the kind of a stored value."""
 
 
 class Form(NamedTuple):

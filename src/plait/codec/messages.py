@@ -6,6 +6,8 @@ from collections.abc import Callable
 from functools import cache
 from typing import Any, NamedTuple
 
+from plait.codec.forms import TAG
+
 _CLASS_NAMES = {
     "human": "HumanMessage",
     "ai": "AIMessage",
@@ -17,6 +19,7 @@ _CLASS_NAMES = {
 }
 TAGS = frozenset(_CLASS_NAMES)
 EXTRA = "$extra"
+_NO_FIELDS = frozenset({TAG, EXTRA})
 _REQUIRED = object()
 _SLOTS = ("__dict__", "__pydantic_fields_set__", "__pydantic_extra__", "__pydantic_private__")
 
@@ -62,16 +65,30 @@ def take_apart(tag: str, message: Any) -> dict[str, Any]:
     return fields
 
 
-def rebuild(tag: str, stored: dict[str, Any]) -> Any:
-    """What `classes.new_model` does, in three quarters of the time. It is most of loading a thread."""
-    cls, defaults, containers, (set_fields, set_given, set_extra, set_private) = _blank(tag)
-    message: Any = object.__new__(cls)
-    set_extra(message, stored.pop(EXTRA, {}))
-    fields = defaults | stored
-    for name, container in containers:
-        if name not in stored:
-            fields[name] = container()
-    set_fields(message, fields)
-    set_given(message, set(stored))
-    set_private(message, None)
-    return message
+def rebuild_all(trees: list[Any], unpack: Callable[[Any], object]) -> list[object]:
+    """`unpack` is for any tree that is no message, and for their parts.
+
+    This is most of loading a thread, so it is one loop that calls nothing for a plain message.
+    """
+    items = []
+    for tree in trees:
+        if type(tree) is not dict or (tag := tree.get(TAG)) not in TAGS:
+            items.append(unpack(tree))
+            continue
+        cls, defaults, containers, (set_fields, set_given, set_extra, set_private) = _blank(tag)
+        fields, given = defaults | tree, set(tree)
+        for name, container in containers:
+            if name not in tree:
+                fields[name] = container()
+        for name, part in tree.items():
+            if type(part) is not str:
+                fields[name] = unpack(part)
+        del fields[TAG]
+        given -= _NO_FIELDS
+        message: object = object.__new__(cls)
+        set_extra(message, fields.pop(EXTRA, {}))
+        set_fields(message, fields)
+        set_given(message, given)
+        set_private(message, None)
+        items.append(message)
+    return items

@@ -7,7 +7,8 @@ from math import isfinite
 from typing import Any, cast
 
 from plait.codec import messages
-from plait.codec.trees import TAG, Tree, unpack
+from plait.codec.forms import TAG
+from plait.codec.trees import Tree, unpack
 
 _SHOWN_AS_TEXT = frozenset({"complex", "Fraction", "range", "timedelta", "timezone"})
 _FIELDS = {

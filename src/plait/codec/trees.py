@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from functools import lru_cache
-from typing import TYPE_CHECKING, Any, Final, TypeAlias, cast
+from functools import lru_cache, partial
+from typing import TYPE_CHECKING, Any, TypeAlias, cast
 
 import msgspec
 
 from plait.codec import classes, generics, messages
-from plait.codec.forms import Form
+from plait.codec.forms import TAG, Form
 from plait.codec.libraries import form_with_tag, library_form
 from plait.codec.limits import ITEM_BYTES, MAX_BYTES, MAX_DEPTH, too_large
 from plait.codec.lookup import NONE_DECLARED, ClassFinder, Declared, is_local, note_stored
@@ -21,8 +21,6 @@ if TYPE_CHECKING:
     Tree: TypeAlias = bool | int | float | str | bytes | list["Tree"] | dict[str, "Tree"] | None
 else:
     Tree = object  # msgspec reads the annotations of stored types, and cannot follow a recursive alias
-
-TAG: Final = "$"
 
 encode: Callable[[object], bytes] = msgspec.msgpack.Encoder().encode
 decode: Callable[[bytes], Tree] = msgspec.msgpack.Decoder().decode
@@ -73,7 +71,7 @@ def pack(value: object, what: str = "The value", *, otherwise: str = _KEEP_OUT_O
 def unpack(tree: Tree, what: str = "The stored value", declared: Declared = NONE_DECLARED) -> Any:
     """A new value from `tree`, which is left as it is. The `declared` classes come before their namesakes."""
     try:
-        return _unpack(tree, ClassFinder(declared)) if type(tree) in _BRANCHES else tree
+        return _unpack(ClassFinder(declared), tree) if type(tree) in _BRANCHES else tree
     except SerializationError as error:
         raise SerializationError(f"{what} cannot be read: {error}.") from None
     except Exception as error:
@@ -187,18 +185,22 @@ def _instance_packer(kind: str, cls: type) -> Callable[[_Walk, object, int], Tre
     return pack_instance
 
 
-def _unpack(tree: Any, finder: ClassFinder) -> Any:
+def _unpack(finder: ClassFinder, tree: Any) -> Any:
     if type(tree) is list:
-        return [_unpack(item, finder) if type(item) in _BRANCHES else item for item in tree]
+        if tree and type(tree[0]) is dict and tree[0].get(TAG) in messages.TAGS:
+            return messages.rebuild_all(tree, partial(_unpack, finder))
+        return [_unpack(finder, item) if type(item) in _BRANCHES else item for item in tree]
+    if type(tree) is not dict:
+        return tree
+    if TAG in tree and tree[TAG] in messages.TAGS:
+        return messages.rebuild_all([tree], partial(_unpack, finder))[0]
     fields = tree.copy()
     for key, item in tree.items():
         if type(item) in _BRANCHES:
-            fields[key] = _unpack(item, finder)
+            fields[key] = _unpack(finder, item)
     if TAG not in fields:
         return fields
     tag = fields.pop(TAG)
-    if tag in messages.TAGS:
-        return messages.rebuild(tag, fields)
     if "class" in fields:
         return classes.rebuild(tag, finder.class_of(tag, fields), fields["v"])
     return (BY_TAG.get(tag) or form_with_tag(tag)).from_plain(fields["v"])
