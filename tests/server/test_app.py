@@ -17,7 +17,7 @@ from plait.cache import InMemoryCache
 from plait.checkpoint import open_saver
 from plait.errors import PlaitError, StorageError
 from plait.server import Limits, create_app
-from plait.server.attempts import RunAttempt
+from plait.server.attempts import LocalAttempt
 from plait.server.encoding import to_json
 from plait.server.keys import parse_keys
 from plait.store import InMemoryStore
@@ -66,8 +66,8 @@ def test_events_and_threadless_runs_are_swept_away(db):
     with local(create_app({"steps": steps}, db, limits=Limits(keep_events_seconds=0.2))) as http:
         http.post("/runs", json=RUN)
         kept = http.post("/runs/stream", json={**RUN, "on_completion": "keep"}).headers["Location"]
-        eventually(lambda: count(db, "plait_server_events") == 0 and count(db, "plait_server_threads") == 1)
-        assert (count(db, "plait_server_runs"), count(db, "plait_checkpoints")) == (1, 5)
+        eventually(lambda: count(db, "plait_run_events") == 0 and count(db, "plait_server_threads") == 1)
+        assert (count(db, "plait_runs"), count(db, "plait_checkpoints")) == (1, 5)
         assert 'event: gap\ndata: {"reason":"expired"}' in http.get(kept, headers={"Last-Event-ID": "2"}).text
 
 
@@ -164,12 +164,12 @@ def test_a_step_that_outlasts_the_drain_runs_again(db, gate):
 
 
 def test_an_attempt_that_was_taken_over_writes_nothing_more(db, gate, monkeypatch):
-    monkeypatch.setattr(RunAttempt, "stop", lambda *_, **__: None)  # it does not hear of it in time
+    monkeypatch.setattr(LocalAttempt, "stop", lambda *_, **__: None)  # it does not hear of it in time
     with local(create_app({"steps": steps}, db)) as http:
         run = http.post("/runs", json={**RUN, "config": gate.config}).headers["Content-Location"]
         gate.reached()
         with closing(sqlite3.connect(db)) as connection, connection:
-            connection.execute("update plait_server_runs set attempt = attempt + 1")
+            connection.execute("update plait_runs set token = token + 1")
         gate.open()
         assert http.get(f"{run}/join").json() == {"log": ALL_STEPS}
     assert gate.arrivals == 2  # the first attempt's result was dropped
@@ -218,7 +218,7 @@ def test_a_run_that_keeps_killing_its_server_is_given_up(format_1):
 
 def test_a_newer_format_is_refused(format_1):
     with closing(sqlite3.connect(format_1)) as connection, connection:
-        connection.execute("update plait_formats set version = 2 where name = 'server'")
+        connection.execute("update plait_formats set version = 3 where name = 'server'")
     with pytest.raises(StorageError, match="Upgrade Plait"), local(create_app({"steps": steps}, format_1)):
         pass
 

@@ -41,7 +41,7 @@ ODD = [
     ),
 ]
 TRIES = 5  # for each field
-USUAL = {"assistant_id": "private", "namespace": ["a"], "key": "k", "value": {}}
+USUAL = {"schedule": "0 0 1 1 *", "assistant_id": "private", "namespace": ["a"], "key": "k", "value": {}}
 
 
 def test_odd_values_in_every_field(server):
@@ -59,7 +59,7 @@ def test_odd_values_in_every_field(server):
         for method, operation in methods.items():
             if (
                 "/runs/stream" in path
-                or (path.endswith("/runs") and method == "post")
+                or (path.endswith(("/runs", "/runs/batch")) and method == "post")
                 or ("{" in path and method == "delete")
             ):
                 continue  # these take what /runs/wait takes, or would remove the thread

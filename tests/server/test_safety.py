@@ -65,6 +65,8 @@ def test_no_route_reaches_the_thread_of_another_key(keyed, ann, bob):
         if "{thread_id}" in path:
             starts_run = method == "post" and "/runs" in path and "{run_id}" not in path
             body = {"assistant_id": "steps", "if_not_exists": "create"} if starts_run else None
+            if path.endswith("/crons"):
+                body = {"assistant_id": "steps", "schedule": "@daily"}
             response = keyed.http.request(
                 method, path.format(**ids), json=body, headers={"X-Api-Key": KEYS["bob"]}
             )

@@ -7,9 +7,10 @@ import pytest
 
 from plait import Command
 from plait.errors import StorageError
+from plait.runs import run_table
+from plait.runs.claims import RunOver, Superseded
+from plait.runs.formats import Failure, Outcome
 from plait.temporal import RemoteError
-from plait.temporal.fence import JobOver, Superseded
-from plait.temporal.formats import Failure, Outcome
 from tests.temporal.by_hand import ByHand
 
 SCENES = {
@@ -35,18 +36,18 @@ def play(fleet, scene, dies_after):
     graph, turns, arguments = SCENES[scene]
 
     def attempt(job, *route):
-        fence, writes = fleet.claim(job, *route), count()
-        write = fence.write
+        claimed, writes = fleet.claim(job, *route), count()
+        fence, write = claimed.fence, claimed.fence.commit
 
         def mortal_write(*args, **kwargs):
             if next(writes) >= dies_after:
                 fence.failure = StorageError("lost")
                 raise fence.failure
-            write(*args, **kwargs)
+            return write(*args, **kwargs)
 
-        fence.write = mortal_write
+        fence.commit = mortal_write
         with suppress(StorageError):
-            fleet.attempt(job, *route, fence=fence)
+            fleet.attempt(job, *route, claimed=claimed)
         return fleet.attempt(job, *route)
 
     seen = []
@@ -75,7 +76,7 @@ def test_an_attempt_that_was_taken_over_writes_nothing(fleet):
     stale = fleet.claim("job")
     fleet.claim("job")
     with pytest.raises(Superseded):
-        fleet.attempt("job", fence=stale)
+        fleet.attempt("job", claimed=stale)
     assert (fleet.state("joins").values, fleet.parts("job")) == ({}, [])
     fleet.tokens = count()
     with pytest.raises(Superseded):
@@ -84,10 +85,11 @@ def test_an_attempt_that_was_taken_over_writes_nothing(fleet):
 
 def test_a_cancelled_job_writes_nothing(fleet):
     fleet.add("job", "joins", {"log": ["in"]})
-    fence = fleet.claim("job")
-    fleet.jobs.end("job", Outcome(cancelled=True))
-    with pytest.raises(JobOver):
-        fleet.attempt("job", fence=fence)
+    claimed, cancelled = fleet.claim("job"), Outcome(cancelled=True)
+    with fleet.database.transaction() as transaction:
+        run_table.end(run_table.as_ended(claimed.claim.run, cancelled, None, None), cancelled, transaction)
+    with pytest.raises(RunOver):
+        fleet.attempt("job", claimed=claimed)
     assert fleet.state("joins").values == {}
 
 
@@ -105,9 +107,9 @@ def test_a_step_that_keeps_killing_its_worker_is_given_up(fleet):
 def test_a_job_that_is_over_keeps_only_its_outcome(fleet):
     fleet.add("job", "nested_pauses", {}, context={"password": "secret"})
     fleet.finish("job")
-    query = fleet.jobs.database.query
-    assert query("select request, input from plait_jobs") == [(None, None)]
-    assert query("select job from plait_job_notes union select job from plait_job_lanes") == []
+    query = fleet.database.query
+    assert query("select request, input, note from plait_runs") == [(None, None, None)]
+    assert query("select run_id from plait_run_notes union select run_id from plait_run_lanes") == []
 
 
 def test_an_error_that_cannot_be_rebuilt_keeps_its_name_and_message():

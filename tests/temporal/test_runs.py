@@ -209,14 +209,14 @@ def test_a_terminated_workflow_ends_its_run(shared, on_fleet, config, trail):
 
 def test_a_call_leaves_no_job_behind_and_without_a_thread_no_thread(shared, on_fleet):
     saver = shared.fleet._saver
-    counts = "select (select count(*) from plait_jobs), (select count(*) from plait_job_events)"
+    counts = "select (select count(*) from plait_runs), (select count(*) from plait_run_events)"
     before = saver.database.query(counts), saver.thread_ids()
     assert on_fleet("squares").invoke({"n": 3}, stream_mode="updates")[-1] == {"total": {"n": 5}}
     assert (saver.database.query(counts), saver.thread_ids()) == before
 
 
 def test_any_thread_id_works(on_fleet):
-    for thread in ("会话 '; drop table plait_jobs; --", "é" * 512):
+    for thread in ("会话 '; drop table plait_runs; --", "é" * 512):
         graph, config = on_fleet("squares"), {"configurable": {"thread_id": thread}}
         assert graph.invoke({"n": 1}, config) == graph.get_state(config).values == {"n": 0, "log": [0]}
 

@@ -9,6 +9,7 @@ import pytest
 
 from plait.drivers import block_on
 from plait.errors import PlaitError
+from plait.runs import run_table
 from plait.temporal import Fleet, RemoteError
 from tests.services import free_port
 from tests.temporal import graphs
@@ -64,9 +65,12 @@ def test_old_jobs_are_swept_and_waiting_ones_are_not(temporal, tmp_path, config,
         waiting, over = graph.submit({}, config), graph.submit({}, config)
         fleet.cancel(over)
         block_on(dispatcher.sweep())
-        assert dispatcher.jobs.progress([waiting, over]) == {waiting: (0, False), over: (0, True)}
+        assert run_table.progress(dispatcher.database, [waiting, over]) == {
+            waiting: (0, False),
+            over: (0, True),
+        }
         block_on(dispatcher.sweep(-1))
-        assert dispatcher.jobs.progress([waiting, over]) == {waiting: (0, False)}
+        assert run_table.progress(dispatcher.database, [waiting, over]) == {waiting: (0, False)}
     assert "No worker is on task queue 'unstaffed'" in caplog.text
 
 

@@ -53,7 +53,7 @@ def test_a_job_stored_in_format_1_goes_on(format_1):
 
 
 def test_a_later_format_is_refused(format_1):
-    with format_1.jobs.database.transaction() as transaction:
-        transaction.execute("update plait_formats set version = 2 where name = 'jobs'")
-    with pytest.raises(StorageError, match="jobs in format 2"):
+    with format_1.database.transaction() as transaction:
+        transaction.execute("update plait_formats set version = 3 where name = 'jobs'")
+    with pytest.raises(StorageError, match="jobs in format 3"):
         ByHand(format_1.graphs.db)

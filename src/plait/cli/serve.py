@@ -32,6 +32,12 @@ def serve(
     allow_origin: Annotated[
         list[str] | None, typer.Option(metavar="URL", help="A web origin that may call the API. Repeatable.")
     ] = None,
+    allow_webhook: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="HOST", help="A host that webhooks may go to, such as *.example.com. Repeatable."
+        ),
+    ] = None,
     max_runs: Annotated[int, typer.Option(min=1, help="Unfinished runs allowed for each key.")] = 1000,
     max_body_mb: Annotated[int, typer.Option(min=1, help="The largest request, in MiB.")] = 16,
     temporal: Annotated[
@@ -42,7 +48,7 @@ def serve(
     ] = None,
 ) -> None:
     """Serve graphs over HTTP, with an inspector at /."""
-    require_extra("server", "starlette", "uvicorn", "prometheus_client", "dotenv")
+    require_extra("server", "starlette", "uvicorn", "prometheus_client", "dotenv", "cronsim")
     if task_queue and not temporal:
         raise PlaitError("--task-queue is for Temporal. Add --temporal HOST:PORT, or leave it out.")
     from plait.cli.project import load_project
@@ -57,6 +63,7 @@ def serve(
             db,
             allowed_hosts=[host, *(allow_host or ())],
             allowed_origins=allow_origin or (),
+            webhook_hosts=allow_webhook or (),
             limits=Limits(
                 runs=max_runs, body_bytes=max_body_mb << 20, values=max(Limits.values, max_body_mb << 17)
             ),

@@ -29,6 +29,7 @@ def build_server(
     temporal: str | None = None,
     task_queue: str | None = None,
     more_routes: Iterable[Endpoint] = (),
+    webhook_hosts: Iterable[str] = (),
 ) -> Server:
     settings = project.settings
     if settings.http.app:  # loaded only here, since a worker has no use for it
@@ -50,4 +51,5 @@ def build_server(
         limits=limits or Limits(),
         settings=settings,
         more_routes=more_routes,
+        webhook_hosts=webhook_hosts,
     )

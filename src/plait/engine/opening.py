@@ -148,5 +148,7 @@ async def close_run(run: RunContext, position: Position) -> None:
     try:
         cursor.close(keep=run.parent is None or run.keeps_state or bool(position.frontier))
     finally:
-        if run.parent is None:
+        if run.parent is None and cursor.journal.stores_events:
+            cursor.journal.close()  # its last write is its owner's, after the observers have heard the end
+        elif run.parent is None:
             await cursor.off_loop(cursor.journal.close)

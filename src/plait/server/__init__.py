@@ -1,6 +1,6 @@
 """Graphs over HTTP. The manual is docs/serving.md.
 
-Workers use `graphs` and `executor`, so importing this package loads no web framework.
+Workers use `graphs` and `jobs`, so importing this package loads no web server.
 """
 
 from __future__ import annotations
@@ -27,14 +27,15 @@ def create_app(
     allowed_hosts: Iterable[str] = (),
     allowed_origins: Iterable[str] = (),
     limits: Limits | None = None,
+    webhook_hosts: Iterable[str] = (),
 ) -> Server:
     """An ASGI app that serves `graphs` by name, and keeps threads, runs and the store in `db`.
 
     `api_keys` maps each key's name to its secret, and `auth` is a `langgraph_sdk.Auth`. With neither, only
-    this machine is answered.
+    this machine is answered. Webhooks go only to `webhook_hosts`.
     When you mount the app in another, pass its `lifespan` to that one, so that runs recover and drain.
     """
-    require_extra("server", "starlette", "prometheus_client")
+    require_extra("server", "starlette", "prometheus_client", "cronsim")
     from plait.server.app import Server
     from plait.server.graphs import Graphs
 
@@ -44,4 +45,5 @@ def create_app(
         allowed_hosts=allowed_hosts,
         allowed_origins=allowed_origins,
         limits=limits or Limits(),
+        webhook_hosts=webhook_hosts,
     )

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any
 from uuid import uuid4
 
 import msgspec
@@ -12,7 +11,7 @@ from starlette.exceptions import HTTPException
 from plait.databases import Transaction
 from plait.errors import suggest
 from plait.graph.compiled import CompiledStateGraph
-from plait.server import run_table, thread_table
+from plait.server import thread_table, webhooks
 from plait.server.assistant_table import Assistant
 from plait.server.bodies import Command, Config, RunCreate, Send
 from plait.server.callers import USER_KEY
@@ -22,6 +21,7 @@ from plait.server.executor import RunSpec
 from plait.server.grants import Grant
 from plait.server.graphs import Graph
 from plait.server.privacy import Screen
+from plait.server.queueing import Submission
 from plait.server.routing import parsed
 from plait.server.stream_format import engine_mode
 from plait.server.tables import RunRow, ThreadRow, from_text, timestamp, to_text
@@ -29,12 +29,6 @@ from plait.server.threads import address_of, check_graph_fits, new_thread, note_
 from plait.types import END, START
 
 _NEVER_GIVEN = ("thread_id", "run_id", "checkpoint_ns", "langgraph_auth_user", "langgraph_auth_user_id")
-
-
-class Submission(NamedTuple):
-    run: RunRow
-    spec: RunSpec
-    prepare: Callable[[Transaction], None]  # stores, locks and updates the thread
 
 
 def _check_configurable(given: dict[str, Any], server_keys: dict[str, Any]) -> None:
@@ -156,6 +150,8 @@ async def prepare_run(
     """Check a run and work it out in full. Nothing is written."""
     if call.dispatcher.draining:
         raise HTTPException(503, "The server is shutting down. Try again.", {"Retry-After": "1"})
+    if body.webhook:
+        call.services.webhook_policy.check(body.webhook)
     assistant, run_id = await call.assistant(body.assistant_id), str(uuid4())
     graph_id, given = assistant.graph_id, body.config.configurable
     call.check_served(graph_id)
@@ -195,31 +191,26 @@ async def prepare_run(
             interrupt_before=body.interrupt_before,
             interrupt_after=body.interrupt_after,
             durability=body.durability or (None if body.checkpoint_during else "exit"),
+            keep_partial=body.keep_partial,
         )
     now = timestamp()
     described = (body.multitask_strategy, to_text(body.metadata), to_text(modes), now, now)
     run = RunRow(run_id, thread.thread_id, call.owner, graph_id, "pending", *described)
+    due_at = timestamp(body.after_seconds) if body.after_seconds else None
+    run = run._replace(assistant_id=assistant.assistant_id, due_at=due_at, webhook=body.webhook or None)
 
     def prepare(transaction: Transaction) -> None:
         if not is_stored:
             thread_table.insert(thread, transaction)
         note_graph(thread, graph_id, assistant.assistant_id, for_factory, transaction)
+        if run.webhook:
+            webhooks.expect(run, call.caller, transaction)
 
     return Submission(run, spec, prepare)
 
 
 async def admit(call: Call, thread_id: str | None, body: RunCreate, default_modes: list[str]) -> RunRow:
     """Once this returns, the run is on disk."""
-    run, spec, prepare = await prepare_run(call, thread_id, body, default_modes)
-    stored_spec = to_text(spec)
-
-    def store(transaction: Transaction) -> list[str]:
-        run_table.check_room(call.owner, call.dispatcher.limits.runs, transaction)
-        if run.strategy == "reject":
-            thread_table.lock_any(run.thread_id, transaction)
-            run_table.check_idle(run.thread_id, transaction)
-        prepare(transaction)
-        return run_table.admit(run, stored_spec, transaction)
-
-    call.dispatcher.wake(run.thread_id, await call.writer.write(run.thread_id, store))
-    return run
+    submission = await prepare_run(call, thread_id, body, default_modes)
+    await call.dispatcher.enqueue([submission])
+    return submission.run

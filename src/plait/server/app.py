@@ -19,28 +19,31 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from plait.drivers import loop_driver
 from plait.errors import PlaitError
-from plait.server import assistant_table, loopback, openapi, own_app
+from plait.server import assistant_table, crons, loopback, openapi, own_app, webhooks
 from plait.server.adoption import adopt_threads
 from plait.server.calls import Services
 from plait.server.dispatcher import Dispatcher
-from plait.server.executor import Executor
+from plait.server.executor import Workers
 from plait.server.graphs import Graphs
 from plait.server.guards import SECURITY_HEADERS, DefaultHeaders, Guards, refusal
 from plait.server.keys import Keys
 from plait.server.limits import Limits
-from plait.server.local import LocalExecutor
 from plait.server.metrics import Metrics
-from plait.server.routes import assistants, inspector, mcp, runs, states, store, system, threads
+from plait.server.routes import assistants, inspector, mcp, run_batches, runs, states, store, system, threads
+from plait.server.routes import crons as cron_routes
 from plait.server.routing import Endpoint, json_response
+from plait.server.schema import prepare_tables
 from plait.server.settings import Http, Settings
 from plait.server.signing_in import SignIn
-from plait.server.tables import SCHEMA
+from plait.server.webhook_policy import WebhookPolicy
 
 STATIC = Path(__file__).parent / "static"
 PUBLIC_API = [
     *assistants.routes,
     *threads.routes,
     *states.routes,
+    *cron_routes.routes,
+    *run_batches.routes,
     *runs.routes,
     *store.routes,
     *mcp.routes,
@@ -57,18 +60,22 @@ class Server:
         allowed_hosts: Iterable[str],
         allowed_origins: Iterable[str],
         limits: Limits,
-        executor: Executor | None = None,
+        executor: Workers | None = None,
         settings: Settings | None = None,
         more_routes: Iterable[Endpoint] = (),
+        webhook_hosts: Iterable[str] = (),
     ) -> None:
         if not graphs.sources:
             raise PlaitError("There is no graph to serve. Give at least one, by name.")
         self._settings = settings = settings or Settings()
         self._graphs, self._sign_in = graphs, SignIn(Keys(api_keys), graphs.handlers, settings, limits)
-        self._dispatcher = Dispatcher(graphs, executor or LocalExecutor(graphs), limits, Metrics())
+        self._dispatcher = Dispatcher(graphs, executor, limits, Metrics())
         self._starting, self._started = asyncio.Lock(), False
         self._draining: asyncio.Task[None] | None = None
-        self._services = Services(self._dispatcher, self._sign_in, settings)
+        self._services = Services(
+            self._dispatcher, self._sign_in, settings, WebhookPolicy(webhook_hosts, settings)
+        )
+        self._webhooks = webhooks.Webhooks(self._services)
         self._state: dict[str, object] = {}  # what the lifespan of the project's own app gives its requests
         self.endpoints = [*PUBLIC_API, *inspector.routes, *more_routes]
         self._unguarded = self._router(settings.http)
@@ -132,6 +139,7 @@ class Server:
             if own := self._settings.http.app:  # first, because recovered runs may need what it sets up
                 self._state = dict(await stack.enter_async_context(own.router.lifespan_context(own)) or {})
             await self._start()
+            stack.push_async_callback(self._webhooks.close)
             stack.push_async_callback(self._dispatcher.close)
             stack.push_async_callback(self.drain)
             yield
@@ -141,11 +149,13 @@ class Server:
             if not self._started:
                 await loop_driver().call(self._prepare)
                 await self._dispatcher.start()
+                self._dispatcher.repeat(self._webhooks.send_due, webhooks.POLL_SECONDS)
+                if not self._settings.http.disable_runs:
+                    self._dispatcher.repeat(partial(crons.fire_due, self._services), crons.POLL_SECONDS)
                 self._started = True
 
     def _prepare(self) -> None:
-        self._graphs.checkpointer.setup()
-        self._dispatcher.database.prepare(SCHEMA)
+        prepare_tables(self._graphs.checkpointer)
         self._dispatcher.database.prepare(assistant_table.SCHEMA)
         self._graphs.store.setup()
         self._graphs.store.start_ttl_sweeper()

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from typing import Annotated, Any, Literal, TypeAlias
+from datetime import datetime
+from typing import Annotated, Any, ClassVar, Literal, TypeAlias
 
-from msgspec import Meta, Struct, field
+from msgspec import UNSET, Meta, Struct, UnsetType, field
 
 from plait.types import Durability
 
@@ -16,11 +17,21 @@ Name: TypeAlias = Annotated[str, Meta(max_length=2048, pattern=r"^[^\x00]*$")]
 ThreadId: TypeAlias = Annotated[
     str, Meta(max_length=256, pattern=r"^(?!(search|count|prune|\.+)$)[^\x00-\x1f/]+$(?!\n)")
 ]
+Short: TypeAlias = Annotated[str, Meta(max_length=256, pattern=r"^[^\x00]*$")]
 Order: TypeAlias = Literal["asc", "desc"]
 RunStatus: TypeAlias = Literal["pending", "running", "success", "error", "interrupted", "timeout"]
 ThreadStatus: TypeAlias = Literal["idle", "busy", "interrupted", "error"]
 Mode: TypeAlias = Literal[
-    "values", "updates", "messages", "messages-tuple", "custom", "tasks", "checkpoints", "debug", "tools"
+    "values",
+    "updates",
+    "messages",
+    "messages-tuple",
+    "custom",
+    "tasks",
+    "checkpoints",
+    "debug",
+    "tools",
+    "events",
 ]
 
 
@@ -205,10 +216,13 @@ class RunCreate(Body):
     interrupt_after: Literal["*"] | list[str] | None = None
     durability: Durability | None = None
     checkpoint_during: bool = True
-    multitask_strategy: Literal["reject", "enqueue", "interrupt"] = "enqueue"
+    multitask_strategy: Literal["reject", "enqueue", "interrupt", "rollback"] = "enqueue"
     if_not_exists: Literal["create", "reject"] = "reject"
     on_disconnect: Literal["cancel", "continue"] = "continue"
     on_completion: Literal["delete", "keep"] | None = None
+    after_seconds: Annotated[float, Meta(ge=0, le=10**9)] = 0
+    webhook: str | None = None
+    keep_partial: bool = False  # the reply that is being streamed, however the run is cancelled
     # These two are about LangSmith's own service, and change nothing in a run.
     feedback_keys: list[str] = []
     langsmith_tracer: Json = {}
@@ -222,7 +236,14 @@ class RunSearch(Selecting):
 
 class CancelQuery(Body):
     wait: bool = False
-    action: Literal["interrupt"] = "interrupt"
+    action: Literal["interrupt", "rollback"] = "interrupt"
+    keep_partial: bool = False
+
+
+class BulkCancel(Body):
+    thread_id: Name | None = None
+    run_ids: Annotated[list[Name], Meta(max_length=1000)] = []
+    status: Literal["pending", "running", "all"] | None = None
 
 
 class JoinQuery(Body):
@@ -230,8 +251,54 @@ class JoinQuery(Body):
 
 
 class StreamQuery(JoinQuery):
-    stream_mode: list[Mode | Literal["events", "lifecycle"]] = []
+    stream_mode: list[Mode | Literal["lifecycle"]] = []
     namespace: list[str] = []  # the client leaves out other namespaces itself
+
+
+class CronPatch(Body):
+    clearable: ClassVar = ("end_time",)
+
+    schedule: Short | None = None
+    timezone: Short | None = None
+    end_time: datetime | UnsetType | None = UNSET
+    enabled: bool | None = None
+    metadata: Json = {}
+    # What each run is asked for
+    input: Any = None
+    config: Config | None = None
+    context: Any = None
+    webhook: str | None = None
+    interrupt_before: Literal["*"] | list[str] | None = None
+    interrupt_after: Literal["*"] | list[str] | None = None
+    on_run_completed: Literal["delete", "keep"] | None = None
+    multitask_strategy: Literal["reject", "enqueue", "interrupt", "rollback"] | None = None
+    stream_mode: Mode | list[Mode] | None = None
+    stream_subgraphs: bool | None = None
+    stream_resumable: bool | None = None
+    checkpoint_during: bool | None = None
+    durability: Durability | None = None
+
+
+class CronCreate(CronPatch, kw_only=True):
+    assistant_id: str
+    schedule: Short
+
+
+class CronFilter(Body):
+    assistant_id: Name | None = None
+    thread_id: Name | None = None
+    enabled: bool | None = None
+    metadata: Json = {}
+
+
+class CronSearch(CronFilter):
+    select: list[str] = []
+    limit: Limit = 10
+    offset: Offset = 0
+    sort_by: Literal[
+        "cron_id", "assistant_id", "thread_id", "created_at", "updated_at", "next_run_date", "end_time"
+    ] = "created_at"
+    sort_order: Order = "desc"
 
 
 class ItemAddress(Body):

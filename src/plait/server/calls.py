@@ -22,6 +22,7 @@ from plait.server.graphs import Graph
 from plait.server.settings import Settings
 from plait.server.signing_in import SignIn
 from plait.server.tables import ThreadRow, from_text, timestamp
+from plait.server.webhook_policy import WebhookPolicy
 
 Resource: TypeAlias = Literal["threads", "assistants", "crons"]
 Action: TypeAlias = Literal["create", "read", "update", "delete", "search", "create_run"]
@@ -32,6 +33,7 @@ class Services:
     dispatcher: Dispatcher
     sign_in: SignIn
     settings: Settings
+    webhook_policy: WebhookPolicy
     started_at: str = field(default_factory=timestamp)
     followers: Counter[str] = field(default_factory=Counter)  # by owner
 

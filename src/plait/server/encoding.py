@@ -10,7 +10,6 @@ from typing import Any
 
 import msgspec
 
-from plait.server.executor import RemoteError
 from plait.types import Interrupt
 
 # Pydantic quotes the value that it rejected, which may be a whole state with its private fields.
@@ -19,8 +18,7 @@ _DEEPEST = 100
 
 
 def describe_error(error: BaseException) -> dict[str, str]:
-    kind = error.kind if isinstance(error, RemoteError) else type(error).__name__
-    return {"error": kind, "message": safe_message(str(error))}
+    return {"error": type(error).__name__, "message": safe_message(str(error))}
 
 
 def safe_message(text: str) -> str:

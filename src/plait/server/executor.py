@@ -1,17 +1,36 @@
-"""What the server asks of whatever runs its graphs.
-
-The server stores a run when it accepts it, and hands it to one replica's executor at a time, one run
-per thread at a time. If that replica dies or drains, some replica hands over the same run again.
-"""
+"""An accepted run as it is stored, and what the server asks of a fleet that carries runs out for it."""
 
 from __future__ import annotations
 
-from typing import Any, Protocol
+from typing import Any, Protocol, TypedDict
 
-from msgspec import Struct
+from msgspec import Struct, json, structs
 
-from plait.checkpoint.sql import SqlSaver
-from plait.types import Command, Durability, Send, StreamMode
+from plait.runs.rows import RunRow
+from plait.types import Command, Durability, Send
+
+
+class Bookmark(TypedDict):
+    head: str | None
+    commanded: int  # how many writes and targets earlier commands had left on that checkpoint
+    questions: list[str]  # the ids of the interrupts that were open
+
+
+class Carryover(Struct, frozen=True, omit_defaults=True):
+    """What a run that was under way in format 1 still needs, and only its graph can settle."""
+
+    started: bool = False  # on a replica, which left no note of how far it got
+    bookmark: Bookmark | None = None  # the thread before its command
+    parts: list[bytes] = []  # that a worker had streamed, and the server had not yet copied
+    outcome: bytes | None = None  # if a worker had ended it
+
+
+class Given(Struct, frozen=True, omit_defaults=True):
+    """The part of a run that is deleted once its thread has taken it."""
+
+    input: Any = None
+    command: dict[str, Any] | None = None
+    carryover: Carryover | None = None
 
 
 class RunSpec(Struct, frozen=True, omit_defaults=True):
@@ -24,11 +43,17 @@ class RunSpec(Struct, frozen=True, omit_defaults=True):
     input: Any = None
     command: dict[str, Any] | None = None  # update, resume, and goto: names and {"node", "input"}
     context: Any = None
-    modes: tuple[StreamMode, ...] = ()  # empty if nobody wants a stream
+    modes: tuple[str, ...] = ()  # empty if nobody wants a stream
     subgraphs: bool = False
     interrupt_before: str | list[str] | None = None
     interrupt_after: str | list[str] | None = None
     durability: Durability | None = None
+    keep_partial: bool = False  # the reply that was being streamed, if the run is cancelled
+
+    def stored(self, carryover: Carryover | None = None) -> tuple[bytes, bytes]:
+        """The run's request, and what it is given."""
+        request = structs.replace(self, input=None, command=None)
+        return json.encode(request), json.encode(Given(self.input, self.command, carryover))
 
     @property
     def value(self) -> Any:
@@ -44,59 +69,23 @@ class RunSpec(Struct, frozen=True, omit_defaults=True):
     @property
     def options(self) -> dict[str, Any]:
         """The keyword arguments of `invoke`."""
-        names = ("context", "interrupt_before", "interrupt_after", "durability")
+        names = ("context", "interrupt_before", "interrupt_after")
         return {name: getattr(self, name) for name in names}
 
 
-class Attempt(Protocol):
-    """One replica's turn at a run."""
+class Workers(Protocol):
+    """A fleet. It finds each run in the database, and writes its events and its end there."""
 
-    spec: RunSpec
-    number: int
-    """1 the first time. Later, the run may have got anywhere: it may even be over."""
-    note: Any
-    """What `keep_note` last stored for this run, in any attempt, or None."""
-    mark: int
-    """The mark of the last part that the server has stored for this run, or 0."""
-    checkpointer: SqlSaver
-    """The server's checkpointer, whose writes are refused once a later attempt has begun."""
+    task_queue: str
 
-    async def keep_note(self, note: Any) -> None:
-        """Store a small JSON value for later attempts."""
-
-    async def emit(self, namespace: tuple[str, ...], mode: str, data: Any, mark: int = 0) -> None:
-        """Pass on one item of `astream(stream_mode=[...], subgraphs=True)`. Waits only for the database.
-
-        An executor with a log of its own gives its position there as `mark`, to go on after a restart.
-        """
-
-
-class RemoteError(Exception):
-    """Stands for an exception in another process. Clients are told `kind` as its class."""
-
-    def __init__(self, kind: str, message: str) -> None:
-        super().__init__(message)
-        self.kind = kind
-
-
-class Executor(Protocol):
     async def start(self) -> None:
         """Called once, on the server's loop, before anything else."""
 
-    async def execute(self, attempt: Attempt) -> None:
-        """Start the run, or carry on with it, and return once its end or its pause is checkpointed.
+    async def send(self, run: RunRow) -> bool:
+        """Put a run in its thread's queue. Twice does no harm. Returns False if it must be sent again."""
 
-        An exception fails the run, and `GraphDrained` leaves it for a later attempt. So does cancelling
-        this coroutine, unless `cancel` is called too. Input and commands must never be applied twice.
-        """
+    async def wait_for(self, run: RunRow) -> None:
+        """Return when the run is over, and meanwhile make sure that something will end it."""
 
-    async def cancel(self, spec: RunSpec) -> None:
-        """Stop the run for good, and return when it can no longer write to its thread.
-
-        Any `execute` of it on this replica has been cancelled first. The run may be over, or unknown.
-        """
-
-    def drain(self) -> None:
-        """Make each `execute` raise `GraphDrained` as soon as that loses no work."""
-
-    async def close(self) -> None: ...
+    async def withdraw(self, run: RunRow) -> None:
+        """Stop work on a run that has been ended."""

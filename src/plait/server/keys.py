@@ -43,6 +43,9 @@ class Keys:
     def __bool__(self) -> bool:
         return bool(self._names)
 
+    def __contains__(self, name: str) -> bool:
+        return name in self._names.values()
+
     def owner(self, headers: Mapping[str, str]) -> str:
         if not self:
             return NOBODY

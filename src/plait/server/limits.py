@@ -13,6 +13,8 @@ class Limits:
     """How many values the JSON of a request may hold. Each costs far more memory than its bytes. Past it: 413."""
     runs: int = 1000
     """Unfinished runs for each key, queued ones included. Past it: 429."""
+    crons: int = 1000
+    """Crons for each key or user. Past it: 429."""
     followers: int = 4000
     """Requests that stream or wait for a run, for each key on each replica. Past it: 429."""
     keep_events_seconds: float = 600

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
 
-from plait.server.tables import RunRow
+from plait.runs.rows import RunRow
 
 
 class Metrics:
@@ -34,6 +34,7 @@ class Metrics:
             registry=registry,
         )
 
-    def run_ended(self, run: RunRow, seconds: float) -> None:
+    def run_ended(self, run: RunRow, seconds: float | None) -> None:
         self._ended.labels(run.graph_id, run.status).inc()
-        self._seconds.labels(run.graph_id).observe(seconds)
+        if seconds is not None:
+            self._seconds.labels(run.graph_id).observe(seconds)

@@ -11,7 +11,7 @@ from plait.engine.fields import FieldSpec
 from plait.engine.layout import RootLayout
 from plait.engine.plan import Program, program_at
 from plait.errors import suggest
-from plait.streams.privacy import visible_result
+from plait.streams.privacy import visible_argument, visible_result
 
 
 class Screen:
@@ -29,6 +29,10 @@ class Screen:
     def visible(self, value: Any) -> Any:
         """A state, or a node's input or update, without its hidden fields."""
         return visible_result(value, self._hidden)
+
+    def visible_anywhere(self, value: object) -> object:
+        """A value of any shape, without the hidden fields of any state that it holds."""
+        return visible_argument(visible_result(value, self._hidden), self._hidden)
 
     def checked_input(self, value: Any) -> Any:
         """Like `invoke`, this drops what is not an input, so a client can send back a state that it read."""

@@ -80,7 +80,7 @@ class Run(Struct):
 
 
 def run_reply(row: RunRow) -> Run:
-    identity = (row.run_id, row.thread_id, default_id(row.graph_id))
+    identity = (row.run_id, row.thread_id, row.assistant_id or default_id(row.graph_id))
     times, metadata = (row.created_at, row.updated_at), from_text(row.metadata)
     return Run(*identity, *times, row.status, metadata, row.strategy, row.cancel_reason)
 

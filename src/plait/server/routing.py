@@ -140,10 +140,17 @@ def _listed(values: list[str]) -> list[str]:
     return [item for value in values for item in value.split(",") if item]
 
 
+def _can_be_cleared(kind: type, name: str) -> bool:
+    """Whether the field tells null from being left out."""
+    return name in getattr(kind, "clearable", ())
+
+
 def parsed(given: Any, kind: type[T], *, strict: bool = True) -> T:
     """`given` as a `kind`, or a 422 that names what is wrong. Clients write null for what they leave out."""
     if isinstance(given, dict):
-        given = {name: value for name, value in given.items() if value is not None}
+        given = {
+            name: value for name, value in given.items() if value is not None or _can_be_cleared(kind, name)
+        }
     try:
         return msgspec.convert(given, kind, strict=strict)
     except msgspec.ValidationError as error:

@@ -48,6 +48,12 @@ class SignIn:
         caller: Caller = scope[CALLER]
         return caller
 
+    def still_admits(self, caller: Caller) -> bool:
+        """For a caller that was stored. Only a request can ask the project's `auth` about a user."""
+        if caller.user:
+            return self._handlers is not None
+        return caller.key in self.keys if caller.key else not self.is_required
+
     async def _user(self, handlers: Handlers, connection: HTTPConnection) -> User:
         key = self._cache_key(connection)
         if key in self._remembered and time.monotonic() < self._remembered[key][0]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from functools import lru_cache, partial
 from typing import Any
 from urllib.parse import quote
@@ -36,6 +36,10 @@ class StreamFormat:
     def events(self, namespace: tuple[str, ...], mode: str, data: Any) -> Iterator[tuple[str, Any]]:
         # A node's name may hold a line break, which would end the event's name.
         suffix = "".join(f"|{part if part.isprintable() else quote(part, ':')}" for part in namespace)
+        if mode == "events":
+            screen = self._screen(data.get("metadata", {}).get("langgraph_checkpoint_ns", ""))
+            yield mode, {**data, "data": _screened_payload(screen, data)}
+            return
         if mode != "messages":
             yield mode + suffix, _screened(self._screen("|".join(namespace)), mode, data)
             return
@@ -57,6 +61,13 @@ class StreamFormat:
         if getattr(message, "chunk_position", None) != "last":
             self._partial[message.id] = whole
         yield "partial", [message_chunk_to_message(whole)]
+
+
+def _screened_payload(screen: Screen, event: Mapping[str, Any]) -> Any:
+    """Any runnable that a node calls reports its input and its output, and may have been given the state."""
+    if event["event"] == "on_custom_event":  # a node chose to send it
+        return event["data"]
+    return {key: screen.visible_anywhere(item) for key, item in event["data"].items()}
 
 
 def _screened(screen: Screen, mode: str, data: Any) -> Any:

@@ -9,10 +9,11 @@ from typing import Any
 from starlette.exceptions import HTTPException
 
 from plait.databases import Database, Transaction
+from plait.runs import run_table
 from plait.server.grants import Grant, contains
 from plait.server.tables import UNFINISHED, ThreadRow, from_text, narrowing, placeholders, timestamp, to_text
 
-_BUSY = f"exists (select 1 from plait_server_runs r where r.thread_id = t.thread_id and r.{UNFINISHED})"
+_BUSY = f"exists (select 1 from plait_runs r where r.thread_id = t.thread_id and r.{UNFINISHED})"
 _STATUS = f"case when {_BUSY} then 'busy' else t.status end"
 _SELECT = (
     f"select thread_id, owner, {_STATUS}, {', '.join(ThreadRow._fields[3:])} from plait_server_threads t"
@@ -85,7 +86,8 @@ def search(
 
 
 def insert(row: ThreadRow, transaction: Transaction) -> bool:
-    sql = f"insert into plait_server_threads values ({placeholders(len(row))}) on conflict do nothing"
+    columns = ", ".join(ThreadRow._fields)
+    sql = f"insert into plait_server_threads ({columns}) values ({placeholders(len(row))}) on conflict do nothing"
     return bool(transaction.execute(sql, row).rowcount)
 
 
@@ -112,15 +114,16 @@ def update(thread_id: str, transaction: Transaction, **columns: str | float | No
 
 
 def expired(database: Database) -> list[str]:
-    sql = f"select thread_id from plait_server_threads t where expires_at < ? and not {_BUSY} limit {_PAGE}"
+    """Some of the hidden threads whose time is up, unless a run or a webhook has yet to read them."""
+    unsent = (
+        "exists (select 1 from plait_server_webhooks w where w.thread_id = t.thread_id and w.body is null)"
+    )
+    where = f"expires_at < ? and not {_BUSY} and not {unsent}"
+    sql = f"select thread_id from plait_server_threads t where {where} limit {_PAGE}"
     return [thread_id for (thread_id,) in database.query(sql, (timestamp(),))]
 
 
 def erase(thread_id: str, transaction: Transaction) -> None:
-    runs = "from plait_server_runs where thread_id = ?"
     sql = "delete from plait_server_threads where thread_id = ? and expires_at is not null"
     if transaction.execute(sql, (thread_id,)).rowcount:
-        transaction.execute(
-            f"delete from plait_server_events where run_id in (select run_id {runs})", (thread_id,)
-        )
-        transaction.execute(f"delete {runs}", (thread_id,))
+        run_table.erase_of_thread(thread_id, transaction)

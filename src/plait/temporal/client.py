@@ -20,11 +20,11 @@ from plait.errors import InvalidGraphError, PlaitWarning
 from plait.graph.compiled import CompiledStateGraph
 from plait.graph.config import merge_configs, read_config
 from plait.graph.requests import Request, RunArguments
+from plait.runs.formats import Order
 from plait.streams.task_config import TASK_KEY
 from plait.temporal.connection import connect, task_queue_or_default
 from plait.temporal.dispatch import Dispatcher
-from plait.temporal.formats import Order
-from plait.temporal.jobs import Jobs
+from plait.temporal.jobs import store_run
 from plait.types import Config, StateUpdate
 
 if TYPE_CHECKING:
@@ -45,7 +45,7 @@ class Fleet:
         self._task_queue = task_queue_or_default(task_queue)
         self._saver = open_saver(db)
         try:
-            self._dispatcher = Dispatcher(client, Jobs(self._saver.database))
+            self._dispatcher = Dispatcher(client, self._saver)
         except BaseException:
             self.close()
             raise
@@ -74,7 +74,7 @@ class Fleet:
         await self._dispatcher.cancel(run_id)
 
     async def _follow(self, driver: Driver, job: str) -> Any:
-        async def deliver(part: Any, _: int) -> None:
+        async def deliver(part: object) -> None:
             driver.emit(part)
             await driver.catch_up()
 
@@ -182,7 +182,7 @@ class FleetGraph(CompiledStateGraph[Any, Any, Any, Any]):
             ),
             "stream" if streams else "result",
         )
-        self._fleet._dispatcher.jobs.add(job, thread, order, pack(request.value, "The input"))
+        store_run(self._fleet._saver.database, job, thread, order, pack(request.value, "The input"))
 
     async def _run(self, request: Request, streams: bool, driver: Driver) -> Any:
         fleet, job = self._fleet, str(uuid4())
@@ -200,6 +200,6 @@ class FleetGraph(CompiledStateGraph[Any, Any, Any, Any]):
     async def _forget(self, job: str, thread: str) -> None:
         dispatcher, call = self._fleet._dispatcher, loop_driver().call
         await dispatcher.cancel(job)
-        await call(dispatcher.jobs.delete, [job])
+        await call(dispatcher.forget, job)
         if thread == job:
             await call(self._fleet._saver.delete_thread, thread)

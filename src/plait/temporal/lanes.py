@@ -6,7 +6,7 @@ same checkpoint, performs only its lane's tasks and saves them. When the lanes a
 resumed, finds every task finished, and commits the step as any resumed run would.
 
 A subgraph that is a node does the same, so a lane is named by its route: one number for each fan-out
-on the way to it. What a run knows only in memory is kept in the job's notes.
+on the way to it. What a run knows only in memory is kept in the run's notes.
 """
 
 from __future__ import annotations
@@ -15,16 +15,15 @@ from collections.abc import Sequence
 from functools import partial
 from typing import Final
 
-from plait.codec import pack, unpack
-from plait.engine.answers import Answers
 from plait.engine.context import Executor, RunContext, TaskContext
 from plait.engine.executor import LOCAL, run_task, run_tasks
 from plait.engine.outcomes import Failed, Outcome, Paused, Stopped
-from plait.engine.position import Position, Start
-from plait.engine.scheduler import name_of
-from plait.errors import GraphBubbleUp, GraphDrained, GraphInterrupt
-from plait.temporal.fence import ROOT, JobJournal
-from plait.temporal.formats import Failure, Note, Opening
+from plait.engine.position import Position
+from plait.errors import GraphDrained
+from plait.runs.attempt import Leave
+from plait.runs.formats import ROOT, Failure, Note, Opening
+from plait.runs.journal import RunJournal
+from plait.runs.rejoining import RejoiningExecutor
 from plait.types import START
 
 # Every lane loads the state and the whole frontier, so a wider step shares lanes.
@@ -32,72 +31,30 @@ MAX_LANES: Final = 64
 MAX_TASKS_AT_ONCE: Final = 256  # in one lane
 
 
-class ActivityOver(GraphBubbleUp):
-    """The activity is over, and the run is not."""
-
-    lanes: Sequence[int] = ()
-
-
-class FanOut(ActivityOver):
+class FanOut(Leave):
     def __init__(self, lanes: Sequence[int]) -> None:
         self.lanes = lanes
 
 
-class RetryLater(ActivityOver):
+class RetryLater(Leave):
     def __init__(self, task: TaskContext, error: Exception, seconds: float) -> None:
         super().__init__(f"Attempt {task.attempt} at node {task.node.name!r} raised {type(error).__name__}.")
         self.seconds = seconds
 
 
-class LaneExecutor:
-    """For one graph of a job. Each subgraph gets its own, with what is left of the route."""
+class LaneExecutor(RejoiningExecutor):
+    """For one graph of a run. Each subgraph gets its own, with what is left of the route."""
 
-    def __init__(self, journal: JobJournal, route: Sequence[int]) -> None:
-        self.journal, self.route, self.notes = journal, route, journal.fence.notes
-        self.is_past_input = False  # until the first step commits, the input is only in memory
-        self._run: RunContext | None = None
+    def __init__(self, journal: RunJournal, route: Sequence[int]) -> None:
+        super().__init__(journal)
+        self.route = route
         self._pinned_at: str | None = None  # a checkpoint whose step must stay in one activity
         self._shares_lane = False
 
-    @property
-    def input_refused(self) -> bool:
-        return self._run is not None and self._run.input_refused
+    def note_key(self, run: RunContext) -> str:
+        return run.parent.id if run.parent else ROOT
 
-    async def begin(self, run: RunContext, start: Start) -> Start:
-        self._run, position = run, start.position
-        key = run.parent.id if run.parent else ROOT
-        if key in self.notes and (opening := self.notes[key].opening):
-            return self._rejoin(run, start, opening)
-        if position.checkpoint:
-            answers = None
-            if run.answers and run.parent is None:
-                answers = pack(list(run.answers), "The answer to an interrupt")
-            first_step = position.step + (START in position.frontier)
-            going_back_to = {} if run.parent else dict(run.going_back_to)
-            opening = Opening(position.checkpoint.id, first_step, answers, going_back_to)
-            self.journal.add_note(key, Note(opening))
-            self._pin(run, opening)
-        return start
-
-    def _rejoin(self, run: RunContext, start: Start, opening: Opening) -> Start:
-        """Go on as if this were still the activity that began the run."""
-        position = start.position
-        assert position.checkpoint
-        has_moved = position.checkpoint.id != opening.checkpoint
-        if opening.answers:
-            by_id, unaddressed = unpack(opening.answers, "The answer to an interrupt")
-            run.answers = Answers(by_id, [] if has_moved else unaddressed)
-        if not has_moved:
-            run.going_back_to.update(opening.checkpoint_map)
-            self._pin(run, opening)
-        # Resuming passes a breakpoint, but only the one that the job began at.
-        elif any(task.node in run.pause_after for task in position.checkpoint.finished) or any(
-            name_of(target) in run.pause_before for target in position.frontier
-        ):
-            raise GraphInterrupt
-        return start._replace(rejoined=True, steps_taken=max(position.step - opening.step, 0))
-
-    def _pin(self, run: RunContext, opening: Opening) -> None:
+    def stands_at(self, run: RunContext, opening: Opening) -> None:
         """These two go to whichever task asks first, so that can be decided only in one process."""
         if opening.checkpoint_map or (run.answers and run.answers.unaddressed):
             self._pinned_at = opening.checkpoint
@@ -111,7 +68,6 @@ class LaneExecutor:
 
     async def run(self, tasks: Sequence[TaskContext]) -> Sequence[Outcome]:
         run, position = tasks[0].run, tasks[0].position
-        self.is_past_input = position.frontier[0] != START
         for task in tasks:
             if note := self.notes.get(task.id):
                 _recall(task, note)
@@ -130,12 +86,12 @@ class LaneExecutor:
         limit = (run.settings.max_concurrency or MAX_LANES * MAX_TASKS_AT_ONCE) // width
         jobs = [partial(self._run_and_note, task) for task in tasks if task.outcome is None]
         for outcome in await run.driver.gather(jobs, limit):
-            if isinstance(outcome, Stopped) and isinstance(outcome.signal, ActivityOver | GraphDrained):
+            if isinstance(outcome, Stopped) and isinstance(outcome.signal, Leave | GraphDrained):
                 return outcome
-        return Stopped(ActivityOver())
+        return Stopped(Leave())
 
     async def _run_and_note(self, task: TaskContext) -> Outcome:
-        # Its result is written a moment later, together with its stream parts.
+        # Its result is written a moment later, perhaps with the end of this attempt.
         outcome = await run_task(task, writes_through=False)
         match outcome:
             case Paused():
@@ -155,11 +111,8 @@ class LaneExecutor:
         # Policies around the node need its whole run in one process.
         has_policies = task.node.has_policies or (task.send and task.send.timeout)
         if has_policies or not self._can_spread(task.run, task.position):
-            return LOCAL
+            return self.for_call()
         return LaneExecutor(self.journal, self.route if task.alone else self.route[1:])
-
-    def for_call(self) -> Executor:
-        return LOCAL
 
 
 def _recall(task: TaskContext, note: Note) -> None:

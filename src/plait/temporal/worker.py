@@ -22,12 +22,12 @@ from temporalio.worker import PollerBehaviorSimpleMaximum, Worker
 from plait.checkpoint import open_saver
 from plait.drivers import loop_driver
 from plait.errors import GraphDrained, PlaitError
+from plait.runs.claims import RunOver, Superseded
+from plait.runs.pump import Pump
 from plait.server.graphs import Graphs
-from plait.temporal.attempt import Attempt
+from plait.temporal.attempts import LaneAttempt
 from plait.temporal.connection import TemporalError
 from plait.temporal.dispatch import Dispatcher
-from plait.temporal.fence import Fence, JobOver, Superseded
-from plait.temporal.jobs import Jobs
 from plait.temporal.lanes import RetryLater
 from plait.temporal.workflow import ADVANCE, Assignment, ThreadWorkflow, workflow_id
 
@@ -40,9 +40,10 @@ _SWEEP_SECONDS: Final = 600.0
 
 
 class _Activity:
-    def __init__(self, graphs: Graphs, jobs: Jobs) -> None:
-        self._graphs, self._jobs = graphs, jobs
-        self._attempts: set[Attempt] = set()
+    def __init__(self, graphs: Graphs, identity: str) -> None:
+        self._graphs, self._identity, self._database = graphs, identity, graphs.checkpointer.database
+        self._pump = Pump(self._database)
+        self._attempts: set[LaneAttempt] = set()
         self._leaving = False
         # Graphs get a loop of their own, so an async node that blocks does not stop the heartbeats.
         self._loop = asyncio.new_event_loop()
@@ -56,9 +57,9 @@ class _Activity:
     @activity.defn(name=ADVANCE)
     async def advance(self, assignment: Assignment) -> list[int]:
         info = activity.info()
-        if not (info.workflow_id or "").startswith(workflow_id(self._jobs.identity, "")[:-1]):
+        if not (info.workflow_id or "").startswith(workflow_id(self._identity, "")[:-1]):
             raise ApplicationError(
-                f"This run is not in {self._jobs.database.label}, which this worker uses. Clients and workers "
+                f"This run is not in {self._database.label}, which this worker uses. Clients and workers "
                 f"on task queue {info.task_queue!r} must all have the same --db.",
                 non_retryable=info.attempt >= _STRANGER_ATTEMPTS,
             )
@@ -80,17 +81,16 @@ class _Activity:
                 await asyncio.wait([asyncio.wrap_future(ended)], timeout=_EVICT_SECONDS)
 
     async def _attempt(self, assignment: Assignment, token: int, ended: Future[None]) -> Sequence[int]:
-        lane, attempt = ".".join(map(str, assignment.route)), None
+        attempt = None
         try:
-            fence = await loop_driver().call(
-                Fence, self._graphs.checkpointer, self._jobs, assignment.job, lane, token
+            attempt = await loop_driver().call(
+                LaneAttempt, self._graphs, self._pump, assignment.job, assignment.route, token
             )
-            attempt = Attempt(fence, assignment.route)
             self._attempts.add(attempt)
             if self._leaving:
                 attempt.leave()
-            return await attempt.perform(self._graphs)
-        except JobOver:
+            return await attempt.advance()
+        except RunOver:
             return ()
         except RetryLater as reason:
             raise _try_again(str(reason), reason.seconds) from None
@@ -110,8 +110,8 @@ async def work(
     graphs: Graphs, client: Client, stop: asyncio.Event, *, task_queue: str, concurrency: int, grace: float
 ) -> None:
     """Take work until `stop` is set. Then runs move on at their next step, or after `grace` seconds."""
-    jobs = Jobs(graphs.checkpointer.database)
-    advancing = _Activity(graphs, jobs)
+    dispatcher = await Dispatcher.open(client, graphs.checkpointer)
+    advancing = _Activity(graphs, dispatcher.identity)
     worker = Worker(
         client,
         task_queue=task_queue,
@@ -135,11 +135,11 @@ async def work(
 
     # A connection of its own, since all the others may be stuck behind the frozen worker.
     with closing(open_saver(graphs.db)) as spare:
-        evict = partial(loop_driver().call, Jobs(spare.database).evict_frozen)
+        evict = partial(loop_driver().call, spare.database.evict_frozen)
         chores = (
             stop_when_asked(),
             _every(_EVICT_SECONDS, evict),
-            _every(_SWEEP_SECONDS, Dispatcher(client, jobs).sweep),
+            _every(_SWEEP_SECONDS, dispatcher.sweep),
         )
         tasks = [asyncio.create_task(chore) for chore in chores]
         try:

@@ -14,7 +14,7 @@ from starlette.responses import Response
 
 from plait.databases import Transaction
 from plait.graph.json_schema import model_for
-from plait.server import assistant_table, bodies, thread_table
+from plait.server import assistant_table, bodies, cron_table, thread_table
 from plait.server.assistant_table import Assistant, default_id
 from plait.server.bodies import Json
 from plait.server.calls import Action, Call
@@ -214,7 +214,7 @@ async def use_version(call: Call, assistant_id: str, body: bodies.VersionChoice)
 
 @routes.add("DELETE", _ONE)
 async def delete(call: Call, assistant_id: str, query: bodies.AssistantDeletion) -> None:
-    """Delete an assistant with all its versions, and if asked the caller's threads that it ran on last."""
+    """Delete an assistant with its versions and crons, and if asked the caller's threads that it ran on last."""
     await _to_change(call, assistant_id, "delete", {})
     if query.delete_threads:
         grant = await call.authorize("threads", "search", {"metadata": {"assistant_id": assistant_id}})
@@ -223,6 +223,7 @@ async def delete(call: Call, assistant_id: str, query: bodies.AssistantDeletion)
             allowed = await call.authorize("threads", "delete", {"thread_id": thread.thread_id})
             if allowed.allows(thread.owner, from_text(thread.metadata)):
                 await delete_thread(call, thread)
+    await call.writer.write(assistant_id, partial(cron_table.erase_of_assistant, assistant_id))
     await call.writer.write(assistant_id, partial(assistant_table.erase, assistant_id))
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import logging
-from collections.abc import AsyncGenerator, Collection
+from collections.abc import AsyncGenerator, Collection, Sequence
 from contextlib import aclosing
 from functools import partial
 from typing import Any
@@ -14,7 +14,9 @@ from starlette.exceptions import HTTPException
 from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
-from plait.server import bodies, run_table, thread_table
+from plait.runs import run_table
+from plait.runs.rows import CancelAction
+from plait.server import bodies, thread_table
 from plait.server.admission import admit
 from plait.server.bodies import Checkpoint, Json, RunCreate
 from plait.server.calls import Action, Call
@@ -45,7 +47,7 @@ async def find_run(call: Call, thread_id: str, run_id: str, action: Action = "re
     grant = await call.authorize("threads", action, {"thread_id": thread_id, "run_id": run_id})
     run = await call.off_loop(run_table.find, call.database, run_id)
     thread = await call.off_loop(thread_table.find_for_run, call.database, thread_id)
-    if run and thread and run.thread_id == thread_id:
+    if run and thread and run.thread_id == thread_id and run.kind == "http":
         if thread.expires_at and thread.owner == call.owner:
             return run
         if not thread.expires_at and grant.allows(thread.owner, from_text(thread.metadata)):
@@ -60,9 +62,14 @@ async def _to_follow(call: Call, thread_id: str, run_id: str, query: bodies.Join
     return await find_run(call, thread_id, run_id)
 
 
-async def _cancel(call: Call, run: RunRow, reason: str) -> None:
-    await call.writer.write(run.thread_id, partial(run_table.cancel, run.run_id, reason))
-    call.dispatcher.wake(run.thread_id, [run.run_id])
+async def cancel_runs(call: Call, runs: Sequence[RunRow], how: bodies.CancelQuery) -> None:
+    if how.keep_partial and how.action == "rollback":
+        raise HTTPException(422, "A rollback keeps nothing. Leave out either the action or keep_partial.")
+    action: CancelAction = "keep_partial" if how.keep_partial else how.action
+    await call.dispatcher.cancel(runs, "A client cancelled it.", action)
+    if how.wait:
+        for run in runs:
+            await call.dispatcher.feeds.ended(run.run_id)
 
 
 def _check_room(call: Call) -> None:
@@ -116,7 +123,7 @@ class _Following(Response):
         # A response that is left unfinished breaks the connection, which is the client's cue to reconnect.
         if isinstance(error, asyncio.CancelledError | OSError):
             if self._cancels:
-                await _cancel(call, self._run, "Its client disconnected.")
+                await call.dispatcher.cancel([self._run], "Its client disconnected.")
         elif error and not isinstance(error, _CutShort):
             log.error("Following run %s failed", self._run.run_id, exc_info=error)
 
@@ -262,7 +269,5 @@ async def join_stream_by_id(call: Call, run_id: str, query: bodies.StreamQuery) 
 
 @routes.add("POST", f"{_RUN}/cancel")
 async def cancel(call: Call, thread_id: str, run_id: str, query: bodies.CancelQuery) -> None:
-    """Stop a run. Its thread keeps the steps that were finished."""
-    await _cancel(call, await find_run(call, thread_id, run_id, "update"), "A client cancelled it.")
-    if query.wait:
-        await call.dispatcher.feeds.ended(run_id)
+    """Stop a run. Its thread keeps the steps that were finished, unless the action is `rollback`."""
+    await cancel_runs(call, [await find_run(call, thread_id, run_id, "update")], query)

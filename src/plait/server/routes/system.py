@@ -5,7 +5,6 @@ from __future__ import annotations
 from importlib.metadata import version
 
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
-from starlette.exceptions import HTTPException
 from starlette.responses import Response
 
 from plait.server.bodies import Json
@@ -16,10 +15,8 @@ routes = Routes()
 
 @routes.add("GET", "/ok", "/health", returns=dict[str, bool], needs_key=False)
 async def health(call: Call) -> dict[str, bool]:
-    """Whether the server takes runs: 503 while it drains, or cannot reach its database."""
-    if call.dispatcher.draining:
-        raise HTTPException(503, "The server is shutting down.")
-    await call.off_loop(call.database.query, "select 1")
+    """Whether the server takes runs: 503 while it drains, or cannot write to its database."""
+    await call.dispatcher.check_health()
     return {"ok": True}
 
 

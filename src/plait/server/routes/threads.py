@@ -16,7 +16,9 @@ from starlette.responses import Response
 
 from plait.checkpoint.copying import copy_thread
 from plait.databases import Transaction
-from plait.server import bodies, run_table, thread_table
+from plait.runs import run_table
+from plait.runs.rows import RunRow
+from plait.server import bodies, cron_table, thread_table
 from plait.server.bodies import Checkpoint
 from plait.server.calls import Call
 from plait.server.encoding import describe_error, to_json
@@ -192,16 +194,14 @@ async def delete(call: Call, thread_id: str) -> None:
 async def delete_thread(call: Call, row: ThreadRow) -> None:
     thread_id = row.thread_id
 
-    def hide(transaction: Transaction) -> list[str]:
+    def hide(transaction: Transaction) -> list[RunRow]:
         thread_table.lock(row, transaction)
         # The sweeper takes over after that long, should this replica die first.
         thread_table.update(thread_id, transaction, expires_at=timestamp(60))
-        runs = [run_id for run_id, _ in run_table.queue_of(thread_id, transaction)]
-        for run_id in runs:
-            run_table.cancel(run_id, "Its thread was deleted.", transaction)
-        return runs
+        cron_table.erase_of_thread(thread_id, transaction)
+        return run_table.queue_of(thread_id, transaction)
 
     runs = await call.writer.write(thread_id, hide)
-    call.dispatcher.wake(thread_id, runs)
-    if all([await call.dispatcher.feeds.ended(run_id) for run_id in runs]):
+    await call.dispatcher.cancel(runs, "Its thread was deleted.")
+    if all([await call.dispatcher.feeds.ended(run.run_id) for run in runs]):
         await call.dispatcher.erase(thread_id)

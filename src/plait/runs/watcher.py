@@ -1,4 +1,4 @@
-"""Waiting for jobs. One query asks after all that this process waits for, however many they are."""
+"""Waiting for runs. One query asks after all that this process waits for, however many they are."""
 
 from __future__ import annotations
 
@@ -9,9 +9,10 @@ from concurrent.futures import Future, InvalidStateError
 from contextlib import suppress
 from typing import Final, NamedTuple
 
+from plait.databases import Database
 from plait.drivers.threads import submit
 from plait.errors import StorageError
-from plait.temporal.jobs import Jobs
+from plait.runs import run_table
 
 _SHORTEST_NAP: Final = 0.005
 _LONGEST_NAP: Final = 0.1
@@ -19,23 +20,23 @@ _NAP_AFTER_FAILURE: Final = 1.0
 
 
 class News(NamedTuple):
-    parts: int
+    events: int
     over: bool
 
 
 class Watcher:
-    def __init__(self, jobs: Jobs) -> None:
-        self._jobs = jobs
+    def __init__(self, database: Database) -> None:
+        self._database = database
         self._waiting: dict[Future[News], tuple[str, int]] = {}
         self._mutex = threading.Lock()
         self._polling = False
         self._quiet_since = 0.0
 
-    def news(self, job: str, after: int) -> Future[News]:
-        """Done when the job has more than `after` stream parts, is over, or does not exist."""
+    def news(self, run: str, after: int) -> Future[News]:
+        """Done when the run has more than `after` events, is over, or does not exist."""
         future: Future[News] = Future()
         with self._mutex:
-            self._waiting[future] = job, after
+            self._waiting[future] = run, after
             self._quiet_since = time.monotonic()
             if not self._polling:
                 self._polling = True
@@ -51,17 +52,17 @@ class Watcher:
                 return
             started = time.monotonic()
             try:
-                found = self._jobs.progress(list({job for job, _ in waiting.values()}))
+                found = run_table.progress(self._database, list({run for run, _ in waiting.values()}))
             except StorageError as error:
                 logging.getLogger("plait").warning("Still waiting for the database. %s", error)
                 time.sleep(_NAP_AFTER_FAILURE)
                 continue
-            for future, (job, after) in waiting.items():
-                news = News(*found.get(job, (0, True)))
-                if news.over or news.parts > after:
+            for future, (run, after) in waiting.items():
+                news = News(*found.get(run, (0, True)))
+                if news.over or news.events > after:
                     with suppress(InvalidStateError):  # cancelled meanwhile
                         future.set_result(news)
-            # Never more than a tenth of the wait so far, nor a busy loop when there are many jobs.
+            # Never more than a tenth of the wait so far, nor a busy loop when there are many runs.
             now = time.monotonic()
             time.sleep(
                 min(max(_SHORTEST_NAP, (now - self._quiet_since) / 10, 4 * (now - started)), _LONGEST_NAP)

@@ -1,15 +1,19 @@
-"""Format 1 of what clients and workers leave for each other. Only ever add fields, with defaults."""
+"""What clients, replicas and workers leave for each other in a run's rows. Only ever add fields, with defaults."""
 
 from __future__ import annotations
 
 import traceback
 from contextlib import suppress
-from typing import Any, Literal
+from typing import Any, Final, Literal
 
 from msgspec import Struct
 
+from plait.checkpoint.records import Row
 from plait.codec import MAX_DEPTH, Tree, pack, unpack
 from plait.errors import PlaitError, SerializationError
+
+ROOT: Final = "|"
+"""The key of the note about the root graph. No task has this id."""
 
 _TRACEBACK = "On the worker:\n"
 
@@ -21,7 +25,7 @@ class RemoteError(PlaitError):
 
 
 class Order(Struct, omit_defaults=True):
-    """What to run, apart from the input."""
+    """The request of a run that came from Python: what to run, apart from the input."""
 
     graph: str
     task_queue: str
@@ -73,6 +77,12 @@ class Outcome(Struct, omit_defaults=True):
     failure: Failure | None = None
     cancelled: bool = False
 
+    @property
+    def status(self) -> str:
+        if self.cancelled:
+            return "interrupted"
+        return "error" if self.failure else "success"
+
     def value(self) -> Any:
         if self.failure:
             raise self.failure.as_error()
@@ -82,7 +92,7 @@ class Outcome(Struct, omit_defaults=True):
 
 
 class Opening(Struct, omit_defaults=True):
-    """Where a job began in a graph or a subgraph, and what it brought that no checkpoint holds."""
+    """Where a run began in a graph or a subgraph, and what it brought that no checkpoint holds."""
 
     checkpoint: str
     step: int
@@ -91,13 +101,14 @@ class Opening(Struct, omit_defaults=True):
 
 
 class Note(Struct, omit_defaults=True):
-    """What a job has done about one task of the unfinished step, or about the root graph."""
+    """What a run has done about one task of the unfinished step, or about the root graph."""
 
     opening: Opening | None = None
     attempt: int = 1
     started: float | None = None
     paused: bool = False
     failure: Failure | None = None
+    progress_before: list[Row] | None = None  # in the root's note: what a rollback puts back
 
 
 def _text(text: str) -> str:

@@ -1,15 +1,9 @@
-"""A run is cut off after each of its writes in turn, and must always end as if it had not been."""
+"""Runs that begin in every way that a run can."""
 
 import asyncio
-from contextlib import closing
-from types import SimpleNamespace
 
-import pytest
-
-from plait import START, Command, StateGraph, interrupt
+from plait import START, Command, StateGraph, interrupt, task
 from plait.server.executor import RunSpec
-from plait.server.graphs import Graphs
-from plait.server.local import LocalExecutor
 from tests.server.served import Log, first, questions, steps, third
 
 THREAD = {"thread_id": "t"}
@@ -32,6 +26,28 @@ gated = (
 )
 
 
+def calls_gated(state):
+    return {"log": gated.invoke({"log": []})["log"]}
+
+
+@task
+def double(number):
+    return 2 * number
+
+
+async def hands_out(state):
+    return {"log": [await double(1), await double(2)]}
+
+
+async def later(state):
+    await asyncio.sleep(0)
+    return {"log": ["later"]}
+
+
+side_by_side = StateGraph(Log).add_node(first).add_node(later).add_node(third)
+side_by_side.add_edge(START, "first").add_edge(START, "later").add_edge(["first", "later"], "third")
+
+
 def command(**given):
     return {"command": {"update": None, "resume": None, "goto": [], **given}}
 
@@ -43,6 +59,9 @@ CASES = {
     "breakpoint before": (steps, [], 0, {"input": START_INPUT, "interrupt_before": ["third"]}),
     "breakpoint after": (steps, [], 0, {"input": START_INPUT, "interrupt_after": ["first"]}),
     "breakpoint in a subgraph": (around(gated), [], 0, {"input": START_INPUT}),
+    "breakpoint in a called graph": (around(calls_gated), [], 0, {"input": START_INPUT}),
+    "parallel tasks": (side_by_side.compile(), [], 0, {"input": START_INPUT}),
+    "subtasks": (around(hands_out), [], 0, {"input": START_INPUT}),
     "past a breakpoint": (around(gated), [START_INPUT], 0, {}),
     "answer, then another question": (
         questions,
@@ -66,50 +85,17 @@ CASES = {
 }
 
 
-def execute(graphs, spec, number, note):
-    async def keep_note(note):
-        attempt.note = note
-
-    attempt = SimpleNamespace(
-        spec=spec, number=number, note=note, keep_note=keep_note, checkpointer=graphs.checkpointer
-    )
-    asyncio.run(LocalExecutor(graphs).execute(attempt))
-    state = (
-        graphs.sources["graph"]
-        .copy({"checkpointer": graphs.checkpointer})
-        .get_state({"configurable": THREAD})
-    )
-    return attempt.note, (state.values, state.next, [item.value for item in state.interrupts])
-
-
-@pytest.mark.parametrize("durability", ["sync", "async", "exit"])
-@pytest.mark.parametrize("case", CASES)
-def test_any_crash_leads_to_the_same_end(case, durability):
+def set_scene(case, saver, **options):
+    """Runs what comes before, and returns the graph and the run."""
     source, earlier, back, run = CASES[case]
-    graphs, remains = Graphs({"graph": source}, ":memory:"), []
-    saver = graphs.checkpointer
-    graph, write = source.copy({"checkpointer": saver}), saver.write
-    saver.setup()
+    graph, address = source.copy({"checkpointer": saver}), THREAD
     for value in earlier:
         graph.invoke(value, {"configurable": THREAD})
-    address = (
-        list(graph.get_state_history({"configurable": THREAD}))[back].config["configurable"]
-        if back
-        else THREAD
-    )
-    spec = RunSpec(
-        "r", "t", "graph", {"configurable": {**address, "run_id": "r"}}, durability=durability, **run
-    )
+    if back:
+        address = list(graph.get_state_history({"configurable": THREAD}))[back].config["configurable"]
+    return graph, RunSpec("r", "t", "graph", {"configurable": {**address, "run_id": "r"}}, **run, **options)
 
-    def keep_a_copy():
-        remains.append(Graphs({"graph": source}, ":memory:"))
-        saver.conn.backup(remains[-1].checkpointer.conn)
 
-    keep_a_copy()
-    saver.write = lambda *arguments, **options: (write(*arguments, **options), keep_a_copy())
-    with closing(graphs):
-        note, expected = execute(graphs, spec, 1, None)
-    assert len(remains) > 1
-    for remnant in remains:
-        with closing(remnant):
-            assert execute(remnant, spec, 2, note)[1] == expected
+def standing(graph):
+    state = graph.get_state({"configurable": THREAD})
+    return state.values, state.next, [item.value for item in state.interrupts]

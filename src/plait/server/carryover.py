@@ -1,13 +1,13 @@
-"""Working out, from its thread, what is left of a run whose process died.
+"""Working out, from its thread, what is left of a run that was under way in format 1.
 
 Checkpoints name the run that wrote them, so they tell whether its input went in. A command leaves no
-checkpoint until its step commits, so the thread is bookmarked before it and compared afterwards.
+checkpoint until its step commits, so the thread was bookmarked before it, and is compared now.
 """
 
 from __future__ import annotations
 
 from itertools import takewhile
-from typing import Any, TypedDict
+from typing import Any
 
 from msgspec.structs import replace
 
@@ -16,16 +16,9 @@ from plait.checkpoint.records import Record
 from plait.engine.loading import storage_of
 from plait.engine.plan import program_at
 from plait.engine.stored import COMMAND_KEY
-from plait.server.executor import RunSpec
+from plait.runs.attempt import without_address
+from plait.server.executor import Bookmark, RunSpec
 from plait.server.graphs import Graph
-
-_ADDRESS = ("checkpoint_id", "checkpoint_ns", "checkpoint_map")
-
-
-class Bookmark(TypedDict):
-    head: str | None
-    commanded: int  # how many writes and targets earlier commands had left on that checkpoint
-    questions: list[str]  # the ids of the interrupts that were open
 
 
 def _log(graph: Graph, spec: RunSpec) -> Log:
@@ -39,16 +32,6 @@ def _commanded(log: Log, record: Record | None) -> int:
 
 def _questions(graph: Graph, config: dict[str, Any]) -> list[str]:
     return [item.id for item in graph.get_state(config).interrupts]
-
-
-def bookmark(graph: Graph, spec: RunSpec) -> Bookmark:
-    log = _log(graph, spec)
-    head = log.head("")
-    return Bookmark(
-        head=head.id if head else None,
-        commanded=_commanded(log, head),
-        questions=_questions(graph, spec.config),
-    )
 
 
 def what_is_left(graph: Graph, spec: RunSpec, before: Bookmark | None) -> RunSpec | None:
@@ -74,8 +57,7 @@ def what_is_left(graph: Graph, spec: RunSpec, before: Bookmark | None) -> RunSpe
         return spec
     config = spec.config
     if written:  # it has made its fork, if it was to make one
-        kept = {key: value for key, value in config["configurable"].items() if key not in _ADDRESS}
-        config = {**config, "configurable": kept}
+        config = without_address(config)
     command = None
     if spec.command is not None and before and not committed:
         command = dict(spec.command)
