@@ -1,17 +1,23 @@
 """Connections that drop, and servers that go away."""
 
 import asyncio
+import os
+import signal
 import threading
+import time
+from contextlib import suppress
 
 import psycopg
 import pytest
 
+from plait import Command
 from plait.checkpoint import PostgresSaver
 from plait.databases.postgres import database, sessions
 from plait.errors import StorageError
 from plait.store import PostgresStore
-from tests.checkpoint.graphs import chain, on, says
+from tests.checkpoint.graphs import asks, chain, on, says
 from tests.databases.sources import KINDS, OTHERS, source
+from tests.services import running_postgres
 
 T = on("t")
 
@@ -113,3 +119,70 @@ def test_a_connection_is_replaced_with_its_path_unless_that_changes(postgres, ad
         drop()
         with pytest.raises(StorageError, match="search_path and role are not known"):
             saver.get(T)
+
+
+def test_steps_that_a_crash_has_lost_are_written_again():
+    with running_postgres() as server:
+        url, lost = f"{server}/postgres", []
+        with psycopg.connect(url, autocommit=True) as admin:
+            admin.execute("alter system set wal_writer_delay = '10s'")
+            admin.execute("select pg_reload_conf()")
+
+        def count_rows():
+            while True:
+                with suppress(psycopg.OperationalError), psycopg.connect(url) as connection:
+                    return connection.execute("select count(*) from plait_checkpoints").fetchone()[0]
+                time.sleep(0.05)
+
+        def crashes(state):
+            before = count_rows()
+            with psycopg.connect(url) as witness, psycopg.connect(url) as victim:
+                os.kill(victim.info.backend_pid, signal.SIGKILL)
+                with pytest.raises(psycopg.OperationalError):
+                    witness.execute("select pg_sleep(60)")
+                victim.close()
+            lost.append(before - count_rows())
+            return {"log": ["paid for"]}
+
+        with PostgresSaver(url) as saver:
+            graph = chain(saver, a=says("a"), b=says("b"), c=crashes)
+            for turn in range(1, 6):  # the server may have flushed its log just in time
+                assert graph.invoke({}, T)["log"] == ["a", "b", "paid for"] * turn
+                if lost[-1]:
+                    break
+        with PostgresSaver(url) as saver:
+            assert lost[-1] and saver.get(T)["channel_values"]["log"] == ["a", "b", "paid for"] * turn
+
+
+LOSERS = {
+    "before a step": lambda saver, lose: chain(saver, a=says("a"), b=says("b"), c=lose, d=asks),
+    "before a pause": lambda saver, lose: chain(
+        saver, a=says("a"), b=says("b"), c=lambda s: lose(s) or asks(s)
+    ),
+    "in a subgraph": lambda saver, lose: chain(saver, a=says("a"), inner=chain(b=says("b"), c=lose, d=asks)),
+}
+
+
+@pytest.mark.parametrize("writes_lost", [1, 2])
+@pytest.mark.parametrize("when", LOSERS)
+def test_so_is_any_end_of_what_was_not_synced(postgres, admin, when, writes_lost):
+    written = []
+
+    class Noting(PostgresSaver):
+        def write(self, thread, batch, **options):
+            written.append(batch)
+            super().write(thread, batch, **options)
+
+    def lose(state):
+        while written and len(lost) < writes_lost:
+            lost.append(batch := written.pop())
+            for row in batch.records:
+                admin.execute("delete from plait_checkpoints where namespace = %s and seq = %s", row[:2])
+
+    lost = []
+    with Noting(postgres) as saver:
+        LOSERS[when](saver, lose).invoke({"log": ["first"]}, T)
+    assert len(lost) == writes_lost and all(batch.records for batch in lost)
+    with PostgresSaver(postgres) as saver:
+        resumed = LOSERS[when](saver, lambda _: None).invoke(Command(resume="yes"), T)
+        assert resumed["log"] == ["first", "a", "b", "yes"]

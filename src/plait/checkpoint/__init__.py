@@ -7,6 +7,7 @@ From the bottom up:
     storage, turns      what a back end provides: rows of bytes, and one writer at a time
     log, replay, states reading: from records back to states
     shadow, imprints    writing: from live values to patches; `watches` is the imprint of messages
+    unsynced            writing again what a crashed server has lost
     journal             writing: from rows to transactions
     base, memory, sql   the checkpointers that users hold
     inspection, changes, pruning    looking into threads and cutting them down, without their graph

@@ -12,7 +12,8 @@ from plait.checkpoint.base import BaseCheckpointSaver
 from plait.checkpoint.expiry import ThreadTTL
 from plait.checkpoint.records import FORMAT_VERSION, Row
 from plait.checkpoint.storage import DEFAULT_LOCK_TIMEOUT, Batch, overtaken
-from plait.checkpoint.turns import calls_to, off_loop
+from plait.checkpoint.turns import calls_to, lock_key, off_loop
+from plait.checkpoint.unsynced import Unsynced
 from plait.databases import Database, DuplicateKeyError, Schema, Transaction
 from plait.extras import require_extra
 
@@ -83,6 +84,7 @@ class SqlSaver(BaseCheckpointSaver):
     ) -> None:
         self.database = database
         self._has_tables = self._ready = False  # to be read, and to be written
+        self._unsynced: dict[int, Unsynced] = {}  # by the key of each lock that is held
         super().__init__(lock_timeout=lock_timeout, serde=serde, ttl=ttl)
         self.queues.calls = calls_to(database.label)
 
@@ -124,6 +126,9 @@ class SqlSaver(BaseCheckpointSaver):
         """
         self._prepare()
         attempts = 0
+        # A guard's own rows could not be written again, so it is for the guard to notice a loss.
+        unsynced = self._unsynced.get(lock_key(thread)) if self._unsynced and not guard else None
+        durable = durable or bool(unsynced and unsynced.must_sync(batch))
 
         def attempt() -> None:
             nonlocal attempts
@@ -132,6 +137,8 @@ class SqlSaver(BaseCheckpointSaver):
                 with self.database.transaction(durable=durable, evictable=guard is not None) as transaction:
                     if guard:
                         guard(transaction)
+                    for lost in unsynced.lost(transaction, thread) if unsynced else ():
+                        write_in(transaction, thread, lost)
                     if batch or not guard:
                         write_in(transaction, thread, batch)
             except DuplicateKeyError:
@@ -143,6 +150,8 @@ class SqlSaver(BaseCheckpointSaver):
             attempt()
         else:
             self.database.repeatable(attempt, patient=True)
+        if unsynced:
+            unsynced.note(batch, durable=durable)
 
     def _is_stored(self, thread: str, row: Row) -> bool:
         return self.read_records(thread, row.namespace, row.seq, 1) == [row]
@@ -166,9 +175,12 @@ class SqlSaver(BaseCheckpointSaver):
 
     def try_lock(self, key: int) -> bool:
         self._prepare()
-        return self.database.try_lock(key)
+        if (locked := self.database.try_lock(key)) and self.database.is_a_server:
+            self._unsynced[key] = Unsynced()
+        return locked
 
     def unlock(self, key: int) -> None:
+        self._unsynced.pop(key, None)
         self.database.unlock(key)
 
     def close(self) -> None:

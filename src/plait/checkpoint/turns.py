@@ -68,7 +68,7 @@ async def off_loop(storage: Lockable, function: Callable[[], T]) -> T:
     return function()
 
 
-def _lock_key(thread: str) -> int:
+def lock_key(thread: str) -> int:
     """62 bits, which fit both an advisory lock's key and the offset of a byte in a lock file."""
     digest = blake2b(thread.encode(errors="replace"), digest_size=8).digest()
     return int.from_bytes(digest) >> 2
@@ -79,7 +79,7 @@ class Turn:
 
     def __init__(self, storage: Lockable, thread: str) -> None:
         self._storage, self._thread = storage, thread
-        self._key = _lock_key(thread)
+        self._key = lock_key(thread)
         self._wake = Signal()  # set when this turn reaches the front, or ends
         self._mutex = threading.Lock()
         self._locked = self._ended = False

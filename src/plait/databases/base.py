@@ -56,6 +56,8 @@ class Database(ABC):
     blob: ClassVar[str]
     skip_locked: ClassVar[str] = ""
     """Ends a `select` that locks its rows, and passes over those that another transaction has."""
+    is_a_server: ClassVar[bool] = False
+    """Whether it can crash, and lose what was not durable, while this process lives on."""
     label: str
 
     @abstractmethod

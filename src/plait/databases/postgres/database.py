@@ -78,6 +78,7 @@ class PostgresDatabase(Database):
     """Takes a connection string, or a connection or a pool, blocking or async."""
 
     blob = "bytea"
+    is_a_server = True
     skip_locked = " for update skip locked"
 
     def __init__(self, source: object, wait_seconds: float = WAIT_SECONDS) -> None:
