@@ -68,6 +68,13 @@ def test_no_more_is_moved_than_will_be_left_unspent(analyst_of):
     }
 
 
+def test_advice_on_pacing_mentions_the_move_that_goes_the_other_way(analyst_of):
+    (brief,) = analyst_of(order("Slow", 200, 20) + order("Good", 400, 40)).brief()
+    reasons = {each["name"]: each["reason"] for each in brief.attention if each["agent"] == "budget_pacing"}
+    assert "The proposed move gives it" in reasons["Good"]
+    assert "The proposed move takes" in reasons["Slow"]
+
+
 def test_without_a_goal_nothing_is_given_more(analyst_of):
     assert changes(analyst_of(flight("Slow", 15, 200) + flight("Fast", 15, 400)).brief()) == {}
 

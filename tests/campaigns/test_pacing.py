@@ -324,3 +324,19 @@ def test_an_amount_without_dates_changes_the_running_segment(workspace, load):
 def test_an_end_of_the_last_possible_day_is_no_end(workspace, load):
     load(flight("Spring", 15, 400))
     assert workspace.set_budget("Spring", 10_000, day(1), date.max).end is None
+
+
+def test_a_daily_budget_that_has_just_stopped_is_not_on_pace(workspace, load):
+    load(daily("Quiet", 20, 100) + daily("Steady", 22, 100))
+    (quiet, steady) = pace_budgets(workspace, workspace.accounts()[0])
+    assert (quiet.name, quiet.status, quiet.projected) == ("Quiet", "not_delivering", 2000)
+    assert steady.status == "on_pace"
+    said = Analyst(workspace).ask("How is Quiet pacing?")["final_response"]
+    assert "in the last 2 days" in said
+    assert "Widen" not in said
+
+
+def test_a_daily_budget_is_paced_from_a_cut_that_its_delivery_shows(workspace, load):
+    load(daily("Search", 15, 200, budget=50) + daily("Search", 20, 50, budget=50)[15:])
+    (paced,) = pace_budgets(workspace, workspace.accounts()[0])
+    assert (paced.status, paced.start, paced.spent) == ("on_pace", day(16), 250)

@@ -93,7 +93,18 @@ def make_briefs(source: Source, learnings: Sequence[Record], about: str, as_of: 
         own = [move for move in moves if move.account == draft.brief.account]
         pools = {(move.client, move.currency) for move in own if move.client}
         draft.brief.moves = [move for move in moves if move in own or (move.client, move.currency) in pools]
+        _mention_moves(draft.brief, own)
     return [draft.brief for draft in drafts]
+
+
+def _mention_moves(brief: Brief, moves: Sequence[Move]) -> None:
+    """A budget that is told to speed up or slow down may also be one that money could be moved from or to."""
+    changes = {move.name: move for move in moves}
+    for item in brief.attention:
+        if item["agent"] == budget.SPECIALIST.name and (move := changes.get(item["name"])):
+            amount = brief.voice.money(abs(move.change), 0) + (" a day" if move.per_day else "")
+            way = "gives it" if move.change > 0 else "takes"
+            item["reason"] += f" The proposed move {way} {amount} instead."
 
 
 def _named(catalogue: Catalogue, about: str) -> tuple[Filter, ...]:

@@ -12,12 +12,14 @@ from plait.campaigns.analysis.pacing import (
     Pacing,
     Status,
     against_plan,
+    day_of_a_cut,
     days_off,
     pace,
     pace_daily,
 )
 from plait.campaigns.coverage import Coverage, latest_day
 from plait.campaigns.data import Account, Budget, Member, Query, Report, Result, Source
+from plait.campaigns.data.model import BY_HAND
 from plait.campaigns.plan.days import Period
 from plait.campaigns.voice import no_column, one_line
 
@@ -290,6 +292,8 @@ def _pace_per_day(
     delivering = [day for day, amount in daily.items() if amount > 0 and since <= day <= as_of]
     if has_days and delivering:
         since = min(delivering)
+        if len(run) == 1 and budget.source != BY_HAND:
+            since = max(since, day_of_a_cut(daily, budget.amount, as_of) or since)
     month = Period(as_of.replace(day=1), as_of.replace(day=calendar.monthrange(as_of.year, as_of.month)[1]))
     days = Period(max(since, month.start), min(month.end, run[-1].end or date.max))
     if not has_days:

@@ -43,6 +43,12 @@ def listing(parts: Iterable[str], joiner: str = "and") -> str:
     return f"{', '.join(rest)} {joiner} {last}" if rest else last
 
 
+def cited(sources: Sequence[str], most: int = 4) -> str:
+    """The line that names an answer's reports. A year of daily imports has hundreds."""
+    rest = [f"and {len(sources) - most:,} more"] if len(sources) > most else []
+    return f"Source: {'; '.join([*sources[:most], *rest])}."
+
+
 def some_of(names: Sequence[str], most: int = 3) -> str:
     """The first few names, and how many more there are."""
     rest = [f"{len(names) - most:,} more"] if len(names) > most else []

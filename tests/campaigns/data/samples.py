@@ -26,6 +26,10 @@ def warned(imported, text):
     return any(text in warning for warning in imported.warnings)
 
 
+def noted(imported, text):
+    return any(text in note for note in imported.notes)
+
+
 def export(first, last, header="Campaign", **costs):
     """A Google Ads report for some days of April 2025. A name's cost is a number, or a function of the day."""
     lines = [f"Day,{header},Currency code,Impr.,Cost"]

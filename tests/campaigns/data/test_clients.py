@@ -136,3 +136,10 @@ def test_a_media_plan_goes_to_its_own_clients_campaign(workspace, load):
 def test_a_name_that_is_not_one_line_is_refused(load):
     with pytest.raises(DataError, match="name of a client must be one line"):
         load(GOOGLE, client="A\nB")
+
+
+def test_a_clients_first_report_from_a_platform_goes_by_its_file_name(load):
+    load(export(1, 3, Brand=100), client="Acme Inc")
+    meta = "Day,Campaign name,Amount spent (USD),Link clicks\n2025-04-01,{},50,9\n"
+    assert load(meta.format("Sale"), "Acme-Ad-sets-Apr-1.csv").clients == ("Acme Inc",)
+    assert load(meta.format("Other").replace("50,9", "700,85"), "Acmeist.csv").clients == ()

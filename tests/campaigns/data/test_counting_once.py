@@ -6,7 +6,7 @@ from datetime import date
 import pytest
 
 from plait.campaigns.data import Account, DataError, Query
-from tests.campaigns.data.samples import PLAIN, sums, warned
+from tests.campaigns.data.samples import PLAIN, noted, sums, warned
 
 
 def daily(days, names, spend, header="Campaign"):
@@ -25,7 +25,7 @@ def test_the_same_file_again_replaces_itself(workspace, load):
 def test_a_newer_export_replaces_its_days_until_it_is_removed(workspace, load):
     load(daily(range(1, 11), "AB", 10))
     newer = load(daily(range(8, 13), "A", 11))
-    assert warned(newer, "report1.csv also covers 2025-04-08 to 2025-04-10")
+    assert noted(newer, "report1.csv also covers 2025-04-08 to 2025-04-10")
     assert sums(workspace, "campaign") == {"A": 7 * 10 + 5 * 11, "B": 100}
     workspace.remove(newer.id)
     assert sums(workspace) == 200
@@ -81,7 +81,7 @@ def test_breakdowns_of_one_delivery_are_never_added(workspace, load, step):
 def test_reports_with_no_column_in_common_are_one_delivery_if_their_days_agree(workspace, load):
     load(daily([1], ["A"], 10))
     load(daily([1], ["B"], 30))
-    assert warned(load(daily([1], ["Hero", "Offer"], 20, "Creative")), "counted once")
+    assert noted(load(daily([1], ["Hero", "Offer"], 20, "Creative")), "counted once")
     assert sums(workspace) == 40
 
 
@@ -159,7 +159,7 @@ def test_platforms_are_separate_accounts(workspace, load):
 
 def test_a_reworked_sheet_joins_the_account_it_came_from(workspace, load):
     load(daily([1, 2], "AB", 10), platform="meta", currency="USD")
-    assert warned(load(daily([2, 3], "AB", 10)), "Meta (USD)")
+    assert noted(load(daily([2, 3], "AB", 10)), "Meta (USD)")
     assert sums(workspace) == 60
 
 

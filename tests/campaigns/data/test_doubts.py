@@ -101,3 +101,9 @@ def test_blank_costs_do_not_halve_a_cpa(workspace, load):
     assert [doubt.kind for doubt in found.doubts] == ["blank_cells"]
     assert [row["spend"] for row in result(workspace, "date").rows] == [100, None, 0]
     assert doubts(workspace, end=april(1)) == {}
+
+
+def test_the_cost_of_results_that_are_no_conversions_is_set_apart(workspace, load):
+    load("Campaign name,Amount spent (USD),Results,Result type\nA,150,9000,Reach\nB,200,10,Purchases\n")
+    (doubt,) = workspace.aggregate(Query(workspace.accounts()[0], measures=["spend", "conversions"])).doubts
+    assert "Without those 150.00, a conversion cost 20.00" in doubt.text

@@ -240,3 +240,15 @@ def test_progress_ends_at_one(workspace):
     workspace.import_files([EXPORTS / "plain.csv"], progress=lambda *step: seen.append(step))
     assert seen[-1] == ("plain.csv", 1.0)
     assert seen == sorted(seen)
+
+
+@pytest.mark.parametrize(
+    ("encoding", "text", "name"),
+    [
+        ("cp932", "キャンペーン,費用,表示回数\n春のセール,120,5000\n", "春のセール"),
+        ("gb18030", "推广系列名称,消耗,展示次数\n春季促销,120,5000\n", "春季促销"),
+    ],
+)
+def test_what_excel_saves_in_east_asia_is_read(workspace, load, encoding, text, name):
+    load(text.encode(encoding))
+    assert sums(workspace, "campaign") == {name: 120}

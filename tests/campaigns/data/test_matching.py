@@ -357,3 +357,34 @@ def test_what_cannot_be_renamed(workspace, load):
     with pytest.raises(DataError, match="Did you mean 'Alpha'"):
         workspace.rename("Alhpa", "Gamma")
     assert workspace.rename("Alpha", "Gamma", Account("google_ads", "USD", "Bolt")).account.client == "Bolt"
+
+
+@pytest.mark.parametrize(
+    "other",
+    [
+        export(10, 14, Brand=200),
+        export(10, 10, Brand=40),
+        export(1, 14, Brand=lambda day: 1.1 * rising(day)),
+        export(1, 10, "Campaign,Ad group", **{"Brand,Exact": lambda day: 150 if day % 3 == 0 else 50}),
+    ],
+    ids=["more on an ordinary last day", "less on one day", "merely near for weeks", "a part that has more"],
+)
+def test_a_namesake_that_no_part_day_or_restatement_explains_is_asked_about(workspace, load, other):
+    load(export(1, 10, Brand=rising, Generic=240))
+    with pytest.raises(ImportQuestion, match="Why do they differ"):
+        load(other)
+    assert sums(workspace) == 1055 + 2400
+
+
+def test_one_shared_day_that_is_short_of_the_usual_is_a_part_day(in_any_order):
+    morning = export(1, 10, Brand=lambda day: 30 if day == 10 else 100)
+    for workspace in in_any_order(morning, export(10, 12, Brand=100)):
+        assert sums(workspace) == 1200
+
+
+def test_another_layout_with_figures_that_are_merely_near_is_asked_about(load):
+    load(
+        "Day,Campaign,Currency code,Cost,Impr.\n2025-04-01,Brand,USD,100,900\n2025-04-02,Brand,USD,100,900\n"
+    )
+    with pytest.raises(ImportQuestion, match="another platform"):
+        load("Date,Campaign,Spend,Impressions\n2025-04-02,Brand,95,850\n2025-04-03,Brand,95,850\n")

@@ -176,6 +176,57 @@ def test_costs_that_may_be_millionths_are_asked_about_once(load):
     assert load("Date,Campaign,Impressions,Cost (VND)\n2025-04-14,B,1000,150000\n").spend == 150000
 
 
+@pytest.mark.parametrize("rows", ["spend,clicks\nA,100500000,200", "spend\nA,100500000"])
+def test_millionths_are_suspected_without_impressions_too(load, rows):
+    with pytest.raises(ImportQuestion, match=r"Yes, that is 100\.50"):
+        load(f"campaign,{rows}\n")
+
+
+@pytest.mark.parametrize(
+    ("headers", "cells"),
+    [
+        ("cost,clicks,purchases30d", "50,9,4"),
+        ("Advertiser Cost (USD),Clicks,01 - Click Conversion,01 - View Through Conversion", "50,9,1,3"),
+        ("spend_in_micro_dollar,clickthrough_1,checkouts", "50000000,9,4"),
+    ],
+)
+def test_the_headers_of_apis_are_read(load, headers, cells):
+    imported = load(f"date,campaign,{headers}\n2025-04-01,A,{cells}\n")
+    assert (imported.spend, imported.clicks, imported.conversions) == (50, 9, 4)
+
+
+@pytest.mark.parametrize(
+    ("words", "pacing"),
+    [
+        ("Flight Ahead", "ahead"),
+        ("PACING_TYPE_ASAP", "asap"),
+        ("As soon as possible", "asap"),
+        ("Daily Even", "even"),
+    ],
+)
+def test_the_ways_to_write_a_pacing(workspace, load, words, pacing):
+    load(f"Campaign,Budget,Pacing mode,Spend\nA,100,{words},5\n")
+    assert [budget.pacing for budget in workspace.budgets()] == [pacing]
+
+
+def test_a_bare_budget_of_google_ads_is_daily(workspace, load):
+    load("Day,Campaign,Budget,Currency code,Cost,Impr.\n2025-04-01,A,100,USD,90,900\n")
+    assert [(budget.amount, budget.per_day) for budget in workspace.budgets()] == [(100, True)]
+
+
+def test_results_that_are_too_many_for_their_impressions_are_not_conversions(load):
+    assert (
+        load("Campaign name,Amount spent (USD),Impressions,Results\nA,9,9000,7000\nB,9,9000,12\n").conversions
+        == 12
+    )
+
+
+def test_the_start_and_end_of_an_amazon_summary_are_its_period(workspace, load):
+    load('Start Date,End Date,Portfolio name,Campaign Name,Spend\n"Apr 01, 2025","Apr 30, 2025",-,A,3000\n')
+    (report,) = workspace.reports()
+    assert (report.daily, report.first_date, report.last_date) == (False, date(2025, 4, 1), date(2025, 4, 30))
+
+
 def test_a_cpv_goal_is_not_judged_by_completed_views(workspace, load):
     imported = load("Insertion Order,Goal Type,Goal Value,Spend\nA,CPV,0.02,5\nB,CPCV,0.05,5\n")
     assert [(goal.name, goal.metric) for goal in workspace.goals()] == [("B", "cpv")]
@@ -202,12 +253,15 @@ def test_a_total_that_does_not_match_is_reported(load):
         ("Campaign,Spend\nA,1\nB,2\nC,3", 6),
         ("Campaign,Clicks,Spend\nBrand,10,100\nGeneric,20,200\nVideo,30,300", 600),
         ("Campaign,Spend\nA,1\nB,2\n\u5408\u8a08,3", 3),
-        ("Campaign,Spend\nA,1\nB,2\n\u0e23\u0e27\u0e21,3", 3),
-        ("Campaign,Clicks,Spend\nA,17,10.25\nB,22,21.5\nKokku,39,31.75", 31.75),
-        ("Campaign,Clicks,Spend\nKokku,39,31.75\nA,17,10.25\nB,22,21.5", 31.75),
-        ("Campaign,Status,Spend\nA,On,1\nB,On,2\nKokku: read,,3\nKokku: konto,,5", 3),
-        ("Date,Campaign,Spend\n2025-01-01,A,5\n2025-01-02,A,2\nKokku,,7", 7),
-        ("Campaign,Date,Spend\nA,2025-01-01,5\nA,2025-01-02,2\nKokku,-,7", 7),
+        ("Campaign,Spend\nA,1\nB,2\n\u10ef\u10d0\u10db\u10d8,3", 3),
+        ("Campaign,Clicks,Spend\nA,17,10.25\nB,22,21.5\nGuztira,39,31.75", 31.75),
+        ("Campaign,Clicks,Spend\nGuztira,39,31.75\nA,17,10.25\nB,22,21.5", 31.75),
+        ("Campaign,Clicks,Spend\nA,10,100\nB,30,200\nGuztira,40,300", 300),
+        ("Campaign,Clicks,Spend\nA,17,123.45\nGuztira,17,123.45", 123.45),
+        ("Campaign,Clicks,Spend\nA,1,0.25\nB,1,0.25", 0.5),
+        ("Campaign,Status,Spend\nA,On,1\nB,On,2\nGuztira: read,,3\nGuztira: konto,,5", 3),
+        ("Date,Campaign,Spend\n2025-01-01,A,5\n2025-01-02,A,2\nGuztira,,7", 7),
+        ("Campaign,Date,Spend\nA,2025-01-01,5\nA,2025-01-02,2\nGuztira,-,7", 7),
         ("Campaign,Gender,Spend\nA,All,5\nB,Female,2\nB,Male,4", 11),
         ("Date,Campaign,Spend\n2025-01-01,A,5\nDate,Campaign,Spend\n2025-01-02,,2", 7),
     ],

@@ -50,6 +50,11 @@ class Alert:
         return self.subject.kind
 
     @property
+    def heading(self) -> str:
+        """Its title, and the account that it is about."""
+        return f"{self.title} in {self.account}" if self.account else self.title
+
+    @property
     def title(self) -> str:
         return TITLES[self.kind]
 

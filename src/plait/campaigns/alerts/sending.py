@@ -59,7 +59,7 @@ class Destination:
 
 
 def _in_words(alert: Alert) -> str:
-    text = one_line(f"{alert.title}{f' ({alert.account})' if alert.account else ''}: {alert.message}")
+    text = one_line(f"{alert.heading}: {alert.message}")
     # Names come from files, and a chat service would act on "@everyone" or "<!channel>".
     return re.sub(r"@(?=\w)|<(?=[!@#]|\w+:)", lambda sign: sign[0] + _WORD_JOINER, text)[:_LONGEST_MESSAGE]
 

@@ -35,6 +35,8 @@ _OVERSPEND = 0.02
 _FURTHEST_DAYS = 5 * 366
 """An end further off than this stands for "no end", and nothing is forecast beyond it."""
 _FULL_DAYS = 3
+_QUIET_DAYS = 2
+_FAR_OVER = 1.5
 _OFF_DAY_SHARE = 0.05
 
 
@@ -252,10 +254,13 @@ def pace_daily(
         lately = "on_pace"  # Platforms overshoot on single days, and make up for it on others.
     status: Status = lately if lately == overall else "on_pace"
     trouble: Trouble | None = None
-    if could and not recently and len(recent) >= min(RUN_RATE_DAYS, len(flown)):
+    delivered = [daily.get(day, 0.0) > 0 for day in sorted(recent) if allowed(day)]
+    if _has_stopped(delivered) or (could and not recently and len(recent) >= min(RUN_RATE_DAYS, len(flown))):
         status, trouble = "not_delivering", "not_delivering"
     elif lately == "over_pacing" or lately == "under_pacing":
         trouble = lately if lately == overall else "drifting"
+    if status == "not_delivering":
+        usage = 0.0
     # After a change, a platform's limit is the spend up to then and the new amount for the other days.
     changed = next((day for day in reversed(flown) if amounts[day] != amount), None)
     total = limit or math.fsum(
@@ -279,6 +284,24 @@ def pace_daily(
         daily_budget=amount,
         usage=usage,
     )
+
+
+def day_of_a_cut(daily: Daily, amount: float, as_of: date) -> date | None:
+    """The day from which a daily budget must have been lowered to `amount`, if its delivery shows that.
+
+    Reports print today's budget on every row, and no platform runs far over a budget for days on end.
+    """
+    far_over = [day for day, spent in daily.items() if spent > _FAR_OVER * amount and day <= as_of]
+    if not far_over or (as_of - max(far_over)).days < _QUIET_DAYS:
+        return None
+    is_a_run = all(max(far_over) - timedelta(back) in far_over for back in range(_FULL_DAYS))
+    return max(far_over) + timedelta(1) if is_a_run else None
+
+
+def _has_stopped(delivered: Sequence[bool]) -> bool:
+    """Whether days that all had delivery are followed by two or more that all had none."""
+    running = sum(delivered)
+    return running > 0 and len(delivered) - running >= _QUIET_DAYS and all(delivered[:running])
 
 
 def _days_to_spend(total: float, days: Sequence[float]) -> int:

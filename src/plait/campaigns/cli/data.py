@@ -179,6 +179,8 @@ def show_imports(imported: Sequence["Imported"], as_json: bool, in_full: bool) -
                 say("  The rows add up to the file's own total.")
             for name, header in each.columns.items():
                 say(f"    {name:<{max(map(len, each.columns))}}  <-  {header}")
+            for note in each.notes:
+                say(f"  {note}")
             for warning in each.warnings:
                 say(f"  warning: {warning}")
 

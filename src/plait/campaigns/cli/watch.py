@@ -90,6 +90,8 @@ def alerts(client: Client = None, user: User = "default", as_json: AsJson = Fals
 def report_round(outcome: "Round", as_json: bool, quiet: bool) -> None:
     import msgspec
 
+    from plait.campaigns.data import platform_name
+
     for failure in outcome.failures:
         _say(f"error: {failure}", err=True)
     if as_json:
@@ -104,18 +106,22 @@ def report_round(outcome: "Round", as_json: bool, quiet: bool) -> None:
         return
     for each in outcome.imported:
         days = f", {each.first_date} to {each.last_date}" if each.first_date else ""
-        _say(f"Imported {each.file}: {each.rows:,} rows{days}")
+        whose = ", ".join([*each.clients, platform_name(each.platform)])
+        _say(f"Imported {each.file}: {whose}, {each.rows:,} rows{days}")
+        for rename in each.renames:
+            _say(f"  {rename.old!r} is now called {rename.new!r}.")
         for warning in each.warnings:
             _say(f"  warning: {warning}")
     for file in outcome.held:
         _say_held(file)
-    for word, changed in (("Alert", outcome.fired), ("Cleared", outcome.cleared)):
-        for alert in (each for each in changed if each.kind != "held_file"):
-            _say(f"{word}: {_line(alert)}")
+    for alert in (each for each in outcome.fired if each.kind != "held_file"):
+        _say(f"Alert: {_line(alert)}")
+    for alert in (each for each in outcome.cleared if each.kind != "held_file"):
+        _say(f"Cleared: {alert.heading}" + (f": {alert.name}" if alert.name else ""))
 
 
 def _line(alert: "Alert") -> str:
-    return f"{alert.title}{f' ({alert.account})' if alert.account else ''}. {alert.message}"
+    return f"{alert.heading}: {alert.message}"
 
 
 def _say_held(file: "HeldFile") -> None:

@@ -179,11 +179,14 @@ def _described(stored: StoredTable, parts: Sequence[Part], snapshot: Snapshot, s
     )
     warnings = (
         *stored.summary.warnings,
-        *dict.fromkeys(state.notes[id]),
-        *_about_renames(renames, parts, snapshot, state),
+        *dict.fromkeys(state.warnings[id]),
+        *_possible_renames(parts, snapshot, state),
         *(notice for part in parts for notice in notices(snapshot, part)),
     )
-    summary = replace(stored.summary, warnings=warnings, budgets=budget_count(parts), renames=renames)
+    notes = (*dict.fromkeys(state.notes[id]), *_found_renames(renames))
+    summary = replace(
+        stored.summary, warnings=warnings, notes=notes, budgets=budget_count(parts), renames=renames
+    )
     # Working out whose the budgets are takes a look at every item, so it is done once.
     levels = {
         each.plan.level for part in parts for each, _ in stated_in(part) if isinstance(each.plan, Budget)
@@ -192,13 +195,14 @@ def _described(stored: StoredTable, parts: Sequence[Part], snapshot: Snapshot, s
     return replace(stored, summary=summary, budget_level=level)
 
 
-def _about_renames(
-    found: Sequence[Rename], parts: Sequence[Part], snapshot: Snapshot, state: State
-) -> Iterator[str]:
+def _found_renames(found: Sequence[Rename]) -> Iterator[str]:
     for rename in found[:_MOST_NOTED]:
         yield f"{rename.old!r} is now called {rename.new!r}, and counts as one item."
     if len(found) > _MOST_NOTED:
         yield f"{len(found) - _MOST_NOTED} more items have new names."
+
+
+def _possible_renames(parts: Sequence[Part], snapshot: Snapshot, state: State) -> Iterator[str]:
     for part in parts:
         if ledger := snapshot.ledgers.get(part.home.account):
             for rename in suggested_renames(ledger, state.contents.renames, part)[:_MOST_NOTED]:

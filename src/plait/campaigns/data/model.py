@@ -57,6 +57,9 @@ PLATFORMS = {
 }
 """The platforms whose reports are recognised. An import may name any other."""
 
+BY_HAND = "set by hand"
+"""The source of a budget or goal that no file gave."""
+
 COSTED = "costed_"
 """Begins the key of a measure summed over only the rows whose cost is known. See `beside_spend`."""
 
@@ -376,3 +379,5 @@ class Imported:
     """Those that importing it brought to light."""
     digest: str = ""
     """The SHA-256 of the file as it was given, the same for each table in it. Format 1 did not keep it."""
+    notes: tuple[str, ...] = ()
+    """How it was matched with other imports. Unlike `warnings`, these ask for nothing to be checked."""

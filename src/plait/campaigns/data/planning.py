@@ -10,11 +10,11 @@ from datetime import date, timedelta
 from typing import Literal
 
 from plait.campaigns.data.catalogue import Contents
-from plait.campaigns.data.model import GOAL_METRICS, Account, Budget, DataError, Entity, Goal, Member
+from plait.campaigns.data.model import BY_HAND, GOAL_METRICS, Account, Budget, DataError, Entity, Goal, Member
 from plait.campaigns.data.querying.directory import spelling
 from plait.campaigns.data.querying.overlap import BUDGET_HOLDERS
 from plait.campaigns.data.querying.plan_book import PlanBook
-from plait.campaigns.data.querying.plans import BY_HAND, SHARED, PlanT, Stated, clash, left_by, open_ended
+from plait.campaigns.data.querying.plans import SHARED, PlanT, Stated, clash, left_by, open_ended
 from plait.campaigns.data.querying.source import SqlSource
 
 PACINGS = ("even", "ahead", "asap")

@@ -1,7 +1,7 @@
 """The sentences of a brief."""
 
 from plait.campaigns.brief import Brief
-from plait.campaigns.voice import capital, moved, noun, span
+from plait.campaigns.voice import capital, cited, moved, noun, span
 
 NOTHING_TO_DO = "Nothing needs attention in what could be checked."
 _HEADLINE = ("spend", "conversions", "cpa", "roas", "ctr", "cpm", "impressions", "clicks")
@@ -26,7 +26,7 @@ def headline(brief: Brief) -> list[tuple[str, str, str]]:
 
 def notes(brief: Brief) -> list[str]:
     return [
-        f"Source: {'; '.join(brief.sources)}.",
+        cited(brief.sources),
         *brief.not_checked,
         *brief.caveats,
         "Every figure is computed; no model was used.",

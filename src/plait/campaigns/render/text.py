@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from plait.campaigns.plan.answer import Answer, Block, Bullets, Choices, Table, Text
+from plait.campaigns.voice import cited
 
 
 def as_text(answer: Answer) -> str:
@@ -34,7 +35,7 @@ def block_lines(block: Block) -> list[str]:
 
 def small_print(answer: Answer) -> Iterator[str]:
     if answer.sources:
-        yield f"Source: {'; '.join(answer.sources)}."
+        yield cited(answer.sources)
     yield from (f"Caveat: {caveat}" for caveat in answer.caveats)
     if answer.method:
         yield f"Confidence: {answer.confidence:.2f}. {answer.method}"

@@ -197,7 +197,10 @@ def _outlook(budget: PacedBudget, voice: Voice, brief: bool = False) -> str:
         over = f", and is {amount(-budget.remaining)} over" if budget.remaining else ""
         return f"the budget ran out{f' on {budget.depletion}' if budget.depletion else ''}{early}{over}"
     if budget.status == "not_delivering":
-        quiet = f"nothing was delivered in the last {plural(min(RUN_RATE_DAYS, budget.days_elapsed), 'day')}"
+        days = min(RUN_RATE_DAYS, budget.days_elapsed)
+        if budget.as_of and (active := [day for day, spent in budget.daily.items() if spent > 0]):
+            days = min(days, (budget.as_of - max(active)).days)
+        quiet = f"nothing was delivered in the last {plural(days, 'day')}"
         return quiet if budget.daily_budget else f"{quiet}, and {amount(budget.remaining)} is left"
     if budget.daily_budget:
         return f"lately it has used {_share(budget.usage or 0)} of its {amount(budget.daily_budget)} a day"

@@ -57,7 +57,7 @@ def set_as_target(learning: Record, standings: Sequence[Standing], replaced: Seq
 def effect(learning: Record, standings: Sequence[Standing], clients: Sequence[str]) -> str:
     """What a learning does now."""
     if learning.get("rule"):
-        return f"An alert rule{_for(clients)}."
+        return f"An alert rule{_for(clients)}: it fires once for each item, until that clears."
     if not learning["target"]:
         return f"A note{_for(clients)}: it changes no figure."
     sentences = []

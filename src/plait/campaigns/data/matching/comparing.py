@@ -10,7 +10,8 @@ from sqlglot import exp
 
 from plait.campaigns.data.matching.evidence import Background, Evidence, Rows, weigh
 from plait.campaigns.data.matching.kinship import connected
-from plait.campaigns.data.matching.likeness import FIGURES, RESTATED, Figures, Side, Terms, size, total
+from plait.campaigns.data.matching.likeness import FIGURES, RESTATED, Figures, Side, Terms, total
+from plait.campaigns.data.matching.part_days import Version, may_be_a_part_day
 from plait.campaigns.data.model import LEVELS, Account, Query
 from plait.campaigns.data.querying.days import Span, intersection, length
 from plait.campaigns.data.querying.exploring import cells_of
@@ -26,6 +27,8 @@ _LEAST_SHARES = {"keyword": 0, "site": 0.25, "placement": 0.25, "region": 0.25, 
 _USUAL_LEAST_SHARE = 0.6
 _MOST_FIGURES = 200_000
 _UNDATED_TOLERANCE = 0.005
+_UNLIKE_REPORTS_TOLERANCE = 0.02
+_SETTLED_DAYS_TOLERANCE = 0.055
 _WEEK = timedelta(7)
 
 
@@ -91,8 +94,15 @@ def _compare(new: Part, other: Part, ledger: Ledger, renames: Sequence[StoredRen
     grain = ledger.overlap.grain(shapes[earlier], shapes[later])
     slots, terms = _slots(earlier, later, measures)
     before, after = (_figures(part, grain, slots, ledger) for part in (earlier, later))
-    if len(slots) == 1 and terms.part_days and not _may_be_a_part_day(earlier, later, after, terms):
-        terms = replace(terms, part_days=frozenset())
+    if len(slots) == 1 and terms.part_days:
+        day = slots[0][0]
+        week = [(each, each) for each in _each_day(day - _WEEK, day - timedelta(1))]
+        versions = [
+            Version(rows, _figures(part, grain, week, ledger), part.table.exported == day)
+            for part, rows in ((earlier, before), (later, after))
+        ]
+        if not may_be_a_part_day(versions[0], versions[1], terms):
+            terms = replace(terms, part_days=frozenset())
 
     sides: tuple[tuple[Side, Part, Part, Rows], ...] = (
         ("earlier", earlier, later, after),
@@ -105,11 +115,32 @@ def _compare(new: Part, other: Part, ledger: Ledger, renames: Sequence[StoredRen
     }
     may_be_one = _rename_test(later, grain, ledger, renames)
     are_linked = cache(lambda: later in connected([earlier], ledger.parts))
-    evidence = weigh(before, after, grain, terms, Background(finer, may_be_one, are_linked))
+    background = Background(finer, may_be_one, are_linked)
+    evidence = weigh(before, after, grain, terms, background)
+    if (
+        evidence.agreed
+        and not (evidence.exact or finer)
+        and (closer := _closer_tolerance(earlier, later, slots))
+    ):
+        terms = replace(terms, tolerance=closer)
+        evidence = weigh(before, after, grain, terms, background)
     if evidence.gaps and not grain and slots and earlier.table.daily and later.table.daily:
         evidence = _against_the_account(new, earlier is new, slots, terms, ledger) or evidence
     days = (slots[0][0], slots[-1][1]) if slots else None
     return Comparison(other, earlier, later, grain, days, terms, evidence, ledger, other.home.account)
+
+
+def _closer_tolerance(earlier: Part, later: Part, slots: Sequence[Span]) -> float | None:
+    """How close two reports must be that have no figure in common, if a restatement explains that poorly.
+
+    Platforms restate the last week or so of one report. Another layout that is merely near is as likely to be
+    another platform's, and weeks of figures that are merely near another client's.
+    """
+    if not slots:
+        return None
+    if earlier.table.platform != later.table.platform:
+        return _UNLIKE_REPORTS_TOLERANCE
+    return _SETTLED_DAYS_TOLERANCE if length(slots) > _WEEK.days else None
 
 
 def _finer_columns(part: Part, grain: Sequence[str]) -> set[str]:
@@ -244,21 +275,6 @@ def _figures(part: Part, grain: Sequence[str], slots: Sequence[Span], ledger: Le
             figures = tuple(map(row.get, FIGURES))
             series[number] = total([series[number], figures]) if number in series else figures
     return dict(rows)
-
-
-def _may_be_a_part_day(earlier: Part, later: Part, after: Rows, terms: Terms) -> bool:
-    """With one day in common, only the days before it can say whether the later figures are this account's."""
-    day = earlier.last_active
-    week = intersection(earlier.spans, [(day - _WEEK, day - timedelta(1))])
-    if not week:
-        same_names = set(earlier.profile.names) <= set(later.profile.names)
-        return earlier.table.exported == day and same_names and len(earlier.profile.names) > 1
-    select = earlier.select()
-    select.conditions.append(select.inside((week[0][0], week[-1][1])))
-    measure = FIGURES[terms.measures[0]]
-    days = select.rows(["date"], {measure: exp.Sum(this=select.column(measure))})
-    usual = max((row[measure] or 0 for row in days), default=0)
-    return size(total(series[0] for series in after.values()), terms) <= 2.5 * usual
 
 
 def _against_the_account(

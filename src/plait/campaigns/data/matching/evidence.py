@@ -232,10 +232,16 @@ def _judge(
     most = max(sums.values())
     evidence.short = next((side for side in finer if _is_short(side, earlier, later, both, terms)), None)
     for gap in gaps:
+        days = [
+            Gap(gap.key, earlier[gap.key][slot], later[gap.key][slot])
+            for slot in firm_slots(earlier[gap.key], later[gap.key], terms)
+            if slot != terms.last_slot
+        ]
         parts = [
             side
             for side, least in finer.items()
-            if (evidence.exact or sums[side] >= least * most) and not _exceeds(gap, side, terms)
+            if (evidence.exact or sums[side] >= least * most)
+            and not any(_exceeds(each, side, terms) for each in (gap, *days))
         ]
         if parts:
             evidence.consistent += 1

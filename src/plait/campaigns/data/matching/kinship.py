@@ -94,8 +94,13 @@ def layout_of(part: Part) -> tuple[object, ...]:
 
 def share_a_word(one: str, other: str) -> bool:
     """As Acme and Acme Inc do, or a client and the name of its file."""
-    these, those = (set(re.findall(r"[^\W\d_]+", plain(name))) - _COMMON_WORDS for name in (one, other))
-    return bool(these and those) and (these <= those or those <= these)
+    return mentions(one, other) or mentions(other, one)
+
+
+def mentions(text: str, name: str) -> bool:
+    """Whether `text` has every telling word of `name`."""
+    said, wanted = (set(re.findall(r"[^\W\d_]+", plain(each))) - _COMMON_WORDS for each in (text, name))
+    return bool(wanted) and wanted <= said
 
 
 def size_ratio(part: Part, others: Sequence[Part]) -> float:

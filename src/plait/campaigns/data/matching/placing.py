@@ -82,6 +82,8 @@ class _Placing:
             self.part.home = self._apart_from(disputed[0])
             return
         self._join(homes)
+        if not (homes or self.is_named):
+            self._take_the_client_in_its_file_name()
         instead = [
             home
             for home in self.comparisons
@@ -206,6 +208,17 @@ class _Placing:
             home.account.client or "", kinship.file_pattern(self.part.table.name)
         )
 
+    def _take_the_client_in_its_file_name(self) -> None:
+        """For a client's first report from a platform, which has nothing to be compared with."""
+        pattern, account = kinship.file_pattern(self.part.table.name), self.part.home.account
+        clients = {home.account.client for home in self.homes if home.account.client}
+        named = [client for client in clients if kinship.mentions(pattern, client)]
+        if len(named) == 1 and not any(
+            home.account == replace(account, client=named[0]) for home in self.homes
+        ):
+            self.part.home = replace(self.part.home, account=replace(account, client=named[0]))
+            self.state.notes[self.part.table.id].append(f"The file's name says that it is {named[0]}'s.")
+
     def _is_in_question(self, home: Home) -> bool:
         """The two have names and days in common, so it cannot simply be put beside that home."""
         for each in () if self._is_a_stranger(home) else self.comparisons[home]:
@@ -275,7 +288,7 @@ class _Placing:
     def _join(self, homes: Sequence[Home]) -> None:
         part, target = self.part, self._merged(homes)
         notes = self.state.notes[part.table.id]
-        if (
+        if homes and (
             target.account.platform != self.stated.account.platform
             or target.account.client != self.stated.account.client
         ):

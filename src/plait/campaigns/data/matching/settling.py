@@ -72,7 +72,9 @@ class Settlement:
     def _replace(self, other: Part) -> None:
         self._state.remove(other.table.id)
         self._state.contents.corrected[other.table.id] = self._part.table.id
-        self._notes.append(f"It corrects the earlier {other.table.name}, which is removed.")
+        self._state.warnings[self._part.table.id].append(
+            f"It corrects the earlier {other.table.name}, which is removed."
+        )
 
     def _ask(self, question: ImportQuestion, other: Part) -> None:
         """Where nobody can be asked, as when an old workspace is opened, the later import counts, as it did then."""

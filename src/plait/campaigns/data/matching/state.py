@@ -20,6 +20,8 @@ class State:
     """Those that have been placed, in the order of their import."""
     notes: dict[str, list[str]] = field(default_factory=lambda: defaultdict(list))
     """By import, what was decided of it."""
+    warnings: dict[str, list[str]] = field(default_factory=lambda: defaultdict(list))
+    """By import, what it did to other imports that the user may not expect."""
     found: dict[str, list[StoredRename]] = field(default_factory=lambda: defaultdict(list))
     """By import, the renames that it brought to light."""
 

@@ -37,13 +37,14 @@ class Reading:
     sums: Sums
     used: list[Part] = field(default_factory=list)
     windows: set[str] = field(default_factory=set)
-    other_results: set[str] = field(default_factory=set)
+    other_results: dict[str, float] = field(default_factory=dict)
+    """The types of result that are no conversions, each with what was spent on it."""
 
     def note_results(self, row: Mapping[str, Any], window_column: str | None) -> None:
         if window_column and row[window_column] and any(row.get(name) for name in CONVERTED):
             self.windows.add(row[window_column])
-        if word_meaning("result", row.get("result_type")):
-            self.other_results.add(row["result_type"])
+        if word_meaning("result", kind := row.get("result_type", "")):
+            self.other_results[kind] = self.other_results.get(kind, 0) + (row.get("spend") or 0)
 
     def asks_for(self, part: Part, level: str) -> frozenset[str | None]:
         """The names in `part` that the query does not filter out."""
@@ -280,6 +281,14 @@ def _unlike_conversions(reading: Reading) -> Iterator[Doubt]:
     if reading.other_results:
         others = _listed(sorted(reading.other_results))
         text = f"Results of type {others} are not counted as conversions, but their cost is in spend."
+        rows, apart = reading.sums.rows(), sum(reading.other_results.values())
+        if (
+            apart
+            and not reading.sums.unlike
+            and (converted := sum(row.get("conversions") or 0 for row in rows))
+        ):
+            rest = sum(row.get("spend") or 0 for row in rows) - apart
+            text += f" Without those {apart:,.2f}, a conversion cost {rest / converted:,.2f}."
         yield Doubt("unlike_results", text, ("conversions",))
     headers = {part.table.columns.get("conversions", "") for part in reading.used}
     windows = reading.windows | {

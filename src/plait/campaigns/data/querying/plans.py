@@ -8,7 +8,7 @@ from datetime import date, timedelta
 from operator import itemgetter
 from typing import Any, TypeVar
 
-from plait.campaigns.data.model import RATE_METRICS, Account, Budget, Goal
+from plait.campaigns.data.model import BY_HAND, RATE_METRICS, Account, Budget, Goal
 from plait.campaigns.data.querying.days import Span
 from plait.campaigns.data.querying.directory import spelling
 from plait.campaigns.data.querying.overlap import BUDGET_HOLDERS
@@ -23,7 +23,6 @@ from plait.campaigns.data.querying.tables import (
 )
 from plait.campaigns.data.vocabulary import word_meaning
 
-BY_HAND = "set by hand"
 SHARED = "shared"
 """The level of a budget that has members."""
 WHOLE_ACCOUNT = "Whole account"

@@ -17,6 +17,9 @@ from plait.campaigns.data.reading.numbers import BLANK, UNKNOWN
 from plait.campaigns.data.reading.survey import TEXT_FIELDS, Reading, Survey
 
 _TELLING_COUNT = 10
+"""Smaller counts repeat another column by chance."""
+_MANY = 100
+_MOST_PER_IMPRESSION = 0.05
 
 
 class Conversion:
@@ -102,17 +105,18 @@ class Conversion:
         if "result_type" in self._layout.columns:
             types = ", ".join(map(sql_text, self._survey.no_conversions))
             return f"{self._cell('result_type')} IN ({types})" if types else "false"
-        # Without their type, they show by repeating another column. Small counts do that by chance.
-        others = [
-            f"{name}_value"
+        # Without their type, they show by repeating another column, or by being too many to be conversions.
+        tests = [
+            f"conversions_value >= {_TELLING_COUNT} AND conversions_value = {name}_value"
             for name in ("reach", "impressions", "clicks", "video_starts")
             if name in self._figures
         ]
-        return (
-            f"conversions_value >= {_TELLING_COUNT} AND conversions_value IN ({', '.join(others)})"
-            if others
-            else "false"
-        )
+        if "impressions" in self._figures:
+            tests.append(
+                f"conversions_value >= greatest({_MANY}, {_MOST_PER_IMPRESSION} * impressions_value)"
+                " AND impressions_value > 0"
+            )
+        return " OR ".join(tests) or "false"
 
     def _first(self, item: int) -> str:
         """The value (0) or label (1) of the first cell that says what the row is about."""

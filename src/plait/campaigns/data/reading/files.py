@@ -31,6 +31,7 @@ _BLOCK = 2**22
 _TEXT_SAMPLE_BYTES = 2**25
 # Left to choose from every encoding, the detector takes a short German file for a Hebrew one.
 _ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
+_ENCODINGS += ("cp932", "cp949", "gb18030")
 _NOT_TABLES = {
     "image/": "a picture",
     "video/": "a video",
@@ -222,8 +223,8 @@ def _text(name: str, path: Path, digest: str, encoding: str) -> Grid:
         delimiter,
         path if encoding.lower() in ("utf-8", "utf-8-sig") else None,
     )
-    if encoding == "Windows-1252":
-        grid.warnings.append("Read as Windows-1252 text. If names look garbled, give --encoding.")
+    if not encoding.lower().startswith("utf"):
+        grid.warnings.append(f"Read as {encoding} text. If names look garbled, give --encoding.")
     return grid
 
 

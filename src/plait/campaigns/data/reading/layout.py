@@ -10,7 +10,7 @@ from plait.campaigns.data.querying.days import Span
 from plait.campaigns.data.querying.tables import BUDGET_AMOUNTS, FIELDS, GOAL_VALUES, NAME_FIELDS, PLAN_DATES
 from plait.campaigns.data.reading.dates import looks_like_date, parse_span
 from plait.campaigns.data.reading.files import Grid, NotAReportError
-from plait.campaigns.data.reading.platforms import is_in_micros, recognise
+from plait.campaigns.data.reading.platforms import DEAREST, is_in_micros, recognise
 from plait.campaigns.data.vocabulary import Meaning, header_currency, header_meanings, plain, word_meaning
 
 CONVERSION_PARTS = ("click_conversions", "view_conversions")
@@ -18,6 +18,7 @@ FIGURES = (*MEASURES, *CONVERSION_PARTS)
 MAPPABLE = (*FIELDS, "week", "month", "year")
 SIZE = re.compile(r"(\d+)\s*[xX\u00d7*]\s*(\d+)")
 _SUBSTANCE = frozenset((*FIGURES, *BUDGET_AMOUNTS, *GOAL_VALUES))
+_BARE_BUDGET = ("budget", "orcamento", "presupuesto")
 _WORTH_A_WARNING = ("spend", "impressions", "clicks", "conversions")
 
 
@@ -72,7 +73,7 @@ def find_layout(grid: Grid, options: ImportOptions) -> Layout:
     _settle_dates(layout, options)
     _settle_companions(layout)
     if not _SUBSTANCE.intersection(layout.columns):
-        raise _unrecognised(grid.name, headers)
+        raise _unrecognised(grid, headers)
     _settle_micros(layout, options)
     _find_outline(layout)
     return layout
@@ -100,15 +101,16 @@ def _header_row(grid: Grid, asked: Mapping[str, str]) -> int:
     found = [fields(cells) for cells in grid.head[: 1 if grid.parquet_types else 100]]
     scores = [len(names) if names & _SUBSTANCE else 0 for names in found]
     if not any(scores):
-        raise _unrecognised(grid.name, max(grid.head[:20], key=lambda row: sum(map(bool, row)), default=[]))
+        raise _unrecognised(grid, max(grid.head[:20], key=lambda row: sum(map(bool, row)), default=[]))
     return scores.index(max(scores))
 
 
-def _unrecognised(name: str, headers: Sequence[str]) -> NotAReportError:
+def _unrecognised(grid: Grid, headers: Sequence[str]) -> NotAReportError:
     shown = ", ".join(repr(header[:40]) for header in headers[:12] if header) or "none"
     return NotAReportError(
-        f"{name} has no column of spend, impressions, clicks, conversions or budget. "
+        f"{grid.name} has no column of spend, impressions, clicks, conversions or budget. "
         f"Its columns are: {shown}. Say which is which, as in --map spend=COLUMN."
+        + "".join(f" {warning}" for warning in grid.warnings)
     )
 
 
@@ -225,6 +227,8 @@ def _flag(layout: Layout, name: str, column: Column) -> str:
 def _settle_dates(layout: Layout, options: ImportOptions) -> None:
     """Leave one way of dating the rows: a day, its parts, a week, a month, or a start and an end."""
     columns = layout.columns
+    if _has_amazons_periods(layout):
+        columns["period_start"], columns["date_end"] = columns.pop("budget_start"), columns.pop("budget_end")
     days = layout.values(columns["date"].index) if "date" in columns else []
     if "month" in columns and days and sum(day.isdecimal() and len(day) <= 2 for day in days) > len(days) / 2:
         keep: tuple[str, ...] = ("date", "month", "year")
@@ -242,17 +246,28 @@ def _settle_dates(layout: Layout, options: ImportOptions) -> None:
         columns.pop(name, None)
 
 
+def _has_amazons_periods(layout: Layout) -> bool:
+    """In its summary reports, the start and end are those of the row's figures. Beside a budget they are a flight."""
+    columns = layout.columns
+    if layout.platform != "amazon" or columns.keys() & {"date", "period_start", *BUDGET_AMOUNTS}:
+        return False
+    return all(
+        name in columns
+        and all(looks_like_date(row[columns[name].index]) for row in layout.sample if any(row))
+        for name in PLAN_DATES
+    )
+
+
 def _settle_micros(layout: Layout, options: ImportOptions) -> None:
     columns = layout.columns
     spend = columns.get("spend")
     if not spend or spend.meaning.scale != 1 or options.money == "units":
         return
     if not options.money:
-        shown = columns.get("impressions")
         listed = layout.values(columns["currency"].index) if "currency" in columns else []
         currency = header_currency(spend.header) or next(iter(listed), options.currency)
-        impressions = layout.values(shown.index) if shown else []
-        if not is_in_micros(layout.platform, currency, spend.header, layout.values(spend.index), impressions):
+        counts = {name: layout.values(columns[name].index) for name in DEAREST if name in columns}
+        if not is_in_micros(layout.platform, currency, spend.header, layout.values(spend.index), counts):
             return
     layout.money_in_micros = True
     layout.warnings.append(f"{spend.header!r} is in millionths. If it is not, give --money units.")
@@ -282,6 +297,11 @@ def _settle_companions(layout: Layout) -> None:
         unwanted.append("result_type")
     if not columns.keys() & BUDGET_AMOUNTS:
         unwanted += [*PLAN_DATES, "budget_type", "budget_name", "pacing"]
+    # Google Ads' budgets are daily, unless the report has their type or a flight to say otherwise.
+    is_bare = "budget" in columns and plain(columns["budget"].header) in _BARE_BUDGET
+    is_explained = columns.keys() & {"budget_type", "daily_budget", *PLAN_DATES}
+    if layout.platform == "google_ads" and is_bare and not is_explained:
+        columns["daily_budget"] = columns.pop("budget")
     if not {"goal_type", "goal_value"} <= columns.keys():
         unwanted += ["goal_type", "goal_value"]
     elif unjudged := [

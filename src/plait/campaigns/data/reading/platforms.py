@@ -3,11 +3,13 @@
 import re
 import statistics
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from plait.campaigns.data.model import Choice, ImportQuestion
 from plait.campaigns.data.vocabulary import header_meanings, signatures_in, word_meaning
 
+DEAREST = {"impressions": 100, "clicks": 20_000, "conversions": 500_000}
+"""More than one of each can cost in an ordinary currency, and less than it costs in millionths."""
 _SIGNATURE_VOTES = 10
 # In these a thousand impressions can really cost six figures.
 _SMALL_UNITS = frozenset({"VND", "IDR", "COP", "PYG", "IRR", "UZS"})
@@ -31,19 +33,29 @@ def recognise(headers: Sequence[str], notes: Sequence[Sequence[str]]) -> str | N
 
 
 def is_in_micros(
-    platform: str | None, currency: str | None, header: str, costs: Sequence[str], impressions: Sequence[str]
+    platform: str | None,
+    currency: str | None,
+    header: str,
+    costs: Sequence[str],
+    counts: Mapping[str, Sequence[str]],
 ) -> bool:
-    """Whether `costs` are millionths, as APIs give them."""
+    """Whether `costs` are millionths, as APIs give them. `counts` has the cells of what they bought."""
     if not all(re.fullmatch(r"\d+(\.0+)?", cost) for cost in costs):
         return False
     amounts = [amount for cost in costs if (amount := float(cost))]
-    delivered = sum(int(text) for text in impressions if text.isdecimal())
-    if not amounts or not delivered:
+    if not amounts:
         return False
-    each = sum(amounts) / delivered
-    if platform == "snapchat" and header == "spend" and each > 1:
-        return True
-    if each < 100 or statistics.median(amounts) < 10_000 or (currency in _SMALL_UNITS and each < 100_000):
+    bought = {name: sum(int(text) for text in cells if text.isdecimal()) for name, cells in counts.items()}
+    factor = 1000 if currency in _SMALL_UNITS else 1
+    if unit := next(filter(bought.get, DEAREST), None):
+        each = sum(amounts) / bought[unit]
+        if platform == "snapchat" and header == "spend" and unit == "impressions" and each > 1:
+            return True
+        is_suspect = each >= factor * DEAREST[unit] and statistics.median(amounts) >= 10_000
+    else:  # Whole cents are multiples of 10,000 millionths.
+        are_cents = not any(amount % 10_000 for amount in amounts)
+        is_suspect = are_cents and statistics.median(amounts) >= factor * 10_000_000
+    if not is_suspect:
         return False
     raise ImportQuestion(
         "",

@@ -106,7 +106,25 @@ def _add_up_the_rest(
     equal = any(
         all(abs(own - total) <= rounding for own, total in zip(row, rest, strict=True)) for row in rows
     )
-    # Round figures, such as 100 + 200 = 300, coincide easily.
+    if not (equal and any(rest)):
+        return False
+    # Round figures, such as 100 + 200 = 300, coincide easily. Two small items can be the very same.
     digits = sum(len(f"{total:.2f}".replace(".", "").strip("-0")) for total in rest)
-    improbable = count >= 2 and digits >= len(measures) + 3
-    return equal and any(rest) and (improbable or (suspects.odd and (count >= 2 or not suspects.label)))
+    if count == 1:
+        return (suspects.odd and not suspects.label) or digits >= len(measures) + 5
+    return (
+        suspects.odd or digits >= len(measures) + 3 or _differ_in_their_rates(connection, suspects, measures)
+    )
+
+
+def _differ_in_their_rates(
+    connection: duckdb.DuckDBPyConnection, suspects: _Suspects, measures: Sequence[str]
+) -> bool:
+    """Then each measure that adds up would be a coincidence of its own."""
+    if len(measures) < 2:
+        return False
+    rates = [f"count(DISTINCT round({name} / nullif({measures[0]}, 0), 6)) > 1" for name in measures[1:]]
+    ((differ,),) = connection.execute(
+        f"SELECT {' OR '.join(rates)} FROM converted WHERE role = 'data' AND NOT ({suspects.test})"
+    ).fetchall()
+    return bool(differ)

@@ -40,7 +40,11 @@ const actions = {
   ...imports.actions,
   ...names.actions,
   closeDialog: (button) => button.closest("dialog").close(),
-  openClient: ({ dataset: { client } }) => openBrief({ ...NARROWER.client, client }),
+  openClient: (button) => {
+    // A tab that is only waiting for a client stays open.
+    const stays = button.closest("table") && location.hash !== "#portfolio";
+    return (stays ? show : openBrief)({ ...NARROWER.client, client: button.dataset.client });
+  },
   openSample: () => openBrief({ ...NO_FILTERS, sample: "true" }),
   leaveSample: () => show({ ...NO_FILTERS, sample: "" }),
   resetFilters: () => show({ account: "", campaign: "", as_of: "" }),
