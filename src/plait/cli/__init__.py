@@ -5,7 +5,7 @@ import sys
 import typer
 
 from plait.campaigns import cli as campaigns
-from plait.cli import run, serve, threads, worker
+from plait.cli import replay, run, serve, threads, worker
 from plait.errors import PlaitError
 
 app = typer.Typer(
@@ -18,6 +18,7 @@ app = typer.Typer(
 run.add_to(app)
 app.command()(serve.serve)
 app.command()(worker.worker)
+replay.add_to(app, threads.app)
 app.add_typer(threads.app, name="threads")
 app.add_typer(campaigns.app, name="campaigns")
 

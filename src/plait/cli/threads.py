@@ -35,7 +35,7 @@ Wait = Annotated[float, typer.Option(min=0, metavar="SECONDS", help="How long to
 
 
 @contextmanager
-def _open(db: str, wait: float = 0, *, create: bool = False) -> Iterator[SqlSaver]:
+def open_threads(db: str, wait: float = 0, *, create: bool = False) -> Iterator[SqlSaver]:
     """Errors from inside may quote stored text, so they too are made printable."""
     from plait.checkpoint import open_saver
     from plait.checkpoint.sql import SCHEMA
@@ -52,7 +52,7 @@ def _open(db: str, wait: float = 0, *, create: bool = False) -> Iterator[SqlSave
         raise PlaitError(text.printable(str(error))) from error
 
 
-def _print(as_json: bool, data: dict[str, Any], lines: Iterable[str]) -> None:
+def print_result(as_json: bool, data: dict[str, Any], lines: Iterable[str]) -> None:
     if as_json:
         typer.echo(json.dumps(data, indent=2, default=asdict))
     else:
@@ -65,9 +65,9 @@ def list_threads(db: Db, as_json: AsJson = False) -> None:
     """List the threads, the last updated first."""
     from plait.checkpoint.inspection import summaries
 
-    with _open(db) as saver:
+    with open_threads(db) as saver:
         threads = summaries(saver)
-    _print(as_json, {"threads": threads}, text.listing(threads))
+    print_result(as_json, {"threads": threads}, text.listing(threads))
 
 
 @app.command()
@@ -82,11 +82,11 @@ def show(
     """Show how a thread's state flowed: each step, its nodes, and what changed."""
     from plait.checkpoint.inspection import ThreadView
 
-    with _open(db) as saver:
+    with open_threads(db) as saver:
         view = ThreadView(saver, thread, namespace, checkpoint)
         summary, steps = view.summary(), view.steps(last)
         data = {**asdict(summary), "steps": steps, "values": view.values()} if as_json else {}
-    _print(as_json, data, text.flow(summary, steps))
+    print_result(as_json, data, text.flow(summary, steps))
 
 
 @app.command()
@@ -101,9 +101,11 @@ def blame(
     """Say which node wrote each change to a field."""
     from plait.checkpoint.inspection import ThreadView
 
-    with _open(db) as saver:
+    with open_threads(db) as saver:
         revisions = ThreadView(saver, thread, namespace, checkpoint).blame(field)
-    _print(as_json, {"thread_id": thread, "field": field, "revisions": revisions}, text.blame(revisions))
+    print_result(
+        as_json, {"thread_id": thread, "field": field, "revisions": revisions}, text.blame(revisions)
+    )
 
 
 @app.command()
@@ -157,7 +159,7 @@ def prune(
 def _expire(db: str, expiry: Expiry, dry_run: bool, as_json: bool) -> None:
     from plait.checkpoint.sweeping import sweep
 
-    with _open(db) as saver:
+    with open_threads(db) as saver:
         swept = list(sweep(saver, expiry, dry_run=dry_run))
     done, unfinished, running = (
         [each.thread_id for each in swept if each.result == result]
@@ -175,7 +177,7 @@ def _expire(db: str, expiry: Expiry, dry_run: bool, as_json: bool) -> None:
     if running:
         lines.append(f"Left {text.count(len(running))} still running.")
     data = {verb: done, "unfinished": unfinished, "running": running, "failed": failed, "dry_run": dry_run}
-    _print(as_json, data, lines)
+    print_result(as_json, data, lines)
     if failed:
         reasons = text.printable(" ".join(failed.values()))
         raise PlaitError(f"{text.count(len(failed))} could not be {verb}. {reasons}")
@@ -198,7 +200,7 @@ def _tidy(
     from plait.checkpoint.inspection import require_thread
 
     verb, done, failed = "deleted" if strategy == "delete" else "pruned", [], {}
-    with _open(db, wait) as saver:
+    with open_threads(db, wait) as saver:
         for thread in threads or ():  # a mistyped name stops the command before it changes anything
             require_thread(saver, thread)
         for thread in dict.fromkeys(threads or saver.thread_ids()):
@@ -207,7 +209,7 @@ def _tidy(
                 done.append(thread)
             except PlaitError as error:
                 failed[thread] = str(error)
-    _print(as_json, {verb: done, "failed": failed}, [f"{verb.capitalize()} {text.count(len(done))}."])
+    print_result(as_json, {verb: done, "failed": failed}, [f"{verb.capitalize()} {text.count(len(done))}."])
     if failed:
         raise PlaitError(f"{text.count(len(failed))} could not be {verb}. {' '.join(failed.values())}")
 
@@ -222,10 +224,10 @@ def backup(
     """Copy a SQLite database to one complete file, even while it is in use."""
     from plait.cli.backup import back_up
 
-    with _open(db) as saver:
+    with open_threads(db) as saver:
         back_up(saver.database, Path(db), target, overwrite=overwrite)
     size = target.stat().st_size
-    _print(as_json, {"file": str(target), "bytes": size}, [f"Wrote {target} ({size:,} bytes)."])
+    print_result(as_json, {"file": str(target), "bytes": size}, [f"Wrote {target} ({size:,} bytes)."])
 
 
 @app.command("import")
@@ -245,8 +247,8 @@ def import_threads(
     """Copy the latest state of each of LangGraph's threads. OLD is only read."""
     from plait.compat.importing import import_threads
 
-    with _open(db, wait, create=True) as saver:
+    with open_threads(db, wait, create=True) as saver:
         outcomes = import_threads(old, saver, code or ())
-    _print(as_json, {"threads": outcomes}, text.imported(outcomes))
+    print_result(as_json, {"threads": outcomes}, text.imported(outcomes))
     if failed := sum(outcome.result == "failed" for outcome in outcomes):
         raise PlaitError(f"{text.count(failed)} could not be imported. Put that right and import again.")

@@ -133,6 +133,7 @@ class _Loop:
         start = await open_run(run, value, self.lists_writes, journal)
         self.position = start.position
         start = await run.executor.begin(run, start)
+        self.position = start.position
         self.written += start.written
         # Applying the input is a step too, but not one that the recursion limit counts.
         takes_input = START in start.position.frontier[:1]

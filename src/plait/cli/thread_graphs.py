@@ -1,0 +1,70 @@
+"""Which of a project's graphs a stored thread belongs to."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
+from copy import copy
+from pathlib import Path
+
+from plait.cli import thread_text as text
+from plait.cli.project import load_project
+from plait.engine.plan import Program
+from plait.errors import PlaitError
+from plait.replay.guards import placeholder_keys
+from plait.replay.sources import graph_from, needs_config
+from plait.store import BaseStore, open_store
+
+
+class ThreadGraphs(ExitStack):
+    """A server notes the name of the graph in each thread. Other threads belong to the only graph there is."""
+
+    def __init__(self, targets: Sequence[str], config: Path | None, db: str | None) -> None:
+        """A thread that a server wrote gets the store in `db`, as it did then."""
+        super().__init__()
+        if not targets and config is None and not Path("langgraph.json").exists():
+            raise PlaitError(
+                "Name today's graph, as in --graph agent.py:graph, or pass --config langgraph.json."
+            )
+        with placeholder_keys():
+            self._project = load_project(targets, config)
+        self._db = db
+        self._store: BaseStore | None = None
+        self._built: dict[str, Program] = {}
+        # A name that was only taken from the attribute may not be the one that the graph was served under.
+        self._is_unnamed = config is None and len(targets) == 1 and "=" not in targets[0]
+        self.skipped: Counter[str] = Counter()  # by the name of their graph
+
+    def of(self, configurable: Mapping[str, object], *, may_skip: bool) -> Program | None:
+        """The graph for a thread with this config, or None if it belongs to one that was not given."""
+        sources, served_as = self._project.graphs, configurable.get("graph_id")
+        if isinstance(served_as, str) and served_as in sources:
+            name = served_as
+        elif len(sources) == 1 and (served_as is None or self._is_unnamed or not may_skip):
+            (name,) = sources
+        elif may_skip:
+            self.skipped[str(served_as or "no named graph")] += 1
+            return None
+        else:
+            raise PlaitError(
+                f"Thread {configurable['thread_id']!r} does not name any of {', '.join(sources)} as its graph. "
+                "Give just one --graph."
+            )
+        if name not in self._built or needs_config(sources[name]):
+            self._built[name] = graph_from(sources[name], configurable)
+        graph = self._built[name]
+        if served_as is not None and self._db is not None:
+            graph = copy(graph)
+            graph.store = self._served_store(self._db)
+        return graph
+
+    def _served_store(self, db: str) -> BaseStore:
+        if self._store is None:
+            self._store = self.enter_context(open_store(db, index=self._project.store_options.get("index")))
+        return self._store
+
+    def skipped_text(self) -> str:
+        if not self.skipped:
+            return ""
+        return f"Left out {text.count(self.skipped.total())} of {', '.join(sorted(self.skipped))}."

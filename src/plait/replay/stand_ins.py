@@ -1,0 +1,298 @@
+"""What the models, tools and `@task` functions of one task give, taken from what that task recorded."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import cached_property
+from typing import NoReturn, TypeVar, cast
+
+from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, ToolCall, ToolMessage
+from langchain_core.tools import BaseTool
+
+from plait.agents.originals import MODEL_CALL, Wrapped, call_fingerprint
+from plait.codec import Tree, pack, unpack
+from plait.engine import stored
+from plait.engine.context import CURRENT, Executor, TaskContext
+from plait.engine.evidence import CALLED, RAISED, WRAPPED, fingerprint
+from plait.engine.outcomes import NOTHING, Write
+from plait.engine.plan import Action
+from plait.engine.scheduler import Target
+from plait.middleware.transcripts import is_summary
+from plait.middleware.usage_meter import add_usage
+from plait.replay.likeness import Mismatch
+from plait.replay.recording import Task
+from plait.replay.reports import Differs, Lacking, Stop, Unfinished
+from plait.replay.session import Session
+from plait.types import Command
+
+M = TypeVar("M", bound=BaseMessage)
+
+
+class StandIns:
+    """The `Substitute` of one attempt at a task. Each call unpacks afresh, since wrappers edit in place."""
+
+    def __init__(
+        self,
+        session: Session,
+        task: TaskContext,
+        recorded: Task,
+        chosen: Sequence[Target],
+        entrance: Callable[[], Executor],
+        texts: dict[str, str],
+    ) -> None:
+        """`chosen` is the targets that the node named itself, and `texts` replaces that of some messages."""
+        self._session, self._task, self._recorded = session, task, recorded
+        self._chosen, self._entrance, self._texts = chosen, entrance, texts
+        self._wrappers = cast("dict[str, list[str]]", getattr(task.run.program, "layers", {}))
+        self.given: dict[str, Tree] = {}  # the messages, by the key of `texts`
+        self.tasks_called: set[str] = set()
+        self.doubt: str | None = None  # why a difference in this step may not be the code's doing
+        self.gave_in_node = False
+        # Taken before the task starts, since a wrapper may edit a call in place.
+        self._originals: dict[str | None, tuple[int, Tree]] = {}
+        is_wrapped = self._wrappers.get("wrap_tool_call") or recorded.notes
+        if is_wrapped and self._wrappers and task.send and isinstance(task.send.arg, list):
+            self._originals = {call["id"]: (call_fingerprint(call), _as_tree(call)) for call in task.send.arg}
+
+    def executor(self) -> Executor:
+        return self._entrance()
+
+    def measurements(self) -> list[Write]:
+        """The usage meter counts calls that a replay does not make, so its figures are recorded ones too."""
+        layout = self._task.run.layout
+        writes = [write for write in self._recorded.writes or () if self._is_measured(write[0])]
+        return stored.unpack_writes(writes, layout) if writes else []
+
+    def _is_measured(self, name: str) -> bool:
+        spec = self._task.run.layout.specs.get(name)
+        return spec is not None and spec.reducer is add_usage
+
+    def _writes(self) -> list[Write]:
+        writes = [write for write in self._recorded.writes or () if not self._is_measured(write[0])]
+        return stored.unpack_writes(writes, self._task.run.layout)
+
+    def _messages(self, kind: type[M]) -> list[M]:
+        values = [value for _, value in self._writes()]
+        items = [item for value in values for item in (value if isinstance(value, list) else [value])]
+        return [item for item in items if isinstance(item, kind)]
+
+    @cached_property
+    def _known_ids(self) -> set[object]:
+        lists = [value for value in self._task.position.values.values() if isinstance(value, list)]
+        return {item.id for value in lists for item in value if isinstance(item, BaseMessage)} - {None}
+
+    def _new(self, kind: type[M]) -> list[M]:
+        """A task may also write the history again, to repair or to shorten it."""
+        return [message for message in self._messages(kind) if message.id not in self._known_ids]
+
+    def _missing(self, what: str) -> NoReturn:
+        if self._recorded.writes is None:
+            raise Unfinished
+        raise Lacking(f"The thread does not hold {what}.")
+
+    def _wrapped(self, call_id: str | None) -> Wrapped:
+        return cast(Wrapped, self._recorded.notes.get(f"{WRAPPED}{call_id}", {}))
+
+    def _as_original(self, message: M, key: str, hook: str) -> M:
+        """The message as it was before the wrappers had it, as far as that can be known."""
+        note = self._wrapped(key)
+        if key in self._texts:
+            message.content = self._texts[key]
+        elif (part := note.get("part")) and isinstance(message.content, str):
+            message.content = message.content[part[0] : part[1]]
+        elif wrappers := note.get("rewritten_by"):
+            what = "model's reply" if key == MODEL_CALL else "tool's result"
+            today = {
+                f"{name}.{hook}".replace(":", "_").replace("|", "_") for name in self._wrappers.get(hook, ())
+            }
+            if self._wrappers and (gone := [name for name in wrappers if name not in today]):
+                raise Differs(f"Wrappers rewrote the {what}, and {', '.join(gone)} is no longer among them.")
+            self.doubt = f"Wrappers rewrote the {what}, and the thread does not hold the original."
+        self.given[key] = pack(message)
+        return message
+
+    def reply(self) -> AIMessage:
+        if self._wrapped(MODEL_CALL).get("skipped"):
+            raise Differs("The model is called. In the recording a wrapper answered in its place.")
+        if not (replies := self._new(AIMessage)):
+            self._missing("the model's reply")
+        return self._as_original(replies[0], MODEL_CALL, "wrap_model_call")
+
+    def result(self, tool: BaseTool, call: ToolCall) -> object:
+        note, current = self._wrapped(call["id"]), CURRENT.get()
+        if note.get("skipped"):
+            raise Differs(
+                f"The tool {call['name']!r} runs. In the recording a wrapper answered in its place."
+            )
+        if current and current.questions < note.get("asked", 0):
+            raise Differs(f"The tool {call['name']!r} runs without the pause that a wrapper made before it.")
+        if self._recorded.writes is None:
+            raise Unfinished
+        self._check_call(call, note)
+        if self._recorded.handoff:
+            return unpack(self._recorded.handoff, "A handoff", stored.classes_of(self._task.run.layout))
+        results = self._messages(ToolMessage)
+        own = [message for message in results if message.tool_call_id == call["id"]]
+        if own and own[-1].status != "error":
+            _check_arguments(tool, call)
+
+        # Whatever else the task wrote is credited to its first call.
+        answered = self.call_ids()
+        others = [each for each in self._writes() if not _holds_only_results(each[1], answered)]
+        if len(answered) > 1 and results and results[0].tool_call_id != call["id"]:
+            others = []
+        if own and not others and not self._chosen:
+            return self._as_original(own[-1], str(call["id"]), "wrap_tool_call")
+        return self._as_commands(call, others if len(answered) > 1 else None, own)
+
+    def _as_commands(
+        self, call: ToolCall, others: list[Write] | None, own: list[ToolMessage]
+    ) -> list[object]:
+        """`others` is None if all that the task wrote came from this call."""
+        writes = self._writes() if others is None else others
+        for _, value in writes:
+            for item in value if isinstance(value, list) else ():
+                if isinstance(item, ToolMessage) and item.tool_call_id == call["id"]:
+                    self._as_original(item, str(call["id"]), "wrap_tool_call")
+                    own = []
+        updates: list[dict[str, object]] = [{}]
+        for name, value in writes:
+            if name in updates[-1]:
+                updates.append({})
+            updates[-1][name] = value
+        first: Command[str] = Command(update=updates[0] or None, goto=list(self._chosen))
+        return [*own, first, *(Command(update=update) for update in updates[1:])]
+
+    def _calls_due(self) -> list[ToolCall]:
+        """As the model made them, before any wrapper."""
+        given = self._task.input
+        if isinstance(given, list) and given and isinstance(given[-1], dict):
+            return given
+        for value in self._task.position.values.values():
+            for item in reversed(value) if isinstance(value, list) else ():
+                if isinstance(item, AIMessage):
+                    return item.tool_calls
+        return []
+
+    def _check_call(self, call: ToolCall, note: Wrapped) -> None:
+        made = self._originals.get(call["id"])
+        if made is None or not self._session.has_notes:
+            return
+        if call_fingerprint(call) != note.get("call", made[0]):
+            recorded: Tree = "other arguments, from a wrapper" if "call" in note else made[1]
+            mismatch = Mismatch("call", recorded, _as_tree(call))
+            raise Differs(f"The tool {call['name']!r} gets a call that it did not get before.", [mismatch])
+
+    def call_ids(self) -> set[str | None]:
+        return {call["id"] for call in self._calls_due()}
+
+    def aside(self, source: str) -> object:
+        if source == "summarization":
+            if summaries := [each for each in self._new(HumanMessage) if is_summary(each)]:
+                return str(summaries[0].text).partition("\n\n")[2]
+            if self._recorded.writes is not None:
+                raise Differs("The history is summarised here. In the recording it was not.")
+        elif source == "tool_selection" and (replies := self._new(AIMessage)):
+            return {"tools": self._tools_selected(replies[0])}
+        elif source == "tool_emulation" and (results := self._messages(ToolMessage)):
+            return AIMessage(results[0].content)
+        self._missing(f"the model's reply to the {source.replace('_', ' ')} middleware")
+
+    def _tools_selected(self, reply: AIMessage) -> list[str]:
+        """Not those that were picked, but some that lead to the same: the ones that the reply goes on to use."""
+        for _, value in self._writes():
+            if isinstance(value, dict) and "offered" in value and "withheld" in value:
+                return list(value["offered"])
+        return [call["name"] for call in reply.tool_calls]
+
+    def reply_in_node(self) -> AIMessage | None:
+        """For a model that a node calls itself: the next of the replies that the node wrote."""
+        if self._recorded.writes is None:
+            raise Unfinished
+        if self._wrappers:  # what a hook or a wrapper writes is not what its own model said
+            return None
+        for index, reply in enumerate(self._new(AIMessage)):
+            if (key := f"reply {index}") not in self.given:
+                self.gave_in_node = True
+                return self._as_original(reply, key, "")
+        return None
+
+    def result_in_node(self, call_id: str) -> ToolMessage | None:
+        """For a tool that a node or a wrapper calls itself."""
+        if self._recorded.writes is None:
+            raise Unfinished
+        for message in self._messages(ToolMessage):
+            if message.tool_call_id == call_id:
+                self.gave_in_node = True
+                return self._as_original(message, f"result {call_id}", "")
+        return None
+
+    def take_over(self, subtask: TaskContext) -> None:
+        name, notes = subtask.node.name, self._recorded.notes
+        self.tasks_called.add(subtask.path)
+        if self._session.runs_live(name, subtask.run.namespace):
+            return
+        key = next((kind + subtask.path for kind in (CALLED, RAISED) if kind + subtask.path in notes), None)
+        if key is None:
+            raise self._unknown_task(subtask)
+        _, arguments, tree = cast("list[Tree]", notes[key])
+        if arguments != fingerprint(subtask.input):
+            raise Differs(f"The task {name!r} is called with other arguments: {subtask.input!r:.200}")
+        self.tasks_called |= {
+            path for path in recorded_tasks(self._recorded) if path.startswith(f"{subtask.path}/")
+        }
+        value = unpack(tree, f"The result of {name!r}", stored.classes_of(subtask.run.layout))
+
+        def give(_: object) -> object:
+            if key.startswith(RAISED):
+                raise value
+            return value
+
+        subtask.node = replace(subtask.node, action=Action.of(give), retry=(), cache=None, timeout=None)
+
+    def _unknown_task(self, subtask: TaskContext) -> Stop:
+        name, position = subtask.node.name, subtask.path.rpartition(".")[0]
+        for path, other in recorded_tasks(self._recorded).items():
+            if path.rpartition(".")[0] == position:
+                return Differs("Another task is called.", [Mismatch("task", other, name)])
+        if self._recorded.writes is None:
+            return Unfinished()
+        if self._session.has_notes and recorded_tasks(self._recorded):
+            return Differs("One more task is called.", [Mismatch("task", NOTHING, name)])
+        return Lacking(
+            f"The thread does not hold the result of the task {name!r}. Name it as live to run it."
+        )
+
+
+def recorded_tasks(recorded: Task) -> dict[str, str]:
+    """The names of the `@task` functions that it called, by their paths."""
+    return {
+        key.partition(" ")[2]: str(cast("list[Tree]", note)[0])
+        for key, note in recorded.notes.items()
+        if key.startswith((CALLED, RAISED))
+    }
+
+
+def _as_tree(call: ToolCall) -> Tree:
+    return {"name": call["name"], "args": repr(call["args"])}
+
+
+def _holds_only_results(value: object, call_ids: set[str | None]) -> bool:
+    if not isinstance(value, list) or not value:
+        return False
+    return all(isinstance(item, ToolMessage) and item.tool_call_id in call_ids for item in value)
+
+
+def _check_arguments(tool: BaseTool, call: ToolCall) -> None:
+    """The tool accepted these once. Its validators are its own code, so only the names are checked."""
+    schema = tool.args_schema
+    fields = getattr(schema, "model_fields", None)
+    if fields is None or all(name in call["args"] for name, field in fields.items() if field.is_required()):
+        return
+    visible = tool.tool_call_schema  # without the arguments that are injected
+    for name, field in getattr(visible, "model_fields", {}).items():
+        if field.is_required() and name not in call["args"] and fields[name].alias not in call["args"]:
+            raise Differs(
+                f"The tool {tool.name!r} now requires {name!r}, which the recorded call does not give."
+            )
