@@ -21,6 +21,7 @@ from plait.engine import stored
 from plait.engine.apply import apply, apply_what_fits
 from plait.engine.context import RunContext, TaskContext
 from plait.engine.cursor import Cursor
+from plait.engine.evidence import CARRIED, CHOSE
 from plait.engine.executor import LOCAL
 from plait.engine.fields import Rejected, equal
 from plait.engine.loading import OpenStep, find, fork, load_checkpoint, open_step, storage_of
@@ -228,7 +229,8 @@ def _mark_finished(cursor: Cursor, position: Position, finished: list[tuple[Targ
     for place, target in enumerate(position.frontier):
         for index, (earlier, done) in enumerate(finished):
             if equal(earlier, target):
-                cursor.save_task(str(place), Done(done.node, (), done.goto), TaskMemory(None, (), {}, None))
+                memory = TaskMemory(None, (), {CARRIED: True, CHOSE: len(done.goto)}, None)
+                cursor.save_task(str(place), Done(done.node, (), done.goto), memory)
                 del finished[index]
                 break
 

@@ -25,6 +25,8 @@ if TYPE_CHECKING:
 # The keys of a finished task's notes. Any other is the id of a question, and holds its answer.
 CHOSE: Final = "chose"  # how many of the task's targets its node named itself; stored as those targets
 HANDLED: Final = "handled"  # its result came from its error handler
+CARRIED: Final = "carried"  # it had finished before an edit, which kept its targets
+SAW: Final = "saw"  # it had finished before a command came, and saw only this many of the commands' writes
 CALLED: Final = "called "  # and a subtask's path: the name, fingerprint and result of a `@task` call
 RAISED: Final = "raised "  # the same for one that failed, with its error
 WRAPPED: Final = "wrapped "  # and a call's id: see `plait.agents.originals`
@@ -55,7 +57,11 @@ def _sample(value: object, depth: int) -> object:
 
 
 def _lasts(key: str) -> bool:
-    return key.startswith((CALLED, RAISED, WRAPPED)) or QUESTION_ID.fullmatch(key) is not None
+    return (
+        key in (CARRIED, SAW)
+        or key.startswith((CALLED, RAISED, WRAPPED))
+        or QUESTION_ID.fullmatch(key) is not None
+    )
 
 
 def notes_by_place(progress: Mapping[str, Progress]) -> dict[int, dict[str, Tree]]:

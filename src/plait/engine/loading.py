@@ -18,6 +18,7 @@ from plait.engine import stored
 from plait.engine.apply import apply_command
 from plait.engine.context import RunContext, TaskContext
 from plait.engine.cursor import Cursor
+from plait.engine.evidence import SAW
 from plait.engine.fields import Rejected
 from plait.engine.holding import ThreadHold
 from plait.engine.outcomes import COMMAND_AUTHOR, Done
@@ -180,6 +181,10 @@ def save_command(cursor: Cursor, command: Done) -> None:
     earlier = cursor.progress.get(stored.COMMAND_KEY, Progress())
     writes = [*(earlier.writes or ()), *stored.pack_writes(command.writes, cursor.layout)]
     goto = [*earlier.goto, *(stored.pack_target(target, {}, cursor.layout) for target in command.goto)]
+    for key, saved in list(cursor.progress.items()):
+        if command.writes and key.isdigit() and saved.routed and SAW not in saved.answers:
+            saved.answers[SAW] = len(earlier.writes or ())
+            cursor.put(key, saved)
     cursor.put(stored.COMMAND_KEY, Progress(writes, goto))
     cursor.credit([command])
 

@@ -29,7 +29,7 @@ class Comparison:
         self._shadow = Shadow({})
         self._packed: Values = {}
         self._written: set[str] = set()
-        self._is_redacted = bool(session.recording.left_out)
+        self._is_redacted = session.recording.is_redacted
         self._skipped = {*session.recording.left_out.get(self._namespace, ()), *self._layout.untracked}
         self._ever_recorded = {
             name for step in session.recording.steps[self._namespace] for name in step.state
@@ -91,6 +91,10 @@ class Comparison:
         live: list[Tree] = [name_of(target) for target in position.frontier]
         if live != step.next_nodes:
             recorded: list[Tree] = [*step.next_nodes]
+            if not self._session.has_notes and set(live) < set(recorded):
+                self._session.note(
+                    "A thread of this format does not say which targets a node named in a Command."
+                )
             raise Differs("It goes elsewhere.", [Mismatch("next", recorded or [END], live or [END])])
         if sorted(position.waiting.deferred) != sorted(step.deferred):
             waiting = Mismatch("deferred", [*step.deferred], [*position.waiting.deferred])

@@ -89,6 +89,7 @@ class _File(_Part):
     format: str
     version: int
     thread_id: str
+    redacted: bool
     steps: Annotated[list[_Step], Meta(min_length=1)]
     subgraphs: dict[str, list[_Step]] = {}
     left_out: dict[str, list[str]] = {}
@@ -96,7 +97,9 @@ class _File(_Part):
 
 def as_json(recording: Recording) -> str:
     steps = {namespace: _written_steps(steps) for namespace, steps in recording.steps.items()}
-    file = _File(FORMAT, VERSION, recording.thread_id, steps.pop(""), steps, recording.left_out)
+    file = _File(
+        FORMAT, VERSION, recording.thread_id, recording.is_redacted, steps.pop(""), steps, recording.left_out
+    )
     plain = _with_json_values(msgspec.to_builtins(file, builtin_types=(bytes,)))
     return json.dumps(plain, indent=1, ensure_ascii=False) + "\n"
 
@@ -135,7 +138,7 @@ def read_file(path: str | PathLike[str]) -> Recording:
         steps = {name: _read_steps(steps) for name, steps in {"": file.steps, **file.subgraphs}.items()}
     except ValueError as error:
         raise RecordingFileError(f"{path} is damaged: {error}. {again}") from None
-    return Recording(file.thread_id, steps, file.left_out)
+    return Recording(file.thread_id, steps, file.left_out, file.redacted)
 
 
 def _with_json_values(value: object) -> object:

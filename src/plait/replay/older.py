@@ -2,18 +2,51 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+import json
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from inspect import unwrap
 from types import CodeType
 
 from plait.codec import Tree
-from plait.engine.outcomes import NOTHING, Nothing
+from plait.engine.outcomes import NOTHING, Done, Nothing, Outcome
 from plait.engine.plan import Program
+from plait.engine.scheduler import Target, name_of
 from plait.graph.specs import BuiltProgram
-from plait.replay.recording import Task
+from plait.replay.recording import Step, Task, node_of
+from plait.replay.unpacking import target_at
+
+_EDITED = re.compile(r"Executed instead: (\S+) with arguments ")
 
 
-def may_choose(program: Program, node: str, target: str) -> bool:
+def added_by_commands(tasks: Sequence[Task], due: int) -> list[Target]:
+    """The nodes of a step beyond the first `due`."""
+    return [task.node for task in sorted(tasks, key=lambda task: task.place) if task.place >= due]
+
+
+def with_inferred_choices(
+    program: Program, outcomes: list[Outcome], start: Step, led_to: Step
+) -> list[Outcome]:
+    """Targets that no edge or router accounts for were named by a node that is able to."""
+    plan = program.plan
+    explained = {name_of(to) for done in outcomes if isinstance(done, Done) for to in done.goto}
+    explained |= {*start.deferred, *(join.target for join in plan.wiring.joins.values())}
+    places = [place for place, to in enumerate(led_to.next) if node_of(to) not in explained]
+    targets = [target_at(plan.layout, led_to, place) for place in places]
+    targets += [name for name in led_to.deferred if name not in explained]
+    targets = [to for to in targets if name_of(to) in plan.nodes]
+    completed: list[Outcome] = []
+    for outcome in outcomes:
+        if isinstance(outcome, Done):
+            own = [to for to in targets if _may_choose(program, outcome.node, name_of(to))]
+            outcome = outcome._replace(goto=[*own, *outcome.goto])
+            targets = [to for to in targets if not any(to is each for each in own)]
+        completed.append(outcome)
+    return completed
+
+
+def _may_choose(program: Program, node: str, target: str) -> bool:
     """Whether the node could have named `target` itself, as opposed to reaching it by an edge or a router."""
     spec = program.builder.nodes.get(node) if isinstance(program, BuiltProgram) else None
     if spec is None:
@@ -31,9 +64,11 @@ def _names_in(code: CodeType) -> Iterator[str]:
             yield from _names_in(constant)
 
 
-def text_before_wrapping(given: str, wrapped: str) -> str | None:
+def text_before_wrapping(given: Tree, wrapped: Tree) -> str | None:
     """Today's code made `wrapped` of the recorded text. If it had already done so once, the text before that."""
-    prefix, found, suffix = wrapped.partition(given) if given else ("", "", "")
+    if not given or not isinstance(given, str) or not isinstance(wrapped, str):
+        return None
+    prefix, found, suffix = wrapped.partition(given)
     if not found or not (prefix or suffix) or len(prefix) + len(suffix) > len(given):
         return None
     if given.startswith(prefix) and given.endswith(suffix):
@@ -41,7 +76,30 @@ def text_before_wrapping(given: str, wrapped: str) -> str | None:
     return None
 
 
-def review_decisions(question: Tree, recorded: Task, messages: Tree) -> Tree | Nothing:
+def call_under_review(question: Tree) -> Tree:
+    """The id of the call, if this is how `HumanInTheLoopMiddleware` asks about a single one."""
+    is_review = isinstance(question, dict) and question.get("type") == "tool_approval"
+    return question.get("tool_call_id") if isinstance(question, dict) and is_review else None
+
+
+def review_answer(question: Tree, recorded: Task, messages: Tree) -> Tree | Nothing:
+    """The answer to `HumanInTheLoopMiddleware`, as far as it shows in what the task then wrote."""
+    if (call_id := call_under_review(question)) is None:
+        return _batch_of_decisions(question, recorded, messages)
+    for result in _dicts(dict(recorded.writes or ()).get("messages")):
+        if result.get("tool_call_id") != call_id:
+            continue
+        if "hitl_interrupt_decision" in str(result.get("additional_kwargs")):
+            return _decision_behind(result)
+        if edited := _EDITED.search(str(result["content"])):
+            with suppress(ValueError):
+                arguments, _ = json.JSONDecoder().raw_decode(edited.string, edited.end())
+                return {"type": "edit", "edited_action": {"name": edited[1], "args": arguments}}
+        return {"type": "approve"}
+    return NOTHING
+
+
+def _batch_of_decisions(question: Tree, recorded: Task, messages: Tree) -> Tree | Nothing:
     """The answer to a review of several tool calls, read from what the review then wrote."""
     if not isinstance(question, dict) or not isinstance(requests := question.get("action_requests"), list):
         return NOTHING

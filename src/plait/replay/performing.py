@@ -8,7 +8,7 @@ did when it was resumed.
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import cast
+from typing import NamedTuple
 
 from plait.agents.steering import TOOLS
 from plait.codec import Tree, pack, unpack
@@ -30,226 +30,212 @@ from plait.replay.recording import Task
 from plait.replay.redaction import scrubbed
 from plait.replay.reports import Differs, Lacking, Stop, Unfinished
 from plait.replay.session import Session
-from plait.replay.stand_ins import StandIns, recorded_tasks
-from plait.types import START, Interrupt
+from plait.replay.stand_ins import StandIns
+from plait.replay.task_results import recorded_tasks
+from plait.replay.unpacking import writes_of
+from plait.types import Interrupt
+
+# The step as a whole failed with these, although each task had done its part.
+_ERRORS_OF_THE_STEP = ("InvalidUpdateError", "SerializationError")
+
+
+class Setting(NamedTuple):
+    """What the tasks of one step have in common."""
+
+    session: Session
+    entrance: Callable[[], Executor]  # makes the executor of a graph that a task calls
+    committed: bool
+    was_steered: bool  # a command has changed the state, perhaps since a question was asked
 
 
 class Performance:
-    def __init__(
-        self,
-        session: Session,
-        task: TaskContext,
-        recorded: Task,
-        chosen: Sequence[Target],
-        entrance: Callable[[], Executor],
-        *,
-        committed: bool,
-        only_routers: bool = False,
-    ) -> None:
-        self._session, self._task, self._recorded = session, task, recorded
-        self._chosen, self._entrance, self._committed = chosen, entrance, committed
+    def __init__(self, setting: Setting, task: TaskContext, recorded: Task, chosen: Sequence[Target]) -> None:
+        """`chosen` is the targets that the node named itself. A task that has `returned` only runs its routers."""
+        self._setting, self._session = setting, setting.session
+        self._task, self._recorded, self._chosen = task, recorded, chosen
+        self._layout = task.run.layout
+        self._is_agent = task.run.program.kind == "agent"
+        self._is_live = task.returned is None and self._runs_live()
         self._answers: dict[str, object] = {}
         self._asked: set[str] = set()
         self._texts: dict[str, str] = {}
-        self._stand_ins = self._new_stand_ins()
-        self._has_result = only_routers or task.node.name == START
-        self.is_live = not self._has_result and self._runs_live()
-        self.doubt: str | None = None
-
-    def _new_stand_ins(self) -> StandIns:
-        return StandIns(self._session, self._task, self._recorded, self._chosen, self._entrance, self._texts)
+        self._stand_ins: StandIns
 
     def _runs_live(self) -> bool:
-        task, run = self._task, self._task.run
+        node, namespace = self._task.node, self._task.run.namespace
         if HANDLED in self._recorded.notes:
             return False
-        if (
-            run.program.kind == "agent"
-            or task.node.on_send
-            or self._session.runs_live(task.node.name, run.namespace)
-        ):
+        if self._session.runs_live(node.name, namespace) or self._is_agent or node.on_send:
             return True
         # An entrypoint's function does what routers do in a graph, if it leaves the work to tasks.
-        return PREVIOUS in run.layout.fields and bool(recorded_tasks(self._recorded))
+        return PREVIOUS in self._layout.fields and bool(recorded_tasks(self._recorded))
 
     async def outcome(self) -> Outcome | None:
         """None if the recorded task came to no result, and today's gets as far. Raises `Stop`."""
-        task, recorded = self._task, self._recorded
-        if not self.is_live and not self._has_result:
-            if recorded.writes is None:
+        task = self._task
+        if not self._is_live and task.returned is None:
+            if self._recorded.writes is None:
                 return None
-            if left := self._give_recorded_result():
-                return left
+            if handoff := self._give_recorded_result():
+                return handoff
         task.run.answers = Answers(self._answers, [])
-        returned = task.returned
-        outcome = await self._with_answers()
-        if isinstance(outcome, Done) and self.is_live and self._unwrap_given_texts(outcome):
-            task.returned = returned
+        try:
             outcome = await self._with_answers()
+            if isinstance(outcome, Done) and self._is_live and self._find_original_texts(outcome):
+                task.returned = None
+                outcome = await self._with_answers()
+        except Unfinished:
+            return None
         return self._judged(outcome)
 
     def _give_recorded_result(self) -> ToParent | None:
-        task, recorded, layout = self._task, self._recorded, self._task.run.layout
-        if PREVIOUS in layout.fields and HANDLED not in recorded.notes:
+        task, recorded = self._task, self._recorded
+        if PREVIOUS in self._layout.fields and HANDLED not in recorded.notes:
             raise Lacking(
                 f"The thread holds no task results for the entrypoint {task.node.name!r}, so nothing can be "
                 "checked unless it runs. Name it as live."
             )
-        if recorded.left_out:
-            self._session.doubt(left_out_doubt(recorded.left_out))
-        writes = layout.prepare(stored.unpack_writes(recorded.writes or (), layout))
+        writes = writes_of(self._session, self._layout, recorded)
         if recorded.handoff:
-            return ToParent(unpack(recorded.handoff, "A handoff", stored.classes_of(layout)), writes)
+            return ToParent(unpack(recorded.handoff, "A handoff", stored.classes_of(self._layout)), writes)
         task.returned = Done(task.node.name, writes, self._chosen, task.place, raw=writes)
         if HANDLED in recorded.notes:
             task.handling = PlaitError("The recorded result is that of the node's error handler.")
         return None
 
     async def _with_answers(self) -> Outcome:
-        task = self._task
+        task, session = self._task, self._session
         while True:
-            self._stand_ins = task.substitute = self._new_stand_ins()
+            stand_ins = StandIns(
+                session, task, self._recorded, self._chosen, self._setting.entrance, self._texts
+            )
+            self._stand_ins = task.substitute = stand_ins
             task.count_from(IN_NODE)
             task.dropped, task.futures = False, ()
-            task.pushed = self._stand_ins.measurements() if self.is_live else ()
-            self._session.refusal = None
+            task.pushed = stand_ins.measurements() if self._is_live else ()
+            session.refusal = None
             outcome = await perform(task)
-            if self._session.refusal:
-                raise self._session.refusal if self._recorded.writes is not None else Unfinished()
+            if refusal := session.take_refusal():
+                raise Unfinished if self._recorded.writes is None else refusal
             if not isinstance(outcome, Paused) or not self._answer(outcome.interrupts):
                 return outcome
 
     def _answer(self, questions: Sequence[Interrupt]) -> bool:
         """Whether the recording has an answer to any of them."""
-        recorded, layout = self._recorded, self._task.run.layout
-        answered = len(self._answers)
+        recorded, answered = self._recorded, len(self._answers)
         for question in questions:
             self._asked.add(question.id)
             asked = pack(question.value, "The value given to interrupt()")
-            if question.id in recorded.questions:
-                shown = scrubbed(asked, self._session.left_out) if self._session.recording.left_out else asked
-                if found := list(
-                    self._session.likeness.mismatches("question", recorded.questions[question.id], shown)
-                ):
-                    raise Differs("It pauses with another question.", found)
+            self._check_question(question.id, asked)
             answer = recorded.notes.get(question.id, NOTHING)
-            if (
-                answer is NOTHING
-                and recorded.questions
-                and recorded.writes is not None
-                and self._is_past(question)
-            ):
+            if answer is NOTHING and self._was_answered(question):
                 messages = pack(self._task.position.values.get("messages"))
-                if (answer := older.review_decisions(asked, recorded, messages)) is NOTHING:
+                if (answer := older.review_answer(asked, recorded, messages)) is NOTHING:
                     raise Lacking("The thread does not hold the answer to the question that was asked here.")
             if answer is not NOTHING:
-                self._answers[question.id] = unpack(answer, "An answer", stored.classes_of(layout))
+                self._answers[question.id] = unpack(answer, "An answer", stored.classes_of(self._layout))
             elif question.id not in recorded.questions:
-                if recorded.writes is None and not recorded.questions and not recorded.error:
+                if (
+                    recorded.writes is None
+                    and not recorded.error
+                    and not (recorded.questions and self._session.has_notes)
+                ):
                     raise Unfinished
                 raise Differs(
                     "It pauses, where the recording did not.", [Mismatch("question", NOTHING, asked)]
                 )
         return len(self._answers) > answered
 
-    def _is_past(self, question: Interrupt) -> bool:
-        """Whether it must have been answered, although the recording does not say how."""
-        is_finished = self._committed or self._recorded.targets is not None
-        return is_finished and (question.id in self._recorded.questions or not self._session.has_notes)
+    def _check_question(self, question_id: str, asked: Tree) -> None:
+        session, recorded = self._session, self._recorded.questions
+        if question_id in recorded and not self._setting.was_steered:
+            shown = scrubbed(asked, session.left_out) if session.recording.is_redacted else asked
+            if found := list(session.likeness.mismatches("question", recorded[question_id], shown)):
+                raise Differs("It pauses with another question.", found)
 
-    def _unwrap_given_texts(self, done: Done) -> bool:
-        """Where nothing says what a text was before the code added to it, try it without that addition."""
+    def _was_answered(self, question: Interrupt) -> bool:
+        """Whether it must have been, although the recording does not say how."""
+        recorded = self._recorded
+        if not recorded.questions or not (self._setting.committed or recorded.targets is not None):
+            return False
+        return question.id in recorded.questions or not self._session.has_notes
+
+    def _find_original_texts(self, done: Done) -> bool:
+        """Where nothing says what a text was before the code added to it, it is to be tried without that addition."""
         stand_ins = self._stand_ins
         if not stand_ins.given or (self._session.has_notes and not stand_ins.gave_in_node):
             return False
-        written = [pack(value) for name, value in done.writes if name not in self._task.run.layout.untracked]
+        written = [tree for _, tree in stored.pack_writes(done.writes, self._layout)]
         items = [item for tree in written for item in (tree if isinstance(tree, list) else [tree])]
         contents = [item.get("content") for item in items if isinstance(item, dict)]
-        for key, message in stand_ins.given.items():
-            given = cast("dict[str, Tree]", message).get("content")
+        for key, given in stand_ins.given.items():
             if given in contents:
                 continue
             if stand_ins.gave_in_node:
-                self.doubt = "The node changes what its model or tool gives, and the thread does not hold the original."
+                self._session.doubt_step(
+                    "The node changes what its model or tool gives, and the thread does not hold the original."
+                )
             for content in contents:
-                if isinstance(given, str) and isinstance(content, str):
-                    if (original := older.text_before_wrapping(given, content)) is not None:
-                        self._texts[key] = original
+                if (original := older.text_before_wrapping(given, content)) is not None:
+                    self._texts[key] = original
         return bool(self._texts)
 
     def _judged(self, outcome: Outcome) -> Outcome | None:
-        recorded = self._recorded
-        self.doubt = self.doubt or self._stand_ins.doubt
+        error_before = self._recorded.error
         match outcome:
-            case Stopped(Unfinished()) if not self._committed:
-                self._check_questions()
+            case Stopped(Unfinished()) if not self._setting.committed:
+                self._check_all_were_asked()
                 return None
             case Stopped(Unfinished()):
                 raise Lacking("A graph that this node calls did not finish, and the thread does not say why.")
             case Stopped(Stop() as stop):
                 raise stop
-            case Failed(error) if recorded.error and self._session.likeness.alike(
-                recorded.error, repr(error)
-            ):
+            case Failed(error) if error_before and self._session.likeness.alike(error_before, repr(error)):
                 return None
             case Failed(error) | Stopped(error):
-                raise Differs("It fails.", [Mismatch("error", recorded.error or NOTHING, repr(error))])
+                raise Differs("It fails.", [Mismatch("error", error_before or NOTHING, repr(error))])
             case Paused():
                 return None
-        self._check_questions()
-        if (
-            uncalled := recorded_tasks(recorded).keys() - self._stand_ins.tasks_called
-            if self.is_live
-            else None
-        ):
-            names = recorded_tasks(recorded)
-            raise Differs(
-                "A task is no longer called.", [Mismatch("task", names[p], NOTHING) for p in sorted(uncalled)]
-            )
-        if isinstance(outcome, Done) and not self._committed:
+        self._check_all_were_asked()
+        if self._is_live:
+            self._stand_ins.tasks.check_all_were_called()
+        if isinstance(outcome, Done) and not self._setting.committed:
             self._check_uncommitted(outcome)
         return outcome
 
-    def _check_questions(self) -> None:
+    def _check_all_were_asked(self) -> None:
         """The code that ran live must have asked all that it asked before. A tool's questions are its own."""
         task, recorded = self._task, self._recorded
-        known = {*recorded.questions, *filter(QUESTION_ID.fullmatch, recorded.notes)} - self._asked
-        if not known:
+        unasked = {*recorded.questions, *filter(QUESTION_ID.fullmatch, recorded.notes)} - self._asked
+        if not unasked or self._setting.was_steered:
             return
-        is_tool = task.node.name == TOOLS and task.run.program.kind == "agent"
-        starts = [IN_ROUTERS, IN_NODE] if self.is_live and not is_tool else [IN_ROUTERS]
-        count = len(known) + len(self._asked)
+        is_tool = self._is_agent and task.node.name == TOOLS
+        starts = [IN_ROUTERS, IN_NODE] if self._is_live and not is_tool else [IN_ROUTERS]
+        count = len(unasked) + len(self._asked)
         own = {digest(task.id, start + number) for start in starts for number in range(count)}
-        for question_id in sorted(known):
+        for question_id in sorted(unasked):
             value = recorded.questions.get(question_id, "(one that was answered)")
-            is_review = is_tool and isinstance(value, dict) and value.get("type") == "tool_approval"
-            if question_id in own or (is_review and value.get("tool_call_id") in self._stand_ins.call_ids()):  # type: ignore[union-attr]
+            reviewed = older.call_under_review(value) if is_tool else None
+            if question_id in own or (reviewed and reviewed in self._stand_ins.call_ids()):
                 raise Differs("It no longer pauses.", [Mismatch("question", value, NOTHING)])
 
     def _check_uncommitted(self, done: Done) -> None:
         """No checkpoint follows, so the task's own result is all that there is to compare."""
-        task, recorded, likeness = self._task, self._recorded, self._session.likeness
-        if recorded.error and not recorded.error.startswith(("InvalidUpdateError", "SerializationError")):
+        task, recorded, session = self._task, self._recorded, self._session
+        if recorded.error and not recorded.error.startswith(_ERRORS_OF_THE_STEP):
             alone = apply(task.run.plan, task.position, [done], ends_step=False, tentative=True)
             if not isinstance(alone, Rejected):  # or it was the reducer that failed, and still does
                 raise Differs("It no longer fails.", [Mismatch("error", recorded.error, NOTHING)])
         if recorded.targets is None:
             return
-        if self.is_live:
-            hidden = task.run.hidden
-            old: list[Tree] = [{name: tree} for name, tree in recorded.writes or () if name not in hidden]
-            packed = stored.pack_writes(done.writes, task.run.layout)
-            new: list[Tree] = [{name: tree} for name, tree in packed if name not in hidden]
-            if found := list(likeness.mismatches("writes", old, new)):
+        if self._is_live:
+            unseen = {*task.run.hidden, *session.options.ignore}
+            packed = stored.pack_writes(done.writes, self._layout)
+            old: list[Tree] = [{name: tree} for name, tree in recorded.writes or () if name not in unseen]
+            new: list[Tree] = [{name: tree} for name, tree in packed if name not in unseen]
+            shown = scrubbed(new, ()) if session.recording.is_redacted else new
+            if found := list(session.likeness.mismatches("writes", old, shown)):
                 raise Differs("It writes something else.", found)
         names = sorted(name_of(target) for target in done.goto)
-        is_comparable = self._session.has_notes and task.run.program.kind != "agent"
-        if is_comparable and names != sorted(recorded.targets):
-            raise Differs("It goes elsewhere.", [Mismatch("next", list(recorded.targets), list(names))])
-
-
-def left_out_doubt(names: Sequence[str]) -> str:
-    return (
-        f"The file leaves out the private field {', '.join(map(repr, names))}, which may be the cause. "
-        "Export the thread with --include-private."
-    )
+        if session.has_notes and not self._is_agent and names != sorted(recorded.targets):
+            raise Differs("It goes elsewhere.", [Mismatch("next", [*recorded.targets], [*names])])

@@ -74,6 +74,7 @@ class Recording:
     thread_id: str
     steps: dict[str, list[Step]]  # by namespace, in the order in which they were written
     left_out: dict[str, list[str]] = field(default_factory=dict)  # the private fields of each namespace
+    is_redacted: bool = False  # those are gone, and secrets are masked
 
     @property
     def configurable(self) -> dict[str, object]:

@@ -33,7 +33,7 @@ def without_private(recording: Recording, graph: Program | None = None) -> Recor
         names.update(name for step in steps if step.run for name in step.run.private)
         if graph and (program := program_at(graph, namespace)):
             names |= program.plan.layout.hidden
-    redacted = Recording(recording.thread_id, {})
+    redacted = Recording(recording.thread_id, {}, is_redacted=True)
     for namespace, steps in recording.steps.items():
         path = _path_of(namespace)
         hidden = {name for outer, names in own.items() if path.startswith(outer) for name in names}

@@ -35,7 +35,8 @@ class Session:
         self.private = {name for step in self.steps.values() if step.run for name in step.run.private}
         self.checked: set[tuple[str, str]] = set()  # a subgraph's step may be replayed more than once
         self.has_notes = False  # whether the run that is being replayed kept its tasks' notes
-        self.doubts: dict[str, None] = {}  # why a difference may not be the code's doing
+        self.doubts: dict[str, None] = {}
+        self.step_doubts: dict[str, None] = {}
         self.refusal: Stop | None = None  # the last thing that the guards refused
         self.stores: dict[int, StoreView] = {}
         # For each step, the fields that today's code keeps and the recording does not have.
@@ -48,7 +49,24 @@ class Session:
             self.report.notes.append(text)
 
     def doubt(self, reason: str) -> None:
+        """From here on, a difference may not be the code's doing."""
         self.doubts[reason] = None
+
+    def doubt_step(self, reason: str) -> None:
+        """`doubt`, for a difference in this step only."""
+        self.step_doubts[reason] = None
+
+    def miss(self, fields: Collection[str]) -> None:
+        """Recorded writes to these fields were needed, and are not in the file."""
+        if fields:
+            self.doubt(
+                f"The file leaves out the private field {', '.join(map(repr, sorted(fields)))}, which may be "
+                "the cause. Export the thread with --include-private."
+            )
+
+    def take_refusal(self) -> Stop | None:
+        refusal, self.refusal = self.refusal, None
+        return refusal
 
     def runs_live(self, name: str, namespace: tuple[str, ...]) -> bool:
         """A node is named alone, or with the path to it, as in `outer/inner`."""

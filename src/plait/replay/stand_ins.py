@@ -1,9 +1,8 @@
-"""What the models, tools and `@task` functions of one task give, taken from what that task recorded."""
+"""What the models and tools of one task give, taken from what that task recorded."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from functools import cached_property
 from typing import NoReturn, TypeVar, cast
 
@@ -14,16 +13,16 @@ from plait.agents.originals import MODEL_CALL, Wrapped, call_fingerprint
 from plait.codec import Tree, pack, unpack
 from plait.engine import stored
 from plait.engine.context import CURRENT, Executor, TaskContext
-from plait.engine.evidence import CALLED, RAISED, WRAPPED, fingerprint
-from plait.engine.outcomes import NOTHING, Write
-from plait.engine.plan import Action
+from plait.engine.evidence import WRAPPED
+from plait.engine.outcomes import Write
 from plait.engine.scheduler import Target
 from plait.middleware.transcripts import is_summary
 from plait.middleware.usage_meter import add_usage
 from plait.replay.likeness import Mismatch
 from plait.replay.recording import Task
-from plait.replay.reports import Differs, Lacking, Stop, Unfinished
+from plait.replay.reports import Differs, Lacking, Unfinished
 from plait.replay.session import Session
+from plait.replay.task_results import TaskResults
 from plait.types import Command
 
 M = TypeVar("M", bound=BaseMessage)
@@ -45,9 +44,8 @@ class StandIns:
         self._session, self._task, self._recorded = session, task, recorded
         self._chosen, self._entrance, self._texts = chosen, entrance, texts
         self._wrappers = cast("dict[str, list[str]]", getattr(task.run.program, "layers", {}))
-        self.given: dict[str, Tree] = {}  # the messages, by the key of `texts`
-        self.tasks_called: set[str] = set()
-        self.doubt: str | None = None  # why a difference in this step may not be the code's doing
+        self.given: dict[str, Tree] = {}  # the content of each message, by the key of `texts`
+        self.tasks = TaskResults(session, recorded)
         self.gave_in_node = False
         # Taken before the task starts, since a wrapper may edit a call in place.
         self._originals: dict[str | None, tuple[int, Tree]] = {}
@@ -108,8 +106,10 @@ class StandIns:
             }
             if self._wrappers and (gone := [name for name in wrappers if name not in today]):
                 raise Differs(f"Wrappers rewrote the {what}, and {', '.join(gone)} is no longer among them.")
-            self.doubt = f"Wrappers rewrote the {what}, and the thread does not hold the original."
-        self.given[key] = pack(message)
+            self._session.doubt_step(
+                f"Wrappers rewrote the {what}, and the thread does not hold the original."
+            )
+        self.given[key] = pack(message.content)
         return message
 
     def reply(self) -> AIMessage:
@@ -130,6 +130,7 @@ class StandIns:
         if self._recorded.writes is None:
             raise Unfinished
         self._check_call(call, note)
+        self._session.miss(self._recorded.left_out)
         if self._recorded.handoff:
             return unpack(self._recorded.handoff, "A handoff", stored.classes_of(self._task.run.layout))
         results = self._messages(ToolMessage)
@@ -229,49 +230,7 @@ class StandIns:
         return None
 
     def take_over(self, subtask: TaskContext) -> None:
-        name, notes = subtask.node.name, self._recorded.notes
-        self.tasks_called.add(subtask.path)
-        if self._session.runs_live(name, subtask.run.namespace):
-            return
-        key = next((kind + subtask.path for kind in (CALLED, RAISED) if kind + subtask.path in notes), None)
-        if key is None:
-            raise self._unknown_task(subtask)
-        _, arguments, tree = cast("list[Tree]", notes[key])
-        if arguments != fingerprint(subtask.input):
-            raise Differs(f"The task {name!r} is called with other arguments: {subtask.input!r:.200}")
-        self.tasks_called |= {
-            path for path in recorded_tasks(self._recorded) if path.startswith(f"{subtask.path}/")
-        }
-        value = unpack(tree, f"The result of {name!r}", stored.classes_of(subtask.run.layout))
-
-        def give(_: object) -> object:
-            if key.startswith(RAISED):
-                raise value
-            return value
-
-        subtask.node = replace(subtask.node, action=Action.of(give), retry=(), cache=None, timeout=None)
-
-    def _unknown_task(self, subtask: TaskContext) -> Stop:
-        name, position = subtask.node.name, subtask.path.rpartition(".")[0]
-        for path, other in recorded_tasks(self._recorded).items():
-            if path.rpartition(".")[0] == position:
-                return Differs("Another task is called.", [Mismatch("task", other, name)])
-        if self._recorded.writes is None:
-            return Unfinished()
-        if self._session.has_notes and recorded_tasks(self._recorded):
-            return Differs("One more task is called.", [Mismatch("task", NOTHING, name)])
-        return Lacking(
-            f"The thread does not hold the result of the task {name!r}. Name it as live to run it."
-        )
-
-
-def recorded_tasks(recorded: Task) -> dict[str, str]:
-    """The names of the `@task` functions that it called, by their paths."""
-    return {
-        key.partition(" ")[2]: str(cast("list[Tree]", note)[0])
-        for key, note in recorded.notes.items()
-        if key.startswith((CALLED, RAISED))
-    }
+        self.tasks.take_over(subtask)
 
 
 def _as_tree(call: ToolCall) -> Tree:

@@ -20,6 +20,7 @@ from plait.replay.player import Player
 from plait.replay.recording import Recording, Step
 from plait.replay.reports import Differs, Finding, Lacking, Report, Stop
 from plait.replay.session import Options, Session
+from plait.replay.subgraphs import Entrance
 from plait.streams.task_config import CURRENT_CONFIG, langchain_config_var
 from plait.types import START, Config
 
@@ -85,7 +86,7 @@ class _Thread:
     def __init__(self, session: Session, graph: Program) -> None:
         self._session, self._graph, self._report = session, graph, session.report
         self._steps = session.recording.steps[""]
-        self._player = Player(session, self._new_run(self._steps[0]))
+        self._player = Player(session, self._new_run(self._steps[0]), Entrance)
 
     def _new_run(self, step: Step) -> RunContext:
         """A thread keeps the plain values of a run's config, without saying in which part they were."""
@@ -126,7 +127,7 @@ class _Thread:
             session.doubt(
                 "The run may have had a context, which a thread does not hold. Give the replay one."
             )
-        self._player.go_on_in(self._new_run(step))
+        self._player.run = self._new_run(step)
 
     async def _play(self, step: Step, following: Step | None) -> None:
         try:
@@ -153,8 +154,9 @@ class _Thread:
         session, report = self._session, self._report
         report.steps = len(session.checked)
         if report.difference:
-            report.gaps += [Finding(report.difference.place, doubt) for doubt in session.doubts]
-            report.verdict = "incomplete" if session.doubts else "differs"
+            doubts = session.doubts | session.step_doubts
+            report.gaps += [Finding(report.difference.place, doubt) for doubt in doubts]
+            report.verdict = "incomplete" if doubts else "differs"
             return
         if not report.steps and not report.gaps:
             report.gaps.append(
