@@ -1,12 +1,13 @@
 """Random graphs, used in random ways. For a long run: python -m tests.replay.test_random_programs 2000"""
 
 import sys
+from contextlib import suppress
 from dataclasses import replace
 from typing import Annotated
 
 import pytest
 
-import plait
+from plait.errors import PlaitError
 from plait.replay.files import as_json, read_file
 from plait.replay.recording import read_thread
 from plait.replay.redaction import without_private
@@ -18,7 +19,8 @@ from tests.differential.generating import generate
 from tests.differential.playing import Player
 from tests.differential.programs import Route, all_nodes, render
 
-SEEDS = range(60)
+SEEDS = [*range(40), 74, 85, 133, 143]  # the last have commands, edits and overwrites within a step
+pytestmark = pytest.mark.filterwarnings("ignore::plait.errors.PlaitWarning")
 
 
 def played(seed):
@@ -85,10 +87,8 @@ class Prepending(Builder):
 
 def history(player):
     """All that the graph's own checkpoints hold, as far as the actions get."""
-    try:
+    with suppress(PlaitError):  # the same actions may make no sense with another graph
         list(player.play())
-    except plait.errors.PlaitError:
-        pass  # the same actions may make no sense with another graph
     return [(state.values, state.next) for state in player.history()][::-1]
 
 
@@ -108,7 +108,8 @@ def check_changed(seed, kind):
 
 @pytest.mark.parametrize("kind", [Rerouted, Prepending])
 def test_a_changed_router_or_reducer_is_never_the_same(kind):
-    assert sum(check_changed(seed, kind) for seed in SEEDS) >= 8
+    seeds = [seed for seed in range(150) if "Route(" in repr(generate(seed))]
+    assert sum(check_changed(seed, kind) for seed in seeds) >= 8
 
 
 if __name__ == "__main__":

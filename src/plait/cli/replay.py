@@ -224,7 +224,8 @@ def check(db: Db, graph: Graphs = None, config: ConfigFile = None, as_json: AsJs
             if summary.status == "damaged":
                 checked.append(Readiness(summary.thread_id, summary.status, summary.errors))
             elif summary.status != "finished" and (head := Log(saver, summary.thread_id).head("")):
-                if program := graphs.of({**head.metadata, "thread_id": summary.thread_id}, may_skip=True):
+                program = graphs.of({**head.metadata, "thread_id": summary.thread_id}, may_skip=True)
+                if program is not None:
                     checked.append(check_thread(saver, summary, program))
     lines = []
     for thread in checked:

@@ -227,6 +227,9 @@ class Cursor:
             count = len(update.goto) if update.node == COMMAND_AUTHOR else notes.pop(evidence.CHOSE, 0)
             if count and isinstance(count, int):
                 notes[evidence.CHOSE] = evidence.as_chosen(update.goto[:count], self._position.frontier)
+            saved = self.progress.get(str(update.place))
+            if saved and saved.writes and len(saved.writes) > len(finished.writes):
+                notes[evidence.OVERRULED] = [[name, tree] for name, tree in saved.writes]
             if notes:
                 finished.notes = {key: shorten(tree, trees) for key, tree in notes.items()}
 

@@ -27,6 +27,7 @@ CHOSE: Final = "chose"  # how many of the task's targets its node named itself; 
 HANDLED: Final = "handled"  # its result came from its error handler
 CARRIED: Final = "carried"  # it had finished before an edit, which kept its targets
 SAW: Final = "saw"  # it had finished before a command came, and saw only this many of the commands' writes
+OVERRULED: Final = "overruled"  # all its writes, some of which gave way to another task's `Overwrite`
 CALLED: Final = "called "  # and a subtask's path: the name, fingerprint and result of a `@task` call
 RAISED: Final = "raised "  # the same for one that failed, with its error
 WRAPPED: Final = "wrapped "  # and a call's id: see `plait.agents.originals`

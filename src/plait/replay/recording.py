@@ -129,6 +129,8 @@ def _read_namespace(log: Log, namespace: str) -> list[Step]:
                 log.interrupts(namespace, record, finished),
             )
             notes = log.notes(namespace, record, finished)
+            if overruled := notes.pop(evidence.OVERRULED, None):  # its routers saw those too
+                writes = [(name, tree) for name, tree in cast("list[tuple[str, Tree]]", overruled)]
             step.tasks.append(Task(finished.node, finished.index, writes, _by_id(asked), notes))
         if record.next and record.id not in committed:
             step.pending = _pending(record, log.progress(namespace, record))

@@ -6,7 +6,6 @@ import json
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from itertools import islice
-from os.path import commonprefix
 from typing import Literal, TypeAlias
 
 from plait.codec.readable import readable
@@ -110,7 +109,8 @@ def diff_lines(mismatches: Iterable[Mismatch]) -> list[str]:
         old, new = _as_text(recorded), _as_text(live)
         start = 0
         if max(len(old), len(new)) > _WIDTH:
-            start = max(len(commonprefix([old, new])) - _LEAD, 0)
+            differing = (index for index, (a, b) in enumerate(zip(old, new, strict=False)) if a != b)
+            start = max(next(differing, min(len(old), len(new))) - _LEAD, 0)
         lines.append(path)
         lines += [f"  {sign} {_window(text, start)}" for sign, text in (("-", old), ("+", new)) if text]
     if len(shown) > _MOST_MISMATCHES:

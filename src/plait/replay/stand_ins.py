@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from functools import cached_property
-from typing import NoReturn, TypeVar, cast
+from typing import TypeVar, cast
 
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, ToolCall, ToolMessage
 from langchain_core.tools import BaseTool
@@ -20,7 +20,7 @@ from plait.middleware.transcripts import is_summary
 from plait.middleware.usage_meter import add_usage
 from plait.replay.likeness import Mismatch
 from plait.replay.recording import Task
-from plait.replay.reports import Differs, Lacking, Unfinished
+from plait.replay.reports import Differs, Lacking, Stop, Unfinished
 from plait.replay.session import Session
 from plait.replay.task_results import TaskResults
 from plait.types import Command
@@ -84,10 +84,10 @@ class StandIns:
         """A task may also write the history again, to repair or to shorten it."""
         return [message for message in self._messages(kind) if message.id not in self._known_ids]
 
-    def _missing(self, what: str) -> NoReturn:
+    def _missing(self, what: str) -> Stop:
         if self._recorded.writes is None:
-            raise Unfinished
-        raise Lacking(f"The thread does not hold {what}.")
+            return Unfinished()
+        return Lacking(f"The thread does not hold {what}.")
 
     def _wrapped(self, call_id: str | None) -> Wrapped:
         return cast(Wrapped, self._recorded.notes.get(f"{WRAPPED}{call_id}", {}))
@@ -116,7 +116,7 @@ class StandIns:
         if self._wrapped(MODEL_CALL).get("skipped"):
             raise Differs("The model is called. In the recording a wrapper answered in its place.")
         if not (replies := self._new(AIMessage)):
-            self._missing("the model's reply")
+            raise self._missing("the model's reply")
         return self._as_original(replies[0], MODEL_CALL, "wrap_model_call")
 
     def result(self, tool: BaseTool, call: ToolCall) -> object:
@@ -198,7 +198,7 @@ class StandIns:
             return {"tools": self._tools_selected(replies[0])}
         elif source == "tool_emulation" and (results := self._messages(ToolMessage)):
             return AIMessage(results[0].content)
-        self._missing(f"the model's reply to the {source.replace('_', ' ')} middleware")
+        raise self._missing(f"the model's reply to the {source.replace('_', ' ')} middleware")
 
     def _tools_selected(self, reply: AIMessage) -> list[str]:
         """Not those that were picked, but some that lead to the same: the ones that the reply goes on to use."""
