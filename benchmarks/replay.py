@@ -20,7 +20,12 @@ from langchain_core.messages import BaseMessage, ToolMessage
 
 from plait import Command, create_agent
 from plait.checkpoint import open_saver
-from plait.middleware import HumanInTheLoopMiddleware, ModelCallLimitMiddleware, ToolCallRequest, wrap_tool_call
+from plait.middleware import (
+    HumanInTheLoopMiddleware,
+    ModelCallLimitMiddleware,
+    ToolCallRequest,
+    wrap_tool_call,
+)
 from plait.testing import ScriptedModel, tool_call
 
 
@@ -44,7 +49,9 @@ def respond(prompt: list[BaseMessage]) -> object:
     model.prompts.clear()  # or it would keep every prompt of every thread
     if prompt[-1].type == "tool":
         return "Here is what I found, with enough words for a reply of a usual length. " * 3
-    second = tool_call("refund", order="A17") if "refund" in prompt[-1].text else tool_call("stock", item="tent")
+    second = (
+        tool_call("refund", order="A17") if "refund" in prompt[-1].text else tool_call("stock", item="tent")
+    )
     return [tool_call("stock", item="rope"), second]
 
 
@@ -59,7 +66,9 @@ def record(db: str, threads: int, turns: int) -> None:
         for thread in range(threads):
             config = {"configurable": {"thread_id": f"thread-{thread}"}}
             for turn in range(turns):
-                question = "Please refund my order." if turn == thread % turns else f"Question {turn}: any rope?"
+                question = (
+                    "Please refund my order." if turn == thread % turns else f"Question {turn}: any rope?"
+                )
                 if "__interrupt__" in saved.invoke({"messages": question}, config):
                     saved.invoke(Command(resume={"decisions": [{"type": "approve"}]}), config)
 
@@ -75,11 +84,15 @@ def main() -> None:
         started, used = time.perf_counter(), time.process_time()
         record(db, arguments.threads, arguments.turns)
         recorded = time.perf_counter()
-        print(f"Recording: {recorded - started:.1f} s ({time.process_time() - used:.1f} s of CPU)", flush=True)
+        print(
+            f"Recording: {recorded - started:.1f} s ({time.process_time() - used:.1f} s of CPU)", flush=True
+        )
         command = [sys.executable, "-c", "from plait.cli import main; main()", "replay", "--all"]
         subprocess.run([*command, "--db", db, "--graph", f"{__file__}:agent"], check=True)
         usage = resource.getrusage(resource.RUSAGE_CHILDREN)
-        print(f"Replay: {time.perf_counter() - recorded:.1f} s ({usage.ru_utime + usage.ru_stime:.1f} s of CPU)")
+        print(
+            f"Replay: {time.perf_counter() - recorded:.1f} s ({usage.ru_utime + usage.ru_stime:.1f} s of CPU)"
+        )
 
 
 if __name__ == "__main__":

@@ -28,13 +28,14 @@ from plait.errors import PlaitError
 from plait.types import Durability, Interrupt, Send
 
 if TYPE_CHECKING:
+    from langchain_core.messages import AIMessage, ToolCall
     from langchain_core.runnables import RunnableConfig
+    from langchain_core.tools import BaseTool
 
     from plait.cache import BaseCache
     from plait.drivers.base import Started
     from plait.engine.cursor import Cursor
     from plait.engine.plan import Confine
-    from plait.engine.substitutes import Substitute
     from plait.store import BaseStore
 
 # A task may resume at its error handler or at its routers, so each part numbers its questions apart.
@@ -87,6 +88,28 @@ class Executor(Protocol):
 
     def for_call(self) -> Executor:
         """The executor for a subgraph that a node's function calls."""
+
+
+class Substitute(Protocol):
+    """What a task that is being replayed asks, wherever it would otherwise reach the outside world.
+
+    Each method stops the task if it has nothing to give. Only `plait.replay` gives a task one.
+    """
+
+    def executor(self) -> Executor:
+        """For a graph that the task calls."""
+
+    def take_over(self, subtask: TaskContext) -> None:
+        """Prepare a call of a `@task` function, which has not started yet."""
+
+    def reply(self) -> AIMessage:
+        """For an agent's call to its model."""
+
+    def result(self, tool: BaseTool, call: ToolCall) -> object:
+        """For a call to a tool: a message, or a list of commands."""
+
+    def aside(self, source: str) -> object:
+        """For a model call that the built-in middleware known as `source` makes for itself."""
 
 
 class RunContext:

@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import time
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, TypeVar
+from typing import TypeVar
 
 from plait.checkpoint.journal import Journal
 from plait.checkpoint.patches import set_all
@@ -27,9 +27,6 @@ from plait.engine.outcomes import COMMAND_AUTHOR, NOTHING, Done, Outcome, TaskMe
 from plait.engine.position import NEW_THREAD, Position
 from plait.engine.scheduler import Waiting
 from plait.types import Durability
-
-if TYPE_CHECKING:
-    from plait.engine.context import TaskContext
 
 T = TypeVar("T")
 
@@ -124,7 +121,7 @@ class Cursor:
                 self._written[name] = None
 
     def commit_step(
-        self, position: Position, seconds: float, tasks: Sequence[TaskContext]
+        self, position: Position, seconds: float, tasks: Sequence[evidence.Noting]
     ) -> Position | Rejected:
         if self.progress or self._notes or tasks[0].answers or tasks[0].handling:
             self._notes = evidence.notes_of_step(tasks, self.progress)

@@ -11,7 +11,7 @@ import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from itertools import islice
-from typing import TYPE_CHECKING, Final
+from typing import TYPE_CHECKING, Final, Protocol
 from zlib import crc32
 
 from plait.errors import SerializationError
@@ -19,7 +19,6 @@ from plait.errors import SerializationError
 if TYPE_CHECKING:
     from plait.checkpoint.records import Progress
     from plait.codec import Tree
-    from plait.engine.context import TaskContext
     from plait.engine.scheduler import Target
 
 # The keys of a finished task's notes. Any other is the id of a question, and holds its answer.
@@ -35,6 +34,14 @@ WRAPPED: Final = "wrapped "  # and a call's id: see `plait.agents.originals`
 QUESTION_ID: Final = re.compile("[0-9a-f]{32}")
 
 _SAMPLED_ITEMS, _SAMPLED_DEPTH, _SAMPLED_TEXT = 16, 4, 512
+
+
+class Noting(Protocol):
+    """A task, as far as its notes go."""
+
+    place: int
+    answers: dict[str, object] | None
+    handling: Exception | None
 
 
 def fingerprint(arguments: object) -> int:
@@ -77,9 +84,7 @@ def notes_by_place(progress: Mapping[str, Progress]) -> dict[int, dict[str, Tree
     return found
 
 
-def notes_of_step(
-    tasks: Sequence[TaskContext], progress: Mapping[str, Progress]
-) -> dict[int, dict[str, Tree]]:
+def notes_of_step(tasks: Sequence[Noting], progress: Mapping[str, Progress]) -> dict[int, dict[str, Tree]]:
     """By the task's place. A lone task is never saved, so the tasks are asked as well as their progress."""
     from plait.codec import pack
 

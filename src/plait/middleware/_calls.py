@@ -14,9 +14,8 @@ from langchain_core.runnables.config import var_child_runnable_config
 from plait.agents.models import Ending, classify
 from plait.agents.models.asking import refusal_error
 from plait.drivers import current_driver
-from plait.engine.context import CURRENT
+from plait.engine.context import CURRENT, Substitute
 from plait.engine.plan import is_async
-from plait.engine.substitutes import Substitute
 from plait.streams.task_config import ambient_config
 from plait.types import TAG_NOSTREAM
 

@@ -116,7 +116,9 @@ def _batch_of_decisions(question: Tree, recorded: Task, messages: Tree) -> Tree 
             return NOTHING
         calls.remove(call)
         edited = (
-            [edits[key] for key in edits if key.endswith(f"/{call['id']}")] if isinstance(edits, dict) else []
+            [edits[key] for key in edits if key.endswith(f"/{call['id']!s}")]
+            if isinstance(edits, dict)
+            else []
         )
         if call["id"] in results:
             decisions.append(_decision_behind(results[call["id"]]))

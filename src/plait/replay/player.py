@@ -190,7 +190,9 @@ class Player:
             difference.place = self.place_of(at)
             raise
         if gone := [name for name in at.next_nodes if name not in self.run.plan.nodes]:
-            if self._is_agent and following and self._is_idle_hook(following):  # an edit or a fork left it due
+            if (
+                self._is_agent and following and self._is_idle_hook(following)
+            ):  # an edit or a fork left it due
                 self.position = position_at(self.run.plan, following, self.position.values)
                 return False
             raise Differs("The graph no longer has a node that is due.", [Mismatch("node", gone[0], NOTHING)])

@@ -76,7 +76,7 @@ class StandIns:
         return [item for item in items if isinstance(item, kind)]
 
     @cached_property
-    def _known_ids(self) -> set[object]:
+    def _known_ids(self) -> set[str | None]:
         lists = [value for value in self._task.position.values.values() if isinstance(value, list)]
         return {item.id for value in lists for item in value if isinstance(item, BaseMessage)} - {None}
 

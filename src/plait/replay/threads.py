@@ -15,6 +15,7 @@ from plait.engine.layout import PREVIOUS
 from plait.engine.plan import Program
 from plait.errors import PlaitError, PlaitWarning, suggest
 from plait.graph.config import merge_configs, read_config
+from plait.graph.specs import BuiltProgram
 from plait.replay.guards import guarded
 from plait.replay.player import Player
 from plait.replay.recording import Recording, Step
@@ -78,7 +79,7 @@ class _MissingContext:
             return object.__getattribute__(self, name)
         return self._refuse()
 
-    __getitem__ = __contains__ = __iter__ = __eq__ = __str__ = __format__ = _refuse  # type: ignore[assignment]
+    __getitem__ = __contains__ = __iter__ = __eq__ = __str__ = __format__ = _refuse
     __hash__ = object.__hash__
 
 
@@ -122,8 +123,8 @@ class _Thread:
     def _start_run(self, step: Step) -> None:
         session = self._session
         session.has_notes = step.run is not None
-        may_have_had_context = step.run is None and getattr(self._graph, "builder", None)
-        if may_have_had_context and session.options.context is None and self._graph.builder.context_schema:  # type: ignore[attr-defined]
+        takes_context = isinstance(self._graph, BuiltProgram) and self._graph.builder.context_schema
+        if step.run is None and takes_context and session.options.context is None:
             session.doubt(
                 "The run may have had a context, which a thread does not hold. Give the replay one."
             )
