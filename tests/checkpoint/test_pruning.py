@@ -1,7 +1,7 @@
 import pytest
 
 from plait import Command
-from plait.checkpoint import InMemorySaver
+from plait.checkpoint import InMemorySaver, copying
 from plait.errors import EmptyInputError, StorageError
 from tests.checkpoint.graphs import asks, chain, counting, on, rows, says, side_by_side
 
@@ -133,3 +133,15 @@ def test_a_reader_does_not_take_a_prune_for_damage(reopen, strategy, monkeypatch
             reader.get(T)
     else:
         assert reader.get(T)["channel_values"] == {"log": ["a"]}
+
+
+@pytest.mark.parametrize("pruned", [False, True])
+def test_a_thread_is_copied_whole_however_long_or_pruned(saver, monkeypatch, pruned):
+    monkeypatch.setattr(copying, "_ROWS_AT_A_TIME", 2)
+    graph = chain(saver, a=says("a"), inner=chain(b=says("b"), c=asks))
+    graph.invoke({}, on("t"))
+    if pruned:
+        saver.prune(["t"])
+    copying.copy_thread(saver, "t", "copy")
+    assert rows(saver, "copy") == rows(saver, "t")
+    assert graph.invoke(Command(resume="yes"), on("copy"))["log"] == ["a", "b", "yes"]

@@ -71,7 +71,7 @@ def write_in(transaction: Transaction, thread: str, batch: Batch) -> None:
 def _check_head(transaction: Transaction, thread: str, batch: Batch) -> None:
     """Refuse a writer that has lost its lock, even if the seq it wants is free: pruned, or deleted."""
     first = min((row.seq for row in batch.records if not row.namespace), default=0)
-    if first:
+    if first and not batch.is_copy:
         expected = first if "" in batch.dropped else first - 1  # pruning writes the latest record anew
         sql = f"select 1 where ? = (select max(seq) from plait_checkpoints {_WHERE})"
         if not transaction.execute(sql, (expected, thread, "")).fetchall():

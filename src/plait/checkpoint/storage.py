@@ -28,6 +28,7 @@ class Batch:
     dropped_progress: list[tuple[str, int]] = field(default_factory=list)  # by namespace and seq
     records: list[Row] = field(default_factory=list)
     progress: dict[tuple[str, int, str], Row] = field(default_factory=dict)  # by namespace, seq and task
+    is_copy: bool = False  # its records come from another thread, so they need not follow this one's latest
 
     def __bool__(self) -> bool:
         return bool(self.records or self.progress or self.dropped_progress or self.dropped)
