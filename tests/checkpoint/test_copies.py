@@ -146,6 +146,7 @@ SHAPES = {
     "field that is cleared": lambda saver: chain(
         saver, Chat, fill=lambda s: {"scratch": longer(s)}, clear=lambda s: {"scratch": []}
     ),
+    "archive of histories": one_node(lambda s: {"scratch": [*s.get("scratch", []), s["messages"]]}),
     "entrypoint": functional,
 }
 

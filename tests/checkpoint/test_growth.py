@@ -41,6 +41,12 @@ FIELDS = {
     "sorted list": (None, [], lambda old, new: sorted([*old, new[::-1]])),
     "text": (None, "", lambda old, new: old + new),
     "text with a footer": (None, "end", lambda old, new: old[:-3] + new + "end"),
+    "text that loses its start": (None, "", lambda old, new: old[100:] + new),
+    "text between two counts": (
+        None,
+        "0  0",
+        lambda old, new: f"{len(old)} {old.split(' ')[1]}{new} {len(old)}",
+    ),
     "bytes": (None, b"", lambda old, new: new.encode() + old),
     "nested dict": (None, {"a": {"b": []}}, lambda old, new: {"a": {"b": [*old["a"]["b"], new]}}),
     "newest key first": (None, {}, lambda old, new: {new[:8]: new, **old}),

@@ -1,3 +1,4 @@
+import random
 from copy import deepcopy
 
 import numpy
@@ -166,3 +167,17 @@ def test_a_refused_update_changes_no_field():
 )
 def test_changes_are_told_in_the_users_terms(old, new, changes):
     assert list(describe((), pack(old), diff(pack(old), pack(new)))) == [Change(*c) for c in changes]
+
+
+def test_a_text_that_has_moved_is_kept():
+    chance = random.Random(0)
+    for _ in range(200):
+        first, second, middle, third, fourth = (chance.randbytes(chance.randrange(150)) for _ in range(5))
+        middle += chance.randbytes(600)
+        ends = chance.choice([b"", b"the same at both ends"])
+        for as_text in bytes, bytes.hex:
+            old = as_text(ends + first + middle + third + ends)
+            new = as_text(ends + second + middle + fourth + ends)
+            patch = diff(old, new)
+            assert apply(old, patch) == new
+            assert len(encode(patch)) < len(as_text(second + fourth)) + 50

@@ -155,13 +155,33 @@ def pairs_of(tree: dict[str, Tree]) -> list[Tree]:
 
 
 def _diff_text(old: AnyStr, new: AnyStr) -> Patch:
-    """Keeps the start and the end that both have."""
+    """Keeps the start and the end that both have, and a stretch between them that has moved."""
     if new.startswith(old):
         return Append(new[len(old) :])
-    lengths = range(1, min(len(old), len(new)) + 1)
-    head = bisect_left(lengths, True, key=lambda n: old[:n] != new[:n])
-    tail = bisect_left(lengths, True, hi=len(lengths) - head, key=lambda n: old[-n:] != new[-n:])
-    return Splice([Keep(0, head), Add(new[head : len(new) - tail]), Keep(len(old) - tail, len(old))])
+    head = _common_start(old, new)
+    tail = _common_end(old[head:], new[head:])
+    between = _diff_middle(old[head : len(old) - tail], new[head : len(new) - tail], head)
+    return Splice([Keep(0, head), *between, Keep(len(old) - tail, len(old))])
+
+
+def _diff_middle(old: AnyStr, new: AnyStr, offset: int) -> list[Piece]:
+    """For a window that slides over a log, or a text that is edited at both ends."""
+    # A short sample would be found in the wrong place, in a text that repeats itself.
+    start, stop = len(new) * 3 // 8, len(new) * 5 // 8
+    found = old.find(new[start:stop]) if stop - start > _TOO_SMALL_TO_PATCH else -1
+    if found < 0:
+        return [Add(new)]
+    before, after = _common_end(old[:found], new[:start]), _common_start(old[found:], new[start:])
+    kept = Keep(offset + found - before, offset + found + after)
+    return [Add(new[: start - before]), kept, Add(new[start + after :])]
+
+
+def _common_start(one: AnyStr, other: AnyStr) -> int:
+    return bisect_left(range(1, min(len(one), len(other)) + 1), True, key=lambda n: one[:n] != other[:n])
+
+
+def _common_end(one: AnyStr, other: AnyStr) -> int:
+    return bisect_left(range(1, min(len(one), len(other)) + 1), True, key=lambda n: one[-n:] != other[-n:])
 
 
 def _diff_list(old: list[Tree], new: list[Tree], depth: int) -> Patch:
