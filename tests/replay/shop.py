@@ -3,9 +3,9 @@
 import operator
 from typing import Annotated, TypedDict
 
-from plait import END, START, Command, StateGraph, create_agent, interrupt
+from plait import END, START, Command, Send, StateGraph, create_agent, interrupt
 from plait.middleware import HumanInTheLoopMiddleware
-from plait.testing import ScriptedModel
+from plait.testing import ScriptedModel, tool_call
 
 T = {"configurable": {"thread_id": "t"}}
 ran = []
@@ -74,3 +74,36 @@ def assert_same(report):
 def assert_says(report, verdict, *words):
     assert report.verdict == verdict, str(report)
     assert [word for word in words if word not in str(report)] == [], str(report)
+
+
+def shipping(saver=None):
+    """A node that names its own targets, a subgraph, and a join."""
+
+    def plan(state):
+        return Command(update={"log": ["planned"]}, goto=["pack", Send("label", "A1")])
+
+    builder = StateGraph(Ticket).add_node(plan).add_edge(START, "plan").add_node("pack", triage())
+    builder.add_node("label", lambda order: {"log": [order]}).add_node(
+        "ship", lambda state: {"log": ["shipped"]}
+    )
+    return builder.add_edge(["pack", "label"], "ship").compile(checkpointer=saver)
+
+
+def reviewed(mode="batched", script=(), saver=None):
+    return agent(script, approval(interrupt_mode=mode), checkpointer=saver)
+
+
+def write_threads(saver):
+    """The threads of the fixtures beside this file, which were written once. Never write them again."""
+    edit = {"type": "edit", "edited_action": {"name": "refund", "args": {"order": "A1", "amount": 5}}}
+    decisions = [{"type": "approve"}, edit, {"type": "reject", "message": "No."}]
+    for mode in ("batched", "per_call"):
+        calls = [tool_call("refund", order="A1", amount=amount) for amount in (10, 20, 30)]
+        graph, config = reviewed(mode, [calls, "Done."], saver), {"configurable": {"thread_id": mode}}
+        asked = say(graph, "Refund them", config=config)["__interrupt__"]
+        answers = {each.id: decision for each, decision in zip(asked, decisions, strict=False)}
+        graph.invoke(Command(resume={"decisions": decisions} if mode == "batched" else answers), config)
+    shipping(saver).invoke({"score": 1}, {"configurable": {"thread_id": "shipped"}})
+    config = {"configurable": {"thread_id": "accepted"}}
+    triage(saver).invoke({"score": 9}, config)
+    triage(saver).invoke(Command(resume="yes"), config)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import json
 import os
 from collections import Counter
@@ -73,7 +74,7 @@ def replay(
 
     Exits with 1 if a thread differs, and otherwise with 3 if a recording lacks what is needed.
     """
-    from plait.cli.thread_graphs import ThreadGraphs
+    from plait.cli.thread_graphs import ThreadGraphs, graph_names
     from plait.replay.files import read_file
     from plait.replay.guards import guarded
     from plait.replay.session import Options
@@ -92,12 +93,15 @@ def replay(
     reports: list[Report] = []
     with ExitStack() as stack:
         saver = None if db is None else stack.enter_context(open_threads(db))
-        graphs = stack.enter_context(ThreadGraphs(graph or (), config, db))
+        served = graph_names(saver) if saver and every else ()
+        graphs = stack.enter_context(ThreadGraphs(graph or (), config, db, served))
         if saver is None:
             recordings: Iterator[Recording | Report] = map(read_file, threads or ())
         else:
             recordings = _stored(saver, threads)
         stack.enter_context(guarded())
+        gc.freeze()  # or the collector would go through every imported module again and again
+        stack.callback(gc.unfreeze)
         for report in _replayed(recordings, graphs, options, skips_others=every):
             reports.append(report)
             if not as_json and (report.verdict != "same" or not every):
@@ -215,11 +219,11 @@ def check(db: Db, graph: Graphs = None, config: ConfigFile = None, as_json: AsJs
     """
     from plait.checkpoint.inspection import summaries
     from plait.checkpoint.log import Log
-    from plait.cli.thread_graphs import ThreadGraphs
+    from plait.cli.thread_graphs import ThreadGraphs, graph_names
     from plait.replay.readiness import Readiness, check_thread
 
     checked: list[Readiness] = []
-    with open_threads(db) as saver, ThreadGraphs(graph or (), config, None) as graphs:
+    with open_threads(db) as saver, ThreadGraphs(graph or (), config, None, graph_names(saver)) as graphs:
         for summary in summaries(saver):
             if summary.status == "damaged":
                 checked.append(Readiness(summary.thread_id, summary.status, summary.errors))

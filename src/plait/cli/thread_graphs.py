@@ -3,25 +3,40 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
-from contextlib import ExitStack
+from collections.abc import Collection, Mapping, Sequence
+from contextlib import ExitStack, suppress
 from copy import copy
 from pathlib import Path
 
+from plait.checkpoint.log import Log
+from plait.checkpoint.storage import Storage
 from plait.cli import thread_text as text
 from plait.cli.project import load_project
 from plait.engine.plan import Program
-from plait.errors import PlaitError
+from plait.errors import PlaitError, StorageError
 from plait.replay.guards import placeholder_keys
 from plait.replay.sources import graph_from, needs_config
 from plait.store import BaseStore, open_store
 
 
+def graph_names(storage: Storage) -> set[str]:
+    """Those under which a server has run the threads."""
+    names = set()
+    for thread in storage.thread_ids():
+        with suppress(StorageError):  # it is reported when its turn comes
+            if (head := Log(storage, thread).head("")) and "graph_id" in head.metadata:
+                names.add(str(head.metadata["graph_id"]))
+    return names
+
+
 class ThreadGraphs(ExitStack):
     """A server notes the name of the graph in each thread. Other threads belong to the only graph there is."""
 
-    def __init__(self, targets: Sequence[str], config: Path | None, db: str | None) -> None:
-        """A thread that a server wrote gets the store in `db`, as it did then."""
+    def __init__(
+        self, targets: Sequence[str], config: Path | None, db: str | None, served: Collection[str] = ()
+    ) -> None:
+        """A thread that a server wrote gets the store in `db`, as it did then. `served` has the names that
+        the threads have for their graphs."""
         super().__init__()
         if not targets and config is None and not Path("langgraph.json").exists():
             raise PlaitError(
@@ -34,6 +49,8 @@ class ThreadGraphs(ExitStack):
         self._built: dict[str, Program] = {}
         # A name that was only taken from the attribute may not be the one that the graph was served under.
         self._is_unnamed = config is None and len(targets) == 1 and "=" not in targets[0]
+        if self._is_unnamed and self._project.graphs.keys() & set(served):
+            self._is_unnamed = False
         self.skipped: Counter[str] = Counter()  # by the name of their graph
 
     def of(self, configurable: Mapping[str, object], *, may_skip: bool) -> Program | None:
