@@ -4,6 +4,7 @@ import psycopg
 import pytest
 
 from plait.checkpoint import PostgresSaver
+from plait.errors import StorageError
 from plait.store import PostgresStore
 from tests.checkpoint.graphs import chain, on, says
 
@@ -110,3 +111,13 @@ def test_setup_creates_the_tables_wherever_the_connection_points_now(postgres, a
             assert chain(saver, a=says(path)).invoke({}, T) == {"log": [path]}
             store.put(("n",), path, {})
             assert [item.key for item in store.search(())] == [path]
+
+
+def test_a_path_or_an_option_that_does_not_exist_is_named(postgres):
+    with (
+        PostgresSaver(with_path(postgres, "nowhere")) as saver,
+        pytest.raises(StorageError, match="search_path"),
+    ):
+        saver.setup()
+    with pytest.raises(StorageError, match="no option 'pgbouncer'"):
+        PostgresSaver(f"{postgres}?pgbouncer=true")

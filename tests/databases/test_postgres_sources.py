@@ -10,6 +10,7 @@ import pytest
 from psycopg_pool import AsyncConnectionPool
 
 from plait.checkpoint import PostgresSaver
+from plait.databases.postgres import loops
 from plait.errors import StorageError
 from plait.store import PostgresStore
 from tests.checkpoint.graphs import chain, on, says, side_by_side
@@ -44,7 +45,8 @@ def test_nothing_is_left_on_a_poolers_sessions(kind, pooled, admin):
 
 
 @pytest.mark.parametrize("kind", ["pool", "async pool"])
-def test_a_saver_for_each_request_adds_one_connection_in_all(kind, postgres, admin):
+def test_a_saver_for_each_request_adds_one_connection_in_all(kind, postgres, admin, monkeypatch):
+    monkeypatch.setattr(loops, "PATIENCE", 30)  # or on a slow machine the spare would be opened too
     counts = []
 
     async def main():
@@ -64,7 +66,7 @@ def test_a_saver_for_each_request_adds_one_connection_in_all(kind, postgres, adm
             assert pool.get_stats()["requests_num"] > 60
 
     asyncio.run(main())
-    assert max(counts) <= 2 + 1 + (kind == "async pool")  # its spare, if this machine is slow
+    assert max(counts) <= 2 + 1
 
 
 @pytest.mark.parametrize("kind", GIVEN)
@@ -124,6 +126,19 @@ def test_an_async_pool_that_cannot_lend_does_not_stop_reads(postgres):
                 pass
 
     asyncio.run(main())
+
+
+def test_a_caller_that_holds_the_pools_last_connection_is_kept_waiting_once(postgres, admin):
+    admin.execute("create schema acme")
+
+    async def main():
+        async with source("pool", postgres, "set search_path to acme", size=1) as pool:
+            with PostgresSaver(pool) as saver, pool.connection():
+                assert chain(saver, a=says("a")).invoke({}, T) == {"log": ["a"]}
+            assert pool.get_stats()["requests_errors"] == 1
+
+    asyncio.run(main())
+    assert admin.execute("select from acme.plait_checkpoints").fetchall()
 
 
 def test_an_async_connection_is_shared_with_its_owners_statements(postgres):

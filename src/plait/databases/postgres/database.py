@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
@@ -86,7 +87,12 @@ class PostgresDatabase(Database):
         try:
             self._source = _source_of(source, self._wait_seconds)
             parts = conninfo_to_dict(self._source.address)
-        except (psycopg.Error, TypeError):
+        except (psycopg.Error, TypeError) as error:
+            # The rest of such a message may hold the password.
+            if unknown := re.search(r'invalid URI query parameter: "(\w+)"', str(error)):
+                raise StorageError(
+                    f"PostgreSQL's client has no option {unknown[1]!r}. Remove it from the URL."
+                ) from None
             raise StorageError(
                 "That is not a PostgreSQL address, open connection or pool. Use postgresql://USER@HOST:PORT/NAME"
             ) from None
@@ -108,6 +114,11 @@ class PostgresDatabase(Database):
             return LockTimeoutError(
                 f"{self.label}: another session has kept a table or a row of Plait's locked for too long. "
                 "Find it with pg_blocking_pids(), end its transaction, and try again."
+            )
+        if isinstance(error, psycopg.errors.InvalidSchemaName):
+            return StorageError(
+                f"{self.label}: no schema of the search_path exists and is open to this role. Create the schema, "
+                "or grant the role usage of it."
             )
         if is_drop(error):
             return StorageError(f"{self.label}: the connection failed: {reason}")

@@ -1,8 +1,8 @@
 """The user's own pool, blocking or async. Statements run on its connections, as it has configured them.
 
-There are times when a pool cannot lend: in a forked child, or, if it is async, while its loop is
-blocked, as by `graph.get_state` in a coroutine. Then one spare connection stands in, which is made and
-configured as the pool would do it.
+There are times when a pool cannot lend: in a forked child, when all its connections are out, or, if it is
+async, while its loop is blocked, as by `graph.get_state` in a coroutine. Then one spare connection stands in,
+which is made and configured as the pool would do it.
 """
 
 from __future__ import annotations
@@ -13,13 +13,15 @@ import os
 import threading
 from abc import abstractmethod
 from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 from typing import Any, Generic, TypeVar
 from weakref import WeakKeyDictionary
 
-from psycopg_pool import AsyncConnectionPool, ConnectionPool
+from psycopg import Connection
+from psycopg_pool import AsyncConnectionPool, ConnectionPool, PoolTimeout
 
 from plait.databases.forks import watch_forks
+from plait.databases.postgres import loops
 from plait.databases.postgres.loops import Loan, can_serve, run_apart
 from plait.databases.postgres.sessions import (
     OwnSession,
@@ -71,6 +73,17 @@ class _GivenPool(Source, Generic[Pool]):
             and self._pool._check in (None, base.check_connection)
         )
 
+    def _has_free_spare(self) -> bool:
+        return self._lends_plainly() and not self._spare.mutex.locked()
+
+    def _is_spare_quicker(self) -> bool:
+        """Once the pool has run dry, it is not waited for again while it stays so."""
+        session = self._spare.session
+        if session is None or session.closed or not self._has_free_spare():
+            return False
+        figures = self._pool.get_stats()
+        return not figures["pool_available"] and figures["pool_size"] >= figures["pool_max"] > 0
+
     @contextmanager
     def _borrow_spare(self) -> Iterator[Session]:
         if not self._lends_plainly():
@@ -106,12 +119,25 @@ class GivenPool(_GivenPool[ConnectionPool[Any]]):
 
     @contextmanager
     def borrow(self) -> Iterator[Session]:
-        if self._process != os.getpid():
-            with self._borrow_spare() as session:
-                yield session
-        else:
-            with self._pool.connection() as connection, view_of(connection) as session:
-                yield session
+        with ExitStack() as stack:
+            if self._process == os.getpid() and (connection := self._lend(stack)):
+                yield stack.enter_context(view_of(connection))
+            else:
+                yield stack.enter_context(self._borrow_spare())
+
+    def _lend(self, stack: ExitStack) -> Connection[Any] | None:
+        """None if the spare should stand in: the run's own caller may be holding the last connection."""
+        pool = self._pool
+        if not self._lends_plainly():
+            return stack.enter_context(pool.connection())
+        if self._is_spare_quicker():
+            return None
+        for seconds in min(loops.PATIENCE, pool.timeout), pool.timeout:
+            with suppress(PoolTimeout):
+                return stack.enter_context(pool.connection(seconds))
+            if self._has_free_spare():
+                break
+        return None
 
 
 class GivenAsyncPool(_GivenPool[AsyncConnectionPool[Any]]):
@@ -140,7 +166,7 @@ class GivenAsyncPool(_GivenPool[AsyncConnectionPool[Any]]):
 
     @contextmanager
     def borrow(self) -> Iterator[Session]:
-        if loop := self._loop():
+        if (loop := self._loop()) and not self._is_spare_quicker():
             with closing(Loan(loop, self._pool.connection())) as loan:
                 # The loop may be blocked after all, or the run's caller may hold the pool's last connection.
                 if connection := loan.wait(self._pool.timeout, or_until=self._has_free_spare):
@@ -149,9 +175,6 @@ class GivenAsyncPool(_GivenPool[AsyncConnectionPool[Any]]):
                     return
         with self._borrow_spare() as session:
             yield session
-
-    def _has_free_spare(self) -> bool:
-        return self._lends_plainly() and not self._spare.mutex.locked()
 
 
 def _called(setting: Any) -> Any:

@@ -17,6 +17,9 @@ from plait.drivers.waiters import all_waiters, blocked_loops
 
 T = TypeVar("T")
 
+PATIENCE = 1.0
+"""Seconds for which a pool is waited for, before another way is looked for."""
+
 
 def callers_loop() -> asyncio.AbstractEventLoop | None:
     """The loop that runs on this thread, or that this thread works for."""
@@ -53,7 +56,7 @@ class Loan(Generic[T]):
     def wait(self, seconds: float, or_until: Callable[[], bool] = lambda: False) -> T | None:
         """What was lent, or None if it does not come. `or_until` is asked once a second."""
         deadline = time.monotonic() + seconds
-        while not wait([self._request], 1).done:
+        while not wait([self._request], PATIENCE).done:
             if or_until() or time.monotonic() > deadline or not self._loop.is_running():
                 return None
         return None if self._request.cancelled() else self._request.result()
