@@ -6,6 +6,7 @@ import builtins
 import warnings
 from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Mapping
 from datetime import timedelta
+from hashlib import blake2b
 from itertools import islice
 from typing import TYPE_CHECKING, Any, NamedTuple, ParamSpec, TypedDict, TypeVar, Unpack
 
@@ -16,7 +17,7 @@ from plait.checkpoint.records import Record, seq_of
 from plait.checkpoint.storage import DEFAULT_LOCK_TIMEOUT, Storage
 from plait.checkpoint.sweeping import start_sweeper, sweep
 from plait.checkpoint.turns import MAX_CALLS_AT_ONCE, Turn, off_loop
-from plait.codec import unpack
+from plait.codec import encode, unpack
 from plait.databases.closing import Closable
 from plait.drivers import loop_driver
 from plait.drivers.threads import BoundedThreads
@@ -36,9 +37,15 @@ _READERS = ("get", "aget", "get_tuple", "aget_tuple", "list", "alist")
 
 
 class Checkpoint(TypedDict):
+    """In the shape that LangGraph gives it."""
+
+    v: int  # the version of that shape
     id: str
     ts: str  # ISO 8601
     channel_values: dict[str, Any]
+    channel_versions: dict[str, str]  # digests, so equal versions mean equal values, and they have no order
+    versions_seen: dict[str, dict[str, str]]  # empty, since Plait does not schedule by versions
+    updated_channels: list[str]  # the fields that were written on the way here
 
 
 class _PruneOptions(TypedDict, total=False):
@@ -252,12 +259,22 @@ def refuse_ignored_overrides(saver: BaseCheckpointSaver) -> None:
 
 
 def _as_tuple(log: Log, namespace: str, record: Record) -> CheckpointTuple:
-    values = {
-        name: unpack(tree, f"Field {name!r}") for name, tree in log.state(namespace, record).trees.items()
-    }
+    trees = log.state(namespace, record).trees
+    written = {write.field for task in record.finished for write in task.writes}
+    checkpoint = Checkpoint(
+        v=4,
+        id=record.id,
+        ts=record.created_at,
+        channel_values={name: unpack(tree, f"Field {name!r}") for name, tree in trees.items()},
+        channel_versions={
+            name: blake2b(encode(tree), digest_size=16).hexdigest() for name, tree in trees.items()
+        },
+        versions_seen={},
+        updated_channels=sorted(written if record.snapshot else written | record.patches.keys()),
+    )
     return CheckpointTuple(
         config_of(log.thread, namespace, record.id, record.parents),
-        {"id": record.id, "ts": record.created_at, "channel_values": values},
+        checkpoint,
         record.describe(),
         config_of(log.thread, namespace, record.parent, record.parents) if record.parent else None,
         [

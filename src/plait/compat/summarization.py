@@ -27,18 +27,18 @@ _DEFAULT_MESSAGES_TO_KEEP: Final = 20
 _DEFAULT_TRIM_TOKEN_LIMIT: Final = None  # as in Plait, a summary sees all that it replaces
 
 _OLD_KEYWORDS = {"max_tokens_before_summary": ("trigger", "tokens"), "messages_to_keep": ("keep", "messages")}
-_NEVER_CALLED = [
-    "_partition_messages",
-    "_find_safe_cutoff",
-    "_find_safe_cutoff_point",
-    "_find_token_based_cutoff",
-]
 
 
 class SummarizationMiddleware(
     middleware.SummarizationMiddleware[StateT, ContextT, ResponseT], metaclass=Adapter
 ):
     _adapts = middleware.SummarizationMiddleware
+    _never_called = (
+        "_find_safe_cutoff",
+        "_find_safe_cutoff_point",
+        "_find_token_based_cutoff",
+        "_partition_messages",
+    )
 
     def __init__(self, model: str | BaseChatModel, **options: Any) -> None:
         for old, (new, unit) in _OLD_KEYWORDS.items():
@@ -47,7 +47,7 @@ class SummarizationMiddleware(
                 options[new] = options.get(new) or (unit, amount)
         super().__init__(model, **options)
         has_own_hook = overridden(self, SummarizationMiddleware, ["before_model", "abefore_model"])
-        if not has_own_hook and (ignored := overridden(self, SummarizationMiddleware, _NEVER_CALLED)):
+        if not has_own_hook and (ignored := overridden(self, SummarizationMiddleware, self._never_called)):
             message = f"Plait never calls {type(self).__name__}.{ignored[0]}. Override `cutoff` instead."
             warnings.warn(message, PlaitWarning, stacklevel=2)
 

@@ -22,10 +22,6 @@ from plait.compat.runnables import RunnableCallable
 from plait.engine.plan import Action
 from plait.middleware import ToolCallRequest
 
-_NEVER_CALLED = """
-    _combine_tool_outputs _execute_tool_async _execute_tool_sync _extract_state _inject_tool_args _parse_input
-    _validate_tool_call _validate_tool_command
-"""
 _onward: ContextVar[tuple[ToolCallRequest, Callable[[ToolCallRequest], Any]]] = ContextVar("plait_tool_call")
 
 
@@ -33,6 +29,10 @@ class ToolNode(agents.ToolNode, metaclass=Adapter):
     """A subclass may override `_func` and `_afunc` for all of a reply's calls, or `_run_one` and `_arun_one`."""
 
     _adapts = agents.ToolNode
+    _never_called = (
+        "_combine_tool_outputs", "_execute_tool_async", "_execute_tool_sync", "_extract_state", "_inject_tool_args",
+        "_parse_input", "_validate_tool_call", "_validate_tool_command",
+    )  # fmt: skip
 
     @classmethod
     def viewing(cls, node: agents.ToolNode) -> ToolNode:
@@ -54,7 +54,7 @@ class ToolNode(agents.ToolNode, metaclass=Adapter):
         return self.messages_key
 
     def wrap_in(self, layers: Sequence[Layer]) -> None:
-        if ignored := overridden(self, ToolNode, _NEVER_CALLED.split()):  # it may well be an access check
+        if ignored := overridden(self, ToolNode, self._never_called):  # it may well be an access check
             raise NotOfferedError(
                 f"{type(self).__name__} overrides {ignored[0]}, which Plait never calls. Pass "
                 "wrap_tool_call= to ToolNode to check or change each call."

@@ -139,7 +139,7 @@ SCENARIOS = {
     "command": lambda: observe(
         [call("rename"), "Done."], [rename], state_schema=Shop, given={"shop": "Knots"}
     ),
-    "pydantic": lambda: observe(LOOP, state_schema=AgentStatePydantic, prompt=lambda s: s.messages[-1:]),
+    "pydantic": lambda: observe(LOOP, state_schema=AgentStatePydantic, prompt=lambda s: s.messages[-2:]),
     "bound": lambda: observe(LOOP, model=lambda m: m.bind_tools([stock])),
     "bound to others": lambda: observe(LOOP, model=lambda m: m.bind_tools([receipt])),
     "piped": lambda: observe(LOOP, model=lambda m: RunnableLambda(lambda x: x[-1:]) | m.bind_tools([stock])),
