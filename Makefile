@@ -2,7 +2,7 @@
 PYTHON ?= python3
 DEV := .venv/bin
 
-.PHONY: demo test lint conformance bench services local-model package matrix
+.PHONY: demo test lint conformance libraries bench services local-model package matrix
 
 demo: .venv-demo/ready
 	.venv-demo/bin/plait campaigns demo
@@ -18,6 +18,11 @@ lint: .venv/ready
 
 conformance: .venv/ready
 	$(DEV)/python .ci/conformance.py
+
+libraries: .venv/ready
+	$(DEV)/uv venv --quiet --allow-existing --python $(DEV)/python .venv-libraries
+	$(DEV)/uv pip install --quiet --python .venv-libraries --editable . -r tests/libraries/requirements.txt
+	.venv-libraries/bin/python .ci/libraries.py $(ARGS)
 
 bench: .venv-bench/ready
 	.venv-bench/bin/python -m benchmarks.runtime $(ARGS)

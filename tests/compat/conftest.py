@@ -7,6 +7,8 @@ from pathlib import Path
 
 import pytest
 
+from tests.graph.harness import run  # noqa: F401
+
 collect_ignore = [] if (Path(__file__).parents[3] / "shared").is_dir() else ["test_listed_imports.py"]
 
 
@@ -33,10 +35,10 @@ import plait.compat
 plait.compat.install()
 """
 
-    def run(source):
+    def run_program(source):
         program = prelude + textwrap.dedent(source)
         done = subprocess.run([sys.executable, *options, "-c", program], capture_output=True, text=True)
         assert done.returncode == 0, done.stderr
         return done.stdout
 
-    return run
+    return run_program

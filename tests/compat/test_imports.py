@@ -107,3 +107,27 @@ from langgraph.types import Command, Send, interrupt
 print({"langchain_core", "pydantic"} & sys.modules.keys())
 """)
     assert done.stdout == "set()\n", done.stderr
+
+
+def test_what_other_packages_add_to_langgraph_is_imported_and_a_store_of_theirs_works(python, tmp_path):
+    for kind in ("checkpoint", "store"):
+        (tmp_path / "langgraph" / kind / "tape").mkdir(parents=True)
+        (tmp_path / "langgraph" / kind / "tape" / "__init__.py").write_text("from .base import *")
+    (tmp_path / "langgraph/checkpoint/tape/base.py").write_text("""
+from langgraph.checkpoint.base import WRITES_IDX_MAP, BaseCheckpointSaver, Checkpoint, get_checkpoint_id
+from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
+class TapeSaver(BaseCheckpointSaver[str]): ...
+""")
+    (tmp_path / "langgraph/store/tape/base.py").write_text("""
+from langgraph.store.base.batch import AsyncBatchedBaseStore
+class TapeStore(AsyncBatchedBaseStore):
+    async def abatch(self, ops): return [op.key for op in ops]
+""")
+    printed = python(f"""
+        sys.path.append({str(tmp_path)!r})
+        from langgraph.checkpoint.tape import TapeSaver
+        from langgraph.store.tape import TapeStore
+        from langgraph.graph.state import BaseStore
+        print(TapeStore().get(("a",), "reel"), issubclass(TapeStore, BaseStore))
+    """)
+    assert printed == "reel True\n"

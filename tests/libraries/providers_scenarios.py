@@ -50,7 +50,11 @@ def test_moderation_ends_the_run_before_the_model_is_called(server):
             return ModerationCreateResponse.construct(results=[verdict])
 
     server.script = ["Four."]
-    guard = OpenAIModerationMiddleware(client=SimpleNamespace(moderations=Moderations()), violation_message="No.")
+    guard = OpenAIModerationMiddleware(
+        client=SimpleNamespace(moderations=Moderations()), violation_message="No."
+    )
     agent = create_agent(server.model("chat"), middleware=[guard])
-    answers = [agent.invoke({"messages": question})["messages"][-1].text for question in ("Rope?", "Any dynamite?")]
+    answers = [
+        agent.invoke({"messages": question})["messages"][-1].text for question in ("Rope?", "Any dynamite?")
+    ]
     assert answers == ["Four.", "No."] and len(server.requests) == 1

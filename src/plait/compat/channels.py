@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from plait.reducers import add_messages, as_messages, is_message
+from plait.reducers import as_messages, is_message
 
 _ROLES = ("user", "human", "assistant", "ai", "system", "developer", "tool")
 
@@ -48,10 +48,3 @@ def _with_id(item: object) -> object:
     if is_message(item) and not item.id:
         return as_messages(item)[0]
     return item
-
-
-def _messages_delta_reducer(current: list[Any] | None, updates: list[Any]) -> list[Any]:
-    messages = current or []
-    for update in updates:
-        messages = add_messages(messages, update)
-    return messages

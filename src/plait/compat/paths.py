@@ -204,7 +204,6 @@ PATHS: dict[str, tuple[str, ...]] = {
     "langgraph.graph": _GRAPH,
     "langgraph.graph.message": (
         *_GRAPH,
-        "plait.compat.channels:_messages_delta_reducer",
         "langchain_core.messages:AnyMessage BaseMessage RemoveMessage",
     ),
     "langgraph.graph.state": (*_GRAPH, "plait:Command Send", _ALIASES + "Checkpointer", _CONFIG),

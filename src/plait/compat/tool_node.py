@@ -59,8 +59,10 @@ class ToolNode(agents.ToolNode, metaclass=Adapter):
                 f"{type(self).__name__} overrides {ignored[0]}, which Plait never calls. Pass "
                 "wrap_tool_call= to ToolNode to check or change each call."
             )
-        if overridden(self, ToolNode, ["_run_one", "_arun_one"]):
-            layers = [Layer("_run_one", Forms(self._around_one, self._around_one_async)), *layers]
+        if written := overridden(self, ToolNode, ["_run_one", "_arun_one"]):
+            blocking = self._around_one if "_run_one" in written else None
+            awaiting = self._around_one_async if "_arun_one" in written else None
+            layers = [Layer("_run_one", Forms(blocking, awaiting)), *layers]
         super().wrap_in(layers)
 
     def _around_one(self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Any]) -> Any:
@@ -89,10 +91,17 @@ class ToolNode(agents.ToolNode, metaclass=Adapter):
         return await super().ainvoke(input, config)
 
     def invoke(self, input: object, config: RunnableConfig | None = None, **kwargs: object) -> Any:
-        return RunnableCallable(self._func, trace=False).invoke(input, config)
+        return self._forms().invoke(input, config)
 
     async def ainvoke(self, input: object, config: RunnableConfig | None = None, **kwargs: object) -> Any:
-        return await RunnableCallable(None, self._afunc, trace=False).ainvoke(input, config)
+        return await self._forms().ainvoke(input, config)
+
+    def _forms(self) -> RunnableCallable:
+        """If a subclass has written only one of the two, that one serves both modes."""
+        written = overridden(self, ToolNode, ["_func", "_afunc"])
+        blocking = None if written == ["_afunc"] else self._func
+        awaiting = None if written == ["_func"] else self._afunc
+        return RunnableCallable(blocking, awaiting, trace=False)
 
     def as_plait_call(self) -> Action | None:
         if overridden(self, ToolNode, ["invoke", "ainvoke", "_func", "_afunc"]):

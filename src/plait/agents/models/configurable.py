@@ -66,8 +66,12 @@ class ConfigurableModel(Runnable[LanguageModelInput, AIMessage]):
 
     def with_config(self, config: RunnableConfig | None = None, **kwargs: Any) -> ConfigurableModel:
         given: dict[str, Any] = {**(config or {}), **kwargs}
-        tuned = replace(self, defaults={**self.defaults, **self._settings_in(given)})
-        rest = {name: value for name, value in given.items() if name != "configurable"}
+        # As everywhere in langchain-core, a key that a config does not have counts as a configurable one.
+        configurable = given.pop("configurable", None) or {}
+        rest = {name: value for name, value in given.items() if name in RunnableConfig.__annotations__}
+        loose = {name: value for name, value in given.items() if name not in rest}
+        settings = self._settings_in({"configurable": {**loose, **configurable}})
+        tuned = replace(self, defaults={**self.defaults, **settings})
         return tuned._then(lambda model: model.with_config(rest)) if rest else tuned
 
     def invoke(

@@ -124,7 +124,7 @@ def _missing_part(path: str, environment: Environment) -> str | None:
     first = f"{module}.{rest[0]}"
     if not is_taken_over(first) and (module != "langchain" or environment.find(first)):
         return None  # it is another package's, or the part of an installed langchain that Plait leaves to it
-    return ".".join([module, *rest[:2]])
+    return first
 
 
 def _offered(path: str) -> object:
