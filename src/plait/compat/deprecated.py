@@ -6,6 +6,7 @@ import warnings
 from typing import Any
 
 from plait import middleware
+from plait.agents import init_chat_model
 from plait.agents.hooks import StateT
 from plait.agents.state import ResponseT
 from plait.compat.adapters import Adapter
@@ -22,6 +23,18 @@ class ToolRetryMiddleware(middleware.ToolRetryMiddleware[StateT, ContextT, Respo
             warnings.warn(f"on_failure={on_failure!r} is deprecated. Use {new!r}.", DeprecationWarning, 2)
             on_failure = new
         super().__init__(on_failure=on_failure, **options)
+
+
+class LLMToolEmulator(middleware.LLMToolEmulator[StateT, ContextT, ResponseT], metaclass=Adapter):
+    _adapts = middleware.LLMToolEmulator
+
+    def __init__(self, *, model: Any = None, **options: Any) -> None:
+        if model is None:
+            warnings.warn(
+                "LLMToolEmulator's default model is deprecated. Pass model=.", DeprecationWarning, 2
+            )
+            model = init_chat_model("anthropic:claude-sonnet-4-6", temperature=1)
+        super().__init__(model=model, **options)
 
 
 class ToolCallRequest(middleware.ToolCallRequest, metaclass=Adapter):

@@ -19,6 +19,7 @@ _CONFIG = "langchain_core.runnables:RunnableConfig"
 _CREATE_AGENT = "plait.compat.agents:create_agent"
 _REQUEST = "plait.compat.deprecated:ToolCallRequest"
 _SUMMARIZATION = "plait.compat.summarization:SummarizationMiddleware"
+_TOOL_EMULATOR = "plait.compat.deprecated:LLMToolEmulator"
 _TOOL_RETRY = "plait.compat.deprecated:ToolRetryMiddleware"
 _TYPE_VARIABLES = (
     "plait.types:ContextT",
@@ -28,6 +29,7 @@ _TYPE_VARIABLES = (
 _MIDDLEWARE = (
     _REQUEST,
     _SUMMARIZATION,
+    _TOOL_EMULATOR,
     _TOOL_RETRY,
     "plait.middleware",
     "plait.agents:InputAgentState OutputAgentState",
@@ -88,6 +90,7 @@ _BUILT_INS = """
 _ADAPTED_BUILT_INS = {
     "context_editing": (_ALIASES + "TokenCounter",),
     "summarization": (_SUMMARIZATION + " _DEFAULT_MESSAGES_TO_KEEP _DEFAULT_TRIM_TOKEN_LIMIT",),
+    "tool_emulator": (_TOOL_EMULATOR,),
     "tool_retry": (_TOOL_RETRY,),
 }
 
