@@ -231,7 +231,7 @@ def run(**options):
         (run(config={"callbacks": ["x"]}), "callbacks"),
         (run(on_completion="delete"), "without a thread"),
         (lambda client, thread: client.runs.cancel(thread, "r", action="undo"), "undo"),
-        (lambda client, thread: client.threads.create(ttl=5), "ttl"),
+        (lambda client, thread: client.threads.create(ttl=-5), "ttl"),
         (lambda client, thread: client.threads.search(select=["valeus"]), "Did you mean 'values'"),
         (lambda client, thread: client.threads.search(limit=10**6), "limit"),
         (lambda client, thread: client.http.post("/cronjobs", json={}), "does not support POST"),

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import sys
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -20,7 +21,7 @@ from plait.cli.config_file import ProjectError, read_config_file
 from plait.errors import suggest
 from plait.server import loopback
 from plait.server.graphs import Graphs
-from plait.server.settings import Settings
+from plait.server.settings import Settings, Webhooks
 
 __all__ = ["DEFAULT_CONFIG", "Project", "ProjectError", "load_object", "load_project"]
 
@@ -92,12 +93,31 @@ def _read_config(path: Path, project: Project) -> None:
         project.store_options = {"index": _given(index), "ttl": _given(ttl)}
     if settings.auth:
         project.auth = load_object(settings.auth.path, folder)
+    settings.webhooks.headers = _webhook_headers(settings.webhooks)
     project.settings = Settings(
         http=settings.http,
         auth=settings.auth,
         thread_ttl=settings.checkpointer.ttl,
         webhooks=settings.webhooks,
     )
+
+
+def _webhook_headers(webhooks: Webhooks) -> dict[str, str]:
+    """With each `${{ env.NAME }}` filled in."""
+
+    def variable(match: re.Match[str]) -> str:
+        name = match[1]
+        if not name.startswith(webhooks.env_prefix):
+            raise ProjectError(
+                f"A webhook header uses {name}, which does not start with {webhooks.env_prefix!r}."
+            )
+        if name not in os.environ:
+            raise ProjectError(f"A webhook header uses {name}, which is not set.")
+        return os.environ[name]
+
+    return {
+        name: re.sub(r"\$\{\{\s*env\.(\w+)\s*\}\}", variable, text) for name, text in webhooks.headers.items()
+    }
 
 
 def _given(section: msgspec.Struct | None) -> dict[str, Any] | None:

@@ -19,7 +19,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from plait.drivers import loop_driver
 from plait.errors import PlaitError
-from plait.server import assistant_table, crons, loopback, openapi, own_app, webhooks
+from plait.server import assistant_table, crons, lifetimes, loopback, openapi, own_app, thread_feeds, webhooks
 from plait.server.adoption import adopt_threads
 from plait.server.calls import Services
 from plait.server.dispatcher import Dispatcher
@@ -29,7 +29,19 @@ from plait.server.guards import SECURITY_HEADERS, DefaultHeaders, Guards, refusa
 from plait.server.keys import Keys
 from plait.server.limits import Limits
 from plait.server.metrics import Metrics
-from plait.server.routes import assistants, inspector, mcp, run_batches, runs, states, store, system, threads
+from plait.server.routes import (
+    assistants,
+    commands,
+    inspector,
+    mcp,
+    run_batches,
+    runs,
+    states,
+    store,
+    system,
+    thread_streams,
+    threads,
+)
 from plait.server.routes import crons as cron_routes
 from plait.server.routing import Endpoint, json_response
 from plait.server.schema import prepare_tables
@@ -47,6 +59,8 @@ PUBLIC_API = [
     *runs.routes,
     *store.routes,
     *mcp.routes,
+    *commands.routes,
+    *thread_streams.routes,
     *system.routes,
 ]
 
@@ -120,9 +134,8 @@ class Server:
         await self._app(scope, receive, send)
 
     async def _past_guards(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if (
-            not self._started
-        ):  # mounted in an app that does not run our lifespan, or called from the project's
+        # It may be mounted in an app that does not run its lifespan, or be called from the project's own.
+        if not self._started:
             await self._start()
         if self._state:
             scope["state"] = {**scope.get("state", {}), **self._state}
@@ -150,6 +163,10 @@ class Server:
                 await loop_driver().call(self._prepare)
                 await self._dispatcher.start()
                 self._dispatcher.repeat(self._webhooks.send_due, webhooks.POLL_SECONDS)
+                self._dispatcher.repeat(self._services.thread_feeds.poll, thread_feeds.POLL_SECONDS)
+                ttl = self._settings.thread_ttl
+                sweep = partial(lifetimes.sweep, self._dispatcher, ttl.sweep_limit)
+                self._dispatcher.repeat(sweep, ttl.sweep_interval_minutes * 60)
                 if not self._settings.http.disable_runs:
                     self._dispatcher.repeat(partial(crons.fire_due, self._services), crons.POLL_SECONDS)
                 self._started = True
@@ -166,6 +183,7 @@ class Server:
         """Take no more runs, and stop those under way where another replica can carry them on."""
         self._draining = self._draining or asyncio.create_task(self._dispatcher.drain())
         await self._draining
+        self._services.thread_feeds.close()
 
     def _describe(self, request: Request) -> Response:
         root = request.scope.get("root_path", "")

@@ -127,7 +127,13 @@ class Superstep(Body):
     updates: Annotated[list[SuperstepUpdate], Meta(min_length=1, max_length=1000)]
 
 
+class Lifetime(Body):
+    ttl: Annotated[float, Meta(gt=0, le=10**8)] | None = None  # in minutes; None is the server's default
+    strategy: Literal["delete", "keep_latest"] | None = None
+
+
 class ThreadCreate(Body):
+    ttl: Lifetime | None = None
     thread_id: ThreadId | None = None
     metadata: Json = {}
     if_exists: Literal["raise", "do_nothing"] = "raise"
@@ -144,6 +150,7 @@ class ThreadPrune(Body):
 
 
 class ThreadPatch(Body):
+    ttl: Lifetime | None = None
     metadata: Json = {}
 
 
@@ -238,6 +245,7 @@ class CancelQuery(Body):
     wait: bool = False
     action: Literal["interrupt", "rollback"] = "interrupt"
     keep_partial: bool = False
+    reason: Name | None = None
 
 
 class BulkCancel(Body):
@@ -253,6 +261,14 @@ class JoinQuery(Body):
 class StreamQuery(JoinQuery):
     stream_mode: list[Mode | Literal["lifecycle"]] = []
     namespace: list[str] = []  # the client leaves out other namespaces itself
+    checkpoint_id: Name | None = None  # a hint that the client has the state up to there
+
+
+class ThreadStreamQuery(Body):
+    """Clients differ in what they call it."""
+
+    stream_mode: list[Literal["run_modes", "lifecycle", "state_update"]] = []
+    stream_modes: list[Literal["run_modes", "lifecycle", "state_update"]] = []
 
 
 class CronPatch(Body):

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import AsyncIterator, MutableMapping
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, Literal, TypeAlias
 
 from starlette.exceptions import HTTPException
@@ -22,6 +23,7 @@ from plait.server.graphs import Graph
 from plait.server.settings import Settings
 from plait.server.signing_in import SignIn
 from plait.server.tables import ThreadRow, from_text, timestamp
+from plait.server.thread_feeds import ThreadFeeds
 from plait.server.webhook_policy import WebhookPolicy
 
 Resource: TypeAlias = Literal["threads", "assistants", "crons"]
@@ -36,6 +38,10 @@ class Services:
     webhook_policy: WebhookPolicy
     started_at: str = field(default_factory=timestamp)
     followers: Counter[str] = field(default_factory=Counter)  # by owner
+
+    @cached_property
+    def thread_feeds(self) -> ThreadFeeds:
+        return ThreadFeeds(self.dispatcher.database)
 
 
 class Call:

@@ -20,6 +20,7 @@ from plait.server.encoding import to_json
 from plait.server.endings import ending_of
 from plait.server.executor import Given, RunSpec
 from plait.server.graphs import Graph, Graphs
+from plait.server.protocol.recording import MODES, PROTOCOL, recording
 from plait.server.stream_format import StreamFormat
 from plait.server.tables import from_text
 from plait.types import StreamMode
@@ -69,6 +70,17 @@ class HttpJob:
 
     async def _call(self, attempt: Attempt, graph: Graph, spec: RunSpec, record: _Recorder) -> None:
         config, arguments = spec.config, cast("RunArguments", spec.options)
+        if PROTOCOL in spec.modes:
+            if (
+                spec.command
+                and isinstance(answers := spec.command["resume"], dict)
+                and not attempt.fence.begun
+            ):
+                record((), "protocol/input.answered", {"data": {"interrupt_ids": list(answers)}})
+            arguments |= {"version": "v3", "stream_mode": MODES}
+            async with recording(record, graph.stream_transformers) as on_event:
+                await attempt.call(graph, spec.value, config, arguments, on_event)
+            return
         if "events" in spec.modes:
             from plait.server.callback_events import event_recorder
 

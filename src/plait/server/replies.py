@@ -38,6 +38,7 @@ class Thread(Struct):
     status: str
     values: Any = None
     interrupts: dict[str, list[Json]] = {}
+    ttl: Json | None = None
     error: dict[str, str] | None = None  # why the state cannot be read
     # Clients can select these two. They are empty, because a run's settings may hold its caller's credentials.
     config: Json = {}

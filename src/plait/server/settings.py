@@ -104,7 +104,7 @@ class AuthSection(Section):
 class ThreadTtl(Section):
     default_ttl: Minutes | None = None
     strategy: Literal["delete", "keep_latest"] = "delete"
-    sweep_interval_minutes: Minutes = 5
+    sweep_interval_minutes: Minutes = 1
     sweep_limit: Annotated[int, Meta(ge=1)] = 10_000
 
 

@@ -31,6 +31,9 @@ class ThreadRow(NamedTuple):
     created_at: str
     updated_at: str
     expires_at: str | None  # set on a thread that clients no longer see, until it is deleted
+    ttl_minutes: float | None = None
+    ttl_strategy: str | None = None
+    ttl_due: str | None = None
 
 
 def to_text(value: Any) -> str:

@@ -6,30 +6,38 @@ from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
+import msgspec
 from starlette.exceptions import HTTPException
 
 from plait.databases import Transaction
 from plait.server import thread_table
-from plait.server.bodies import Checkpoint
+from plait.server.bodies import Checkpoint, Lifetime
 from plait.server.calls import Call
 from plait.server.graphs import Graph
+from plait.server.lifetimes import with_lifetime
 from plait.server.privacy import Screen, check_can_share_thread
 from plait.server.replies import ThreadState, state_reply
+from plait.server.routing import parsed
 from plait.server.tables import ThreadRow, from_text, to_text
 
 
-async def new_thread(call: Call, thread_id: str, metadata: Mapping[str, Any], **about: object) -> ThreadRow:
-    """A row that the caller may create, with the metadata that the project's handler has added."""
+async def new_thread(
+    call: Call, thread_id: str, metadata: Mapping[str, Any], lifetime: Lifetime | None = None, **about: object
+) -> ThreadRow:
+    """A row that the caller may create, as the project's handler has left it."""
     value: dict[str, Any] = {
         "thread_id": thread_id,
         "metadata": dict(metadata),
         "if_exists": "raise",
         **about,
     }
+    if lifetime:
+        value["ttl"] = msgspec.to_builtins(lifetime)
     grant = await call.authorize("threads", "create", value)
     if not grant.allows(call.owner, value["metadata"]):
         raise HTTPException(403, "This user may not create a thread with that metadata.")
-    return thread_table.new_row(thread_id, call.owner, value["metadata"])
+    row = thread_table.new_row(thread_id, call.owner, value["metadata"])
+    return with_lifetime(row, parsed(value.get("ttl") or {}, Lifetime), call.services.settings.thread_ttl)
 
 
 async def store_thread(call: Call, row: ThreadRow, *, chosen: bool) -> bool:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from typing import Annotated, TypeAlias
 
 from msgspec import Meta
@@ -27,7 +28,12 @@ routes = Routes()
 async def create(call: Call, body: Batch) -> list[Run]:
     """Start runs in the background, all or none. Each has the fields of POST /runs, and may have a `thread_id`."""
     submissions = []
-    for place, fields in enumerate(body):
+    for place, given in enumerate(body):
+        # The JavaScript client sends a batch's fields as its caller wrote them.
+        fields = {
+            re.sub("[A-Z]", lambda capital: f"_{capital[0].lower()}", name): item
+            for name, item in given.items()
+        }
         try:
             if not isinstance(thread_id := fields.pop("thread_id", None), str | None) or "\0" in (
                 thread_id or ""

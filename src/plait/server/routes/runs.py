@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import asyncio
-import logging
 from collections.abc import AsyncGenerator, Collection, Sequence
 from contextlib import aclosing
 from functools import partial
@@ -12,7 +10,6 @@ from urllib.parse import quote
 
 from starlette.exceptions import HTTPException
 from starlette.responses import Response
-from starlette.types import Receive, Scope, Send
 
 from plait.runs import run_table
 from plait.runs.rows import CancelAction
@@ -21,6 +18,7 @@ from plait.server.admission import admit
 from plait.server.bodies import Checkpoint, Json, RunCreate
 from plait.server.calls import Action, Call
 from plait.server.encoding import to_json
+from plait.server.following import EVENT_STREAM, HEARTBEAT, CutShort, Following, check_room, sse_frame
 from plait.server.replies import Run, run_reply
 from plait.server.routing import Routes, json_response
 from plait.server.selection import selected
@@ -29,12 +27,10 @@ from plait.server.tables import RunRow, from_text
 from plait.server.threads import read_state
 from plait.types import INTERRUPT
 
-EVENT_STREAM = "text/event-stream"
 _LAST_ID = "end"
 _RUN = "/threads/{thread_id}/runs/{run_id}"
 
 routes = Routes()
-log = logging.getLogger("plait.server")
 
 
 def _path(run: RunRow) -> str:
@@ -56,7 +52,7 @@ async def find_run(call: Call, thread_id: str, run_id: str, action: Action = "re
 
 
 async def _to_follow(call: Call, thread_id: str, run_id: str, query: bodies.JoinQuery) -> RunRow:
-    _check_room(call)
+    check_room(call)
     if query.cancel_on_disconnect:
         await find_run(call, thread_id, run_id, "update")
     return await find_run(call, thread_id, run_id)
@@ -66,71 +62,21 @@ async def cancel_runs(call: Call, runs: Sequence[RunRow], how: bodies.CancelQuer
     if how.keep_partial and how.action == "rollback":
         raise HTTPException(422, "A rollback keeps nothing. Leave out either the action or keep_partial.")
     action: CancelAction = "keep_partial" if how.keep_partial else how.action
-    await call.dispatcher.cancel(runs, "A client cancelled it.", action)
+    await call.dispatcher.cancel(runs, how.reason or "A client cancelled it.", action)
     if how.wait:
         for run in runs:
             await call.dispatcher.feeds.ended(run.run_id)
 
 
-def _check_room(call: Call) -> None:
-    if call.services.followers[call.owner] >= (limit := call.dispatcher.limits.followers):
-        message = f"{limit} requests are already following runs, which is the limit. Close some."
-        raise HTTPException(429, message, {"Retry-After": "1"})
-
-
-class _CutShort(Exception):
-    """The server is shutting down, and the run is not over."""
-
-
-class _Following(Response):
-    """Sends as fast as its client reads, and tells the client where to pick up if the connection breaks."""
-
-    def __init__(
-        self, call: Call, run: RunRow, media_type: str, chunks: AsyncGenerator[bytes, None], *, cancels: bool
-    ) -> None:
-        self._call, self._run, self._chunks, self._cancels = call, run, chunks, cancels
-        self.status_code, self.media_type = 200, media_type
-        again = f"{_path(run)}/{'stream' if media_type == EVENT_STREAM else 'join'}"
-        if call.request.method == "GET" and call.request.url.query:
-            again += f"?{call.request.url.query}"
-        self.init_headers({"Location": again, "Content-Location": _path(run), "X-Accel-Buffering": "no"})
-
-    async def _send_all(self, send: Send) -> None:
-        await send({"type": "http.response.start", "status": 200, "headers": self.raw_headers})
-        async with aclosing(self._chunks):
-            async for chunk in self._chunks:
-                await send({"type": "http.response.body", "body": chunk, "more_body": True})
-        await send({"type": "http.response.body", "body": b""})
-
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        async def until_disconnected() -> None:
-            while (await receive())["type"] != "http.disconnect":
-                pass
-
-        call = self._call
-        sending, watching = (
-            asyncio.create_task(self._send_all(send)),
-            asyncio.create_task(until_disconnected()),
-        )
-        call.services.followers[call.owner] += 1
-        try:
-            await asyncio.wait([sending, watching], return_when=asyncio.FIRST_COMPLETED)
-        finally:
-            call.services.followers[call.owner] -= 1
-            sending.cancel()
-            watching.cancel()
-            error, _ = await asyncio.gather(sending, watching, return_exceptions=True)
-        # A response that is left unfinished breaks the connection, which is the client's cue to reconnect.
-        if isinstance(error, asyncio.CancelledError | OSError):
-            if self._cancels:
-                await call.dispatcher.cancel([self._run], "Its client disconnected.")
-        elif error and not isinstance(error, _CutShort):
-            log.error("Following run %s failed", self._run.run_id, exc_info=error)
-
-
-def _frame(name: str, data: bytes, event_id: int | str | None = None) -> bytes:
-    tail = b"" if event_id is None else f"id: {event_id}\n".encode()
-    return b"event: %b\ndata: %b\n%b\n" % (name.encode(), data, tail)
+def _following(
+    call: Call, run: RunRow, media_type: str, chunks: AsyncGenerator[bytes, None], *, cancels: bool
+) -> Response:
+    """It tells the client where to pick up if the connection breaks."""
+    again = f"{_path(run)}/{'stream' if media_type == EVENT_STREAM else 'join'}"
+    if call.request.method == "GET" and call.request.url.query:
+        again += f"?{call.request.url.query}"
+    cancel = partial(call.dispatcher.cancel, [run], "Its client disconnected.") if cancels else None
+    return Following(call, media_type, chunks, {"Location": again, "Content-Location": _path(run)}, cancel)
 
 
 def _has_expired(run: RunRow) -> bool:
@@ -141,18 +87,18 @@ async def _events(
     call: Call, run: RunRow, after: int | None, modes: Collection[str] = (), gap: str | None = None
 ) -> AsyncGenerator[bytes, None]:
     if after is None:
-        yield _frame("metadata", to_json({"run_id": run.run_id, "attempt": 1}), 0)
+        yield sse_frame("metadata", to_json({"run_id": run.run_id, "attempt": 1}), 0)
     if gap:
-        yield _frame("gap", to_json({"reason": gap}))
+        yield sse_frame("gap", to_json({"reason": gap}))
     async with aclosing(call.dispatcher.feeds.follow(run.run_id, after or 0)) as items:
         async for item in items:
             if isinstance(item, RunRow):
                 if _has_expired(item):  # also for a client so slow that it happened meanwhile
-                    yield _frame("gap", to_json({"reason": "expired"}))
-                yield _frame("error" if item.error else "end", (item.error or "null").encode(), _LAST_ID)
+                    yield sse_frame("gap", to_json({"reason": "expired"}))
+                yield sse_frame("error" if item.error else "end", (item.error or "null").encode(), _LAST_ID)
                 return
             wanted = [e for e in item if not modes or e.name == "metadata" or mode_of(e.name) in modes]
-            yield b"".join(_frame(e.name, e.data, e.id) for e in wanted) or b": heartbeat\n\n"
+            yield b"".join(sse_frame(e.name, e.data, e.id) for e in wanted) or HEARTBEAT
 
 
 async def output_of(call: Call, run: RunRow) -> Any:
@@ -178,7 +124,7 @@ async def _result(call: Call, run: RunRow) -> AsyncGenerator[bytes, None]:
                 return
             yield b"\n"
     if call.dispatcher.draining:
-        raise _CutShort
+        raise CutShort
     yield to_json({"__error__": {"error": "NotFound", "message": "The run has been deleted."}})
 
 
@@ -192,9 +138,9 @@ async def create(call: Call, body: RunCreate, thread_id: str | None = None) -> R
 @routes.add("POST", "/threads/{thread_id}/runs/stream", "/runs/stream", returns=EVENT_STREAM)
 async def stream(call: Call, body: RunCreate, thread_id: str | None = None) -> Response:
     """Start a run, and stream its events."""
-    _check_room(call)
+    check_room(call)
     run = await admit(call, thread_id, body, ["values"])
-    return _Following(
+    return _following(
         call, run, EVENT_STREAM, _events(call, run, None), cancels=body.on_disconnect == "cancel"
     )
 
@@ -202,9 +148,9 @@ async def stream(call: Call, body: RunCreate, thread_id: str | None = None) -> R
 @routes.add("POST", "/threads/{thread_id}/runs/wait", "/runs/wait", returns=Json)
 async def wait(call: Call, body: RunCreate, thread_id: str | None = None) -> Response:
     """Start a run, and return the state at its end. A failure is returned under `__error__`."""
-    _check_room(call)
+    check_room(call)
     run = await admit(call, thread_id, body, [])
-    return _Following(
+    return _following(
         call, run, "application/json", _result(call, run), cancels=body.on_disconnect == "cancel"
     )
 
@@ -237,7 +183,7 @@ async def delete(call: Call, thread_id: str, run_id: str) -> None:
 async def join(call: Call, thread_id: str, run_id: str, query: bodies.JoinQuery) -> Response:
     """Wait for a run, and return the state at its end."""
     run = await _to_follow(call, thread_id, run_id, query)
-    return _Following(call, run, "application/json", _result(call, run), cancels=query.cancel_on_disconnect)
+    return _following(call, run, "application/json", _result(call, run), cancels=query.cancel_on_disconnect)
 
 
 @routes.add("GET", f"{_RUN}/stream", returns=EVENT_STREAM)
@@ -255,7 +201,7 @@ async def join_stream(call: Call, thread_id: str, run_id: str, query: bodies.Str
     ):
         after, gap = None, "unknown_id"
     events = _events(call, run, after, query.stream_mode, gap)
-    return _Following(call, run, EVENT_STREAM, events, cancels=query.cancel_on_disconnect)
+    return _following(call, run, EVENT_STREAM, events, cancels=query.cancel_on_disconnect)
 
 
 @routes.add("GET", "/runs/{run_id}/stream", returns=EVENT_STREAM)

@@ -23,6 +23,7 @@ from plait.server.bodies import Checkpoint
 from plait.server.calls import Call
 from plait.server.encoding import describe_error, to_json
 from plait.server.grants import contains
+from plait.server.lifetimes import due_at, with_lifetime
 from plait.server.replies import Thread
 from plait.server.routes.states import apply_supersteps
 from plait.server.routing import Routes, json_array
@@ -39,6 +40,8 @@ async def _reply(call: Call, row: ThreadRow, *, with_state: bool = True) -> Thre
     thread = Thread(
         row.thread_id, row.created_at, row.updated_at, row.updated_at, from_text(row.metadata), row.status
     )
+    if row.ttl_minutes is not None:
+        thread.ttl = {"strategy": row.ttl_strategy, "ttl_minutes": row.ttl_minutes, "expires_at": due_at(row)}
     if with_state and from_text(row.graph_ids) and call.graph_id_of(row) in call.graphs.sources:
         try:
             state = await read_state(call, row, Checkpoint())
@@ -59,7 +62,9 @@ async def _afresh(call: Call, row: ThreadRow) -> ThreadRow:
 @routes.add("POST", "/threads", returns=Thread)
 async def create(call: Call, body: bodies.ThreadCreate) -> Thread:
     """Create a thread, and give it the state that `supersteps` lead to."""
-    row = await new_thread(call, body.thread_id or str(uuid4()), body.metadata, if_exists=body.if_exists)
+    row = await new_thread(
+        call, body.thread_id or str(uuid4()), body.metadata, body.ttl, if_exists=body.if_exists
+    )
     if not await store_thread(call, row, chosen=body.thread_id is not None):
         grant = await call.authorize("threads", "read", {"thread_id": row.thread_id})
         found = await call.off_loop(thread_table.find, call.database, row.thread_id)
@@ -162,6 +167,10 @@ async def patch(call: Call, thread_id: str, body: bodies.ThreadPatch) -> Thread 
     def merge(transaction: Transaction) -> None:
         metadata = from_text(thread_table.lock(row, transaction).metadata)
         thread_table.update(thread_id, transaction, metadata=to_text(metadata | value["metadata"]))
+        if body.ttl:
+            timed = with_lifetime(row, body.ttl, call.services.settings.thread_ttl)
+            columns = {name: getattr(timed, name) for name in ("ttl_minutes", "ttl_strategy", "ttl_due")}
+            thread_table.update(thread_id, transaction, **columns)
 
     await call.writer.write(thread_id, merge)
     if call.request.headers.get("prefer") == "return=minimal":

@@ -36,8 +36,13 @@ class Router:
         source: Source,
         stream_for: Callable[[Router], object],
         started: LifecyclePayload | None = None,
+        *,
+        on_event: Callable[[ProtocolEvent], None] | None = None,
     ) -> None:
-        """`stream_for` makes what callers hold of a subgraph. `started` is None for the run itself."""
+        """`stream_for` makes what callers hold of a subgraph. `started` is None for the run itself.
+
+        `on_event` gets the raw events in place of the channel `events`.
+        """
         self.source, self.started = source, started
         self.scope: Namespace = tuple(started["namespace"]) if started else ()
         self._factories, self._stream_for = factories, stream_for
@@ -52,6 +57,7 @@ class Router:
 
         self.events: StreamChannel[ProtocolEvent] = StreamChannel(maxlen=KEPT_STATES)
         self.events.connect(source)
+        self._on_event = on_event or self.events.push
         self.views: dict[str, object] = {}
         self.owners: dict[str, StreamTransformer] = {}
         made = [_made_by(factory, self.scope) for factory in factories]
@@ -133,7 +139,7 @@ class Router:
     def _log(self, event: ProtocolEvent) -> None:
         if "seq" not in event:
             event["seq"] = next(self._seq)
-        self.events.push(event)
+        self._on_event(event)
 
     def _log_item(self, method: str, item: object) -> None:
         self._log(protocol_event(method, self.scope, item))
