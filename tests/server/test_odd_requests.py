@@ -42,6 +42,7 @@ ODD = [
 ]
 TRIES = 5  # for each field
 USUAL = {"schedule": "0 0 1 1 *", "assistant_id": "private", "namespace": ["a"], "key": "k", "value": {}}
+USUAL |= {"graph_id": "steps", "version": 1, "thread_ids": [], "jsonrpc": "2.0", "id": 1, "method": "ping"}
 
 
 def test_odd_values_in_every_field(server):
@@ -51,7 +52,7 @@ def test_odd_values_in_every_field(server):
     ids = {
         "thread_id": thread,
         "run_id": server.client.runs.list(thread)[0]["run_id"],
-        "assistant_id": "private",
+        "assistant_id": server.client.assistants.create("private")["assistant_id"],
     }
     faults = []
     for path, methods in document["paths"].items():
@@ -59,10 +60,11 @@ def test_odd_values_in_every_field(server):
         for method, operation in methods.items():
             if (
                 "/runs/stream" in path
+                or "{thread_id}/stream" in path
                 or (path.endswith(("/runs", "/runs/batch")) and method == "post")
                 or ("{" in path and method == "delete")
             ):
-                continue  # these take what /runs/wait takes, or would remove the thread
+                continue  # these take what /runs/wait takes, never end, or would remove the thread
             requests = [
                 {"params": {each["name"]: str(value)}}
                 for each in operation["parameters"]

@@ -3,7 +3,6 @@ import socket
 
 import psutil
 import pytest
-from langgraph_sdk.errors import UnprocessableEntityError
 
 from tests.server.harness import eventually, new_thread, say
 
@@ -55,8 +54,7 @@ def test_resuming_from_any_event(client):
         assert replay(last_event_id=part.id) == whole[place + 1 :]
     assert replay(stream_mode="updates") == [part for part in whole if part[0] != "values"]
     assert replay(last_event_id="999") == [whole[0], ("gap", {"reason": "unknown_id"}), *whole[1:]]
-    with pytest.raises(UnprocessableEntityError, match="debug"):
-        replay(stream_mode="debug")
+    assert replay(stream_mode=["debug", "updates"]) == replay(stream_mode="updates")
 
 
 @pytest.mark.parametrize(("on_disconnect", "status"), [("continue", "success"), ("cancel", "interrupted")])
