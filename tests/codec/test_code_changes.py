@@ -10,10 +10,12 @@ from typing import Annotated, Generic, TypedDict, TypeVar
 import pydantic
 import pytest
 
+from plait import create_agent
 from plait.checkpoint import InMemorySaver
 from plait.codec import encode, pack, unpack
 from plait.codec.lookup import declared_in
-from plait.errors import PlaitWarning
+from plait.errors import PlaitWarning, SerializationError
+from plait.testing import ScriptedModel, tool_call
 from tests.checkpoint.graphs import chain, on
 
 T = TypeVar("T")
@@ -223,3 +225,44 @@ def test_a_declared_class_is_found_after_its_module_is_renamed():
     """As when `python app.py` becomes `uvicorn app:app`."""
     tree = {**pack(Page(items=[1])), "class": "script:Page"}
     assert unpack(tree, declared=declared_in([list[Page]])) == Page(items=[1])
+
+
+def test_agents_from_one_factory_each_read_their_own_response_format():
+    saver = InMemorySaver()
+
+    def answering():
+        class Count(pydantic.BaseModel):
+            units: int
+
+        model = ScriptedModel([tool_call("Count", units=4)])
+        return Count, create_agent(model, response_format=Count, checkpointer=saver)
+
+    made = [answering() for _ in range(3)]
+    made[1][1].invoke({"messages": "How many?"}, on("t"))
+    for cls, agent in made:
+        assert type(agent.get_state(on("t")).values["structured_response"]) is cls
+
+
+@pytest.mark.parametrize(
+    ("stored_in", "now_in"), [("__main__", "shop"), ("__mp_main__", "shop"), ("shop", "__main__")]
+)
+def test_a_script_may_become_a_module_and_back(monkeypatch, tmp_path, stored_in, now_in):
+    name = f"Basket{stored_in}"
+
+    def load(module_name, file):
+        module = types.ModuleType(module_name)
+        module.__file__ = str(tmp_path / file)
+        monkeypatch.setitem(sys.modules, module_name, module)
+        exec(f"import dataclasses\n@dataclasses.dataclass\nclass {name}:\n    n: int", vars(module))
+        return getattr(module, name)
+
+    tree = {"$": "dataclass", "class": f"{stored_in}:{name}", "v": {"n": 1}}
+    library = load("baskets", "site-packages/baskets.py")
+    with pytest.raises(SerializationError, match="has not loaded"):
+        unpack(tree)
+    own = load(now_in, "shop.py")
+    assert unpack(tree) == own(1) != library(1)
+    if now_in == "shop":
+        load("other", "other.py")
+        with pytest.raises(SerializationError, match="register_type"):
+            unpack(tree)

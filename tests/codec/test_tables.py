@@ -130,6 +130,13 @@ def test_scalars(value):
     assert getattr(back, "unit", None) == getattr(value, "unit", None)
 
 
+def test_the_types_of_a_frames_columns():
+    kinds = ["int32", "object", "Int64", "string", "datetime64[ms, UTC]", "period[M]", "datetime64[s]"]
+    kinds.append(pandas.CategoricalDtype(["b", "a"], ordered=True))
+    frame = pandas.DataFrame({str(kind): pandas.Series(dtype=kind) for kind in kinds})
+    assert stored(frame.dtypes).equals(frame.dtypes)
+
+
 def test_a_timestamp_in_another_librarys_zone_keeps_its_instant():
     moment = pandas.Timestamp("2025-07-01 12:00", tz=tz.gettz("Europe/Paris"))
     assert stored(moment).isoformat() == "2025-07-01T12:00:00+02:00"

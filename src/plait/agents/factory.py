@@ -91,6 +91,7 @@ def create_agent(
         [(item.name, item.state_schema) for item in middleware],
         state_schema,
         with_notes=model_node.leaves_notes,
+        answer_type=strategy and strategy.schema,
     )
     graph: StateGraph[dict[str, object], ContextT] = StateGraph(state.schema, context_schema)
     after_input = _wire(graph, hooks, model_node, tool_node)

@@ -1,6 +1,7 @@
 """An agent's state, and how the schemas of its middleware and its caller merge into one."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import Annotated, Any, Generic, Literal, NamedTuple, NotRequired, Required, TypeAlias
 
 from langchain_core.messages import AnyMessage
@@ -41,7 +42,7 @@ class MergedState(NamedTuple):
 
 
 def merge_schemas(
-    schemas: Iterable[tuple[str, type]], callers: type | None, *, with_notes: bool
+    schemas: Iterable[tuple[str, type]], callers: type | None, *, with_notes: bool, answer_type: object = None
 ) -> MergedState:
     """Takes the middleware's (name, schema) pairs, and the caller's schema or None.
 
@@ -66,4 +67,5 @@ def merge_schemas(
         for name in (ANSWER_MISSING, NOTES):
             fields[name] = FieldSpec(name=name, ephemeral=name != NOTES, in_input=False, in_output=False)
     fields["messages"].holds_messages = True
+    fields["structured_response"] = replace(fields["structured_response"], also_holds=answer_type)
     return MergedState(schema_with("AgentState", fields, required=["messages"]), owners)

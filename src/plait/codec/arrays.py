@@ -90,13 +90,16 @@ _MASKED = Form(
     lambda array: {"data": array.data, "mask": numpy.ma.getmaskarray(array), "fill_value": array.fill_value},
     lambda parts: numpy.ma.MaskedArray(parts["data"], parts["mask"], fill_value=parts["fill_value"]),
 )
+_DTYPE = Form("numpy.dtype", _describe, _dtype)
 
-BY_TAG = {form.tag: form for form in (_ARRAY, _RECORDS, _MASKED)}
+BY_TAG = {form.tag: form for form in (_ARRAY, _RECORDS, _MASKED, _DTYPE)}
 
 
 def form_of(cls: type) -> Form | None:
     if cls is numpy.ndarray or issubclass(cls, numpy.generic):
         return _ARRAY
+    if issubclass(cls, numpy.dtype):
+        return _DTYPE
     if cls is numpy.recarray:
         return _RECORDS
     return _MASKED if cls is numpy.ma.MaskedArray else None

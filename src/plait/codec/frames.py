@@ -13,7 +13,7 @@ from zoneinfo import ZoneInfo
 
 import numpy
 import pandas
-from pandas.api.extensions import ExtensionArray
+from pandas.api.extensions import ExtensionArray, ExtensionDtype
 from pandas.api.types import pandas_dtype
 from pandas.tseries.frequencies import to_offset
 
@@ -153,6 +153,7 @@ def _to_frame(parts: _Parts) -> object:
 
 _INDEX = Form("pandas.Index", _from_index, _to_index)
 _EXTENSION = Form("pandas.array", _from_extension, _to_extension)
+_DTYPE = Form("pandas.dtype", lambda dtype: pandas.array([], dtype), lambda array: array.dtype)
 _FORMS: dict[type, Form] = {
     pandas.DataFrame: Form("pandas.DataFrame", _from_frame, _to_frame),
     pandas.Series: Form("pandas.Series", _from_series, _to_series),
@@ -170,11 +171,13 @@ _FORMS: dict[type, Form] = {
     type(pandas.NA): Form("pandas.NA", lambda _: None, lambda _: pandas.NA),
 }
 
-BY_TAG = {form.tag: form for form in (*_FORMS.values(), _INDEX, _EXTENSION)}
+BY_TAG = {form.tag: form for form in (*_FORMS.values(), _INDEX, _EXTENSION, _DTYPE)}
 
 
 def form_of(cls: type) -> Form | None:
     """A subclass of a frame has no form, since it would lose whatever it adds."""
     if issubclass(cls, pandas.Index):
         return _INDEX
+    if issubclass(cls, ExtensionDtype):
+        return _DTYPE
     return _EXTENSION if issubclass(cls, ExtensionArray) else _FORMS.get(cls)

@@ -6,7 +6,8 @@ function makes a new one on each call. So a name is tried, in this order, agains
 1. the classes that the reading graph's state declares, since its nodes and validators expect those;
 2. the name's module as it is now;
 3. the class that this process last stored under the name, and then any loaded one, newest first;
-4. a class that the state declares under the same name in another module, as after a move.
+4. a class that the state declares under the same name in another module, as after a move;
+5. a namesake in the program's own code, if a script has since become a module or the other way round.
 
 A class that its module does not offer is called local. Its name may be shared by classes that have
 nothing in common, so its fields must fit too. If no class does, it gets a stand-in.
@@ -18,6 +19,7 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
 from types import MappingProxyType, ModuleType
 from typing import Any, Final, TypeAlias, TypeVar, get_args, get_origin
 from weakref import WeakValueDictionary
@@ -33,6 +35,8 @@ Declared: TypeAlias = Mapping[str, Sequence[type]]
 """Classes by their stored name."""
 
 NONE_DECLARED: Final[Declared] = MappingProxyType({})
+
+_SCRIPTS = ("__main__", "__mp_main__")  # the second in a process that multiprocessing has started
 
 _registered: WeakValueDictionary[str, type] = WeakValueDictionary()
 _last_stored: WeakValueDictionary[str, type] = WeakValueDictionary()
@@ -84,12 +88,13 @@ def declared_in(annotations: Iterable[object]) -> Declared:
 class ClassFinder:
     """For reading one value. It remembers its answers, which must not outlive a new definition."""
 
-    __slots__ = ("_declared", "_found", "_loaded")
+    __slots__ = ("_declared", "_found", "_loaded", "_rerun")
 
     def __init__(self, declared: Declared = NONE_DECLARED) -> None:
         self._declared = declared
         self._found: dict[tuple[str, str], type] = {}
         self._loaded: dict[str, list[type]] = {}
+        self._rerun: dict[str, list[type]] = {}
 
     def class_of(self, kind: str, stored: Mapping[str, Any]) -> type:
         """The class for the parts of a stored instance: "class", "v", and perhaps "local" and "of"."""
@@ -141,6 +146,9 @@ class ClassFinder:
         yield self._in_this_process(name)
         path = name.partition(":")[2]
         yield [cls for classes in self._declared.values() for cls in classes if cls.__qualname__ == path]
+        if name not in self._rerun:
+            self._rerun[name] = list(_across_scripts(name))
+        yield self._rerun[name]
         if "[" in name:  # a generic model whose arguments are not stored
             yield from self._candidates(name.partition("[")[0], local=False)
 
@@ -162,12 +170,38 @@ def _in_module(name: str) -> type | None:
 
 
 def _loaded_classes(name: str) -> list[type]:
-    """Newest first, since a class lists its subclasses in the order in which they were made."""
     module, _, path = name.partition(":")
+    return [cls for cls in _loaded_namesakes(path) if cls.__module__ == module]
+
+
+def _loaded_namesakes(path: str) -> list[type]:
+    """Newest first, since a class lists its subclasses in the order in which they were made."""
     classes: list[type] = [object]
     for cls in classes:
         # Each is listed under all its bases, and is taken from under one.
         children: list[type] = type.__subclasses__(cls)
         classes += [child for child in children if child.__base__ is cls]
-    named = [cls for cls in classes if cls.__qualname__ == path and cls.__module__ == module]
-    return [cls for cls in reversed(named) if not is_stand_in(cls)]
+    return [cls for cls in reversed(classes) if cls.__qualname__ == path and not is_stand_in(cls)]
+
+
+def _across_scripts(name: str) -> Iterator[type]:
+    """A file's classes are in `__main__` under `python app.py`, and in `app` under a web server."""
+    module, _, path = name.partition(":")
+    if module in _SCRIPTS:
+        found = [cls for cls in _loaded_namesakes(path) if _is_the_programs(cls.__module__)]
+        if len({cls.__module__ for cls in found}) == 1:  # or it would be a guess
+            yield from found
+    elif module.rpartition(".")[2] == Path(_file_of("__main__")).stem:
+        yield from (cls for cls in _loaded_namesakes(path) if cls.__module__ in _SCRIPTS)
+
+
+def _file_of(module: str) -> str:
+    found = sys.modules.get(module)
+    return str(vars(found).get("__file__") or "") if isinstance(found, ModuleType) else ""
+
+
+def _is_the_programs(module: str) -> bool:
+    """Rather than a library's."""
+    is_library = module.partition(".")[0] in {"plait", *sys.stdlib_module_names}
+    file = _file_of(module)
+    return bool(file) and not is_library and {"site-packages", "dist-packages"}.isdisjoint(Path(file).parts)

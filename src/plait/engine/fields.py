@@ -46,6 +46,7 @@ class FieldSpec:
     in_input: bool = True
     in_output: bool = True
     holds_messages: bool = False
+    also_holds: object = None  # a type that its annotation does not name, for stored instances to find
     prepare_write: Callable[[object], object] | None = None  # the reducer's own step before a write is saved
 
     def prepare(self, value: object) -> object:

@@ -32,7 +32,8 @@ _classes: WeakKeyDictionary[Layout, Declared] = WeakKeyDictionary()
 def classes_of(layout: Layout) -> Declared:
     """Those that the state's fields mention. Stored instances get them, rather than their namesakes."""
     if (declared := _classes.get(layout)) is None:
-        declared = _classes[layout] = declared_in(spec.annotation for spec in layout.specs.values())
+        types = [each for spec in layout.specs.values() for each in (spec.annotation, spec.also_holds)]
+        declared = _classes[layout] = declared_in(types)
     return declared
 
 
