@@ -16,6 +16,7 @@ from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
 from pathlib import Path
+from typing import NamedTuple
 
 import duckdb
 
@@ -56,11 +57,18 @@ def plait_import(report: Path, home: Path) -> float:
     return open_workspace(home).import_files([report])[0].spend or 0
 
 
-def measured(job: Callable[[Path, Path], float], report: Path, home: Path) -> tuple[float, float, float]:
-    started = time.perf_counter()
+class Run(NamedTuple):
+    seconds: float
+    cpu_seconds: float
+    gigabytes: float
+    spend: float
+
+
+def measured(job: Callable[[Path, Path], float], report: Path, home: Path) -> Run:
+    started, cpu = time.perf_counter(), time.process_time()
     spend = job(report, home)
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
-    return time.perf_counter() - started, peak / 1e9, spend
+    return Run(time.perf_counter() - started, time.process_time() - cpu, peak / 1e9, spend)
 
 
 def main() -> None:
@@ -81,12 +89,16 @@ def main() -> None:
             [fresh.submit(measured, job, report, home).result() for job in (duckdb_read, plait_import)]
             for _ in range(arguments.repeats)
         ]
-        if any(abs(own[2] - ours[2]) > 0.01 for own, ours in runs):
+        if any(abs(own.spend - ours.spend) > 0.01 for own, ours in runs):
             sys.exit("The import's spend differs from DuckDB's.")
         for name, results in zip(("DuckDB read_csv", "Plait import"), zip(*runs, strict=True), strict=True):
-            seconds = statistics.median(result[0] for result in results)
-            print(f"{name:<28}{seconds:6.2f} s   peak {max(result[1] for result in results):.2f} GB")
-        print(f"{'ratio':<28}{statistics.median(ours[0] / own[0] for own, ours in runs):6.2f}")
+            seconds = statistics.median(run.seconds for run in results)
+            cpu = statistics.median(run.cpu_seconds for run in results)
+            peak = max(run.gigabytes for run in results)
+            print(f"{name:<28}{seconds:6.2f} s{cpu:8.2f} s of CPU   peak {peak:.2f} GB")
+        ratio = statistics.median(ours.seconds / own.seconds for own, ours in runs)
+        cpu_ratio = statistics.median(ours.cpu_seconds / own.cpu_seconds for own, ours in runs)
+        print(f"{'ratio':<28}{ratio:6.2f}{cpu_ratio:10.2f}")
 
         workspace = open_workspace(home)
         (account,) = workspace.accounts()

@@ -64,14 +64,16 @@ def import_year(home: Path, days: int, window: int) -> list[float]:
     return timings
 
 
-def answer(home: Path, question: str) -> tuple[float, float]:
-    timings, started = [], time.perf_counter()
+def answer(home: Path, question: str) -> tuple[float, float, float]:
+    """The seconds of a first answer and of a second, and the CPU seconds of the first."""
+    timings, cpu, started = [], [time.process_time()], time.perf_counter()
     analyst = Analyst.open(home)
     for session in ("first", "second"):
         analyst.ask(question, session_id=f"{session} {started}")
         timings.append(time.perf_counter() - started)
+        cpu.append(time.process_time())
         started = time.perf_counter()
-    return timings[0], timings[1]
+    return timings[0], timings[1], cpu[1] - cpu[0]
 
 
 def main() -> None:
@@ -97,12 +99,12 @@ def main() -> None:
         )
         if abs(total["spend"] - true) > 0.01:
             sys.exit(f"The total is {total['spend']:,.2f}, and should be {true:,.2f}.")
-        print(f"{'':<32}{'first':>8}{'again':>8}")
+        print(f"{'':<32}{'first':>8}{'again':>8}{'CPU of the first':>18}")
         with ProcessPoolExecutor(1, get_context("spawn"), max_tasks_per_child=1) as fresh:
             for question in QUESTIONS:
                 runs = [fresh.submit(answer, home, question).result() for _ in range(3)]
-                first, again = map(statistics.median, zip(*runs, strict=True))
-                print(f"{question:<32}{first:6.2f} s{again:6.2f} s")
+                first, again, cpu = map(statistics.median, zip(*runs, strict=True))
+                print(f"{question:<32}{first:6.2f} s{again:6.2f} s{cpu:16.2f} s")
 
 
 if __name__ == "__main__":
