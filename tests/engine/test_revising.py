@@ -94,6 +94,14 @@ def test_a_command_beside_a_router_keeps_its_target():
     assert revised(graph, at(graph, 1), {"score": 10}).next == ("audit", "reject")
 
 
+def test_a_node_with_a_router_keeps_the_targets_that_it_chose_itself():
+    builder = graph_of("accept", "reject", "audit").add_node("work", lambda item: {"log": [item]})
+    builder.add_node("grade", lambda state: Command(goto=["audit", Send("work", 7)])).add_edge(START, "grade")
+    graph = ran(builder.add_conditional_edges("grade", verdict), {"score": 90})
+    revised(graph, at(graph, 1), {"score": 10})
+    assert graph.invoke(None, THREAD)["log"] == ["audit", "reject", 7]
+
+
 def test_a_router_still_sees_none_of_its_siblings_writes():
     builder = graph_of("a", "b", "alone", "together").add_edge(START, "a").add_edge(START, "b")
     builder.add_conditional_edges("a", lambda state: "together" if "b" in state["log"] else "alone")

@@ -5,7 +5,7 @@ import sys
 import typer
 
 from plait.campaigns import cli as campaigns
-from plait.cli import check, replay, run, serve, threads, worker
+from plait.cli import check, dev, replay, run, serve, threads, worker
 from plait.errors import PlaitError
 
 app = typer.Typer(
@@ -17,6 +17,7 @@ app = typer.Typer(
 )
 run.add_to(app)
 app.command()(check.check)
+app.command()(dev.dev)
 app.command()(serve.serve)
 app.command()(worker.worker)
 replay.add_to(app, threads.app)

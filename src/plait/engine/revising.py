@@ -5,21 +5,25 @@ the routers of every task of the step again. Each sees what it saw the first tim
 step, and its own task's writes) except in the revised fields. So an edit that no router looks at
 changes no route.
 
-No node runs again. A target that a node without routers chose in its own code, with a `Command`, stays.
+No node runs again. A target that a node chose in its own code, with a `Command`, stays.
 """
 
 from __future__ import annotations
 
 from collections.abc import Collection, Mapping, Sequence
 from functools import partial
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
-from plait.checkpoint.records import Record
+from plait.checkpoint.log import Log
+from plait.checkpoint.records import Finished, Record
+from plait.codec import Tree
 from plait.engine import stored
 from plait.engine.apply import apply
 from plait.engine.context import RunContext, TaskContext
 from plait.engine.cursor import Cursor
+from plait.engine.evidence import CHOSE
 from plait.engine.fields import Rejected
+from plait.engine.layout import Layout
 from plait.engine.outcomes import COMMAND_AUTHOR, Done, Failed, Values
 from plait.engine.perform import perform
 from plait.engine.plan import Node
@@ -80,7 +84,7 @@ async def _route_again(
 
     kept: list[Target] = []
     if len(deciding) < len(step.tasks):
-        # A checkpoint does not say which task named a target. What the routers do not account for stays.
+        # What the tasks with routers do not account for was named by the others, and stays.
         kept = [*position.frontier, *position.waiting.deferred]
         earlier = {name: position.values[name] for name in step.revised if name in position.values}
         for target in await _targets_of(run, position, step, deciding, earlier):
@@ -117,10 +121,11 @@ def _last_step(run: RunContext, cursor: Cursor, position: Position) -> _Step:
     log, namespace, layout = cursor.journal.log, cursor.namespace, run.layout
 
     def finished(record: Record) -> list[Done]:
-        return [
-            Done(task.node, stored.unpack_writes(log.writes(namespace, record, task), layout))
-            for task in record.finished
-        ]
+        updates = []
+        for task in record.finished:
+            writes = stored.unpack_writes(log.writes(namespace, record, task), layout)
+            updates.append(Done(task.node, writes, _own_targets(log, namespace, record, task, layout)))
+        return updates
 
     revised: set[str] = set()
     for record in log.lineage(namespace, position.checkpoint):
@@ -131,7 +136,22 @@ def _last_step(run: RunContext, cursor: Cursor, position: Position) -> _Step:
             continue
         parent = log.parent(namespace, record)
         if parent is None or parent.step + 1 != record.step:  # pruned, or not stored under durability="exit"
-            return _Step(position.values, [Done(done.node) for done in tasks], record.deferred, set())
+            return _Step(
+                position.values, [done._replace(writes=()) for done in tasks], record.deferred, set()
+            )
         before = layout.with_defaults(stored.unpack_values(log.state(namespace, parent).trees, layout))
         return _Step(before, tasks, parent.deferred, revised)
     return _Step(position.values, [], [], revised)
+
+
+def _own_targets(log: Log, namespace: str, record: Record, task: Finished, layout: Layout) -> list[Target]:
+    """Those that the task's node named itself."""
+    targets: list[Target] = []
+    for chosen in cast("list[Tree]", log.notes(namespace, record, task).get(CHOSE, [])):
+        if isinstance(chosen, str):
+            targets.append(chosen)
+        elif isinstance(chosen, int):  # the place of a `Send` among what is due
+            values = stored.unpack_values(log.state(namespace, record).trees, layout)
+            send = log.targets(namespace, record)[chosen]
+            targets.append(stored.unpack_target(send, values, stored.classes_of(layout)))
+    return targets

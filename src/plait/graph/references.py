@@ -14,12 +14,12 @@ from plait.types import Command, Send
 _STEERING_NAMES = ("Command", "Send")
 
 
-def _names_in(code: CodeType) -> Iterator[str]:
+def names_in(code: CodeType) -> Iterator[str]:
     """Comprehensions and inner functions have code objects of their own."""
     yield from code.co_names
     for constant in code.co_consts:
         if isinstance(constant, CodeType):
-            yield from _names_in(constant)
+            yield from names_in(constant)
 
 
 def referenced_by(action: object) -> list[object]:
@@ -30,7 +30,7 @@ def referenced_by(action: object) -> list[object]:
     for cell in action.__closure__ or ():
         with suppress(ValueError):  # an empty cell
             found.append(cell.cell_contents)
-    return found + [action.__globals__.get(name) for name in _names_in(action.__code__)]
+    return found + [action.__globals__.get(name) for name in names_in(action.__code__)]
 
 
 def find_subgraph(action: object) -> Program | None:
@@ -50,7 +50,7 @@ def may_steer(action: object, depth: int = 2) -> bool:
     action = getattr(action, "__func__", action)
     if not inspect.isfunction(action):
         return True
-    names = set(_names_in(action.__code__))
+    names = set(names_in(action.__code__))
     if not names.isdisjoint(_STEERING_NAMES):
         return True
     items = [*referenced_by(action), *(action.__defaults__ or ())]

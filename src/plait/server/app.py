@@ -91,7 +91,7 @@ class Server:
         )
         self._webhooks = webhooks.Webhooks(self._services)
         self._state: dict[str, object] = {}  # what the lifespan of the project's own app gives its requests
-        self.endpoints = [*PUBLIC_API, *inspector.routes, *more_routes]
+        self.endpoints = [*PUBLIC_API, *more_routes, *inspector.routes]  # the first match wins
         self._unguarded = self._router(settings.http)
         self._app = Guards(
             self._past_guards,

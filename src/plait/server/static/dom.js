@@ -24,14 +24,7 @@ export function show(container, data, draw) {
   if (drawn.get(container) === signature) return;
   drawn.set(container, signature);
   const focused = container.contains(document.activeElement) && document.activeElement.dataset.key;
-  container.replaceChildren(...[draw(data)].flat(Infinity));
+  container.replaceChildren();
+  fill(container, {}, [draw(data)]);
   if (focused) container.querySelector(`[data-key="${CSS.escape(focused)}"]`)?.focus({ preventScroll: true });
-}
-
-export function parseJson(text, what) {
-  try {
-    return JSON.parse(text);
-  } catch (error) {
-    throw new Error(`${what} is not valid JSON: ${error.message}`);
-  }
 }
