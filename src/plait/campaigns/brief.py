@@ -103,8 +103,8 @@ def _mention_moves(brief: Brief, moves: Sequence[Move]) -> None:
     for item in brief.attention:
         if item["agent"] == budget.SPECIALIST.name and (move := changes.get(item["name"])):
             amount = brief.voice.money(abs(move.change), 0) + (" a day" if move.per_day else "")
-            way = "gives it" if move.change > 0 else "takes"
-            item["reason"] += f" The proposed move {way} {amount} instead."
+            effect = f"gives it {amount}" if move.change > 0 else f"takes {amount} from it"
+            item["reason"] += f" The proposed move {effect}."
 
 
 def _named(catalogue: Catalogue, about: str) -> tuple[Filter, ...]:

@@ -195,7 +195,11 @@ def _subject(rule: Rule, grid: Grid, row: Row, catalogue: Catalogue, user: str) 
 
 
 def _message(rule: Rule, grid: Grid, row: Row, catalogue: Catalogue) -> str:
-    names = [name_of(catalogue, column, label) for column, label in zip(grid.by, row.labels, strict=True)]
+    names = [
+        name_of(catalogue, column, label)
+        for column, label in zip(grid.by, row.labels, strict=True)
+        if column not in ("client", "platform")  # The alert names its account.
+    ]
     figures = [
         f"{field.label} {figure(field, row.values.get(field.key), grid.basis.currency)}"
         for field in grid.fields[: max(grid.asked, _MOST_FIGURES)]

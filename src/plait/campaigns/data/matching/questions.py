@@ -26,7 +26,7 @@ def about_a_gap(part: Part, comparison: Comparison, others: Sequence[Home] = ())
     days = f" for {spoken(comparison.shared)}" if comparison.shared else ""
     question = (
         f"{repr(what) if what else 'The account'} has {_figure(own[measure])} {FIGURES[measure]} here{days}, "
-        f"and {_figure(theirs[measure])} in {other.table.name} ({comparison.account}). Why do they differ?"
+        f"and {_figure(theirs[measure])} in {other.table.name}, of {comparison.account}. Why do they differ?"
     )
     choices = [*_clients(others), _NEW_CLIENT, _NEW_PLATFORM]
     if not part.dated:

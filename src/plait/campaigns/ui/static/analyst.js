@@ -31,6 +31,7 @@ function show(changes) {
 
 function openBrief(changes) {
   history.pushState(null, "", "#brief");
+  scrollTo(0, 0);
   return show(changes);
 }
 
