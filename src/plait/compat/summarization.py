@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Mapping
+from functools import cached_property
 from typing import Any, Final
 from uuid import uuid4
 
@@ -39,12 +40,15 @@ class SummarizationMiddleware(
         "_find_token_based_cutoff",
         "_partition_messages",
     )
+    # deepagents summarizes at 85% of the window, in one call. If that overflows, it is still read in halves.
+    _usable_window = 1.0
 
     def __init__(self, model: str | BaseChatModel, **options: Any) -> None:
         for old, (new, unit) in _OLD_KEYWORDS.items():
             if (amount := options.pop(old, None)) is not None:
                 warnings.warn(f"{old} is deprecated. Use {new}.", DeprecationWarning, stacklevel=2)
-                options[new] = options.get(new) or (unit, amount)
+                if options.get(new) in (None, ("messages", _DEFAULT_MESSAGES_TO_KEEP)):
+                    options[new] = (unit, amount)
         super().__init__(model, **options)
         has_own_hook = overridden(self, SummarizationMiddleware, ["before_model", "abefore_model"])
         if not has_own_hook and (ignored := overridden(self, SummarizationMiddleware, self._never_called)):
@@ -103,7 +107,7 @@ class SummarizationMiddleware(
     def _partial_token_counter(self) -> TokenCounter:
         return self.token_counter
 
-    @property
+    @cached_property
     def _trigger_clauses(self) -> list[dict[str, object]]:
         clauses: list[Any] = self.trigger if isinstance(self.trigger, list) else [self.trigger]
         return [dict([clause] if isinstance(clause, tuple) else clause) for clause in clauses if clause]

@@ -12,15 +12,21 @@ _BY_PREFIX = {("claude",): "anthropic", ("gpt-", "chatgpt", "o1", "o3", "o4"): "
 
 
 def provider_of(model: Any, runtime: Any = None) -> str | None:
+    chosen = None
     if hasattr(model, "_model_params"):  # LangChain's configurable model names one only when it is called
         config = getattr(runtime, "config", None) or ambient_config()
         chosen = model._model_params(config if isinstance(config, Mapping) and config else None)
+    if isinstance(chosen, Mapping):
         settings = {**getattr(model, "_default_config", {}), **chosen}
         found = settings.get("model_provider") or _from_name(str(settings.get("model")).lower())
     else:
         found = model._get_ls_params().get("ls_provider") if hasattr(model, "_get_ls_params") else None
     found = found or _BY_CLASS.get(type(model).__name__)
-    return found.lower().replace("-", "_") if found else None
+    return provider_name(found) if found else None
+
+
+def provider_name(spelling: str) -> str:
+    return spelling.lower().replace("-", "_")
 
 
 def _from_name(name: str) -> str | None:
