@@ -81,3 +81,11 @@ def test_a_damaged_file_is_refused(damage, words, tmp_path):
     (tmp_path / "t.json").write_text(json.dumps(damage(json.loads(EXPORT.read_bytes()))))
     with pytest.raises(RecordingFileError, match=words):
         replay(tmp_path / "t.json", shop.support)
+
+
+def test_format_1_cannot_tell_a_hidden_command_from_a_removed_edge(tmp_path):
+    builder = shop.shipping().builder
+    plan = builder.nodes["plan"].action
+    builder.nodes["plan"].action = lambda state: plan(state)
+    report = replay_recording(stored("format-1.sqlite", "shipped", tmp_path), builder.compile(), Options())
+    assert_says(report, "incomplete", "which targets a node named")

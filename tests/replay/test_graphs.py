@@ -354,3 +354,11 @@ def test_fields_may_be_added_but_not_dropped(saver, replayed):
     triage(saver).invoke({"score": 1}, T)
     assert_same(replayed(triage(state=More)))
     assert_says(replayed(triage(state=Less)), "differs", "log")
+
+
+def test_pruning_deletes_answers_too(saver):
+    graph = chain(saver=saver, ask=lambda state: {"score": len(interrupt("Password?"))})
+    graph.invoke({}, T)
+    graph.invoke(Command(resume="hunter2"), T)
+    saver.prune(["t"])
+    assert not any(b"hunter2" in row.body for row in saver.read_records("t", "", 99, 99))

@@ -27,8 +27,9 @@ def pruning_batch(log: Log) -> Batch:
         if record.patched_from(namespace) not in kept:
             patches = set_all(log.state(namespace, record).trees)
             record = replace(record, patches=patches, base=None, snapshot=True)
-        if (namespace, record.parent) not in kept:
-            record = replace(record, parent=None)
+        if (namespace, record.parent) not in kept:  # its own step can no longer be replayed either
+            finished = [replace(task, notes={}) for task in record.finished]
+            record = replace(record, parent=None, finished=finished)
         batch.records.append(Row(namespace, record.seq, "", seal(replace(record, line=0))))
         for key, progress in log.stored_progress(namespace, record).items():
             batch.progress[namespace, record.seq, key] = Row(namespace, record.seq, key, seal(progress))

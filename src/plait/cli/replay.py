@@ -68,7 +68,7 @@ def replay(
     configurable: Annotated[
         str | None, typer.Option(metavar="JSON", help="Config values to add to the recorded ones.")
     ] = None,
-    as_json: AsJson = False,
+    as_json: Annotated[bool, typer.Option("--json", help="Print the reports as JSON.")] = False,
 ) -> None:
     """Run stored threads through today's code, with their recorded model replies and tool results.
 

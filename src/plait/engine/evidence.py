@@ -43,6 +43,8 @@ class Noting(Protocol):
     answers: dict[str, object] | None
     handling: Exception | None
 
+    def note(self, key: str, value: object) -> None: ...
+
 
 def fingerprint(arguments: object) -> int:
     """Tells a call from one with other arguments. It is too short to give them away, and reads only a sample."""
@@ -62,6 +64,14 @@ def _sample(value: object, depth: int) -> object:
     if depth and isinstance(value, list | tuple):
         return len(value), [_sample(item, depth - 1) for item in value[-_SAMPLED_ITEMS:]]
     return None
+
+
+def note_failure(caller: Noting, path: str, called: Sequence[object], error: Exception) -> None:
+    """The error is noted already packed, so that resuming the caller does not need the error's class."""
+    from plait.codec import pack
+
+    with suppress(SerializationError):
+        caller.note(RAISED + path, [*called, pack(error)])
 
 
 def _lasts(key: str) -> bool:

@@ -12,7 +12,7 @@ from inspect import isawaitable
 from plait.drivers import current_driver
 from plait.engine.context import CURRENT, TaskContext
 from plait.engine.events import TaskEnded, TaskKept, TaskStarted
-from plait.engine.evidence import CALLED, RAISED, fingerprint
+from plait.engine.evidence import CALLED, fingerprint, note_failure
 from plait.engine.ids import digest
 from plait.engine.outcomes import Done, Failed, Outcome, Paused, Stopped, ToParent
 from plait.engine.plan import Node
@@ -53,7 +53,7 @@ async def run_subtask(task: TaskContext, *, announce: bool) -> object:
         if task.answers and not task.abandoned:
             save(task, None)
         if called and task.caller and isinstance(outcome, Failed):  # its caller may catch it and go on
-            task.caller.note(RAISED + task.path, [*called, outcome.error])
+            note_failure(task.caller, task.path, called, outcome.error)
         task.dropped = True
         if announce:
             await task.tell(TaskEnded(outcome))

@@ -91,10 +91,6 @@ class Comparison:
         live: list[Tree] = [name_of(target) for target in position.frontier]
         if live != step.next_nodes:
             recorded: list[Tree] = [*step.next_nodes]
-            if not self._session.has_notes and set(live) < set(recorded):
-                self._session.note(
-                    "A thread of this format does not say which targets a node named in a Command."
-                )
             raise Differs("It goes elsewhere.", [Mismatch("next", recorded or [END], live or [END])])
         if sorted(position.waiting.deferred) != sorted(step.deferred):
             waiting = Mismatch("deferred", [*step.deferred], [*position.waiting.deferred])

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from inspect import unwrap
@@ -11,11 +12,13 @@ from types import CodeType
 
 from plait.codec import Tree
 from plait.engine.outcomes import NOTHING, Done, Nothing, Outcome
-from plait.engine.plan import Program
+from plait.engine.plan import Plan, Program
+from plait.engine.position import Position
 from plait.engine.scheduler import Target, name_of
 from plait.graph.specs import BuiltProgram
 from plait.replay.recording import Step, Task, node_of
 from plait.replay.unpacking import target_at
+from plait.types import START
 
 _EDITED = re.compile(r"Executed instead: (\S+) with arguments ")
 
@@ -44,6 +47,16 @@ def with_inferred_choices(
             targets = [to for to in targets if not any(to is each for each in own)]
         completed.append(outcome)
     return completed
+
+
+def may_lack_choices(plan: Plan, position: Position, step: Step) -> bool:
+    """Whether targets are missing that a node could have named out of sight, in a function that it calls.
+
+    If every node of the step has a router, it is far likelier that one of those has changed.
+    """
+    live = Counter([*map(name_of, position.frontier), *position.waiting.deferred])
+    nodes = [plan.nodes[task.node] for task in step.tasks if task.node in plan.nodes and task.node != START]
+    return live < Counter([*step.next_nodes, *step.deferred]) and not all(node.routers for node in nodes)
 
 
 def _may_choose(program: Program, node: str, target: str) -> bool:

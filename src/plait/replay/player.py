@@ -15,6 +15,7 @@ from plait.engine.context import Executor, RunContext
 from plait.engine.outcomes import NOTHING, Write
 from plait.engine.position import NEW_THREAD
 from plait.engine.scheduler import name_of
+from plait.replay import older
 from plait.replay.comparing import Comparison
 from plait.replay.likeness import Mismatch
 from plait.replay.outside import after_edit, before_input
@@ -76,8 +77,6 @@ class Player:
     @contextmanager
     def _happening_at(self, step: Step, *, after: bool = False) -> Iterator[None]:
         """Whatever stops the replay in here happened at `step`, or in the one `after` it."""
-        if self.run.parent is None:
-            self.session.step_doubts.clear()
         try:
             yield
         except Stop as stop:
@@ -155,6 +154,8 @@ class Player:
     async def _through_the_loop(
         self, start: Step, led_to: Step | None, tasks: list[Task], *, resumed: bool
     ) -> None:
+        if self.run.parent is None:  # not sooner, since where a step goes is compared as the next one begins
+            self.session.step_doubts.clear()
         stepper = Stepper(self.session, self.run, start, led_to, tasks, self._entrance)
         takes_input = START in self.position.frontier
         if takes_input:
@@ -188,6 +189,14 @@ class Player:
             self._comparison.check_due(self.position, at)
         except Differs as difference:
             difference.place = self.place_of(at)
+            if (
+                not self.session.has_notes
+                and not self._is_agent
+                and older.may_lack_choices(self.run.plan, self.position, at)
+            ):
+                self.session.doubt_step(
+                    "A thread of format 1 does not say which targets a node named in a Command."
+                )
             raise
         if gone := [name for name in at.next_nodes if name not in self.run.plan.nodes]:
             if (

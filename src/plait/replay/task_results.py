@@ -49,6 +49,8 @@ class TaskResults:
                 "A task is called with other arguments.", [Mismatch("task", NOTHING, f"{name}({shown})")]
             )
         self._given.add(subtask.path)
+        if has_failed:  # it was packed twice
+            tree = unpack(tree)
         value = unpack(tree, f"The result of {name!r}", stored.classes_of(subtask.run.layout))
 
         def give(_: object) -> object:
