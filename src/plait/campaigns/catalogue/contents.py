@@ -37,6 +37,7 @@ _PLATFORM_LABELS = {
     "microsoft": {"line_item": "ad group", "creative": "ad"},
     "amazon": {"line_item": "ad group"},
 }
+_TAKINGS = re.compile(r"(?:total_|gross_|net_|attributed_)?(?:sales|revenue)(?:_[a-z]{3})?")
 _LABELLED_BY_HEADER = ("audience", "channel", "region", "keyword", "network")
 
 
@@ -65,7 +66,7 @@ class Catalogue:
 
     def metrics(self) -> list[str]:
         """The measures, and the named ratios that they allow."""
-        named = [key for key, formula in NAMED.items() if set(formula.needs) <= set(self.measures)]
+        named = [key for key in NAMED if set(self._named(key).needs) <= set(self.measures)]
         return [*self.measures, *(key for key in named if key not in self.measures)]
 
     @cached_property
@@ -132,6 +133,14 @@ class Catalogue:
         held = self.metrics()
         return next((key for key in (*shared, "cpa", "ctr", "cpm", *held) if key in held), "spend")
 
+    @property
+    def main_cost(self) -> str:
+        """What "cheap" goes by when a question names no metric."""
+        held = self.metrics()
+        return next(
+            (k for k in (self.main_metric, "cpa", "cpc", "cpm") if k in held and k.startswith("cp")), "spend"
+        )
+
     def headers(self, key: str) -> list[str]:
         """What the reports call a column or a measure."""
         own = [self.extras[key].header] if key in self.extras else []
@@ -158,7 +167,7 @@ class Catalogue:
         if key == "completion_rate" and "video_starts" not in self.measures:
             return replace(NAMED[key], label="completed views per impression", right="impressions")
         if key in NAMED:
-            return NAMED[key]
+            return self._named(key)
         if key.startswith(COUNT_OF) and (column := key.removeprefix(COUNT_OF)) in (
             *self._columns,
             *TIME_COLUMNS,
@@ -178,6 +187,26 @@ class Catalogue:
                 return replace(pair, unit="ratio")  # 46 clicks per order, where the other way round is 2.2%.
             return pair
         return None
+
+    @cached_property
+    def value(self) -> str:
+        """The measure that holds what the conversions were worth.
+
+        "Sales" alone may be a count, so it is not imported as that. Beside a count of conversions it is their value.
+        """
+        if "conversion_value" in self.measures or "conversions" not in self.measures:
+            return "conversion_value"
+        own = [
+            key for key, column in self.extras.items() if column.kind == "money" and _TAKINGS.fullmatch(key)
+        ]
+        is_worth_more = len(own) == 1 and self._total(own[0]) > self._total("conversions")
+        return own[0] if is_worth_more else "conversion_value"
+
+    def _named(self, key: str) -> Formula:
+        formula = NAMED[key]
+        if formula.left == "conversion_value":
+            return replace(formula, left=self.value)
+        return replace(formula, right=self.value) if formula.right == "conversion_value" else formula
 
     def _total(self, measure: str) -> float:
         if measure not in self._totals:

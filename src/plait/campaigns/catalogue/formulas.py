@@ -72,6 +72,8 @@ NAMED = {
         _ratio("viewability", "viewability", "percent", "viewable_impressions", "measurable_impressions"),
         _ratio("completion_rate", "completion rate", "percent", "video_completes", "video_starts"),
         _ratio("cpv", "cost per completed view", "money", "spend", "video_completes"),
+        _ratio("vcpm", "viewable CPM", "money", "spend", "viewable_impressions", 1000),
+        _ratio("measurability", "measurable rate", "percent", "measurable_impressions", "impressions"),
         _ratio("order_value", "average order value", "money", "conversion_value", "conversions"),
         _ratio("acos", "ACoS", "percent", "spend", "conversion_value"),
         _ratio("frequency", "frequency", "ratio", "impressions", "reach"),

@@ -59,6 +59,7 @@ class Draft:
     covering: float | None = None
     place_of: list[Filter] = field(default_factory=list)
     as_ratio: bool = False
+    within_each: bool = False
     rankings: list[Ranking] = field(default_factory=list)
     then: Ranking | None = None
     limit_within: str | None = None

@@ -53,7 +53,7 @@ def _draft_of(step: Step) -> Draft:
     match step:
         case Figures():
             draft.by, draft.having, draft.show = list(step.by), list(step.having), step.show
-            draft.either = step.either
+            draft.either, draft.within_each = step.either, step.within_each
             draft.within, draft.average_per, draft.limit_within = (
                 list(step.within),
                 step.average_per,
@@ -98,6 +98,18 @@ def refers_back(reading: Reading) -> bool:
         if token.tag == "PRONOUN":
             return not reading.mentions or reading.had("VS", "COMPARE", "THAN", "CMP")
     return False
+
+
+def check_reference(earlier: Draft, reading: Reading, shown: Sequence[Filter], is_answered: bool) -> None:
+    """ "Its ROAS" is that of the item that the last answer picked out, so there must have been one."""
+    picks = earlier.by and any(each.limit == 1 for each in earlier.rankings)
+    pronouns = [t for t in reading.sentence.original if reading.sentence.said(t).lower() in ("it", "its")]
+    asks_anew = reading.draft.metrics and not (
+        reading.draft.rankings or reading.draft.by or reading.had("BY")
+    )
+    if picks and asks_anew and pronouns and not shown and refers_back(reading):
+        advice = "Name the item." if is_answered else "Ask that as a question of its own."
+        reading.refuse(f"I do not know which item {{}} is. {advice}", pronouns[0])
 
 
 def is_a_follow_up(reading: Reading) -> bool:
@@ -221,6 +233,11 @@ def _keep_the_subject(earlier: Draft, reading: Reading, shown: Sequence[Filter])
     new = reading.draft
     if reading.had("WHOLE") and not (new.filters or new.sides):
         return
+    left_out = {each.column for each in earlier.filters if each.exclude}
+    if reading.had("AGAIN:also") and not reading.had("MOVE"):  # "Excluding NCR", then "and MMR too".
+        new.filters = [
+            replace(each, exclude=True) if each.column in left_out else each for each in new.filters
+        ]
     named = {
         each.column
         for each in (*new.filters, *(f for side in new.sides for f in side.filters))
@@ -323,6 +340,7 @@ def _keep_the_question(earlier: Draft, reading: Reading) -> None:
         earlier.show == "count" and (new.metrics != earlier.metrics or reading.had("ASK:which"))
     ):
         new.show, new.within = earlier.show, list(earlier.within)
+        new.within_each = earlier.within_each and bool(new.by)
     elif new.show == "share" and new.by and not new.within:
         new.within = [each for each in new.filters if each.column not in new.by]
         new.filters = [each for each in new.filters if each not in new.within]

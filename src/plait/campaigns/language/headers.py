@@ -21,6 +21,7 @@ _SPELT_OUT = {
 _SPELT_OUT |= {"optimisation": "optimization", "view": "play", "atc": "add to cart", "todo": "all"}
 _SPELT_OUT |= {"basket": "cart", "bag": "cart", "added": "add", "watch": "play", "approval": "approved"}
 _SPELT_OUT |= {"lpv": "landing page play", "initiated": "initiate", "booking": "booked", "%": ""}
+_SPELT_OUT |= {"sub": "subscription", "subs": "subscription", "reg": "registration", "regs": "registration"}
 _SPELT_OUT |= {"clique": "click", "conversa": "conversation", "iniciada": "started"}
 
 

@@ -85,6 +85,7 @@ def parse(
             read_leftovers(reading, is_a_verdict=False)
         else:
             if earlier and (number or following.is_a_follow_up(reading)):
+                following.check_reference(earlier, reading, shown, is_answered=not number)
                 reading.draft = following.edited(earlier, reading, shown)
             own = _steps(reading, days)
             steps += [step for step in own if step not in steps]

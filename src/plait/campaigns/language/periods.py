@@ -348,7 +348,7 @@ _PHRASES: list[tuple[str, str, _Reader]] = [
     ("span", r"(?:the )?last (?:full |complete |calendar )(week|month)|last (week|wk|month|quarter|year)",
      lambda m, c: _finished(m[1] or m[2], c.as_of)),
     ("current", r"(?:this|(?:the )?current) (week|wk|month|quarter|year)", lambda m, c: current(m[1], c.as_of)),
-    ("current", r"(?:for|in|during|over) the (week|month|quarter|year)"
+    ("current", r"(?:for|in|during(?! the week)|over) the (week|month|quarter|year)"
      r"(?! (?:of|before|after|prior|end|start|comm|begin))",
      lambda m, c: current(m[1], c.as_of)),
     ("current", r"([wmqy])(?:td|(?:eek|onth|uarter|ear)[ -]to[ -]date)", lambda m, c: current(m[1], c.as_of)),

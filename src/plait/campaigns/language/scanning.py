@@ -12,8 +12,9 @@ from dataclasses import replace
 from plait.campaigns.catalogue import Catalogue
 from plait.campaigns.catalogue.values import squash
 from plait.campaigns.catalogue.words import fold, singular, words_of
-from plait.campaigns.data import platform_name
+from plait.campaigns.data import LEVELS, platform_name
 from plait.campaigns.language import lexicon, synonyms
+from plait.campaigns.language.countries import same_country
 from plait.campaigns.language.headers import headers_of
 from plait.campaigns.language.numbers import amount_at
 from plait.campaigns.language.periods import is_a_holiday, period_at
@@ -273,8 +274,8 @@ class Scanner:
                 for value in index.named(way)
                 if len(way) > 1 or column == "gender" or way == phrase
             ]
-            if column == "region" and len(phrase) > 1 and phrase.isupper():  # NZ is New Zealand.
-                whole += [value for value in index.all if "".join(re.findall(r"\b[A-Z]", value)) == phrase]
+            if column == "region" or column in self.catalogue.extras:
+                whole += same_country(phrase, index.all, in_names=False)
             if column == "platform":
                 own = [key for key, phrases in synonyms.PLATFORM_PHRASES.items() if squash(phrase) in phrases]
                 whole += [name for key in own if (name := platform_name(key)) in index.all]
@@ -289,6 +290,10 @@ class Scanner:
             inside = [value for values in parts.values() for value in values]
             if whole or inside:
                 fits[column] = Fit(tuple(dict.fromkeys(whole or inside)), bool(whole), contains)
+        if not fits and len(phrase) > 1:
+            for column in (column for column in self._columns if column in (*LEVELS, "region")):
+                if coded := same_country(phrase, self.catalogue.values(column), in_names=True):
+                    fits[column] = Fit(tuple(coded), whole=True)
         return fits
 
     def _is_meant_as_a_name(self, at: int, other: Token, name: Token) -> bool:

@@ -37,7 +37,7 @@ _POINTS_BACK = ("there", "them", "those", "these", "they", "their", "its")
 _LEADS_TO_A_NAME = re.compile(
     r"\b(?:in|on|for|from|of|vs|versus|excluding|except|without)( the| our| my)? $", re.I
 )
-_LEADS_TO_A_COLUMN = re.compile(r"\b(?:by|per|each|many|top(?: \d+)?|best|worst) $", re.I)
+_LEADS_TO_A_COLUMN = re.compile(r"\b(?:by|per|each|which|many|top(?: \d+)?|best|worst) $", re.I)
 _DETERMINED = re.compile(r"\b(?:the|our|my|many|total|per|of) $", re.I)
 _SHORTEST_REMARK = 3
 

@@ -30,8 +30,6 @@ prospecting, prosp
 tablet, tablets, ipad, ipads
 paused, on hold
 rtb, real time bidding
-united states, usa
-united kingdom, uk
 728x90, leaderboard, leaderboards
 300x250, mpu, mpus, mrec, mrecs, medium rectangle
 160x600, skyscraper, skyscrapers

@@ -132,6 +132,13 @@ class Sentence:
         self.tokens = sorted([*self.tokens, token], key=lambda each: each.start)
         return token
 
+    def reread(self, token: Token, meant: Token) -> None:
+        """Take `token` to have been `meant` from the start."""
+        self.original = tuple(
+            meant if each is token and meant.tag != token.tag else each for each in self.original
+        )
+        self.put(meant, [token])
+
     def merge(self, tokens: list[Token], tag: str, value: str = "", number: float = 0.0) -> Token:
         """Put one new token in the place of `tokens`."""
         start, end = min(token.start for token in tokens), max(token.end for token in tokens)

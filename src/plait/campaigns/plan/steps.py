@@ -80,6 +80,8 @@ class Figures:
     """Sorts again what `order` and `limit` kept: of the ten largest, the one with the best ROAS."""
     skip: int = 0
     """How many to leave out from the top, before `limit`: 1 for the second best."""
+    within_each: bool = False
+    """For a share, each group is its own whole: the part of each campaign's spend that `filters` keep."""
     either: bool = False
     """A group is kept if it passes any of `having`, not only if it passes all."""
     covering: float | None = None
@@ -167,6 +169,8 @@ class Forecast:
     filters: tuple[Filter, ...] = ()
     when: When = ALL_DAYS
     amount: float | None = None
+    is_target: bool = False
+    """`amount` is a total to reach, so what is delivered so far counts towards it."""
     amount_of: str = "spend"
     """The measure that `amount` and `scale` are of: 500 conversions asks what they would cost. Or `budget_left`."""
     scale: float | None = None

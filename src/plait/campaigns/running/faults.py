@@ -23,6 +23,10 @@ def faults_of(step: Query | Analysis) -> Iterator[str]:
             yield "show: a count needs `by`, the column whose values are counted"
         case Figures(show="median" | "rest", by=()):
             yield "show: needs `by`, the column whose groups are meant"
+        case Figures(within_each=True) if step.having or not (
+            step.show == "share" and step.by and step.filters
+        ):
+            yield "within_each: is for a share with `by` and `filters`, and with no `having`"
         case Figures(order=None) if step.covering is not None or step.place_of:
             yield "order: `covering` and `place_of` need one"
         case Figures(covering=float(share)) if not 0 < share <= 1:

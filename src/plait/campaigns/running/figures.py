@@ -147,7 +147,12 @@ class FigureRun:
         if self.budgets:
             return self.budgets.groups(self.measurer)
         groups = summer.groups(self.by, self.filters, step.when, self.measurer.needs)
-        if not groups and not (step.when and summer.groups((), self.filters, When(), self.measurer.needs)):
+        is_one_item = len(self.filters) == 1 and not self.filters[0].exclude and summer.has_days
+        if not (
+            groups
+            or is_one_item
+            or (step.when and summer.groups((), self.filters, When(), self.measurer.needs))
+        ):
             raise CannotAnswerError("no row of the data fits all of that")
         if not groups:
             summer.notes.append("Nothing was delivered on those days.")

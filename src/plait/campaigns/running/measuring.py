@@ -137,7 +137,7 @@ def days_of(group: Group, by: Sequence[str], days: Sequence[date]) -> Sequence[d
 
 def events_of(formula: Formula) -> str:
     """The count whose size says how far a ratio can be trusted."""
-    if formula.key == "roas":
+    if formula.key in ("roas", "order_value"):
         return "conversions"
     return formula.right if formula.left in ("spend", "conversion_value") else formula.left
 

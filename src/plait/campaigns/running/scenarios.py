@@ -296,6 +296,9 @@ class ForecastRun:
                 if budget.unit == "spend"
             )
             return left * (step.scale or 1) / self._known(base, "spend")
+        if step.amount is not None and step.is_target:
+            so_far = self._sums(step.filters, When()).get(self.driver.key) or 0.0
+            return max(step.amount - so_far, 0) / self._known(self._scaled(base, 1), self.driver.key)
         if step.amount is not None:
             return step.amount / self._known(self._scaled(base, 1), self.driver.key)
         if not days:

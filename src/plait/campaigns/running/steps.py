@@ -25,6 +25,7 @@ from plait.campaigns.running.checking import check_columns, check_filters
 from plait.campaigns.running.comparing import run_change, run_compare
 from plait.campaigns.running.faults import faults_of
 from plait.campaigns.running.figures import FigureRun
+from plait.campaigns.running.own_shares import run_own_shares
 from plait.campaigns.running.scenarios import ForecastRun, run_what_if
 from plait.campaigns.running.sums import Summer
 from plait.campaigns.state import Record
@@ -112,6 +113,8 @@ def _accounts(step: Query, catalogue: Catalogue) -> list[Account]:
 
 def _grid(step: Query, summer: Summer, goals: Callable[[], Sequence[Goal]]) -> Grid:
     match step:
+        case Figures(within_each=True):
+            return run_own_shares(step, summer)
         case Figures():
             return FigureRun(step, summer, goals).grid()
         case Compare():

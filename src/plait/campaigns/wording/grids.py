@@ -171,7 +171,7 @@ class GridWords:
         grid = self.grid
         total = grid.total
         assert total
-        if step.show == "share":
+        if step.show == "share" and not step.within_each:
             return self._share(step, total)
         if not grid.by:
             verdict = ("Yes: " if grid.matched else "No: ") if step.having else ""

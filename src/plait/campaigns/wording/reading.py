@@ -183,7 +183,10 @@ class _Asked:
 
     def _metrics(self, keys: Sequence[str], per: str | None = None) -> str:
         text = listing(map(self._label, keys)) or "the main figures"
-        return f"average {text} per {self.catalogue.label(per)}" if per else text
+        formulas = [self.catalogue.formula(key) for key in keys]
+        if per is None or (keys and all(formula and formula.is_ratio for formula in formulas)):
+            return text
+        return f"{'average ' * bool(keys)}{text} per {self.catalogue.label(per)}"
 
     def _by(self, columns: Sequence[str]) -> str:
         return (
@@ -245,6 +248,8 @@ class _Asked:
             return f"number of {kinds}{picked}"
         if step.show == "total":
             return f"total {self._metrics(step.metrics or ['spend'])} of the {kinds}{picked}"
+        if step.within_each:
+            return f"share of its own {self._metrics(step.metrics[:1] or ['spend'])}{self._by(step.by)}"
         if step.show == "share":
             within = f" within {filters_text(self.catalogue, step.within)}" if step.within else ""
             return f"share of {self._metrics(step.metrics or ['spend'])}{within}{self._by(step.by)}{picked}"
@@ -284,7 +289,8 @@ class _Asked:
         if step.amount_of == "budget_left":
             parts.append("for the budget that is left")
         elif step.amount is not None:
-            parts.append(f"for {figure(_AMOUNT, step.amount)} of {self._label(step.amount_of)}")
+            lead = "to bring the total to" if step.is_target else "for"
+            parts.append(f"{lead} {figure(_AMOUNT, step.amount)} of {self._label(step.amount_of)}")
         elif step.scale is not None:
             parts.append(
                 f"for {percent(step.scale)} {'more' if step.scale > 0 else 'less'} {self._label(step.amount_of)}"

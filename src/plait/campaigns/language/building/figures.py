@@ -52,6 +52,7 @@ def figures_for(asked: Asked) -> list[Step]:
         either=draft.either,
         covering=draft.covering,
         place_of=tuple(draft.place_of),
+        within_each=draft.within_each,
     )
     ranked: list[Step] = [
         replace(figures, order=_order(asked, each), limit=each.limit, skip=each.skip)
@@ -146,6 +147,8 @@ def _change(asked: Asked) -> Change:
     ):
         raise CannotCombineError("a change over time, and a share or a comparison with others")
     when, baseline = asked.later_and_earlier
+    if when and when == baseline:
+        raise CannotCombineError("the two periods are the same days")
     ranking = draft.rankings[0] if draft.rankings else None
     metrics = tuple(dict.fromkeys([*filter(None, [ranking.metric if ranking else None]), *draft.metrics]))
     picks = bool(draft.by) and (draft.move != "any" or bool(ranking or draft.at_least))

@@ -47,7 +47,7 @@ def pacing_as_figures(asked: Asked) -> None:
             else each
             for each in draft.rankings
         ]
-    elif topic != "pace" and not has_figure:
+    elif topic != "pace" and (not has_figure or (draft.by and not draft.rankings)):
         draft.having.append((_MISSED if is_over else _OFF_PACE)[topic])
     elif not has_figure and not any(test.metric in BUDGET_METRICS for test in draft.having):
         draft.metrics.append("pacing_ratio")

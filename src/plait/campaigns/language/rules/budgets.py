@@ -45,10 +45,12 @@ def read_budgets(reading: Reading) -> None:
             as_metric("days_left", *found.tokens)
     for found in sentence.each(f"(share=SHARE) ~ (BUDGET | {_SPEND}) ~ LEFT"):
         as_metric("budget_left_share", *found.tokens)
+    if sentence.has("LEFT DURATION") and sentence.has("NEED"):
+        _read_days_to_go(reading)
     per_day = one("RATE:date | EVERY:date | METRIC:daily_budget/run_rate")
     is_free = reading.had("FINISH") and per_day is not None and not reading.had("WOULD:future")
     if per_day and (sentence.has("NEED") or is_free) and not sentence.has("METRIC:conversions/clicks/cpa"):
-        is_the_gap = sentence.has("ASK:amount (MORE | EXTRA)")
+        is_the_gap = sentence.has("ASK:amount (MORE | EXTRA) | END MOVE:up | ASK:amount ~ NEED ~ MOVE:up")
         as_metric(
             "daily_gap" if is_the_gap else "required_daily",
             per_day,
@@ -81,7 +83,7 @@ def read_budgets(reading: Reading) -> None:
         sentence.has("WOULD:future")
         and not sentence.has("METRIC:projected_gap/projected_left/projected_used/days_of_budget")
         and not reading.stretches
-        and not sentence.has("TOPIC:pace/track")
+        and not sentence.has("TOPIC:pace/track | ASK:when")
         and not reading.draft.scenario
     ):
         gap = (
@@ -109,6 +111,16 @@ def read_budgets(reading: Reading) -> None:
         sentence.take_all("FINISH | HELD | WOULD | USED")
 
 
+def _read_days_to_go(reading: Reading) -> None:
+    """ "For the remaining 12 days" adds nothing, if that is how many there are."""
+    found, catalogue = reading.sentence.find("LEFT (days=DURATION)"), reading.catalogue
+    today = reading.as_of or catalogue.last_day
+    if found and today:
+        to_go = {(budget.end - today).days for budget in catalogue.source.budgets() if budget.end}
+        if to_go == {found["days"].number}:
+            reading.sentence.drop(*found.tokens)
+
+
 def _read_shares_used(reading: Reading) -> None:
     sentence = reading.sentence
     used = f"({_SPEND} | USED | TOPIC:track)"
@@ -118,6 +130,8 @@ def _read_shares_used(reading: Reading) -> None:
         sentence.drop(found["budget"])
         sentence.take_all(used)
         sentence.put(Token("METRIC", "budget_used", found["cmp"].start - 1, found["cmp"].start), [])
+    elif sentence.has("SHARE IN:of BUDGET AND: METRIC") and reading.mentions:
+        return  # An item's share of all the budget, beside its share of something else.
     elif sentence.has("BUDGET") and (
         sentence.has("SHARE | USED") or sentence.has("BUDGET ~ METRIC:spend ~ CMP NUMBER:%")
     ):

@@ -53,7 +53,7 @@ def read_columns(reading: Reading) -> None:
         if sentence.said(found["verb"]).lower() == "break":
             sentence.drop(found["down"])
     for token in [token for token in sentence.tokens if token.tag == "COLUMN"]:
-        sentence.put(_as_held(reading, token), [token])
+        sentence.reread(token, _as_held(reading, token))
     for found in sentence.each("(pronoun=PRONOUN) (column=COLUMN)"):
         is_pointed_at = sentence.said(found["pronoun"]).lower() in (
             "that",

@@ -172,7 +172,9 @@ class Conditions:
                 if not sentence.has("CMP NUMBER:"):
                     sentence.take("CMP:>/>=")
             if size := found.get("margin"):
-                multiple = 1 - size.number if operator in ("<", "<=") else 1 + size.number
+                formula = reading.catalogue.formula(metric)
+                lower = "better" if formula and formula.is_cost else "worse"
+                multiple = 1 - size.number if operator in ("<", "<=", lower) else 1 + size.number
             self._add(metric, operator, multiple, "goal" if is_goal else "average")
             sentence.drop(*found.tokens, named)
 
@@ -244,7 +246,10 @@ class Conditions:
                 break
             earlier.pop()
         before = earlier[-1] if earlier and earlier[-1].tag == "METRIC" else None
-        if after and not (after.get("next") and before):
+        # In "what did the ads with ROAS below 1 spend?" the 1 is no amount of spend.
+        is_led_in = before is not None and len(earlier) > 1 and earlier[-2].value in ("with", "yesno")
+        is_its_own = is_led_in and before is not None and self.reading.is_ratio(before.value)
+        if after and not (after.get("next") and before) and not is_its_own:
             counted = after["metric"]
             if counted.tag == "METRIC" and (
                 not before or before.value == "spend" or sentence.touch(number, counted)

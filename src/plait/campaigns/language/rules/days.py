@@ -146,7 +146,11 @@ class Days:
             period = self._days_of(token, replace(self.calendar, anchor=leaned_on))
             if period is None:
                 continue
-            if (
+            names = [sentence.said(each).lower().split() for each in tokens]
+            if token.value == "weekday" and sentence.said(token).lower().startswith("last"):
+                is_paired = ["this", sentence.said(token).lower().split()[-1]] in names
+                period = period.shifted(-7 * is_paired)  # "Last Monday vs this Monday".
+            elif (
                 period in seen and token.value != "weekday"
             ):  # "Today vs yesterday", or two months on the 31st.
                 period = preceding(period)

@@ -39,6 +39,9 @@ _DOLLARS = ("BRL", "MXN", "ARS", "CLP", "COP")
 def read_leftovers(reading: Reading, is_a_verdict: bool) -> None:
     sentence = reading.sentence
     _check_currencies(reading)
+    for found in sentence.each("ASK:which/what (kind=UNKNOWN:)"):
+        if reading.draft.sides and reading.had("AND:or") and sentence.touch(*found.tokens):
+            sentence.drop(found["kind"])  # In "which offer is best, A or B?" the choices say what kind it is.
     for found in sentence.each("UNKNOWN+"):
         _refuse_unknown(reading, found.tokens)
     for token in list(sentence.tokens):

@@ -19,6 +19,11 @@ _EVENTS = {
 _VIEWS = ("view", "play")
 
 
+_MONEY_GOES = re.compile(
+    r"\b(?:went|go(?:es|ing|ne)?|put|bl[eo]wn?|s[au]nk|poured|thr[eo]wn?) (?:to|on|into|towards?)\b"
+)
+
+
 def read_metrics(reading: Reading) -> None:
     sentence = reading.sentence
     _read_words_of_two_senses(reading)
@@ -26,6 +31,8 @@ def read_metrics(reading: Reading) -> None:
         sentence.drop(found.tokens[1])
     for found in sentence.each("(people=FILLER:plain) METRIC:reach"):
         sentence.drop(found["people"])
+    for found in sentence.each("(verb=METRIC:converting) TO METRIC"):
+        sentence.drop(found["verb"])  # Trials "convert to" subscriptions, which need not be the conversions.
     for token in [token for token in sentence.tokens if token.tag == "METRIC"]:
         if key := _key(reading, token):
             sentence.put(replace(token, value=key), [token])
@@ -63,6 +70,9 @@ def _read_words_of_two_senses(reading: Reading) -> None:
         ):
             sentence.drop(found["word"])
     earns = re.search(r"\b(?:make|made|bring in|brought in)\b", sentence.text.lower())
+    spends = _MONEY_GOES.search(sentence.text.lower())
+    if spends and sentence.has("ASK:amount") and not sentence.has("METRIC | BUDGET | NUMBER | LEFT"):
+        sentence.put(Token("METRIC", "spend", spends.start(), spends.start() + 1), [])
     if earns and (asked := sentence.find("ASK:amount (METRIC:spend)?")):
         is_money = not asked.tagged("METRIC") or sentence.said(asked.tokens[-1]).lower() == "money"
         if is_money and not [
@@ -82,13 +92,22 @@ def _key(reading: Reading, token: Token) -> str | None:
         is_counted = before is not None and (
             before.tag == "PER" or before.value in ("count", "cheap", "dear")
         )
-        if "conversion_value" in catalogue.measures and not is_counted:
-            return "conversion_value"
+        if catalogue.value in catalogue.measures and not is_counted:
+            return catalogue.value
+        if word in catalogue.measures and catalogue.value != word:
+            return word
         return _event(reading, token, "purchase")
     if word in _EVENTS and word not in catalogue.measures:
         return _event(reading, token, word)
-    if word == "revenue" and word not in catalogue.measures:
-        return "conversion_value"
+    if word == "conversion_value" or (word == "revenue" and word not in catalogue.measures):
+        return catalogue.value
+    if word == "cpv" and "cpcv" not in sentence.said(token).lower() and (views := _counted_views(catalogue)):
+        return _joined(catalogue, "spend", "/", views[0])
+    if word == "ipm":
+        installs = _event(reading, token, "install")
+        return installs and _joined(catalogue, installs, "/", "1000 impressions")
+    if word == "unviewable":
+        return _joined(catalogue, "measurable_impressions", "-", "viewable_impressions") or word
     if word == "converting":
         asks_how_well = sentence.has("END:best/worst | MORE:best/worst | LOOSE:good/bad | RATIO")
         return "cvr" if asks_how_well and "clicks" in catalogue.measures else "conversions"
@@ -140,10 +159,20 @@ def _event(reading: Reading, token: Token, kind: str) -> str | None:
     return None
 
 
+def _counted_views(catalogue: Catalogue) -> list[str]:
+    """The platform's own count of views, which need not be completed ones."""
+    return [
+        key for key in ("trueview_views", "video_views", "views", "thruplays") if key in catalogue.measures
+    ]
+
+
 def _views(reading: Reading, token: Token) -> str | None:
     catalogue = reading.catalogue
-    named = [key for key in catalogue.extras if key in ("video_views", "trueview_views")]
-    held = [key for key in (*named, "video_starts", "video_completes") if key in catalogue.measures]
+    held = [
+        key
+        for key in (*_counted_views(catalogue), "video_starts", "video_completes")
+        if key in catalogue.measures
+    ]
     if not held:
         reading.refuse("{} cannot be given: the data has no column of views.", token)
         return None
@@ -187,7 +216,7 @@ def _read_pairs(reading: Reading) -> None:
         if left != right and (key := _joined(catalogue, left, operator, right)):
             sentence.merge(tokens, "METRIC", key)
 
-    for found in sentence.each("(a=METRIC) (NOT:minus | MORE:lowest | BOUND:after) (b=METRIC:spend)"):
+    for found in sentence.each("(a=METRIC) (NOT:minus | MORE:lowest | BOUND:after) TOTAL? (b=METRIC:spend)"):
         join(found.tokens, found["a"].value, "-", "spend")
     for found in sentence.each("(a=METRIC) TO (b=METRIC) (RATIO | METRIC:cvr)"):
         a, b = found["a"], found["b"]
@@ -206,7 +235,7 @@ def _read_pairs(reading: Reading) -> None:
         if sentence.said(found.tokens[1]).lower() != "share":
             join(found.tokens, found["a"].value, "/", found["b"].value)
     for found in sentence.each("(a=METRIC)? PER:money"):
-        join(found.tokens, found["a"].value if found.get("a") else "conversion_value", "/", "spend")
+        join(found.tokens, found["a"].value if found.get("a") else catalogue.value, "/", "spend")
     for found in sentence.each(
         "(a=METRIC) ASK:yesno? PER: CURRENCY? (size=NUMBER) CURRENCY? IN:of? (b=METRIC)?"
     ):

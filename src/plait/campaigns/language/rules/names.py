@@ -4,12 +4,13 @@ The worst mistake is to answer about the wrong items. So a name that fits nothin
 that fits several is said to.
 """
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import chain, pairwise
 
 from plait.campaigns.catalogue import Catalogue
-from plait.campaigns.catalogue.values import squash
+from plait.campaigns.catalogue.values import pieces, squash
 from plait.campaigns.catalogue.words import singular
 from plait.campaigns.data import DIMENSIONS, LEVELS
 from plait.campaigns.language.draft import Mention, Reading
@@ -114,6 +115,9 @@ def _fits_as_a_name(reading: Reading, position: int) -> dict[str, Fit]:
         return whole if token.tag == "ACTIVE" else {} if token.tag != "NEW" else dict(token.fits)
     if before and before.tag == "NAMED" and sentence.touch(before, token):
         return dict(token.fits)
+    is_determined = re.search(r"\b(?:the|our|on|for) $", sentence.text[: token.start].lower())
+    if token.value == "span" and is_determined:  # "The launch" is a campaign, where "did it launch" is a day.
+        return dict(token.fits)
     is_marked = said[0].isupper() and not said.isupper() and position > 0
     for noun in (after, before):
         if noun and noun.tag == "COLUMN" and noun.value in token.fits and token.tag != "END":
@@ -128,7 +132,9 @@ def _fits_as_a_name(reading: Reading, position: int) -> dict[str, Fit]:
     is_led_in = before is not None and before.tag in ("IN", "NOT", "VS") and sentence.touch(before, token)
     if token.tag in ("METRIC", "COLUMN"):
         # "Spend on Leads" is about the campaign of that name, where "Spend and Leads" is two metrics.
-        return whole if is_marked and is_led_in and sentence.has("METRIC .* METRIC | TOPIC") else {}
+        is_the_subject = is_marked and sentence.has("TOPIC | BUDGET") and not whole.keys().isdisjoint(LEVELS)
+        is_of_it = is_marked and is_led_in and sentence.has("METRIC .* METRIC | TOPIC")
+        return whole if is_the_subject or is_of_it else {}
     return whole if is_marked or (is_led_in and token.tag in ("LOOSE", "FILLER", "TOPIC")) else {}
 
 
@@ -266,7 +272,16 @@ def _mention(reading: Reading, name: Token, column: str, noun: Token | None, exc
     if len(fit.values) == 1:
         return Mention(name, Filter(column, fit.values, exclude=exclude))
     exact = tuple(value for value in fit.values if index.is_spelt_out(value, said))
-    if exact and len(exact) < len(fit.values) and not (wants_all or is_plural):
+    # "Factual" alone is a family of campaigns, unless another of the family is named beside it.
+    has_a_relative = any(
+        token is not name
+        and token.tag == "NAME"
+        and column in token.fits
+        and set(token.fits[column].values) < set(fit.values)
+        for token in reading.sentence.tokens
+    )
+    is_one = is_own_noun or has_a_relative or len(pieces(said)) > 1 or reading.had("TOPIC", "BUDGET")
+    if exact and len(exact) < len(fit.values) and is_one and not (wants_all or is_plural):
         others = len(fit.values) - len(exact)
         reading.assumptions.append(
             f"'{said}' is also part of {others} other {catalogue.label(column)} name{'s' * (others > 1)}, left out."

@@ -130,6 +130,8 @@ class Scenarios:
         sized = sentence.find(f"(size={_SIZE})")
         size = self._size(sized)
         outcomes = self._outcomes()
+        if size and size.scale and not (rate or move_to or outcomes) and self._is_of_spending(sized):
+            size, rate = None, size
         reading.stretches = [stretch for stretch in reading.stretches if stretch not in ahead]
         until = max((stretch.when.end for stretch in ahead if stretch.when.end), default=None)
         is_of_budgets = (
@@ -166,6 +168,9 @@ class Scenarios:
                 forecast = replace(
                     forecast,
                     amount_of=counted["of"].value,
+                    is_target=not is_share
+                    and sentence.has("ASK:amount (MORE | EXTRA)")
+                    and len(counted.tokens) == 2,
                     amount=None if is_share else number.number,
                     scale=number.number if is_share else None,
                 )
@@ -177,6 +182,13 @@ class Scenarios:
         sentence.take_all(_SPENT)
         for token in sentence.take_all("TOPIC | END"):
             reading.refuse("I cannot fit {} into a what-if. Ask about it on its own.", token)
+
+    def _is_of_spending(self, sized: Found | None) -> bool:
+        """ "If it spends 20% less" changes the daily rate, and leaves the budget as it is."""
+        if sized is None or not self._has_budgets():
+            return False
+        own = [token for token in self.sentence.original if self._is_in_clause(token, sized["size"])]
+        return any(token.value == "spend" for token in own) and all(token.tag != "BUDGET" for token in own)
 
     def _counted_outcome(self) -> Found | None:
         """The "500 more leads" or "$100k in revenue" that the question wants to reach."""

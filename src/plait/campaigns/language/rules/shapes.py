@@ -76,7 +76,8 @@ class Shapes:
             found := sentence.find("NOT:except/without")
         ):
             picks = [t for t in sentence.original if t.tag in ("COLUMN", "UNIT", "END", "CMP")]
-            if picks and picks[0].start > found.tokens[0].start:
+            tests = [token for token in picks if token.tag in ("END", "CMP")] or picks
+            if tests and tests[0].start > found.tokens[0].start:
                 draft.show = "rest"
                 sentence.drop(*found.tokens)
 
@@ -118,8 +119,9 @@ class Shapes:
             and not sentence.has(f"SHARE IN:of {_GROUPS} METRIC")
         ):
             sentence.drop(found["ask"])
-            if sentence.has(f"(BY | PER) {_GROUPS} | EVERY | RATE") and not draft.having:
+            if (draft.sides or sentence.has(f"(BY | PER) {_GROUPS} | EVERY | RATE")) and not draft.having:
                 sentence.merge([found["of"]], "METRIC", COUNT_OF + found["of"].value)
+                sentence.take_all("NOUN")
             else:
                 draft.show = "count"
                 self._add_by(found["of"])
@@ -218,6 +220,14 @@ class Shapes:
             t.metric for t in draft.having
         ]
         has_amounts = not metrics or not all(map(reading.is_ratio, metrics))
+        for found in sentence.each("AVERAGE (metric=METRIC) (next=.)?"):
+            following = found.get("next")
+            if reading.is_ratio(found["metric"].value) and not (following and following.tag == "AND"):
+                sentence.drop(found.tokens[0])  # An average CPA is the CPA.
+        across = sentence.find("AVERAGE METRIC IN:of/ (unit=COLUMN | NOUN)")
+        if across and across["unit"].plural and not sentence.has("RATE | EVERY | PER | END") and has_amounts:
+            draft.average_per = across["unit"].value
+            sentence.drop(across.tokens[0], across["unit"])
         if sentence.take_all("AVERAGE") and has_amounts:
             per = sentence.find("(unit=RATE | EVERY:date/week/month)") or sentence.find(
                 "(PER | IN:) (unit=COLUMN | NOUN | UNIT)"
@@ -356,7 +366,7 @@ class Shapes:
         ):
             if sentence.has("ASK:when") and reading.catalogue.has_days:
                 draft.by.append("date")
-            elif sentence.has("ASK:where | BY:split"):
+            elif sentence.has("^ (AND | IN | FROM)* ASK:where | BY:split"):
                 places = [c for c in ("region", "placement", "site", "network") if c in held]
                 draft.by += places[: sentence.has("ASK:where")] or filter(None, [reading.catalogue.unit])
 
@@ -469,15 +479,8 @@ class Shapes:
         return nearest.value if nearest else None
 
     def _implied(self, end: Token) -> str | None:
-        held = self.reading.catalogue.metrics()
         if end.value in ("cheap", "dear") and not self.draft.move:
-            main = self.reading.catalogue.main_metric
-            costs = [
-                key
-                for key in dict.fromkeys([main, "cpa", "cpc", "cpm"])
-                if key in held and key.startswith("cp")
-            ]
-            return costs[0] if costs else "spend"
+            return self.reading.catalogue.main_cost
         return (
             "spend"
             if end.value in ("biggest", "smallest") and not (self.draft.move or self.reading.earlier)
@@ -518,7 +521,11 @@ class Shapes:
         is_part_otherwise = bool(draft.by or draft.having) or (draft.when.has_gaps and not draft.sides)
         shared = [mention for mention in mentions if mention.filter in draft.filters]
         after = [mention for mention in shared if mention.token.start > shares[0].start]
-        if is_part_otherwise:
+        parts = [m for m in shared if m.filter.column not in draft.by and not m.filter.exclude]
+        if draft.by and parts and not draft.having and self._is_each_its_own_whole(shares[0], parts[-1]):
+            draft.within_each = True
+            whole = [mention for mention in shared if mention is not parts[-1]]
+        elif is_part_otherwise:
             whole = [m for m in shared if m.filter.column not in draft.by]
         elif draft.sides or (len(after) < len(shared) and after):
             whole = after if not draft.sides else shared
@@ -526,6 +533,16 @@ class Shapes:
             whole = self._whole_of(shared)
         draft.within = [mention.filter for mention in whole]
         draft.filters = [each for each in draft.filters if each not in draft.within]
+
+    def _is_each_its_own_whole(self, share: Token, part: Mention) -> bool:
+        """ "What share of each IO's spend is CTV?" and "CTV share by IO", but not "share of CTV spend by IO"."""
+        sentence = self.sentence
+        if part.token.end <= share.start:
+            return sentence.touch(part.token, share)
+        between = [token for token in sentence.original if share.end <= token.start < part.token.start]
+        return any(token.tag in ("PER", "PRONOUN") for token in between) and any(
+            t.tag == "METRIC" for t in between
+        )
 
     def _whole_of(self, mentions: list[Mention]) -> list[Mention]:
         """In "what share of BLR's spend is CTV", the names up to the first verb are the whole."""

@@ -117,7 +117,14 @@ def _against_the_rest(reading: Reading, item: Sequence[Mention]) -> list[Side]:
         return [_side(reading, [own]), Side("the rest", (replace(own.filter, exclude=True),))]
     whole = sentence.find(f"{opposing} (WHOLE+ AVERAGE? | AVERAGE WHOLE? | TOTAL)")
     if whole and (whole.tokens[0].tag in _OPPOSED or reading.had("COMPARE")):
-        sentence.drop(*whole.tokens)
+        noun = sentence.find("AVERAGE WHOLE? (noun=COLUMN)")
+        if whole.tagged(
+            "AVERAGE"
+        ):  # An amount is set against that of the usual item, not against all of them.
+            reading.draft.average_per = own.filter.column
+        if whole.tokens[0].value in ("cheaper", "dearer") and not sentence.has("METRIC"):
+            sentence.merge(whole.tokens[:1], "METRIC", reading.catalogue.main_cost)
+        sentence.drop(*whole.tokens, noun["noun"] if noun else None)
         return [_side(reading, [own]), Side("all")]
     return []
 

@@ -26,7 +26,8 @@ def read_topics(reading: Reading) -> None:
             sentence.take_all("NUMBER:% | FACTOR")
     has_figure = sentence.has("METRIC") or draft.having
     if reading.had("ASK:count", "ASK:amount") and sentence.has("METRIC") and not reading.had("ASK:when"):
-        sentence.take_all("TOPIC:span")  # "How many chats did it start?"
+        # "How many chats did it start?"
+        sentence.drop(*(token for token in sentence.tokens if token.value == "span" and not token.fits))
     for token in sentence.take_all("TOPIC"):
         if (
             token.value == "track"
