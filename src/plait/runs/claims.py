@@ -24,6 +24,8 @@ HEAD_OF: Final = (
     "select coalesce(max(seq), -1) from plait_checkpoints c where c.namespace = '' and c.thread = "
 )
 
+RELEASE: Final = "holder = null, status = case when cancel_action is null then 'pending' else status end"
+
 _OTHERS: Final = (
     f"select 1 from plait_runs o where o.thread_id = plait_runs.thread_id and o.{UNFINISHED} "
     "and o.run_id <> plait_runs.run_id"
@@ -59,12 +61,13 @@ def next_on_thread(
 ) -> Claim | None:
     """For a replica: the run whose turn it is, if that is cancelled or is of one of these graphs.
 
-    A run that is not yet due keeps no other waiting.
+    A run that is not yet due keeps no other waiting. The transaction must be durable, or after a crash
+    of the database the same token could be given out again.
     """
     served = f"graph_id in ({placeholders(len(graph_ids))})" if graph_ids else "false"
     sql = f"""
         update plait_runs set status = 'running', holder = ?, token = token + 1, claims = claims + 1,
-            attempt = attempt + 1, updated_at = ?
+            writes = 0, attempt = attempt + 1, updated_at = ?
         where {UNFINISHED} and coalesce(holder, ?) = ? and (cancel_action is not null or {served}) and run_id = (
             select run_id from plait_runs where thread_id = ? and {UNFINISHED} and kind = 'http'
                 and (due_at is null or due_at <= ? or attempt > 0)
@@ -87,7 +90,7 @@ def for_worker(run_id: str, lane: str, token: int, transaction: Transaction) -> 
         claim = claim and _for_lane(claim, lane, token, transaction)
     else:
         sql = f"""
-            update plait_runs set status = 'running', token = ?, claims = claims + 1,
+            update plait_runs set status = 'running', token = ?, claims = claims + 1, writes = 0,
                 attempt = attempt + case when status = 'pending' or claims > 0 then 1 else 0 end
             where {free} and token < ? returning {_READ}"""
         claim = _claim(sql, (token, run_id, token), transaction)
@@ -98,8 +101,8 @@ def for_worker(run_id: str, lane: str, token: int, transaction: Transaction) -> 
 
 def _for_lane(claim: Claim, lane: str, token: int, transaction: Transaction) -> Claim | None:
     sql = """
-        insert into plait_run_lanes values (?, ?, ?, 1) on conflict (run_id, lane) do update
-        set token = excluded.token, claims = plait_run_lanes.claims + 1
+        insert into plait_run_lanes values (?, ?, ?, 1, 0) on conflict (run_id, lane) do update
+        set token = excluded.token, claims = plait_run_lanes.claims + 1, writes = 0
         where plait_run_lanes.token < excluded.token returning claims"""
     for (claims,) in transaction.execute(sql, (claim.run.run_id, lane, token)).fetchall():
         claim.lane, claim.token, claim.losses = lane, token, claims - 1

@@ -4,6 +4,9 @@ Every write begins by locking the run's row, so the writes of a run happen one a
 only if the run is not over, the attempt's token is still the highest, and the thread is as the run
 left it. A lock could not promise that, since a process can lose its lock and live on.
 
+The row also counts the attempt's writes. If a database server has crashed and lost the last few, or has
+committed one without saying so, the counts differ, and a new attempt goes on from what is really there.
+
 The thread's lock is there only to make other programs queue. A replica holds it. A Temporal worker merely
 waits for it to be free, because a run's lanes are in several processes at once.
 """
@@ -22,7 +25,7 @@ from plait.codec import encode
 from plait.databases import Transaction
 from plait.errors import StorageError, ThreadBusyError
 from plait.runs import event_log, holders, rollback, run_table
-from plait.runs.claims import HEAD_OF, Claim, refusal
+from plait.runs.claims import HEAD_OF, RELEASE, Claim, refusal
 from plait.runs.event_log import StoredEvent
 from plait.runs.formats import ROOT, Note, Outcome
 from plait.runs.rows import UNFINISHED, RunRow
@@ -65,6 +68,7 @@ class Fence(Storage):
         self._head = claim.head  # None until the thread has been read
         self._has_task_notes = bool(claim.notes.keys() - {ROOT})
         self._has_lock = False
+        self._writes = 0
 
     def overtaken(self) -> ThreadBusyError:
         outside = "the fleet" if self.claim.holder is None else "the server"
@@ -123,16 +127,17 @@ class Fence(Storage):
         last_ids: list[int] = []
 
         def guard(transaction: Transaction) -> None:
-            if last_ids:  # only a new attempt can find out, from the rows, whether that was committed
-                raise StorageError(f"{self.database.label}: the connection failed during a write.")
             last_ids.append(self._guard(entry, head, begun, transaction))
 
+        # Readers outlive a crash of a database server, so the ids of the events that they saw must too.
+        durable = durable or (bool(entry.events) and self.database.is_a_server)
         with self._noting_failure():
             self._shared.write(self.claim.run.thread_id, entry.batch, durable=durable, guard=guard)
         self._has_task_notes = self._has_task_notes and head == self._head
         self._has_task_notes |= bool(entry.notes.keys() - {ROOT})
         self._head, self.begun = head, begun
-        return last_ids[0]
+        self._writes += 1
+        return last_ids[-1]
 
     def _guard(self, entry: Entry, head: int | None, begun: bool, transaction: Transaction) -> int:
         run, ending = self.claim.run, entry.ending
@@ -162,29 +167,24 @@ class Fence(Storage):
     def _check(self, entry: Entry, changes: dict[str, object], transaction: Transaction) -> int:
         """Lock the run, make `changes` to its row, and return the seq of its thread's head."""
         claim, run_id = self.claim, self.claim.run.run_id
+        counts = "writes = writes + 1, claims = 0" if entry.gets_on else "writes = writes + 1"
+        is_ours, ours = "token = ? and writes = ?", [claim.token, self._writes]
         assignments, conditions = [f"{name} = ?" for name in changes], ["run_id = ?", UNFINISHED]
-        # A replica's attempt at a cancelled run may still save what it has, since nothing else is waiting yet.
+        # A replica's attempt at a cancelled run may still save what it has, since nothing else has begun yet.
         if claim.holder is None or entry.ending:
             conditions.append("cancel_action is null")
-        claims = "claims = 0" if entry.gets_on else "claims = claims"
-        if claim.lane:
-            assignments.append("token = token")
-            conditions.append("holder is null")
-        else:
-            assignments.append(claims)
-            conditions.append("token = ?")
         if claim.holder is not None and entry.is_last and not entry.ending:
-            assignments.append("holder = null")
-            assignments.append("status = case when cancel_action is null then 'pending' else status end")
+            assignments.append(RELEASE)
+        assignments.append("token = token" if claim.lane else counts)
+        conditions.append("holder is null" if claim.lane else is_ours)
         sql = (
             f"update plait_runs set {', '.join(assignments)} where {' and '.join(conditions)} "
             f"returning ({HEAD_OF} plait_runs.thread_id)"
         )
-        values = [*changes.values(), run_id] if claim.lane else [*changes.values(), run_id, claim.token]
-        rows = transaction.execute(sql, values).fetchall()
+        rows = transaction.execute(sql, [*changes.values(), run_id, *([] if claim.lane else ours)]).fetchall()
         if rows and claim.lane:
-            sql = f"update plait_run_lanes set {claims} where run_id = ? and lane = ? and token = ?"
-            if not transaction.execute(sql, (run_id, claim.lane, claim.token)).rowcount:
+            sql = f"update plait_run_lanes set {counts} where run_id = ? and lane = ? and {is_ours}"
+            if not transaction.execute(sql, (run_id, claim.lane, *ours)).rowcount:
                 rows = []
         if not rows:
             raise refusal(run_id, transaction)

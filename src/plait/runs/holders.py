@@ -16,6 +16,7 @@ from typing import Final
 
 from plait.databases import Database, Transaction
 from plait.errors import StorageError
+from plait.runs.claims import RELEASE
 
 LOOK_SECONDS: Final = 1.0
 SILENT_LOOKS: Final = 15
@@ -100,8 +101,7 @@ class Holder:
         skip_locked = self._spare.skip_locked
         with self._spare.transaction(durable=False, evictable=True, wait_seconds=LOOK_SECONDS) as transaction:
             transaction.execute(
-                f"""update plait_runs set holder = null, taken_from = ?, token = token + 1,
-                    status = case when cancel_action is null then 'pending' else status end
+                f"""update plait_runs set {RELEASE}, taken_from = ?, token = token + 1
                 where run_id in (select run_id from plait_runs where holder = ?{skip_locked})""",
                 (holder, holder),
             )

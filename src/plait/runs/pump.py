@@ -72,7 +72,9 @@ class Pump:
         last_ids: dict[str, int] = {}
         failure = None
         try:
-            with self._database.transaction(durable=False, evictable=True) as transaction:
+            with self._database.transaction(
+                durable=self._database.is_a_server, evictable=True
+            ) as transaction:
                 last_ids = event_log.append_to_many(entries, self._database, transaction)
         except StorageError as error:
             failure = error

@@ -17,7 +17,7 @@ FLEET_KEEP_SECONDS: Final = 24 * 3600.0
 _STATEMENTS: Final = (
     "create table if not exists plait_job_database (one integer primary key, identity text not null)",
     # After the columns of `RunRow`: the replica that has it, a frozen one that it was taken from, the fence,
-    # the claims since it last got on, and the seq of its thread's head once it has begun.
+    # the claims since it last got on, the writes under this claim, and the seq of its thread's head once it has begun.
     """create table if not exists plait_runs (
         run_id text primary key, thread_id text not null, owner text not null, graph_id text not null,
         status text not null, strategy text not null, metadata text not null, stream_modes text not null,
@@ -26,7 +26,7 @@ _STATEMENTS: Final = (
         assistant_id text, due_at text, webhook text, place bigint not null, kind text not null,
         keep_seconds double precision not null, cancel_action text, task_queue text,
         holder bigint, taken_from bigint, token bigint not null default 0, claims integer not null default 0,
-        head integer, note {blob}, outcome {blob}, request {blob}, input {blob})""",
+        writes integer not null default 0, head integer, note {blob}, outcome {blob}, request {blob}, input {blob})""",
     "create index if not exists plait_runs_thread on plait_runs (thread_id, place)",
     f"create index if not exists plait_runs_queue on plait_runs (thread_id, owner) where {UNFINISHED}",
     "create unique index if not exists plait_runs_held on plait_runs (thread_id) where holder is not null",
@@ -36,7 +36,7 @@ _STATEMENTS: Final = (
         run_id text not null, seq bigint not null, events {blob} not null, primary key (run_id, seq))""",
     """create table if not exists plait_run_lanes (
         run_id text not null, lane text not null, token bigint not null, claims integer not null,
-        primary key (run_id, lane))""",
+        writes integer not null, primary key (run_id, lane))""",
     """create table if not exists plait_run_notes (
         run_id text not null, task text not null, body {blob} not null, primary key (run_id, task))""",
     """create table if not exists plait_run_holders (
@@ -46,13 +46,13 @@ _STATEMENTS: Final = (
 
 def _from_format_1(database: Database, transaction: Transaction) -> None:
     database.create_tables(_STATEMENTS, transaction)
-    if database.skip_locked:  # workers of the last release may still be writing
+    if database.is_a_server:  # workers of the last release may still be writing
         transaction.execute("lock table plait_jobs")
     for (job,) in transaction.execute("select id from plait_jobs").fetchall():
         _move_job(job, transaction)
     # Format 1 counted losses, from -1 after an attempt that got on.
     transaction.execute(
-        "insert into plait_run_lanes select job, lane, token, losses + 1 from plait_job_lanes where lane <> ''"
+        "insert into plait_run_lanes select job, lane, token, losses + 1, 0 from plait_job_lanes where lane <> ''"
     )
     transaction.execute(
         "insert into plait_run_notes select job, task, body from plait_job_notes where task <> ?", (ROOT,)

@@ -21,7 +21,7 @@ from typing import Final, TypeVar
 from starlette.exceptions import HTTPException
 
 from plait.checkpoint import open_saver
-from plait.databases import Transaction, is_postgres_url
+from plait.databases import Transaction
 from plait.drivers import loop_driver
 from plait.errors import StorageError
 from plait.runs import claims, run_table
@@ -57,7 +57,7 @@ class Dispatcher:
         self.writer, self.feeds, self._pump = Writer(database), Feeds(database), Pump(database)
         self.draining = False
         self._handover = workers and Handover(workers, graphs, self.writer, metrics)
-        self._spare = open_saver(graphs.db) if is_postgres_url(graphs.db) else None
+        self._spare = open_saver(graphs.db) if database.is_a_server else None
         self._holder = Holder(
             database, (self._spare or graphs.checkpointer).database, lambda: bool(self._busy)
         )
@@ -173,7 +173,7 @@ class Dispatcher:
     async def _look_at(self, thread_id: str) -> None:
         if self._handover and not await self._handover.send_due_runs(thread_id):
             return
-        if claim := await self.writer.write(thread_id, partial(self._claim, thread_id), durable=False):
+        if claim := await self.writer.write(thread_id, partial(self._claim, thread_id)):
             await self._carry_out(claim)
 
     def _carry_out(self, claim: Claim) -> Awaitable[None]:

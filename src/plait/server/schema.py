@@ -53,7 +53,7 @@ _OLD_COLUMNS: Final = ", ".join(RunRow._fields[: RunRow._fields.index("events_un
 def _from_format_1(database: Database, transaction: Transaction) -> None:
     for column in _NEW_THREAD_COLUMNS:
         transaction.execute(f"alter table plait_server_threads add column {column}")
-    if database.skip_locked:  # replicas of the last release may still be writing
+    if database.is_a_server:  # replicas of the last release may still be writing
         transaction.execute("lock table plait_server_runs")
     # Under Temporal a run was also a job, which is a run too by now. That knows how far it has got.
     unfinished = "select run_id from plait_server_runs where spec is not null"
