@@ -219,6 +219,14 @@ def test_an_approval_that_is_no_longer_asked_for_differs(saver, replayed):
     )
 
 
+def test_a_result_whose_original_is_gone_is_pointed_out(saver, replayed):
+    say(agent(busy_day(), shout, checkpointer=saver), *QUESTIONS)
+    assert_says(replayed(agent((), shout)), "same", "original is not stored")
+    assert_says(
+        replayed(agent((), label, shout)), "incomplete", "[tool] 4 OF ROPE!", "does not hold the original"
+    )
+
+
 def test_summaries_are_the_recorded_ones(saver, replayed):
     say(agent(busy_day(), summaries(["They shop.\n\nA lot."]), checkpointer=saver), *QUESTIONS)
     assert_same(replayed(agent((), summaries())))

@@ -106,6 +106,9 @@ class StandIns:
             }
             if self._wrappers and (gone := [name for name in wrappers if name not in today]):
                 raise Differs(f"Wrappers rewrote the {what}, and {', '.join(gone)} is no longer among them.")
+            self._session.note(
+                f"Wrappers had rewritten a {what}, whose original is not stored. They were given their own output."
+            )
             self._session.doubt_step(
                 f"Wrappers rewrote the {what}, and the thread does not hold the original."
             )
