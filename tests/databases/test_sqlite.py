@@ -182,3 +182,23 @@ def test_postgres_is_sent_to_pg_dump(postgres, threads, db):
     with open_saver(postgres) as saver:
         saver.setup()
     assert "pg_dump" in threads("backup", db, "--db", postgres).error
+
+
+def test_a_worker_that_was_forked_during_a_run_can_use_that_thread_after_it(db, program):
+    text = """
+        saver, (ended, tell) = SqliteSaver(location, lock_timeout=5), os.pipe()
+
+        def forks(state):
+            if not os.fork():
+                os.read(ended, 1)
+                try:
+                    print(*chain(saver, a=says("child")).invoke({}, on("t"))["log"], flush=True)
+                finally:
+                    os._exit(0)
+            return {"log": ["parent"]}
+
+        chain(saver, a=forks).invoke({}, on("t"))
+        os.write(tell, b"x")
+        os.wait()
+    """
+    assert program(text, db) == ["parent", "child"]
