@@ -1,3 +1,4 @@
+import subprocess
 from contextlib import ExitStack
 
 import msgspec
@@ -8,7 +9,9 @@ from plait.server import Limits
 from plait.server.app import Server
 from plait.server.graphs import Graphs
 from plait.server.settings import Settings
-from tests.server.harness import CLUB, KEYS, Gate, Process
+from tests.runs.conftest import new_database
+from tests.server.harness import CLUB, KEYS, PLAIT, Gate, Process
+from tests.temporal.conftest import temporal  # noqa: F401
 
 
 @pytest.fixture(scope="session")
@@ -84,3 +87,18 @@ def serve(tmp_path):
             return stack.enter_context(TestClient(server, base_url="http://localhost"))
 
         yield serve
+
+
+@pytest.fixture(scope="session")
+def club_fleet(temporal, postgres_server):  # noqa: F811
+    """The same project on two replicas with PostgreSQL, whose runs go to a Temporal worker."""
+    db = f"{postgres_server}/{new_database(postgres_server)}"
+    options = ("--config", str(CLUB), "--temporal", temporal.address, "--task-queue", "club")
+    with ExitStack() as stack:
+        worker = subprocess.Popen([*PLAIT, "worker", "--db", db, *options])
+        stack.callback(worker.wait)
+        stack.callback(worker.kill)
+        replicas = [Process(db, *options, graphs=[]) for _ in range(2)]
+        for replica in replicas:
+            stack.callback(replica.kill)
+        yield [replica.ready() for replica in replicas]

@@ -8,7 +8,8 @@ import pytest
 from langgraph_sdk.errors import ConflictError, UnprocessableEntityError
 
 from plait.server import Limits
-from tests.server.harness import new_thread
+from plait.server.tables import timestamp
+from tests.server.harness import eventually, new_thread
 from tests.server.served import steps
 
 RUN = {"assistant_id": "steps", "input": {"log": []}, "if_not_exists": "create"}
@@ -115,3 +116,25 @@ def test_a_long_history_is_streamed(server):
 def test_the_shape_of_json_is_limited_but_not_what_strings_hold(serve, value, status):
     http = serve({"steps": steps}, limits=Limits(values=40, nesting=6))
     assert http.post("/threads", content=json.dumps({"metadata": {"value": value}})).status_code == status
+
+
+def test_a_time_to_live_counts_from_the_last_change(serve, tmp_path):
+    http = serve({"steps": steps}, thread_ttl={"default_ttl": 60, "sweep_interval_minutes": 0.001})
+    http.post("/threads", json={"thread_id": "pruned", "ttl": {"strategy": "keep_latest"}})
+    http.post("/threads", json={"thread_id": "longer"})
+    assert http.patch("/threads/longer", json={"ttl": {"ttl": 600}}).json()["ttl"]["ttl_minutes"] == 600
+    for thread in ("deleted", "pruned", "longer", "used", "busy"):
+        http.post(f"/threads/{thread}/runs/wait", json=RUN)
+    http.post("/threads/busy/runs", json={**RUN, "after_seconds": 3600})
+    with closing(sqlite3.connect(tmp_path / "plait.db")) as database, database:
+        then = timestamp(-2 * 3600)
+        database.execute("update plait_server_threads set updated_at = ? where thread_id != 'used'", (then,))
+        database.execute("update plait_server_threads set ttl_due = ?", (then,))
+        database.commit()
+        due = "select count(*) from plait_server_threads where ttl_due = ?"
+        eventually(lambda: database.execute(due, (then,)).fetchall() == [(0,)])
+    eventually(lambda: len(http.post("/threads/pruned/history").json()) == 1)
+    left = {each["thread_id"]: each["values"] for each in http.post("/threads/search").json()}
+    assert left == {
+        name: {"log": ["first", "second", "third"]} for name in ("pruned", "longer", "used", "busy")
+    }

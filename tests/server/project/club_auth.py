@@ -3,8 +3,10 @@
 from langgraph_sdk import Auth
 
 auth = Auth()
+without_handlers = Auth()
 
 
+@without_handlers.authenticate
 @auth.authenticate
 async def authenticate(authorization):
     name = (authorization or "").removeprefix("Bearer ")

@@ -8,6 +8,7 @@ from langgraph_sdk import get_client
 from langgraph_sdk.runtime import ServerRuntime
 
 from plait import START, StateGraph, create_agent, interrupt
+from plait.streams import StreamChannel, StreamTransformer
 from plait.testing import ScriptedModel
 
 client = get_client()
@@ -61,3 +62,23 @@ def tailored(runtime: ServerRuntime[Context]):
         return {"log": [f"{running.context.tone} for {runtime.ensure_user().identity}"]}
 
     return one_node(greet)
+
+
+class Steps(StreamTransformer):
+    """A view of the project's own, which a front end reads as an extension."""
+
+    def init(self):
+        self.names = StreamChannel("steps")
+        return {"steps": self.names}
+
+    async def aprocess(self, event):
+        if event["method"] == "updates":
+            self.names.push(next(iter(event["params"]["data"])))
+        return True
+
+
+def count(state):
+    return {"log": [len(state["log"])]}
+
+
+counted = StateGraph(Log).add_node(count).add_edge(START, "count").compile(transformers=[Steps])
