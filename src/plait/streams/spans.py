@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import logging
 from collections.abc import Callable, Mapping
-from inspect import isawaitable
-from typing import Any, TypeAlias
+from typing import TypeAlias
 from uuid import UUID
 
 from langchain_core.callbacks import (
@@ -48,11 +47,6 @@ def _is_tracer(handler: object) -> bool:
     return isinstance(handler, BaseTracer | AsyncBaseTracer) and not is_event_stream(handler)
 
 
-async def _done(result: object) -> Any:
-    """An async callback manager's methods are awaited; a blocking one's have already run."""
-    return await result if isawaitable(result) else result
-
-
 def _processed(process: Callable[[object], object] | None, payload: object) -> object:
     try:
         return process(payload) if process else payload
@@ -61,13 +55,39 @@ def _processed(process: Callable[[object], object] | None, payload: object) -> o
         return payload
 
 
+def _inheriting(
+    kind: type[Manager],
+    parent: Manager | _ChainRun,
+    run_id: UUID,
+    tags: list[str],
+    added: Mapping[str, object],
+) -> Manager:
+    """What `get_child` and `configure` would make, without looking through the environment for handlers again."""
+    metadata = {**parent.inheritable_metadata, **added}
+    return kind(
+        parent.inheritable_handlers.copy(),
+        parent.inheritable_handlers.copy(),
+        run_id,
+        tags=list(dict.fromkeys([*parent.inheritable_tags, *tags])),
+        inheritable_tags=parent.inheritable_tags.copy(),
+        metadata=metadata,
+        inheritable_metadata=metadata.copy(),
+    )
+
+
 class Span:
     """Under a trace policy, tracers and other handlers get different payloads, so it has two parts."""
 
     def __init__(self, parts: list[tuple[_ChainRun, TracePolicy]]) -> None:
         self._parts = parts
-        self.run_id = parts[0][0].run_id
-        self.children = parts[0][0].get_child()
+        run = parts[0][0]
+        self.run_id = run.run_id
+        kind = AsyncCallbackManager if isinstance(run, AsyncCallbackManagerForChainRun) else CallbackManager
+        self.children = _inheriting(kind, run, run.run_id, [], {})
+
+    def for_child(self, tag: str, metadata: Mapping[str, object]) -> Manager:
+        """The manager with which to open a span under this one. Its children inherit `metadata`, but not `tag`."""
+        return _inheriting(type(self.children), self.children, self.run_id, [tag], metadata)
 
     @staticmethod
     async def open(
@@ -87,7 +107,11 @@ class Span:
         parts: list[tuple[_ChainRun, TracePolicy]] = []
         for audience, rule in audiences:
             payload = _processed(rule.process_inputs, inputs)
-            part: _ChainRun = await _done(audience.on_chain_start(serialized, payload, run_id, name=name))
+            part: _ChainRun
+            if isinstance(audience, AsyncCallbackManager):
+                part = await audience.on_chain_start(serialized, payload, run_id, name=name)
+            else:
+                part = audience.on_chain_start(serialized, payload, run_id, name=name)
             parts.append((part, rule))
             run_id = part.run_id
         return Span(parts)
@@ -104,8 +128,10 @@ class Span:
 
     async def end(self, outputs: object) -> None:
         for part, rule in self._parts:
-            await _done(part.on_chain_end(_processed(rule.process_outputs, outputs)))
+            if ending := part.on_chain_end(_processed(rule.process_outputs, outputs)):
+                await ending  # a blocking manager's has already run
 
     async def fail(self, error: BaseException) -> None:
         for part, _ in self._parts:
-            await _done(part.on_chain_error(error))
+            if ending := part.on_chain_error(error):
+                await ending

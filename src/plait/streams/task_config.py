@@ -39,21 +39,26 @@ def triggers_of(task: TaskContext) -> tuple[str, ...]:
     return ("__pregel_push",) if task.send or task.caller else (f"branch:to:{task.node.name}",)
 
 
+def place_of(task: TaskContext) -> dict[str, object]:
+    """What a task adds to the metadata of its run."""
+    return {
+        **task.node.metadata,
+        "langgraph_step": task.step,
+        "langgraph_node": task.node.name,
+        "langgraph_triggers": triggers_of(task),
+        "langgraph_path": task_path(task.send or task.node.name, task.place),
+        "langgraph_checkpoint_ns": "|".join(task.namespace),
+    }
+
+
 def config_of_task(task: TaskContext) -> RunnableConfig:
     if task.config is None:
-        settings, name, namespace = task.run.settings, task.node.name, "|".join(task.namespace)
+        settings, place = task.run.settings, place_of(task)
+        namespace = str(place["langgraph_checkpoint_ns"])
         config = {
             **settings.limits_given,
             "tags": settings.tags.copy(),
-            "metadata": {
-                **settings.metadata,
-                **task.node.metadata,
-                "langgraph_step": task.step,
-                "langgraph_node": name,
-                "langgraph_triggers": triggers_of(task),
-                "langgraph_path": task_path(task.send or name, task.place),
-                "langgraph_checkpoint_ns": namespace,
-            },
+            "metadata": {**settings.metadata, **place},
             "callbacks": _callbacks_of(task),
             "configurable": {
                 **settings.configurable,

@@ -18,7 +18,7 @@ from plait.engine.position import Position
 from plait.errors import GraphInterrupt, ParentCommand
 from plait.streams.privacy import visible, visible_argument, visible_result
 from plait.streams.spans import Manager, Span, configure, is_event_stream
-from plait.streams.task_config import config_of_task, merge_callbacks
+from plait.streams.task_config import config_of_task, merge_callbacks, place_of
 from plait.streams.tasks import visible_input, visible_update
 from plait.types import Command, Interrupt
 
@@ -73,6 +73,9 @@ class Tracer:
 
     def __init__(self, manager: Manager) -> None:
         self._manager, self.handlers = manager, manager.handlers
+        self._event_streams = [handler for handler in self.handlers if is_event_stream(handler)]
+        for handler in self._event_streams:
+            handler.run_inline = True  # it only queues what it hears, so a task for each token would be waste
         self._task_spans: dict[TaskContext, Span] = {}
 
     async def on_run(self, run: RunContext, event: events.RunEvent) -> None:
@@ -112,9 +115,13 @@ class Tracer:
             case events.TaskStarted(value):
                 node, inputs = task.node, visible_input(task, value)
                 policy = node.trace_policy() if node.trace_policy else None
-                span = await Span.open_under(
-                    config_of_task(task), node.name, inputs, policy, f"graph:step:{task.step}"
-                )
+                tag = f"graph:step:{task.step}"
+                if task.caller:  # its caller may have switched on handlers, or opened runs, of its own
+                    span = await Span.open_under(config_of_task(task), node.name, inputs, policy, tag)
+                else:
+                    span = await Span.open(
+                        self._span.for_child(tag, place_of(task)), node.name, inputs, policy
+                    )
                 self._task_spans[task] = span
                 task.callbacks, task.config = span.children, None
             case events.TaskEnded(outcome) if task in self._task_spans:
@@ -124,12 +131,8 @@ class Tracer:
         match outcome:
             case Done():
                 update = visible_update(task, outcome)
-                for handler in self.handlers:
-                    if (
-                        update is not None
-                        and is_event_stream(handler)
-                        and hasattr(handler, "tap_output_iter")
-                    ):
+                for handler in self._event_streams:
+                    if update is not None and hasattr(handler, "tap_output_iter"):
                         list(handler.tap_output_iter(span.run_id, iter([update])))  # makes on_chain_stream
                 await span.end(update)
             case ToParent(commands):
