@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from benchmarks.runtime import chart, other_libraries, parts
+from benchmarks.runtime import production as p
 from benchmarks.runtime import workloads as w
 from benchmarks.runtime.measure import Cost, compare, importing
 from tests.services import installed, running_postgres
@@ -28,14 +29,34 @@ def both(make: Callable[[Any], w.Job], **others: w.Job) -> dict[str, w.Job]:
     return {"Plait": make(OURS), "LangGraph": make(PEER), **others}
 
 
+def production_rows(folder: Path) -> Iterator[Row]:
+    yield Row(
+        "1,000 tokens through `astream`", lambda: both(p.tokens, floor=p.tokens_floor()), 31, over_floor=1.3
+    )
+    yield Row("The same through `astream_events`", lambda: both(p.events, floor=p.tokens_floor()), 15, 1)
+    yield Row("The same through a version 3 stream", lambda: both(p.version_3, floor=p.tokens_floor()), 15)
+    yield Row("8 middleware with a tracer", lambda: both(p.traced, floor=p.traced_floor()), 21, 3)
+    yield Row(
+        "100 turns with a tool call each, on SQLite",
+        lambda: both(lambda lib: p.long_thread(lib, folder)),
+        5,
+        8,
+    )
+    yield Row("One more turn on 2,000 messages", lambda: both(lambda lib: p.late_turn(lib, folder)), 15, 15)
+    yield Row(
+        "The same with a new saver", lambda: both(lambda lib: p.late_turn(lib, folder, cold=True)), 15, 5
+    )
+    yield Row("Building an agent with 8 middleware", lambda: both(p.building), 21)
+
+
 def main_rows(folder: Path) -> Iterator[Row]:
     def sqlite(library: Any) -> Any:
         return w.sqlite_saver(library, folder)
 
     yield Row(
-        "200 steps of a loop", lambda: both(w.loop, floor=w.loop_floor(), Burr=other_libraries.burr()), 21, 15
+        "200 steps of a loop", lambda: both(w.loop, floor=w.loop_floor(), Burr=other_libraries.burr()), 21, 20
     )
-    yield Row("1,000-way async fan-out", lambda: both(w.fan_out, floor=w.fan_out_floor()), 11, 8)
+    yield Row("1,000-way async fan-out", lambda: both(w.fan_out, floor=w.fan_out_floor()), 11, 15)
     yield Row(
         "Agent, 10 tool rounds",
         lambda: (
@@ -50,7 +71,7 @@ def main_rows(folder: Path) -> Iterator[Row]:
         over_floor=1.35,
     )
     yield Row(
-        "The same with 8 middleware", lambda: both(lambda lib: w.agent(lib, 8), floor=w.agent_floor()), 21, 7
+        "The same with 8 middleware", lambda: both(lambda lib: w.agent(lib, 8), floor=w.agent_floor()), 21, 9
     )
     yield Row(
         "The same on SQLite",
@@ -137,14 +158,17 @@ def comparison(rows: list[Row], chart_path: Path | None, *, memory: bool) -> boo
 
 def storage(folder: Path) -> bool:
     short, long = w.chat_bytes(OURS, folder), w.chat_bytes(OURS, folder, 1000)
+    with_tools = p.long_thread(OURS, folder)()
     sizes = {
+        "Plait, 100 turns with a tool call each": with_tools,
+        "LangGraph, the same": p.long_thread(PEER, folder)(),
         "Plait, 100 turns (80 kB of text)": short,
         "Plait, 1,000 turns (800 kB of text)": long,
         "LangGraph, 100 turns": w.chat_bytes(PEER, folder),
         "LangGraph with DeltaChannel, 100 turns": w.chat_bytes(PEER, folder, state_schema=w.delta_state()),
     }
     table(["SQLite file", "kB"], [[name, number(size / 1000)] for name, size in sizes.items()])
-    return short <= 600_000 and long <= 11 * short
+    return with_tools <= 300_000 and short <= 600_000 and long <= 11 * short
 
 
 def growth(folder: Path) -> None:
@@ -176,7 +200,8 @@ def main() -> int:
     arguments = parser.parse_args()
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-        rows = [row for row in main_rows(folder) if (arguments.only or "") in row.title]
+        every_row = [*production_rows(folder), *main_rows(folder)]
+        rows = [row for row in every_row if (arguments.only or "") in row.title]
         met = comparison(rows, arguments.chart, memory=arguments.only is None)
         if arguments.only is None:
             met &= storage(folder)

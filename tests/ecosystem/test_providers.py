@@ -1,9 +1,11 @@
 """The real clients of OpenAI (both APIs), Anthropic and Google, against servers that refuse what theirs do."""
 
 import json
+import re
 from typing import Generic, TypeVar
 
 import pytest
+from langchain_core.callbacks import BaseCallbackHandler
 from langchain_core.exceptions import ModelRefusalError
 from langchain_core.messages import AIMessage, HumanMessage, SystemMessage, ToolMessage
 from langchain_core.tools import tool
@@ -14,6 +16,7 @@ from pydantic import BaseModel
 
 from plait import create_agent
 from plait.agents import EmptyReplyError, ProviderStrategy, ToolStrategy, init_chat_model
+from plait.agents.models.direct_stream import DirectStream
 from plait.checkpoint import InMemorySaver
 from plait.compat.react_agent import create_react_agent
 from plait.middleware import (
@@ -390,3 +393,21 @@ def test_a_version_3_stream_adds_up_to_the_saved_replies(server, kind, pay):
     for (tokens, reply), kept in zip(told, saved, strict=True):
         assert len(tokens) > 1 and "".join(tokens) == reply.text == kept.text
         assert (reply.tool_calls, reply.usage_metadata) == (kept.tool_calls, kept.usage_metadata)
+
+
+@every_model
+def test_tokens_read_past_the_callbacks_are_the_same_as_through_them(server, kind, pay, runner, monkeypatch):
+    direct, ask = [], DirectStream.ask
+    monkeypatch.setattr(DirectStream, "ask", lambda *given: direct.append(1) or ask(*given))
+
+    async def told(callbacks):
+        server.script = [Reply("One moment.", [call("pay", amount=1000)]), "It is paid."]
+        agent = create_agent(server.model(kind), [pay]).with_config(tags=["shop"])
+        parts = agent.astream(
+            {"messages": "Go."}, {"callbacks": callbacks}, stream_mode=["messages", "values"]
+        )
+        text = json.dumps([part async for part in parts], default=BaseModel.model_dump, sort_keys=True)
+        return re.sub(r"[0-9a-f]{8}-[0-9a-f-]{27}|[0-9a-f]{12,}", "ID", text)
+
+    assert runner.run(told([])) == runner.run(told([BaseCallbackHandler()]))
+    assert len(direct) == 2 or kind == "gemini"  # its client has an `astream` of its own

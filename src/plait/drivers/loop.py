@@ -18,7 +18,7 @@ from contextvars import Context, copy_context
 from typing import Any, TypeVar, cast
 from weakref import WeakKeyDictionary
 
-from plait.drivers.backlog import Backlog, Hold, current_backlog, paced
+from plait.drivers.backlog import LIMIT, Backlog, Hold, current_backlog, paced
 from plait.drivers.base import Args, Driver, Job, Raised, Started, Steps, active_driver, unwrap
 from plait.drivers.blocking import BLOCKING, block_until, running_loop
 from plait.drivers.bridge import catching_exits, until_set
@@ -199,7 +199,10 @@ class _IteratingDriver(LoopDriver):
         self._asked_at: float | None = None
 
     def emit(self, item: object) -> None:
-        self.backlog.items.append(item)
+        items = self.backlog.items
+        items.append(item)
+        if self.arrived.is_set() and len(items) < LIMIT:
+            return  # the reader has yet to wake, and will take this too
         if (loop := running_loop()) is self.loop:
             self.arrived.set()
             return

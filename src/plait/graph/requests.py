@@ -94,8 +94,10 @@ class Request:
                 part = part._replace(data=_selected(part.data, keys))
             if self.typed:
                 driver.emit(version_2(part))
-            else:
+            elif subgraphs or with_mode or part.interrupts:
                 driver.emit(version_1(part, with_namespace=subgraphs, with_mode=with_mode))
+            else:
+                driver.emit(part.data)
 
         await self._execute(
             run, [Stream(self.mode, deliver, subgraphs=subgraphs, typed=self.typed and not keys)]

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple, get_args
 
 from plait.engine import events
 from plait.engine.context import RunContext, TaskContext
-from plait.engine.outcomes import Done, Failed, Outcome, Paused, Stopped, ToParent, Values
+from plait.engine.outcomes import Done, Failed, Outcome, Paused, Stopped, ToParent, Values, quickly
 from plait.engine.position import Position
 from plait.engine.settings import InvalidConfigError
 from plait.errors import GraphInterrupt
@@ -108,10 +108,12 @@ class Stream:
 
     def on_output(self, task: TaskContext, event: events.Output) -> None:
         run = task.run
+        if type(event) is events.Token:  # there are thousands, so they take the shortest way
+            if "messages" in self.modes:
+                self._known_messages.add(event.message.id)
+                self.deliver(quickly(Part, (run, "messages", event[:2], ())))
+            return
         match event:
-            case events.Token(message, metadata):
-                self._known_messages.add(message.id)
-                self._send(run, "messages", (message, metadata))
             case events.Reply(message, metadata):
                 self._message_once(run, message, metadata)
             case events.Custom(data):

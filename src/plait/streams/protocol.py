@@ -139,9 +139,11 @@ class ProtocolStream(Stream):
             self._tell(task.run, told, opened.metadata)
 
     def on_output(self, task: TaskContext, event: events.Output) -> None:
+        if type(event) is events.Token:
+            if "messages" in self.modes:
+                self._token(task, *event)
+            return
         match event:
-            case events.Token(message, metadata, call) if "messages" in self.modes:
-                self._token(task, message, metadata, call)
             case events.ReplyEvent(told, metadata, call) if "messages" in self.modes:
                 opened = self._replies.get(call) or self._open(task, call, metadata, None)
                 if (

@@ -28,6 +28,17 @@ def _task_streaming(mode: StreamMode, details: Mapping[str, Any]) -> TaskContext
     return None
 
 
+def token_audience(details: Mapping[str, Any]) -> tuple[TaskContext, dict[str, object]] | None:
+    """For a model call with these `tags` and `metadata`: the task that streams it, and what each token carries."""
+    task = _task_streaming("messages", details)
+    if task is None:
+        return None
+    metadata = {**config_of_task(task)["metadata"], **(details.get("metadata") or {})}
+    if tags := [tag for tag in details.get("tags") or () if not tag.startswith("seq:step")]:
+        metadata["tags"] = tags
+    return task, metadata
+
+
 class TokenRelay(BaseCallbackHandler):
     run_inline = True
     ignore_chain = ignore_retriever = True
@@ -44,11 +55,8 @@ class TokenRelay(BaseCallbackHandler):
         return output
 
     def on_chat_model_start(self, *_: object, run_id: UUID, **details: Any) -> None:
-        if task := _task_streaming("messages", details):
-            metadata = {**config_of_task(task)["metadata"], **(details.get("metadata") or {})}
-            if tags := [tag for tag in details.get("tags") or () if not tag.startswith("seq:step")]:
-                metadata["tags"] = tags
-            self._calls[run_id] = task, metadata
+        if audience := token_audience(details):
+            self._calls[run_id] = audience
 
     def on_llm_new_token(self, token: object, *, run_id: UUID, chunk: object = None, **_: object) -> None:
         if run_id in self._calls and isinstance(chunk, ChatGeneration):

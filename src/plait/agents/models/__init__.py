@@ -9,7 +9,7 @@ that edits a thread has to know a provider's rules, because each request is mend
         pairing.py, call_blocks.py     every call has one result, and all copies of a call agree
         content.py, turns.py           blocks and an order of roles that the provider takes
         thinking.py, options.py        signed reasoning; tool choice and strict schemas
-      the model
+      the model                        or its `astream`, by the shortcut in direct_stream.py
       classify (endings.py)            complete, cut short, paused, refused or empty
 
 Mending changes only the copy that is sent. It is deterministic, and looks ahead as little as it can,

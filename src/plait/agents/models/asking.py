@@ -9,6 +9,7 @@ from langchain_core.messages import AIMessage, HumanMessage
 
 from plait.agents.models.binding import Bindings
 from plait.agents.models.configurable import resolved
+from plait.agents.models.direct_stream import DirectStream
 from plait.agents.models.endings import Ending, classify, reasons_of, with_runnable_calls
 from plait.agents.models.facts import facts_of
 from plait.agents.models.requests import ModelCall, bound_tools, make_acceptable
@@ -61,7 +62,10 @@ async def _send(call: ModelCall, bindings: Bindings) -> AIMessage:
     if sent.config:
         arguments = {**arguments, "config": sent.config}
     try:
-        reply = await current_driver().invoke(model, sent.messages, **arguments)
+        if direct := DirectStream.of(model, arguments):
+            reply = await direct.ask(sent.messages)
+        else:
+            reply = await current_driver().invoke(model, sent.messages, **arguments)
     except Exception as error:
         # The table cannot know a model that is newer than it, or one behind a gateway's own name.
         if not is_about_a_signature(error) or not any(map(thinks, sent.messages)):
