@@ -10,9 +10,9 @@ import pytest
 
 from plait.checkpoint import SqliteSaver, open_saver
 from plait.errors import StorageError
-from plait.server import tables
+from plait.runs import tables as jobs
+from plait.server import schema as server
 from plait.store import SqliteStore
-from plait.temporal import jobs
 from tests.checkpoint.graphs import chain, on, says
 
 T = on("t")
@@ -141,7 +141,7 @@ def test_an_old_sqlite_is_refused_for_what_it_cannot_do(db, monkeypatch):
     monkeypatch.setattr(sqlite3, "sqlite_version_info", (3, 31, 1))
     with SqliteSaver(db) as saver:
         saver.setup()
-        for schema in tables.SCHEMA, jobs.SCHEMA:
+        for schema in server.SCHEMA, jobs.SCHEMA:
             with pytest.raises(StorageError, match=r"SQLite 3\.35 or later"):
                 saver.database.prepare(schema)
 

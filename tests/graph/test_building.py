@@ -86,7 +86,7 @@ def test_compiled_graph_is_unaffected_by_later_building():
         ({}, {"stream_mode": "update"}, ValueError, "'update'.*updates"),
         ({}, {"stream_mod": "values"}, TypeError, "Did you mean 'stream_mode'"),
         ({}, {"durability": "never"}, ValueError, "'exit', not 'never'"),
-        ({}, {"version": "v9"}, ValueError, "'v2', not 'v9'"),
+        ({}, {"version": "v9"}, ValueError, "'v3', not 'v9'"),
     ],
 )
 def test_bad_call_is_refused(run, value, arguments, error, message):

@@ -18,6 +18,7 @@ from hashlib import blake2b
 from typing import Protocol, TypeVar
 from weakref import WeakValueDictionary
 
+from plait.databases.forks import watch_forks
 from plait.drivers import current_driver, run_blocking
 from plait.drivers.signals import Signal
 from plait.drivers.threads import BoundedThreads
@@ -45,6 +46,11 @@ class Queues:
         self.by_thread: dict[str, deque[Turn]] = {}
         self.mutex = threading.Lock()
         self.calls = calls_to(destination)
+        watch_forks(self)
+
+    def after_fork(self) -> None:
+        """The parent's turns would never end here. The back end's lock keeps the child behind them."""
+        self.by_thread, self.mutex = {}, threading.Lock()
 
 
 class Lockable(Protocol):
@@ -85,7 +91,8 @@ class Turn:
         self._locked = self._ended = False
         queues = storage.queues
         with queues.mutex:
-            queue = queues.by_thread.setdefault(thread, deque())
+            self._by_thread = queues.by_thread  # a forked child's queues start anew, without this turn
+            queue = self._by_thread.setdefault(thread, deque())
             queue.append(self)
             self.is_first = len(queue) == 1
             if self.is_first:
@@ -132,16 +139,15 @@ class Turn:
             self._leave_queue()
 
     def _leave_queue(self) -> None:
-        queues = self._storage.queues
-        with queues.mutex:
-            queue = queues.by_thread[self._thread]
+        with self._storage.queues.mutex:
+            queue = self._by_thread[self._thread]
             if queue[0] is not self:
                 self._wake.set()  # so that a `take` under way gives up
             elif len(queue) > 1:
                 queue[1]._wake.set()
             queue.remove(self)
             if not queue:
-                del queues.by_thread[self._thread]
+                del self._by_thread[self._thread]
 
     def __enter__(self) -> None:
         try:

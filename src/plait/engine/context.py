@@ -131,6 +131,7 @@ class RunContext:
         self.settings, self.driver, self.executor = settings, driver, executor
         self.enclosing, self.parent = enclosing, parent
         self.is_async = driver.is_async
+        self.process = os.getpid()  # a forked child inherits the running task, but has no part in the run
         self.callbacks: Callbacks = settings.callbacks
         self.pause_before = self.plan.breakpoints(
             options.get("interrupt_before") or program.interrupt_before_nodes

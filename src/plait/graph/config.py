@@ -6,6 +6,7 @@ is made, the graph's own from `with_config`, and the one that is passed.
 
 from __future__ import annotations
 
+import os
 import sys
 from collections.abc import Mapping
 from typing import Any, Final, NamedTuple
@@ -135,7 +136,9 @@ def read_config(program: Program, config: Config | None) -> CallSite:
 
 def _shares_storage(program: Program, enclosing: TaskContext) -> bool:
     cursor = enclosing.run.cursor
-    return cursor is not None and program.checkpointer in (None, True, False, cursor.journal.storage)
+    if cursor is None or enclosing.run.process != os.getpid():
+        return False
+    return program.checkpointer in (None, True, False, cursor.journal.storage)
 
 
 def _thread_id(value: object) -> str | None:

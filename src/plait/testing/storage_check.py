@@ -77,12 +77,13 @@ def _unknown_things_are_empty(trial: _Trial) -> None:
 
 def _records_are_paged(trial: _Trial) -> None:
     """read_records gives the last `count` records up to a seq, newest first, in the order of numbers."""
-    rows = [_record(seq) for seq in (2, 9, 10, 11, 100, 70_000)]
+    # In a subgraph's namespace, since a back end may refuse a gap between the root graph's records.
+    rows = [_record(seq, "sub") for seq in (2, 9, 10, 11, 100, 70_000)]
     trial.add(*rows[3:])
-    trial.add(*rows[:3], Row("", 11, "0", b"progress"))
-    _expect("all the records", trial.records(), rows[::-1])
+    trial.add(*rows[:3], Row("sub", 11, "0", b"progress"))
+    _expect("all the records", trial.records("sub"), rows[::-1])
     for upto, count, wanted in (LATEST, 1, [70_000]), (11, 3, [11, 10, 9]), (99, 2, [11, 10]), (1, 5, []):
-        page = trial.other.read_records(trial.thread, "", upto, count)
+        page = trial.other.read_records(trial.thread, "sub", upto, count)
         _expect(f"the last {count} up to {upto}", [row.seq for row in page], wanted)
 
 
