@@ -3,6 +3,7 @@
 import asyncio
 import operator
 import sys
+import threading
 import time
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
@@ -226,4 +227,28 @@ agent = create_agent(
         ToolRetryMiddleware(),
         HumanInTheLoopMiddleware({"set_budget": True}),
     ],
+)
+
+
+class InStep(ScriptedModel):
+    """Says each word only when another model is ready to say its own."""
+
+    def _stream(self, messages, *args, **kwargs):
+        for chunk in super()._stream(messages):
+            yield chunk
+            BOTH_VOICES.wait(10)
+
+
+def voice(words):
+    return lambda state: {"log": [InStep([words]).invoke("Sing").text]}
+
+
+BOTH_VOICES = threading.Barrier(2)
+duet = (
+    StateGraph(Log)
+    .add_node("high", voice("high and quick"))
+    .add_node("low", voice("low and slow"))
+    .add_edge(START, "high")
+    .add_edge(START, "low")
+    .compile()
 )

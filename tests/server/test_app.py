@@ -53,8 +53,8 @@ def test_mounted_in_another_app(db, with_lifespan):
             response.json() == http.get(f"/agents{response.headers['Location']}").json() == {"log": ALL_STEPS}
         )
         assert http.get("/agents/openapi.json").json()["servers"] == [{"url": "/agents"}]
-        assert "static/inspector.js" in http.get("/agents").text
-        assert http.get("/agents/static/inspector.js").status_code == 200
+        assert "static/inspector/main.js" in http.get("/agents").text
+        assert http.get("/agents/static/inspector/main.js").status_code == 200
 
 
 def test_without_keys_other_machines_are_refused(db):

@@ -14,7 +14,7 @@ ALL_STEPS = ["first", "second", "third"]
 
 
 def test_assistants(client):
-    found = client.assistants.search(limit=100)
+    found = client.assistants.search(metadata={"created_by": "system"}, limit=100)
     assert [each["graph_id"] for each in found] == NAMES
     assert client.assistants.get(found[1]["assistant_id"]) == client.assistants.get("steps") == found[1]
     assert client.assistants.search(graph_id="steps", select=["name"]) == [{"name": "steps"}]

@@ -42,7 +42,7 @@ def mcp(path, method, **params):
 
 WAITING = {"thread_id": "<waiting_thread_id>", "run_id": "<waiting_run_id>"}
 ALONE = {"thread_id": "<alone_thread_id>", "run_id": "<alone_run_id>"}
-ABOUT_NOBODY = {"GET /ok", "GET /health", "GET /metrics"}
+ABOUT_NOBODY = {"GET /ok", "GET /health", "GET /metrics", "GET /inspector/status"}
 READS = [
     apart("GET /info"),
     apart("POST /assistants/search", {}),
@@ -79,8 +79,10 @@ READS = [
     mcp("/mcp", "tools/list"),
     mcp("/mcp/", "tools/call", name="Hers", arguments={"log": ["more"]}),
     apart("POST /runs/wait", {"assistant_id": "notes", "input": {"log": ["more"]}}),  # it lists the store
-    Try(f"GET /inspector{ASSISTANT}/layers"),
-    Try(f"GET {INSPECTED}/timeline"),
+    Try(f"GET /inspector{ASSISTANT}/outline"),
+    *(Try(f"GET {INSPECTED}/{part}") for part in ("timeline", "at-work")),
+    *(Try(f"GET {INSPECTED}/{part}?checkpoint={{checkpoint_id}}") for part in ("state", "fork")),
+    apart("POST /inspector/threads/digests", {"ids": ["<thread_id>"], "words": SECRET[:8]}),
 ]
 CHANGES = [  # in an order in which Ann can make them all
     Try(f"PATCH {ASSISTANT}", {"name": "His"}),
@@ -92,6 +94,7 @@ CHANGES = [  # in an order in which Ann can make them all
     Try(f"PATCH {CRON}", {"enabled": False}),
     Try(f"PATCH {THREAD}", {"metadata": {"owner": "bob@club.test"}, "ttl": {"ttl": 1}}),
     Try(f"POST {THREAD}/copy"),
+    Try(f"POST {INSPECTED}/fork", {"checkpoint": "<checkpoint_id>", "values": {"log": []}, "run": ON_HERS}),
     Try(f"POST {THREAD}/state", {"values": {"log": ["his"]}, "as_node": "note"}),
     apart("POST /threads/prune", {"thread_ids": ["<thread_id>"], "strategy": "keep_latest"}),
     Try("POST /runs/batch", [ON_HERS | {"thread_id": "<thread_id>"}]),
@@ -143,7 +146,7 @@ def anns_things(http, ann):
     def post(path, **body):
         return http.post(path, json=body, headers=ann).raise_for_status().json()
 
-    marked = {"metadata": {"note": SECRET}}
+    marked = {"metadata": {"note": SECRET, "owner": "ann@club.test"}}
     run = {"assistant_id": "notes", "input": {"log": [SECRET]}, **marked}
     thread, waiting = (post("/threads", **marked)["thread_id"] for _ in range(2))
     done, alone = post(f"/threads/{thread}/runs", **run), post("/runs", **run)

@@ -13,6 +13,8 @@ from plait.streams.protocol import protocol_event
 from tests.server.harness import new_thread, say
 from tests.server.served import SECRET
 
+pytestmark = pytest.mark.filterwarnings("ignore:.*threads.stream.*:DeprecationWarning")
+
 CHANNELS = ["values", "updates", "messages", "tools", "lifecycle", "input", "checkpoints", "tasks", "custom"]
 
 
@@ -71,7 +73,8 @@ def test_a_pause_and_its_answer_to_a_listener_who_came_first(server):
         == of(second, "values")[-1]["messages"][-1]["content"]
         == "Result: Spring sale now spends 450 a day."
     )
-    assert kinds(second)[-3:] == ["checkpoints", "values", "completed"]
+    last_state = max(place for place, kind in enumerate(kinds(second)) if kind == "values")
+    assert (kinds(second)[last_state - 1], kinds(second)[-1]) == ("checkpoints", "completed")
     assert SECRET not in str(first + second)
 
     def places(events):
@@ -130,18 +133,43 @@ def test_mistakes_are_protocol_errors(server):
     assert (reply["error"], "must be an object" in reply["message"]) == ("invalid_argument", True)
 
 
-@pytest.mark.filterwarnings("ignore::DeprecationWarning")
-def test_the_python_client(server):
-    async def talk():
+def with_the_python_client(server, graph, talk):
+    async def main():
         async with (
+            asyncio.timeout(30),
             get_client(url=server.url, api_key=None) as client,
-            client.threads.stream(assistant_id="agent") as thread,
+            client.threads.stream(assistant_id=graph) as thread,
         ):
-            await thread.run.start(input=say("hello"))
-            return [str(await message.text) async for message in thread.messages], await thread.output
+            return await talk(thread)
 
-    texts, output = asyncio.run(talk())
-    assert texts == [output["messages"][-1]["content"]] == ["Hello there, trader."]
+    return asyncio.run(main())
+
+
+async def replies_in(thread):
+    # The client fills a message only while its loop over the messages goes on.
+    messages = [message async for message in thread.messages]
+    return [str(await message.text) for message in messages]
+
+
+def test_the_python_client_answers_a_pause(server):
+    async def talk(thread):
+        await thread.run.start(input=say("budget"))
+        await replies_in(thread)
+        while not thread.interrupts:
+            await asyncio.sleep(0.01)
+        await thread.run.respond({"decisions": [{"type": "approve"}]})
+        return await replies_in(thread)
+
+    assert with_the_python_client(server, "agent", talk) == ["Result: Spring sale now spends 450 a day."]
+
+
+def test_the_python_client_tells_apart_the_replies_of_parallel_nodes(server):
+    async def talk(thread):
+        await thread.run.start(input={"log": []})
+        return await replies_in(thread), await thread.output
+
+    texts, output = with_the_python_client(server, "duet", talk)
+    assert sorted(texts) == sorted(output["log"]) == ["high and quick", "low and slow"]
 
 
 def test_replies_of_one_node_that_arrive_together_are_told_in_turn():

@@ -148,7 +148,9 @@ class Attempt:
         discards = run is not None and run.input_refused
         ending = None
         try:
-            if outcome:
+            if (
+                outcome and not self.fence.failure
+            ):  # otherwise the attempt is lost, and the run has not failed
                 ending = job.ending(outcome, error, self._standing(discards))
             self.journal.finish(ending, discards=discards)
         except ThreadBusyError as overtaken:

@@ -6,6 +6,7 @@ import { JSDOM } from "jsdom";
 
 const { window } = new JSDOM("", { url: "http://localhost" });
 Object.assign(globalThis, { window, document: window.document });
+globalThis.navigator ??= window.navigator; // Node has its own only from version 21
 const { createElement, useState } = await import("react");
 const { createRoot } = await import("react-dom/client");
 const { Client } = await import("@langchain/langgraph-sdk");
@@ -54,7 +55,7 @@ function gate(name) {
 }
 
 test("the classic hook pauses, is reloaded, approves and edits", async () => {
-  const options = { fetchStateHistory: true };
+  const options = { fetchStateHistory: { limit: 100 } }; // each middleware hook is a step
   const first = await chat(classic, null, options);
   await first.stream.submit(say("budget"));
   first.close();
@@ -93,7 +94,8 @@ test("the current hook pauses, is reloaded, answers and goes on", async () => {
   await until(() => first.stream.interrupt);
   first.close();
   const page = await chat(current, first.threadId);
-  await until(() => page.stream.interrupt);
+  // The hook shows the question from the thread's state, but can answer it only once the stream has told of it.
+  await until(() => page.stream.interrupt && page.stream.getThread()?.interrupts.length);
   await page.stream.respond(APPROVAL);
   await page.settled("Result: Spring sale now spends 450 a day.");
   await page.stream.submit(say("hi"));
@@ -122,8 +124,9 @@ test("a thread's stream gives each run's own output, and the project's views", a
   const { thread_id } = await client.threads.create();
   for (const log of [[0], [0, 1]]) {
     const thread = client.threads.stream(thread_id, { assistantId: "counted" });
-    await thread.run.start({ input: { log: [] } });
-    assert.deepEqual(await Promise.all([thread.output, thread.extensions.steps]), [{ log }, "count"]);
+    // All in one go, since the client ends a view that it opens while such a short run is ending.
+    const [, ...heard] = await Promise.all([thread.run.start({ input: { log: [] } }), thread.output, thread.extensions.steps]);
+    assert.deepEqual(heard, [{ log }, "count"]);
     await thread.close();
   }
 });

@@ -21,6 +21,7 @@ from plait.types import INTERRUPT, StreamMode
 PROTOCOL: Final = "protocol"
 """The stream mode of a run that a command has started."""
 MODES: Final[list[StreamMode]] = ["values", "updates", "messages", "tools", "custom", "checkpoints", "tasks"]
+_LAST_OF_A_REPLY: Final = ("message-finish", "error")
 
 Entry: TypeAlias = tuple[Namespace, str, Any]
 Record: TypeAlias = Callable[[Namespace, str, object], None]
@@ -33,6 +34,7 @@ class Recorder:
         self._record, self._lock = record, threading.Lock()
         self._held: Entry | None = None
         self._replies: dict[tuple[Namespace, object], dict[object, list[Entry]]] = {}
+        self._message_ids: dict[object, object] = {}  # by model call, while its reply is arriving
 
     def __call__(self, event: ProtocolEvent) -> None:
         entry = _entry(event)
@@ -43,19 +45,29 @@ class Recorder:
                 entry = None
             self._release_state()
             if event["method"] == "messages" and entry:
+                self._name_message(entry[2]["data"])
                 self._in_turn(entry)
             elif event["method"] == "values" and not event["params"].get("interrupts"):
                 self._held = entry
             elif entry:
                 self._record(*entry)
 
+    def _name_message(self, told: dict[str, Any]) -> None:
+        """The Python client drops what does not name its message, whenever two replies are arriving at once."""
+        if told["event"] == "message-start":
+            self._message_ids[told["run_id"]] = told.get("id")
+        elif told["event"] in _LAST_OF_A_REPLY:
+            told["message_id"] = self._message_ids.pop(told["run_id"], None)
+        else:
+            told["message_id"] = self._message_ids.get(told["run_id"])
+
     def _in_turn(self, entry: Entry) -> None:
-        """Clients tell replies apart only by namespace and node, so of those that share both, one goes at a time."""
+        """The JavaScript client tells replies apart by namespace and node, so those that share both take turns."""
         namespace, _, params = entry
         replies = self._replies.setdefault((namespace, params["node"]), {})
         replies.setdefault(params["data"]["run_id"], []).append(entry)
         for reply, waiting in list(replies.items()):
-            is_over = bool(waiting) and waiting[-1][2]["data"]["event"] in ("message-finish", "error")
+            is_over = bool(waiting) and waiting[-1][2]["data"]["event"] in _LAST_OF_A_REPLY
             for each in waiting:
                 self._record(*each)
             waiting.clear()
