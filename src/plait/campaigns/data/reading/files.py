@@ -30,8 +30,8 @@ MAX_MEMBERS = 500
 _BLOCK = 2**22
 _TEXT_SAMPLE_BYTES = 2**25
 # Left to choose from every encoding, the detector takes a short German file for a Hebrew one.
-_ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
-_ENCODINGS += ("cp932", "cp949", "gb18030")
+_UNICODE = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32")
+_ENCODINGS = (*_UNICODE, "cp1252", "cp932", "cp949", "gb18030")
 _NOT_TABLES = {
     "image/": "a picture",
     "video/": "a video",
