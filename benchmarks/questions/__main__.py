@@ -11,8 +11,9 @@ A question file is made of parts. Each opens with its exports and a view `t` of 
     Spend by campaign >> and by device? => ...
     What is the CPA in France? => decline
 
-An answer is right if every figure and name that the query returns is at its top, names in order: in the first
-6 lines, or 20 for a list. It is declined if its confidence is 0, and otherwise it is misleading.
+An answer is right if every figure and name that the query returns is at its top: in the first 6 lines, or 20
+for a list. If the query sorts the names, they must be in that order. An answer is declined if its
+confidence is 0, and otherwise it is misleading.
 """
 
 import argparse
@@ -51,6 +52,7 @@ class Case:
     questions: list[str]
     figures: list[float]
     names: list[str]
+    is_ordered: bool
     must_decline: bool
 
 
@@ -72,7 +74,9 @@ def cases_in(path: Path, folder: Path) -> Iterator[Case]:
                 raise ValueError(f"The query for '{asked}' gives nothing.")
             figures = [float(cell) for cell in cells if not isinstance(cell, str)]
             names = [cell for cell in cells if isinstance(cell, str)]
-            yield Case(exports, as_of, asked.split(" >> "), figures, names, query == "decline")
+            yield Case(
+                exports, as_of, asked.split(" >> "), figures, names, "order by" in query, query == "decline"
+            )
 
 
 def is_shown(figure: float, text: str) -> bool:
@@ -92,7 +96,7 @@ def verdict(case: Case, text: str, confidence: float) -> str:
     top = "\n".join([line for line in text.splitlines() if line.strip()][: 20 if is_a_list else 6])
     body = top.partition("\n")[2]  # The first line only repeats the question.
     places = [body.find(name) for name in case.names]
-    has_names = -1 not in places and places == sorted(places)
+    has_names = -1 not in places and (places == sorted(places) or not case.is_ordered)
     is_right = has_names and all(is_shown(figure, body) for figure in case.figures)
     return "right" if is_right and not case.must_decline else "misleading"
 

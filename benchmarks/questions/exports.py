@@ -3,27 +3,12 @@
 import csv
 import random
 from collections.abc import Iterable, Iterator
-from datetime import date, timedelta
+from datetime import date
 from itertools import product
 from pathlib import Path
 
-Row = dict[str, object]
-
-
-def _days(first: date, count: int) -> list[date]:
-    return [first + timedelta(offset) for offset in range(count)]
-
-
-def _funnel(
-    key: object, day: date, size: float, click_rate: float, rate: float
-) -> tuple[int, int, float, int]:
-    """Impressions, clicks, spend and conversions. Each item has its own rates, and each day its own noise."""
-    item, noise = random.Random(str(key)), random.Random(f"{key}{day}")
-    weekend = 0.75 if day.weekday() > 4 else 1
-    impressions = round(size * item.uniform(0.3, 2) * noise.uniform(0.6, 1.4) * weekend)
-    clicks = round(impressions * click_rate * item.uniform(0.5, 1.6) * noise.uniform(0.8, 1.2))
-    spend = round(impressions * item.uniform(0.006, 0.03) * noise.uniform(0.85, 1.15), 2)
-    return impressions, clicks, spend, int(clicks * rate * item.uniform(0.3, 1.7) + noise.random())
+from benchmarks.questions.agency import fashion, insurer, travel
+from benchmarks.questions.delivery import Row, days, funnel
 
 
 def _search() -> Iterator[Row]:
@@ -35,12 +20,12 @@ def _search() -> Iterator[Row]:
         "Catalogue UK": ("Shopping", ["All Products"]),
         "Winter Clearance": ("Display", ["Past Buyers", "Cold Prospects"]),
     }
-    for day, (campaign, (kind, groups)) in product(_days(date(2025, 1, 6), 93), campaigns.items()):
+    for day, (campaign, (kind, groups)) in product(days(date(2025, 1, 6), 93), campaigns.items()):
         for group, device in product(groups, ["Mobile phones", "Computers", "Tablets"]):
             if campaign == "Winter Clearance" and day > date(2025, 2, 20):
                 continue
             rate = 0 if group == "Cold Prospects" else 0.05
-            shown, clicks, spend, sold = _funnel((group, device), day, 1500, 0.04, rate)
+            shown, clicks, spend, sold = funnel((group, device), day, 1500, 0.04, rate)
             yield {
                 "Day": day,
                 "Campaign": campaign,
@@ -68,9 +53,9 @@ def _social() -> Iterator[Row]:
         ["18-24", "25-34", "35-44", "45-54", "55+"], ["female", "male"], ["facebook", "instagram"]
     )
     for day, ad_set, ad, (age, gender, network) in product(
-        _days(date(2025, 9, 1), 24), ad_sets, ads, list(people)
+        days(date(2025, 9, 1), 24), ad_sets, ads, list(people)
     ):
-        shown, clicks, spend, sold = _funnel((ad_set, ad, age, gender, network), day, 500, 0.02, 0.04)
+        shown, clicks, spend, sold = funnel((ad_set, ad, age, gender, network), day, 500, 0.02, 0.04)
         yield {
             "Day": day,
             "Campaign name": ad_sets[ad_set],
@@ -92,9 +77,9 @@ def _social() -> Iterator[Row]:
 def _programmatic() -> Iterator[Row]:
     orders = {"NYC": (52_000, 17), "CHI": (30_000, 19), "LAX": (61_000, 20), "MIA": (24_000, 16)}
     tactics = ["Contextual_Display", "Retargeting_Display", "InMarket_Video", "PMP_CTV"]
-    for day, (city, (budget, goal)) in product(_days(date(2025, 10, 1), 21), orders.items()):
+    for day, (city, (budget, goal)) in product(days(date(2025, 10, 1), 21), orders.items()):
         for tactic, exchange in product(tactics, ["OpenX", "Magnite", "PubMatic"]):
-            shown, clicks, spend, sold = _funnel((city, tactic, exchange), day, 5500, 0.004, 0.06)
+            shown, clicks, spend, sold = funnel((city, tactic, exchange), day, 5500, 0.004, 0.06)
             order = f"US_Northwind_Autumn25_{city}_Adults_Awareness_Programmatic"
             yield {
                 "Date": f"{day:%Y/%m/%d}",
@@ -116,9 +101,9 @@ def _programmatic() -> Iterator[Row]:
 
 def _leads() -> Iterator[Row]:
     countries, lines = ["Canada", "Ireland", "New Zealand", "Singapore"], ["Payroll", "Invoicing", "Expenses"]
-    for day, country, line in product(_days(date(2024, 11, 18), 70), countries, lines):
+    for day, country, line in product(days(date(2024, 11, 18), 70), countries, lines):
         for offer in ("Webinar", "Free Trial", "Whitepaper"):
-            shown, clicks, spend, leads = _funnel((country, line, offer), day, 2500, 0.01, 0.1)
+            shown, clicks, spend, leads = funnel((country, line, offer), day, 2500, 0.01, 0.1)
             yield {
                 "Date": day,
                 "Campaign": f"{line} {offer}",
@@ -143,9 +128,9 @@ def _retail() -> Iterator[Row]:
         "Best Sellers": ("Affiliates", 19_000),
         "July Clearance": ("Display", 12_000),
     }
-    for day, (campaign, (channel, budget)) in product(_days(date(2025, 7, 1), 50), campaigns.items()):
+    for day, (campaign, (channel, budget)) in product(days(date(2025, 7, 1), 50), campaigns.items()):
         for region in ("North", "South", "North East", "West"):
-            shown, clicks, spend, sold = _funnel((campaign, region), day, 4000, 0.015, 0.05)
+            shown, clicks, spend, sold = funnel((campaign, region), day, 4000, 0.015, 0.05)
             yield {
                 "Date": day,
                 "Campaign": campaign,
@@ -168,11 +153,11 @@ def _retail() -> Iterator[Row]:
 def _apps() -> Iterator[Row]:
     places = product(["iOS", "Android"], ["US", "GB", "DE", "BR"])
     for day, (system, country), ad in product(
-        _days(date(2026, 1, 12), 35),
+        days(date(2026, 1, 12), 35),
         list(places),
         ["Playable 01", "Playable 02", "Gameplay 15s", "Meme Static"],
     ):
-        shown, clicks, spend, installs = _funnel((system, country, ad), day, 9000, 0.02, 0.25)
+        shown, clicks, spend, installs = funnel((system, country, ad), day, 9000, 0.02, 0.25)
         yield {
             "Date": day,
             "Campaign name": f"UA_{country}_{system}_{'tROAS' if country in ('US', 'GB') else 'tCPI'}",
@@ -192,12 +177,12 @@ def _apps() -> Iterator[Row]:
 def _video() -> Iterator[Row]:
     sites = ["dailyherald.example", "sportswire.example", "recipebox.example", "streamnow.example"]
     for day, site, size, device in product(
-        _days(date(2025, 5, 5), 28),
+        days(date(2025, 5, 5), 28),
         sites,
         ["300x250", "728x90", "640x360"],
         ["Smartphone", "Desktop", "Connected TV"],
     ):
-        shown, clicks, spend, sold = _funnel((site, size, device), day, 6000, 0.003, 0.08)
+        shown, clicks, spend, sold = funnel((site, size, device), day, 6000, 0.003, 0.08)
         quality = random.Random(site + device).uniform(0.45, 0.9)
         plays = shown * (size == "640x360")
         yield {
@@ -227,6 +212,6 @@ def _write(path: Path, rows: Iterable[Row]) -> None:
 
 
 def write_exports(folder: Path) -> Path:
-    for rows in (_search, _social, _programmatic, _leads, _retail, _apps, _video):
-        _write(folder / f"{rows.__name__[1:]}.csv", rows())
+    for rows in (_search, _social, _programmatic, _leads, _retail, _apps, _video, travel, insurer, fashion):
+        _write(folder / f"{rows.__name__.lstrip('_')}.csv", rows())
     return folder

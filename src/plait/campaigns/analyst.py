@@ -153,6 +153,7 @@ class Analyst:
         return make_briefs(self.source, self.memory(user_id).all(), about, str(as_of) if as_of else None)
 
     def memory(self, user_id: str = DEFAULT_USER) -> Memory:
+        """The user's targets, notes and alert rules, to list with `all()` or remove with `forget(id)`."""
         return Memory(self._store, user_id)
 
 

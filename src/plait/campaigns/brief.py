@@ -58,6 +58,7 @@ class Brief:
 
     @property
     def voice(self) -> Voice:
+        """How this brief writes amounts and names: in its currency, and with its short names."""
         return Voice(self.currency, self.short_names)
 
 

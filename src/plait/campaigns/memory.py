@@ -55,6 +55,7 @@ class Memory:
         self._namespace = ("campaigns", "learnings", user_key(user_id))
 
     def add(self, learning: Record) -> None:
+        """Keep `learning`, in place of any with its id."""
         self._store.put(self._namespace, learning["id"], learning)
 
     def all(self) -> list[Record]:
@@ -67,6 +68,7 @@ class Memory:
         return sorted(found, key=lambda learning: learning["created"])
 
     def forget(self, learning_id: str) -> Record:
+        """Remove the learning with this id and return it. An unknown id raises `PlaitError`."""
         item = self._store.get(self._namespace, learning_id)
         if item is None:
             raise PlaitError(f"No learning has the id '{learning_id}'. See `plait campaigns memory list`.")

@@ -7,10 +7,11 @@ from functools import cached_property
 from typing import Any
 
 from plait.campaigns.analysis.metrics import MEASURES, add_up
+from plait.campaigns.catalogue.contents import ACCOUNT_COLUMNS
 from plait.campaigns.coverage import last_complete_day
 from plait.campaigns.data import LEVELS, Account, Entity, Goal, Query, Report, Result, Source
 from plait.campaigns.plan.days import Period
-from plait.campaigns.plan.steps import Analysis
+from plait.campaigns.plan.steps import Analysis, Filter
 from plait.campaigns.state import Record
 from plait.campaigns.targets import goals_in_force
 from plait.campaigns.voice import LONG_NAME, no_column, one_line, short_names
@@ -33,6 +34,12 @@ class Scope:
     among: Sequence[Account] = ()
     """Every account that the question covers, so that a budget over several is paced once."""
     caveats: Sequence[str] = ()
+
+
+def names_a_part(filters: Sequence[Filter], level: str) -> bool:
+    """Whether `filters` pick out less than whole items of `level`, as a device or a line item does of an order."""
+    whole = (*ACCOUNT_COLUMNS, *LEVELS[: LEVELS.index(level) + 1])
+    return any(each.column not in whole for each in filters)
 
 
 class Reader:

@@ -158,6 +158,7 @@ def _initial(schema: type, session_id: str, user_id: str, as_of: str | None, **i
 def create_initial_conductor_state(
     user_message: str, session_id: str = "", user_id: str = DEFAULT_USER, as_of: str | None = None
 ) -> ConductorState:
+    """The conductor's input. `as_of` is an ISO date, by default the last complete day of data."""
     return cast(
         ConductorState, _initial(ConductorState, session_id, user_id, as_of, user_message=user_message)
     )
@@ -166,6 +167,7 @@ def create_initial_conductor_state(
 def create_initial_performance_state(
     query: str, session_id: str = "", user_id: str = DEFAULT_USER, as_of: str | None = None
 ) -> PerformanceAgentState:
+    """The input of the `performance_diagnosis` specialist, with every field that a node fills left empty."""
     state = _initial(PerformanceAgentState, session_id, user_id, as_of, query=query, use_model=True)
     return cast(PerformanceAgentState, state)
 
@@ -173,6 +175,7 @@ def create_initial_performance_state(
 def create_initial_budget_state(
     query: str, session_id: str = "", user_id: str = DEFAULT_USER, as_of: str | None = None
 ) -> BudgetAgentState:
+    """The input of the `budget_pacing` specialist, with every field that a node fills left empty."""
     state = _initial(BudgetAgentState, session_id, user_id, as_of, query=query, use_model=True)
     return cast(BudgetAgentState, state)
 
@@ -180,6 +183,7 @@ def create_initial_budget_state(
 def create_initial_audience_state(
     query: str, session_id: str = "", user_id: str = DEFAULT_USER, as_of: str | None = None
 ) -> AudienceAgentState:
+    """The input of the `audience_targeting` specialist, with every field that a node fills left empty."""
     state = _initial(AudienceAgentState, session_id, user_id, as_of, query=query, use_model=True)
     return cast(AudienceAgentState, state)
 
@@ -187,5 +191,6 @@ def create_initial_audience_state(
 def create_initial_creative_state(
     query: str, session_id: str = "", user_id: str = DEFAULT_USER, as_of: str | None = None
 ) -> CreativeAgentState:
+    """The input of the `creative_inventory` specialist, with every field that a node fills left empty."""
     state = _initial(CreativeAgentState, session_id, user_id, as_of, query=query, use_model=True)
     return cast(CreativeAgentState, state)

@@ -41,6 +41,17 @@ def test_no_paraphrase_loses_what_fills_its_slots():
         ("We've been given until July 5 on Summer. What does it need a day?", "extend Summer to July 5"),
         ("The client wants to cut Summer's budget by a third", "what if Summer's budget is cut by a third"),
         ("If Summer spends 20% less, where does it end?", "if Summer's daily spend goes down 20%"),
+        ("If Summer's budget goes to 5,000", "what if Summer's budget is 5,000"),
+        ("Which ad is eating the most budget?", "which ad has the most spend"),
+        ("How much of the budget went to Canada?", "what share of spend is Canada"),
+        ("What have we burned through on Summer?", "Summer spend"),
+        ("How much budget did we use yesterday?", "spend yesterday"),
+        ("How much does Summer have left per day?", "what does Summer need a day"),
+        ("How many purchases would we lose if we paused Summer?", "purchases for Summer"),
+        ("How does mobile convert compared to desktop?", "conversion rate for mobile vs desktop"),
+        ("Did anything have a CPA above 20?", "which campaigns have a CPA above 20"),
+        ("Do we get a better CTR on weekends?", "CTR on weekends vs weekdays"),
+        ("Spend in the last 2 full weeks", "spend June 2-15"),
         ("Spend in MX", "spend in Mexico"),
         ("Morning! My boss keeps chasing me. What did we spend?", "spend"),
         ("I have a call on Monday: CPA please", "CPA"),
@@ -73,6 +84,15 @@ def test_a_remark_with_an_unknown_word_is_left_out_aloud(ask):
         ("CPA during the sale", "during the sale"),
         ("Which ad has the best hold rate?", "rate"),
         ("Which ad got the most?", "most"),
+        ("What did we pay in data costs?", "data costs"),
+        ("What is the return rate?", "return rate"),
+        ("What is the lifetime value?", "lifetime value"),
+        ("How much did each customer cost?", "customer"),
+        ("spend in early June", "early June"),
+        ("spend earlier this week", "earlier this week"),
+        ("spend at the end of May", "end of May"),
+        ("What % of its budget did Summer use last week?", "budget"),
+        ("Where should I put another 500?", "Where should"),
     ],
 )
 def test_a_known_word_that_stands_as_a_name_or_a_metric_is_unread(catalogue, question, named):
@@ -82,3 +102,22 @@ def test_a_known_word_that_stands_as_a_name_or_a_metric_is_unread(catalogue, que
 def test_it_is_not_the_whole_account_when_the_last_answer_picked_nothing(ask):
     state = ask("Which ad has the best viewability?", "what did it spend?")
     assert state["confidence"] == 0 and "which item 'it' is" in state["final_response"]
+
+
+def test_a_slip_in_a_word_of_the_trade_is_put_right_aloud(ask):
+    assert "'impresions' was taken to mean 'impressions'" in ask("impresions yesterday")["final_response"]
+
+
+def test_pacing_of_a_part_says_that_the_budgets_are_the_whole_campaigns(ask):
+    note = "Budgets are set for whole campaigns"
+    assert note in ask("How is mobile pacing?")["final_response"].splitlines()[1]
+    assert note not in ask("How is Summer pacing?")["final_response"]
+
+
+def test_a_long_top_list_is_not_cut_short(catalogue):
+    (step,) = parse("total spend of the top 100 days by spend", catalogue).steps
+    assert step.limit == 100
+
+
+def test_a_top_list_is_added_up_without_its_kind_being_named(lead):
+    assert lead("What did the 2 biggest spenders spend altogether?").startswith("Spend USD 7,000.00")

@@ -38,6 +38,7 @@ _PLATFORM_LABELS = {
     "amazon": {"line_item": "ad group"},
 }
 _TAKINGS = re.compile(r"(?:total_|gross_|net_|attributed_)?(?:sales|revenue)(?:_[a-z]{3})?")
+_NOT_SAID = r"(?i)^# of |\(\W*\)|\(\w+ currency\)|_"
 _LABELLED_BY_HEADER = ("audience", "channel", "region", "keyword", "network")
 
 
@@ -157,7 +158,7 @@ class Catalogue:
             len(headers) == 1 and headers[0].isascii() and not re.search(r" d[aeo] |forma$", headers[0])
         )
         if key in self.extras or (key in _LABELLED_BY_HEADER and is_english):
-            return " ".join(re.sub(r"^# of |\(\W*\)|_", " ", headers[0]).lower().split())
+            return " ".join(re.sub(_NOT_SAID, " ", headers[0]).lower().split())
         return _LABELS.get(key, key.replace("_", " "))
 
     def formula(self, key: str) -> Formula | None:

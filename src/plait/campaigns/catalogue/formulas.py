@@ -119,6 +119,8 @@ def combined(left: Formula, operator: Literal["/", "-"], right: Formula, size: i
     key = f"{left.key} {operator} {f'{size} ' * (size > 1)}{right.key}"
     if operator == "-":
         return Formula(key, f"{left.label} less {right.label}", left.unit, left.key, "-", right.key)
+    if right.key == "spend" and size == 1 and re.search(r"\b(?:cost|fee)s?\b", left.label):
+        return _ratio(key, f"{left.label} as a share of spend", "percent", left.key, right.key)
     unit: Unit = "percent"
     if "money" in (left.unit, right.unit):
         unit = "money" if right.unit != "money" else "ratio"

@@ -101,6 +101,7 @@ class Choice:
 
     @property
     def flags(self) -> str:
+        """This answer as the flags of `plait campaigns import`, quoted for a shell."""
         flags = [f"--{name.replace('_', '-')} {shlex.quote(value)}" for name, value in self.options.items()]
         if self.needs:
             flags.append(f"--{self.needs} {'START..END' if self.needs == 'period' else 'NAME'}")
@@ -120,6 +121,7 @@ class ImportQuestion(DataError):
 
 
 def platform_name(platform: str) -> str:
+    """The name to show for a key of `PLATFORMS`. Any other name is returned as it is."""
     return PLATFORMS.get(platform, platform)
 
 
@@ -165,6 +167,7 @@ class Doubt:
     """Those that it bears on; all of them, if empty."""
 
     def bears_on(self, measures: Iterable[str]) -> bool:
+        """Whether a figure made of `measures` should be shown with this doubt."""
         return not self.measures or not set(self.measures).isdisjoint(measures)
 
 

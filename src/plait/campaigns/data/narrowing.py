@@ -15,21 +15,27 @@ class OnlyAccounts:
     kept: Container[Account]
 
     def accounts(self) -> list[Account]:
+        """Those of the kept accounts that have delivery."""
         return [account for account in self.source.accounts() if account in self.kept]
 
     def reports(self) -> list[Report]:
+        """The reports of the kept accounts, in the order of the source."""
         return [report for report in self.source.reports() if report.account in self.kept]
 
     def entities(self) -> list[Entity]:
+        """The entities of the kept accounts."""
         return [entity for entity in self.source.entities() if entity.account in self.kept]
 
     def budgets(self) -> list[Budget]:
+        """The budget segments in force in the kept accounts."""
         return [budget for budget in self.source.budgets() if budget.account in self.kept]
 
     def goals(self) -> list[Goal]:
+        """The goals in force in the kept accounts."""
         return [goal for goal in self.source.goals() if goal.account in self.kept]
 
     def aggregate(self, query: Query) -> Result:
+        """The source's sums, or no rows if the query is of an account that is not kept."""
         return self.source.aggregate(query) if query.account in self.kept else Result([])
 
 

@@ -27,6 +27,8 @@ _ABANDONED_SECONDS = 24 * 3600
 
 
 class Workspace(Planning, Naming):
+    """The imports in one folder, as a `Source`. Threads and processes may read and change it at once."""
+
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self._catalogue = Catalogue(folder / "catalogue.sqlite")

@@ -20,12 +20,21 @@ _SPELT_OUT = {
 }
 _SPELT_OUT |= {"optimisation": "optimization", "view": "play", "atc": "add to cart", "todo": "all"}
 _SPELT_OUT |= {"basket": "cart", "bag": "cart", "added": "add", "watch": "play", "approval": "approved"}
-_SPELT_OUT |= {"lpv": "landing page play", "initiated": "initiate", "booking": "booked", "%": ""}
+_SPELT_OUT |= {
+    "lpv": "landing page play",
+    "initiated": "initiate",
+    "booking": "booked",
+    "follower": "follow",
+    "%": "",
+}
 _SPELT_OUT |= {"sub": "subscription", "subs": "subscription", "reg": "registration", "regs": "registration"}
+_SPELT_OUT |= {"likes": "likes"}  # Its singular is filler: "I would like".
 _SPELT_OUT |= {"clique": "click", "conversa": "conversation", "iniciada": "started"}
 
 
 def stem(word: str) -> str:
+    if word in _SPELT_OUT:
+        return _SPELT_OUT[word]
     word = singular(word)
     return _SPELT_OUT.get(word, word)
 
@@ -47,10 +56,14 @@ class Headers:
                 # The lexicon knows the usual fields better than one file does: "Revenue" may be DV360's spend.
                 if extra or tuple(words) not in phrases():
                     self._whole.setdefault(_stems(words), Meaning(tag, key))
+                # Nobody says the unit of "Data Cost (Adv Currency)".
+                unitless = plain_words(header.partition("(")[0])
+                if extra and len(unitless) > 1 and tuple(unitless) not in phrases():
+                    shortened.setdefault(_stems(unitless), []).append(Meaning(tag, key))
                 if extra or tag == "COLUMN" or key in ("conversions", "conversion_value"):
                     for short in dict.fromkeys(_shortenings(words)):
                         shortened.setdefault(short, []).append(Meaning(tag, key))
-        self._short = {words: meanings[0] for words, meanings in shortened.items() if len(meanings) == 1}
+        self._short = {words: meanings[0] for words, meanings in shortened.items() if len(set(meanings)) == 1}
         for short, meanings in shortened.items():
             # "Units" is "Total units", and not "Advertised ASIN units".
             plainest = [m for m in meanings if short == _bare(plain_words(catalogue.headers(m.value)[0]))]

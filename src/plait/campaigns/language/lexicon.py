@@ -124,17 +124,6 @@ def longest_at(words: Sequence[str], at: int) -> tuple[int, Meaning | None]:
     return 0, None
 
 
-def metrics_in(text: str) -> list[str]:
-    """The metrics that `text` mentions, in order, as the lexicon names them."""
-    words, found, at = [word.text for word in words_of(text)], [], 0
-    while at < len(words):
-        size, meaning = longest_at(words, at)
-        if meaning and meaning.tag == "METRIC":
-            found.append(meaning.value)
-        at += max(1, size)
-    return list(dict.fromkeys(found))
-
-
 def meaning_of(word: str) -> Meaning | None:
     return phrases().get((word,))
 

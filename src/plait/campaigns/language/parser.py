@@ -25,12 +25,13 @@ from plait.campaigns.language.rules.presence import read_presence
 from plait.campaigns.language.rules.scenarios import Scenarios
 from plait.campaigns.language.rules.shapes import Shapes
 from plait.campaigns.language.rules.sides import merged, read_sides
+from plait.campaigns.language.rules.stretches import Stretches
 from plait.campaigns.language.rules.topics import read_topics
 from plait.campaigns.language.scanning import Scanner
 from plait.campaigns.language.small_talk import without_small_talk
 from plait.campaigns.language.tokens import Sentence, Token
 from plait.campaigns.plan.agents import BUDGET_METRICS
-from plait.campaigns.plan.days import Period, When
+from plait.campaigns.plan.days import Period
 from plait.campaigns.plan.steps import Analysis, Figures, Filter, Pace, Plan, Step, Unread, WhatIf
 from plait.errors import PlaitError
 
@@ -100,34 +101,6 @@ def parse(
     return Plan(tuple(steps), tuple(dict.fromkeys(unread)), as_of, tuple(dict.fromkeys(assumptions)))
 
 
-def read_scope(
-    text: str, catalogue: Catalogue, as_of: date | None = None
-) -> tuple[tuple[Filter, ...], When, tuple[Unread, ...]]:
-    """The items and days that `text` names, as in "for everything except Summer Launch, until May"."""
-    text = tidy(text)
-    reading = Reading(
-        Sentence(text, (t for ask in asks_in(list(Scanner(text, catalogue).tokens())) for t in ask)),
-        catalogue,
-        as_of=as_of,
-    )
-    read_columns(reading)
-    read_names(reading)
-    days = Days(reading)
-    days.read()
-    days.join()
-    read_sides(reading)
-    reading.sentence.take_all("COLUMN | NOUN")
-    read_leftovers(reading, is_a_verdict=False)
-    draft = reading.draft
-    together = merged(draft.sides, catalogue.matching) if draft.sides else None
-    listed = [together] if together else [each for side in draft.sides for each in side.filters]
-    return (
-        (*draft.filters, *listed),
-        days.union(draft.periods) if draft.periods[1:] else draft.when,
-        tuple(reading.unread),
-    )
-
-
 def _read(reading: Reading) -> Period | None:
     """Apply the rules, in an order in which each finds what it needs. Returns the days that there are."""
     read_columns(reading)
@@ -137,7 +110,7 @@ def _read(reading: Reading) -> Period | None:
     days.read()
     read_presence(reading, days)
     Scenarios(reading, days).read()
-    days.join()
+    Stretches(days).join()
     read_budgets(reading)
     Conditions(reading).read()
     read_sides(reading)
@@ -151,7 +124,7 @@ def _read(reading: Reading) -> Period | None:
         and not (draft.compares or draft.move)
         and (draft.by or draft.having or draft.sides or draft.rankings or draft.show != "figures")
     ):
-        draft.periods = [days.union(draft.periods)]
+        draft.periods = [Stretches(days).union(draft.periods)]
     if (
         draft.sides
         and reading.had("TOTAL")

@@ -34,6 +34,10 @@ class Calendar:
     """The question looks forward, so a date without a year is the next one."""
 
 
+class VagueDaysError(Exception):
+    """The phrase names days, and people differ on which: "early March"."""
+
+
 Dating = Callable[[Calendar], Period]
 _Reader = Callable[[re.Match[str], Calendar], Period]
 
@@ -226,6 +230,17 @@ def _numbered_week(match: re.Match[str], known: Calendar) -> Period:
     return last_days(7, _whole(match[2], known).start + timedelta(7 * _count(match[1]) - 1))
 
 
+def _last_whole(match: re.Match[str], known: Calendar) -> Period:
+    """ "The last two full weeks" leave out the one that is under way."""
+    return Period(
+        _finished(match[2], known.as_of, _count(match[1])).start, _finished(match[2], known.as_of).end
+    )
+
+
+def _vague(match: re.Match[str], known: Calendar) -> Period:
+    raise VagueDaysError
+
+
 def _last(match: re.Match[str], known: Calendar) -> Period:
     if match[2][0] == "m" and known.as_of == current("month", known.as_of).end:
         return months(known.as_of.year, known.as_of.month - _count(match[1]) + 1, _count(match[1]))
@@ -322,6 +337,9 @@ _PHRASES: list[tuple[str, str, _Reader]] = [
      lambda m, c: (c.anchor or _weekend(m, c)).shifted(-7)),
     ("span", r"(?:the )?(week|month) before last", lambda m, c: _finished(m[1], c.as_of, 2)),
     ("day", r"(?:the )?day before yesterday", lambda m, c: last_days(1, c.as_of - timedelta(1))),
+    ("span", rf"(?:the )?(?:last|past|previous) {_COUNT} (?:full|complete|whole|calendar) (week|month)s", _last_whole),
+    ("span", rf"(?:early|earlier|mid|late|later|(?:the )?middle of)[ -](?:in |on in )?"
+     rf"(?:{_MONTH}(?!\.? {_NTH})|(?:this|last|the) (?:week|month|year))", _vague),
     ("rolling", rf"(?:the )?(?:(?:last|past|trailing|latest|most recent|final) |l)"
      rf"{_COUNT}[ -]?(?:full |complete )?{_UNIT}",
      _last),
@@ -361,8 +379,8 @@ _PHRASES: list[tuple[str, str, _Reader]] = [
      lambda m, c: last_days(1, current(m[1], c.as_of).start)),
     ("future", rf"(?:the )?(?:next|coming) (?:{_COUNT} ?)?{_UNIT}", _next),
     ("future", r"tomorrow", lambda m, c: last_days(1, c.as_of + timedelta(1))),
-    ("ending", rf"(?:the )?(?:end|rest|remainder) of (?:(?:the |this )?(week|month|quarter|year)|{_MONTH}{_YEAR})",
-     _rest_of),
+    ("ending", r"(?:at )?(?:the )?(?:end|rest|remainder) of "
+     rf"(?:(?:the |this )?(week|month|quarter|year)|{_MONTH}{_YEAR})", _rest_of),
     ("ending", r"(month|quarter|year)[ -]?end|eom", _rest_of),
     ("span", rf"q([1-4]){_YEAR}", lambda m, c: _nearest(partial(months, month=int(m[1]) * 3 - 2, count=3), m[0], c)),
     # "May" is a month wherever the verb cannot stand.

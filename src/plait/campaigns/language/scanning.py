@@ -228,7 +228,7 @@ class Scanner:
             )
             return len(texts[0]) > 1 and (not is_grammar or self._is_in_capitals(first))
         said = self._folded[self._words[first].start : self._words[last].end]
-        if "_" in self.text[self._words[first].start : self._words[last].end]:
+        if "_" in self.text[self._words[first].start : self._words[last].end] or synonyms.alike(said):
             return True
         if re.search(r"[,;?]", said) and any(meanings[-1:]):
             return False
@@ -315,6 +315,7 @@ class Scanner:
         if len(word.text) < _SHORTEST_MENDED or not word.text.isalpha():
             return None
         if meant := lexicon.mended(word.text):
+            self.mended.append((self.text[word.start : word.end], meant))
             self._texts[at] = meant
             return self._other_at(at)
         for column in self._columns:

@@ -51,6 +51,8 @@ class Threshold:
 
 @dataclass(frozen=True, slots=True)
 class Order:
+    """Sorts the groups by `metric`."""
+
     metric: str
     end: End = "highest"
     """The end to start from. The best cost is the lowest."""
@@ -93,6 +95,8 @@ class Figures:
 
 @dataclass(frozen=True, slots=True)
 class Side:
+    """One side of a comparison: the rows that `filters` keep, on the days of `when`."""
+
     label: str
     filters: tuple[Filter, ...] = ()
     when: When = ALL_DAYS

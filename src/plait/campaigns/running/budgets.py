@@ -10,9 +10,11 @@ from plait.campaigns.data import LEVELS
 from plait.campaigns.plan.days import Period, When
 from plait.campaigns.plan.results import CannotAnswerError, Field
 from plait.campaigns.plan.steps import Figures, Filter
+from plait.campaigns.reader import names_a_part
 from plait.campaigns.running.measuring import Measurer
 from plait.campaigns.running.sums import Group, Summer, Sums
 from plait.campaigns.voice import no_column, one_line, some_of
+from plait.campaigns.wording.budget import set_for_whole
 
 _STATED = ("budget", "daily_budget")
 _CONTEXT = {
@@ -50,14 +52,8 @@ def budgets_for(summer: Summer, filters: Sequence[Filter], when: When = When()) 
                 )
             if others := [each for each in narrowing if each.column != level]:
                 kept[level] &= {group.labels[0] for group in summer.groups([level], others, When(), [])}
-                if any(
-                    each.column not in LEVELS or LEVELS.index(each.column) > LEVELS.index(level)
-                    for each in others
-                ):
-                    summer.notes.append(
-                        f"Budgets are set for whole {catalogue.label(level)}s, so these are the "
-                        f"{catalogue.label(level)}s that hold what was named."
-                    )
+                if names_a_part(others, level):
+                    summer.notes.append(set_for_whole(catalogue.label(level)))
         return name in kept[level]
 
     period = summer.period(when) if when else None

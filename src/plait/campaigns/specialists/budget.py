@@ -4,10 +4,11 @@ from dataclasses import dataclass
 
 from plait.campaigns.analysis.metrics import add_up
 from plait.campaigns.budgets import PacedBudget, members_of, pace_budgets
+from plait.campaigns.data import LEVELS
 from plait.campaigns.plan.agents import BUDGET
 from plait.campaigns.plan.days import Period
 from plait.campaigns.plan.steps import Analysis, Pace
-from plait.campaigns.reader import Reader
+from plait.campaigns.reader import Reader, names_a_part
 from plait.campaigns.specialists.spec import Analysed, CannotAnswerError, Specialist, confidence
 from plait.campaigns.state import BudgetAgentState, Record
 from plait.campaigns.voice import Voice, no_column
@@ -41,6 +42,9 @@ def get_budgets(reader: Reader) -> Budgets:
     names = {name for each in paced for name in each.sources}
     reader.used.update((report, None) for report in reader.source.reports() if report.name in names)
     reader.caveats += [doubt for each in paced for doubt in each.doubts]
+    for level in dict.fromkeys(each.budget.level for each in paced):
+        if level in LEVELS and names_a_part(reader.step.filters, level):
+            reader.shortfalls.append(wording.set_for_whole(level.replace("_", " ")))
     flown = [(each.start, each.as_of, each.end) for each in paced if each.days_elapsed]
     spans = [Period(start, min(day, end or day)) for start, day, end in flown if start and day]
     if spans:
@@ -53,7 +57,9 @@ def _why_none(reader: Reader) -> str:
         own = [member for member in budget.members if member.account == reader.account]
         if any(not member.level or reader.touches(member.level, member.name) for member in own):
             return wording.paced_elsewhere(budget)
-    spent = add_up(reader.rows([], measures=["spend"])).get("spend")
+    # The reader holds whole campaigns, so their spend is not that of a device or a site that was named.
+    is_whole = not names_a_part(reader.step.filters, LEVELS[-1])
+    spent = add_up(reader.rows([], measures=["spend"])).get("spend") if is_whole else None
     so_far = f" Spend in the period is {Voice(reader.account.currency).money(spent)}." if spent else ""
     whose = " for this campaign" if reader.where else ""
     return f"{no_column(['budget'])}{whose}, so pacing cannot be known.{so_far} Set a budget for it first"

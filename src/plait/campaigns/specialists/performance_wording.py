@@ -139,6 +139,8 @@ def _goal(verdict: GoalVerdict, voice: Voice) -> str:
 
 def _move(move: Move, voice: Voice) -> str:
     before, now = voice.figure(move.metric, move.previous), voice.figure(move.metric, move.current)
+    if move.previous is None and move.current is None:
+        return f"{noun(move.metric)} is not defined in either period"
     return f"{noun(move.metric)} {moved(move.change)}, from {before} to {now}"
 
 

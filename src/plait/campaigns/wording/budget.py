@@ -335,3 +335,7 @@ def not_checked(budgets: Sequence[PacedBudget], without: Sequence[str]) -> Itera
 
 def paced_elsewhere(budget: Budget) -> str:
     return f"this account shares the budget {one_line(budget.name)}, which is paced with {budget.account}"
+
+
+def set_for_whole(label: str) -> str:
+    return f"Budgets are set for whole {label}s, so these are the {label}s that hold what was named."

@@ -43,7 +43,7 @@ def figures_for(asked: Asked) -> list[Step]:
         (asked.together.column,) if is_each and asked.together else tuple(draft.by),
         asked.filters,
         draft.when,
-        tuple(draft.having),
+        tuple(dict.fromkeys(draft.having)),
         show=draft.show,
         within=tuple(draft.within),
         average_per=draft.average_per,

@@ -48,7 +48,11 @@ def read_budgets(reading: Reading) -> None:
     if sentence.has("LEFT DURATION") and sentence.has("NEED"):
         _read_days_to_go(reading)
     per_day = one("RATE:date | EVERY:date | METRIC:daily_budget/run_rate")
-    is_free = reading.had("FINISH") and per_day is not None and not reading.had("WOULD:future")
+    is_shared_out = sentence.has("(BUDGET | LEFT) ~ RATE:date") and not sentence.has("METRIC | USED")
+    if is_shared_out and all(budget.per_day for budget in reading.catalogue.source.budgets()):
+        as_metric("daily_budget", one("BUDGET | LEFT"), per_day)
+        per_day = None
+    is_free = (reading.had("FINISH") or is_shared_out) and not reading.had("WOULD:future")
     if per_day and (sentence.has("NEED") or is_free) and not sentence.has("METRIC:conversions/clicks/cpa"):
         is_the_gap = sentence.has("ASK:amount (MORE | EXTRA) | END MOVE:up | ASK:amount ~ NEED ~ MOVE:up")
         as_metric(
@@ -60,7 +64,9 @@ def read_budgets(reading: Reading) -> None:
             one("AVERAGE"),
             one("MOVE"),
         )
-        sentence.take_all(f"{_PACING} | METRIC:spend | MORE | EXTRA | NEW | EVENLY")
+        sentence.take_all(
+            f"{_PACING} | METRIC:spend | MORE | EXTRA | NEW | EVENLY" + " | LEFT" * is_shared_out
+        )
     for found in sentence.each(f"{_SPEND}? NEED ASK:yesno METRIC:spend?"):
         as_metric("expected_spend", *reversed(found.tokens))
         sentence.take_all("VS")
@@ -139,6 +145,20 @@ def _read_shares_used(reading: Reading) -> None:
         if sentence.has(f"{used} | SHARE ~ BUDGET") and (sentence.has(used) or not reading.mentions):
             budget = sentence.take_all("BUDGET")[0]
             sentence.take_all(f"{used} | SHARE")
-            sentence.put(
-                Token("METRIC", "budget_used" if is_share else "budget_spent", budget.start, budget.end), []
-            )
+            key = "budget_used" if is_share else "budget_spent"
+            if _is_of_some_days(reading):
+                key = "spend"
+                if is_share:
+                    reading.refuse("The share of {} is known up to a day, not for some days alone.", budget)
+            sentence.put(Token("METRIC", key, budget.start, budget.end), [])
+
+
+def _is_of_some_days(reading: Reading) -> bool:
+    """ "Used yesterday" is that day's spend, where "used by yesterday" counts from the start of the flight."""
+    starts = [budget.start for budget in reading.catalogue.source.budgets()]
+    return any(
+        each.when.last_days or each.when.has_gaps or (each.when.start and each.when.start not in starts)
+        for each in reading.stretches
+        if each.token.value not in ("month", "current", "ending")
+        or "week" in reading.sentence.said(each.token)
+    )

@@ -1,18 +1,19 @@
-"""How periods join: ranges, "since" and "before", days left out, days of the week, lists and comparisons."""
+"""The stretches of days in an ask: ranges, "since" and "before", days left out and days of the week."""
 
 import re
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import timedelta
-from itertools import chain, pairwise
+from itertools import chain
 
 from plait.campaigns.language.draft import Reading, Stretch
-from plait.campaigns.language.periods import Calendar, Dating
+from plait.campaigns.language.periods import Calendar, Dating, VagueDaysError
 from plait.campaigns.language.tokens import Token
-from plait.campaigns.plan.days import NO_YEAR, NoYearError, Period, When, current, last_days, preceding
+from plait.campaigns.plan.days import NoYearError, Period, When, last_days, preceding
 
 _DAY = timedelta(1)
-_UNIT_DAYS = {"date": 1, "week": 7, "month": 30}
+UNIT_DAYS = {"date": 1, "week": 7, "month": 30}
+WHICH_DAYS = "I cannot tell which days {} means. Give the first and the last."
 _NO_DATES = (
     "{} cannot be applied: the data has no date column. Ask without a period, or export the report by day."
 )
@@ -50,6 +51,7 @@ class Days:
         self._read_ranges()
         self._read_bounds()
         self._read_exceptions()
+        self._refuse_past_endings()
         spans = [token for token in self.sentence.tokens if token.tag == "SPAN"]
         self.reading.stretches = [Stretch(token, self._when[token.start]) for token in spans]
         self.sentence.drop(*spans)
@@ -59,7 +61,7 @@ class Days:
         for found in sentence.each("(count=NUMBER:) (EXTRA | MORE:highest)? (unit=UNIT)"):
             position = sentence.tokens.index(found["count"])
             before = sentence.tokens[position - 1] if position else None
-            days = round(found["count"].number * _UNIT_DAYS[found["unit"].value])
+            days = round(found["count"].number * UNIT_DAYS[found["unit"].value])
             if (before and (before.tag == "END" or before.value == "which")) or not 0 < days < 10_000:
                 continue
             is_over = before is not None and sentence.said(before).lower() in ("over", "within")
@@ -119,6 +121,8 @@ class Days:
             self.reading.refuse(
                 "{} cannot be applied: the data's dates have no year, so no days of the week.", token
             )
+        except VagueDaysError:
+            self.reading.refuse(WHICH_DAYS, token)
         except (ValueError, OverflowError):
             self.reading.refuse("{} is not a date. Write it as 2025-04-15.", token)
         else:
@@ -150,10 +154,11 @@ class Days:
             if token.value == "weekday" and sentence.said(token).lower().startswith("last"):
                 is_paired = ["this", sentence.said(token).lower().split()[-1]] in names
                 period = period.shifted(-7 * is_paired)  # "Last Monday vs this Monday".
-            elif (
-                period in seen and token.value != "weekday"
-            ):  # "Today vs yesterday", or two months on the 31st.
-                period = preceding(period)
+            elif period in seen and token.value != "weekday":
+                if not self.reading.had("VS", "THAN", "COMPARE", "CMP", "MOVE", "MORE", "AND:", "AND:or"):
+                    sentence.drop(token)  # "Valentine's Day, Feb 14" names one day twice.
+                    continue
+                period = preceding(period)  # "Today vs yesterday", or two months on the 31st.
             seen.append(anchor := period)
             is_rolling = token.value == "rolling" or sentence.said(token).lower() in ("yesterday", "today")
             if is_rolling and period.end == self.calendar.as_of:
@@ -254,6 +259,15 @@ class Days:
                 '{} can mean that day alone, or from then on. Say "on" or "since".', bound, day
             )
 
+    def _refuse_past_endings(self) -> None:
+        """ "Spend at the end of January" is of its last days, of a number that nobody said."""
+        if self.reading.had("BUDGET", "LEFT", "WOULD", "TOPIC", "REST"):
+            return
+        for found in self.sentence.each("SPAN:ending"):
+            when = self._when[found.tokens[0].start]
+            if when.start and when.end and when.end <= self.calendar.as_of:
+                self.reading.refuse(WHICH_DAYS, *found.tokens)
+
     def _read_exceptions(self) -> None:
         sentence = self.sentence
         listed = "SPAN ((AND:/or/comma | IN:)+ SPAN)*"
@@ -266,171 +280,6 @@ class Days:
                 weekdays=tuple(number for number in range(7) if number not in dropped) if dropped else (),
             )
             self._put([token for token in found.tokens if token.tag != "METRIC"], when, "except")
-
-    def join(self) -> None:
-        """Make the stretches that no other rule took into one period, or several to set side by side."""
-        reading, groups = self.reading, list[When]()
-        stretches = reading.stretches
-        if not stretches:
-            return
-        shared = [s for s in stretches if s.token.value == "except"]
-        rest = [s for s in stretches if s not in shared]
-        weekdays = [s for s in rest if s.token.value == "weekdays"]
-        dated = [s for s in rest if s not in weekdays]
-        if weekdays and dated and not (len(rest) == 2 and self._are_opposed(*rest)):
-            narrowing, rest = (
-                (dated, weekdays) if len(weekdays) > 1 and len(dated) == 1 else (weekdays, dated)
-            )
-            numbers = tuple(sorted({number for s in narrowing for number in s.when.weekdays}))
-            shared += [Stretch(narrowing[0].token, When(weekdays=numbers))] if numbers else narrowing
-        for earlier, stretch in zip([None, *rest], rest, strict=False):
-            if earlier and self._narrow_each_other(earlier, stretch):
-                groups[-1] = self._both(groups[-1], stretch.when)
-            else:
-                if (
-                    earlier
-                    and self.sentence.touch(earlier.token, stretch.token)
-                    and not self._has_a_sign(earlier, stretch)
-                ):
-                    reading.refuse(
-                        "I cannot tell which days {} means. Give the first and the last.",
-                        earlier.token,
-                        stretch.token,
-                    )
-                groups.append(stretch.when)
-        opposed = any(self._are_opposed(*pair) for pair in pairwise(rest))
-        if len(groups) > 1 and reading.had("TOTAL") and not opposed:
-            groups = [self.union(groups)]
-        for each in shared:
-            groups = [self._both(group, each.when) for group in groups or [When()]]
-        reading.draft.periods = groups
-        reading.draft.compares = reading.draft.compares or (opposed and len(groups) > 1)
-        if len(groups) == 1:
-            self._against_the_usual(groups[0])
-        if len(stretches) == 1 and stretches[0].token.value == "step":
-            period = self.ends(groups[0])
-            before = preceding(period)
-            if period.end > self.calendar.as_of:  # A month under way goes against as much of the last.
-                before = Period(
-                    before.start, min(before.end, before.start + (self.calendar.as_of - period.start))
-                )
-            reading.draft.periods.append(_when(before))
-            reading.draft.compares = True
-
-    def _against_the_usual(self, when: When) -> None:
-        """ "Yesterday against the average", "the weekend against the rest", and "compared with last week"."""
-        reading, sentence, draft = self.reading, self.sentence, self.reading.draft
-        opposing = "(VS | THAN | CMP:>/</better/worse | COMPARE (IN:with | TO) | TO | IN:with)"
-        found = sentence.find(
-            f"{opposing} (IN | PRONOUN | EVERY:date | WHOLE)* (usual=AVERAGE | ALLTIME | REST | "
-            f"WHOLE) (EVERY:date | AVERAGE | UNIT | RATE:date)*"
-        )
-        stretch = reading.stretches[0].token
-        is_of_items = sentence.has("ASK:which/count ~ (COLUMN | NOUN | UNIT)") or (
-            reading.mentions
-            and found
-            and found["usual"].tag in ("REST", "WHOLE")
-            and not found.tagged("UNIT")
-        )
-        if found and not is_of_items and (found.tokens[0].tag not in ("TO", "IN") or reading.had("COMPARE")):
-            usual = When(self.calendar.first_day)
-            if found["usual"].tag == "REST":
-                others = tuple(number for number in range(7) if number not in when.weekdays)
-                usual = (
-                    replace(when, weekdays=others)
-                    if when.weekdays
-                    else replace(usual, without=(self.ends(when),))
-                )
-            draft.periods.append(usual)
-            draft.compares = draft.against_usual = True
-            draft.average_per = "date"
-            sentence.drop(*found.tokens)
-            sentence.take_all("MORE")
-            return
-        leads = [
-            token for token in sentence.tokens if token.end <= stretch.start and token.tag not in ("IN", "TO")
-        ][-1:]
-        is_the_baseline = (
-            leads
-            and leads[0].tag in ("VS", "THAN", "COMPARE", "CMP")
-            and not any(leads[0].end <= m.token.start < stretch.start for m in reading.mentions)
-        )
-        if (
-            is_the_baseline
-            and len(reading.mentions) < 2
-            and not (reading.earlier and reading.earlier.periods)
-            and not when.has_gaps
-        ):
-            period, as_of = self.ends(when), self.calendar.as_of
-            if (
-                period.end < as_of
-            ):  # What is compared with last week is this week; with April 3, the latest day.
-                unit = next(
-                    (unit for unit in ("day", "month") if period == current(unit, period.start)), None
-                )
-                if (
-                    period.days == _UNIT_DAYS["week"]
-                    and period.start.year != NO_YEAR
-                    and period.start.weekday() == 0
-                ):
-                    unit = "week"
-                now = current(unit, as_of) if unit else last_days(period.days, as_of)
-                draft.periods.insert(0, _when(now))
-                draft.compares = True
-
-    def _has_a_sign(self, first: Stretch, second: Stretch) -> bool:
-        return bool(self.sentence.text[first.token.end : second.token.start].strip())
-
-    def _are_opposed(self, first: Stretch, second: Stretch) -> bool:
-        between = [t for t in self.sentence.original if first.token.end <= t.start < second.token.start]
-        is_opposed = any(
-            token.tag in ("VS", "THAN", "COMPARE", "CMP") or token.value == "or" for token in between
-        )
-        return is_opposed or (
-            self.reading.had("MOVE", "COMPARE")
-            and not self._narrow_each_other(first, second)
-            and bool(first.when.weekdays) == bool(second.when.weekdays)
-        )
-
-    def _narrow_each_other(self, first: Stretch, second: Stretch) -> bool:
-        between = [t for t in self.sentence.original if first.token.end <= t.start < second.token.start]
-        if any(
-            token.tag in ("VS", "THAN", "COMPARE", "CMP", "MOVE") or token.value == "or" for token in between
-        ):
-            return False
-        if first.when.weekdays or second.when.weekdays:
-            return False
-        one, other = self.ends(first.when), self.ends(second.when)
-        is_open = {first.token.value, second.token.value} & {"bound", "since"}
-        is_listed = any(token.tag in ("AND", "TO") for token in between)
-        return one.start <= other.end and other.start <= one.end and bool(is_open or not is_listed)
-
-    def _both(self, one: When, other: When) -> When:
-        weekdays = tuple(sorted(set(one.weekdays) & set(other.weekdays))) or one.weekdays or other.weekdays
-        gaps = replace(one, without=one.without + other.without, weekdays=weekdays)
-        if not (other.start or other.end or other.last_days):
-            return gaps
-        first, second = self.ends(one), self.ends(other)
-        return replace(
-            gaps, start=max(first.start, second.start), end=min(first.end, second.end), last_days=None
-        )
-
-    def union(self, whens: Sequence[When]) -> When:
-        if all(when.weekdays for when in whens):
-            return replace(
-                whens[0], weekdays=tuple(sorted({number for when in whens for number in when.weekdays}))
-            )
-        periods, gaps = sorted(map(self.ends, whens)), []
-        reached = periods[0].end
-        for period in periods[1:]:
-            if period.start > reached + _DAY:
-                gaps.append(Period(reached + _DAY, period.start - _DAY))
-            reached = max(reached, period.end)
-        return When(periods[0].start, reached, without=(*gaps, *whens[0].without), weekdays=whens[0].weekdays)
-
-
-def _when(period: Period) -> When:
-    return When(period.start, period.end)
 
 
 def _counting_back(days: int) -> Dating:

@@ -16,6 +16,9 @@ _EVENTS = {
     "signup": {"signup", "sign", "registration"},
     "conversation": {"conversation", "conversa", "conversacione"},
 }
+# Each is filler elsewhere, and before "cost" names a cost that is not the spend.
+_OTHER_COSTS = ("data", "net", "gross")
+_PEOPLE = ("customer", "user", "visitor", "viewer", "person")
 _VIEWS = ("view", "play")
 
 
@@ -27,6 +30,14 @@ _MONEY_GOES = re.compile(
 def read_metrics(reading: Reading) -> None:
     sentence = reading.sentence
     _read_words_of_two_senses(reading)
+    for found in sentence.each("(PER | AVERAGE) (who=FILLER:plain) METRIC:spend"):
+        if sentence.said(found["who"]).lower() in _PEOPLE:
+            reading.refuse(
+                'The data does not count each {}. Name what it does, as in "cost per click".', found["who"]
+            )
+    for found in sentence.each("(kind=FILLER:plain) METRIC:spend"):
+        if sentence.said(found["kind"]).lower() in _OTHER_COSTS and sentence.touch(*found.tokens):
+            reading.refuse("The data has no column for {}.", *found.tokens)
     for found in sentence.each("METRIC:spend METRIC:spend | LEFT LEFT"):
         sentence.drop(found.tokens[1])
     for found in sentence.each("(people=FILLER:plain) METRIC:reach"):
@@ -36,6 +47,10 @@ def read_metrics(reading: Reading) -> None:
     for token in [token for token in sentence.tokens if token.tag == "METRIC"]:
         if key := _key(reading, token):
             sentence.put(replace(token, value=key), [token])
+    for found in sentence.each("(verb=METRIC:spend) IN: (cost=METRIC)"):
+        # In "what did we pay in fees?" the first is only the verb.
+        if found["cost"].value in reading.catalogue.extras and _is_money(reading, found["cost"]):
+            sentence.drop(found["verb"])
     _read_pairs(reading)
     for found in sentence.each("(metric=METRIC) (noun=FILLER:plain)"):
         is_another = sentence.said(found["noun"]).lower() in (
@@ -216,8 +231,9 @@ def _read_pairs(reading: Reading) -> None:
         if left != right and (key := _joined(catalogue, left, operator, right)):
             sentence.merge(tokens, "METRIC", key)
 
-    for found in sentence.each("(a=METRIC) (NOT:minus | MORE:lowest | BOUND:after) TOTAL? (b=METRIC:spend)"):
-        join(found.tokens, found["a"].value, "-", "spend")
+    for found in sentence.each("(a=METRIC) (NOT:minus | MORE:lowest | BOUND:after) TOTAL? (b=METRIC)"):
+        if found["b"].value == "spend" or (found.tagged("NOT") and _is_money(reading, found["b"])):
+            join(found.tokens, found["a"].value, "-", found["b"].value)
     for found in sentence.each("(a=METRIC) TO (b=METRIC) (RATIO | METRIC:cvr)"):
         a, b = found["a"], found["b"]
         top, bottom = (a, b) if _is_money(reading, a) or _is_money(reading, b) else (b, a)
@@ -258,7 +274,9 @@ def _read_pairs(reading: Reading) -> None:
         key = found["a"].value
         if sentence.said(found.tokens[1]).lower().startswith("ratio") and len(reading.mentions) > 1:
             continue  # It is the ratio of one item to another.
-        if key == "spend":
+        if sentence.said(*found.tokens).lower().split() in (["return", "rate"], ["return", "rates"]):
+            reading.refuse("The data has no column of returned orders, so {} cannot be given.", *found.tokens)
+        elif key == "spend":
             sentence.merge(found.tokens, "METRIC", "run_rate")
         elif not reading.is_ratio(key) and sentence.touch(*found.tokens):
             is_of_views = any(word in key for word in (*_VIEWS, "engagement", "interaction"))

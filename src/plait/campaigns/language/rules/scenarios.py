@@ -179,6 +179,11 @@ class Scenarios:
             cut := sentence.find("(BY | PER | ASK:which) COLUMN")
         ):
             reading.refuse("I cannot split a forecast {}. Name one item at a time.", *cut.tokens)
+        if not reading.mentions and (where := sentence.find("ASK:where NEED")):
+            reading.refuse(
+                'I cannot answer {} with a forecast. Name an item, or ask "which is best?".',
+                *where.tokens,
+            )
         sentence.take_all(_SPENT)
         for token in sentence.take_all("TOPIC | END"):
             reading.refuse("I cannot fit {} into a what-if. Ask about it on its own.", token)

@@ -1,32 +1,24 @@
-"""The shape of the answer: rankings, breakdowns, counts, shares, averages and changes."""
+"""The shape of the answer: breakdowns, counts, averages and changes, and then rankings and shares."""
 
 from typing import cast
 
 from plait.campaigns.catalogue.formulas import COUNT_OF
-from plait.campaigns.language.draft import Direction, Mention, Ranking, Reading
+from plait.campaigns.language.draft import Direction, Ranking, Reading
+from plait.campaigns.language.rules.rankings import Rankings
+from plait.campaigns.language.rules.shares import read_shares
 from plait.campaigns.language.tokens import Found, Token
-from plait.campaigns.plan.steps import TIME_COLUMNS, End, Threshold
+from plait.campaigns.plan.steps import TIME_COLUMNS, Threshold
 
-MOST_RANKED = 50
-_USUAL_LIMIT = 10
 _GROUPS = "(COLUMN | NOUN | UNIT)"
-_ENDS: dict[str, End] = {
-    "biggest": "highest",
-    "smallest": "lowest",
-    "cheap": "lowest",
-    "dear": "highest",
-    "top": "best",
-    "rank": "best",
-    "bottom": "worst",
-}
-_WEAK_ENDS = ("top", "bottom", "rank")
 _EVERYDAY = ("campaign", "order", "creative", "client", "advertiser", "line_item")
 _LONGEST_DAILY = 45
+_WEEK_PARTS = ((5, 6), (0, 1, 2, 3, 4))
 
 
 class Shapes:
     def __init__(self, reading: Reading) -> None:
         self.reading, self.sentence, self.draft = reading, reading.sentence, reading.draft
+        self._plural = False
 
     def read(self) -> None:
         self._covering()
@@ -35,9 +27,9 @@ class Shapes:
         self._moves()
         self._averages()
         self._breakdowns()
-        self._rankings()
+        Rankings(self.reading, self._plural).read()
         self._place()
-        self._shares()
+        read_shares(self.reading)
         self._medians_and_the_rest()
         self._totals()
 
@@ -194,6 +186,10 @@ class Shapes:
             }
             moves = moves or [ends[found["more"].value]]
             sentence.drop(found["more"])
+        # "Is CTR better on weekends?" sets them against the other days.
+        is_a_part = len(draft.periods) == 1 and draft.when.weekdays in _WEEK_PARTS and not draft.sides
+        if is_a_part and not moves and self.reading.had("ASK:yesno") and sentence.take("MORE"):
+            moves = ["any"]
         earlier = self.reading.earlier
         leans_back = bool(
             len(draft.periods) == 1 and earlier and earlier.periods and self.reading.had("PRONOUN")
@@ -319,8 +315,6 @@ class Shapes:
                 reading.refuse("The data has no column for {}.", found["noun"])
         self._other_groups()
 
-    _plural = False
-
     def _other_groups(self) -> None:
         """A column that no "by" or "which" leads is still broken down, unless it is only a way of speaking."""
         sentence, draft, reading = self.sentence, self.draft, self.reading
@@ -370,196 +364,6 @@ class Shapes:
                 places = [c for c in ("region", "placement", "site", "network") if c in held]
                 draft.by += places[: sentence.has("ASK:where")] or filter(None, [reading.catalogue.unit])
 
-    def _rankings(self) -> None:
-        sentence, draft = self.sentence, self.draft
-        if (more := sentence.find("MORE")) and (draft.sides or draft.by or len(draft.periods) > 1):
-            sentence.merge(more.tokens, "END", more.tokens[0].value)
-        if (than := sentence.find("CMP")) and draft.sides and not sentence.has("CMP NUMBER"):
-            ends = {
-                ">": "highest",
-                "<": "lowest",
-                "cheaper": "cheap",
-                "dearer": "dear",
-                "better": "best",
-                "worse": "worst",
-            }
-            if end := ends.get(than.tokens[0].value):
-                sentence.merge(than.tokens, "END", end)
-        limits: dict[int, int] = {}
-        for found in sentence.each(
-            "(end=END) (number=NUMBER:) | (before=NUMBER:) (METRIC | IN | TO | ASK:yesno | "
-            "PRONOUN:that | TOPIC:performance | MOVE | ACTIVE)* (after=END)"
-        ):
-            number, end_token = found.get("number") or found["before"], found.get("end") or found["after"]
-            if number.number >= 1 and number.number == int(number.number):
-                limits[end_token.start] = min(MOST_RANKED, int(number.number))
-                sentence.drop(number)
-        skips = {
-            found["end"].start: int(found["place"].value)
-            for found in sentence.each("(place=ORDINAL) (end=END)")
-        }
-        for found in sentence.each("(place=ORDINAL) END"):
-            sentence.drop(found["place"])
-        ends_said = [token for token in sentence.tokens if token.tag == "END"]
-        sorted_by = self._sorted_by() if ends_said else []
-        rankings: list[tuple[Token, Ranking]] = []
-        for token in ends_said:
-            metric = self._metric_of(token, sorted_by)
-            ranking = Ranking(
-                _ENDS.get(token.value, cast("End", token.value)), metric, limits.get(token.start)
-            )
-            if rankings and not self._is_apart(rankings[-1][0], token, rankings[-1][1], ranking):
-                earlier_token, earlier = rankings.pop()
-                end = (
-                    earlier.end
-                    if token.value in _WEAK_ENDS and earlier_token.value != "rank"
-                    else ranking.end
-                )
-                ranking = Ranking(end, ranking.metric or earlier.metric, earlier.limit or ranking.limit)
-                token = token if earlier_token.value == "rank" and ranking.limit else earlier_token
-            rankings.append((token, ranking))
-        if (
-            len(rankings) == 2
-            and rankings[0][1].metric != rankings[1][1].metric
-            and not self._are_listed(rankings[0][0], rankings[1][0])
-        ):
-            inner = next((pair for pair in rankings if pair[1].limit), rankings[1])
-            rankings.remove(inner)
-            draft.then, rankings = rankings[0][1], [inner]
-        shared_limit = next((ranking.limit for _, ranking in rankings if ranking.limit), None)
-        for token, ranking in rankings:
-            usual = (
-                None if token.value == "rank" else _USUAL_LIMIT if self._plural and len(rankings) == 1 else 1
-            )
-            if not draft.by and self.reading.earlier and not self.reading.had("ASK"):
-                usual = None
-            draft.rankings.append(
-                Ranking(
-                    ranking.end,
-                    ranking.metric or self._implied(token),
-                    ranking.limit or shared_limit or usual,
-                    bool(shared_limit),
-                    skips.get(token.start, 0),
-                )
-            )
-        is_bare = not (
-            draft.having
-            or draft.move
-            or draft.topics
-            or self.reading.earlier
-            or sentence.has("METRIC | TOPIC")
-        )
-        for token in ends_said:
-            if is_bare and sentence.said(token).lower() in ("most", "least", "fewest", "highest", "lowest"):
-                self.reading.refuse("{} of what? Name a metric, such as spend or clicks.", token)
-        sentence.drop(*ends_said)
-
-    def _sorted_by(self) -> list[Token]:
-        return [found["metric"] for found in self.sentence.each("BY: (TOTAL | FILLER)? (metric=METRIC)")]
-
-    def _metric_of(self, end: Token, sorted_by: list[Token]) -> str | None:
-        tokens = self.sentence.tokens
-        position = tokens.index(end)
-        following = [
-            t
-            for t in tokens[position + 1 :]
-            if t.tag not in ("TOTAL", "FILLER", "WHOLE", "TOPIC", "RELATIVE")
-        ]
-        if following and following[0].tag == "METRIC":
-            return following[0].value
-        next_end = min((t.start for t in following if t.tag == "END"), default=len(self.sentence.text))
-        if own := [token for token in sorted_by if end.start < token.start < next_end] or sorted_by:
-            return own[0].value
-        if position and tokens[position - 1].tag == "METRIC":
-            return tokens[position - 1].value
-        metrics = [token for token in tokens if token.tag == "METRIC"]
-        if end.value in ("cheap", "dear"):
-            metrics = [token for token in metrics if self.reading.is_ratio(token.value)]
-        nearest = min(metrics, key=lambda token: abs(token.start - end.start), default=None)
-        return nearest.value if nearest else None
-
-    def _implied(self, end: Token) -> str | None:
-        if end.value in ("cheap", "dear") and not self.draft.move:
-            return self.reading.catalogue.main_cost
-        return (
-            "spend"
-            if end.value in ("biggest", "smallest") and not (self.draft.move or self.reading.earlier)
-            else None
-        )
-
-    def _are_listed(self, first: Token, second: Token) -> bool:
-        return any(
-            token.tag in ("AND", "VS") and token.value != "comma"
-            for token in self.sentence.between(first, second)
-        )
-
-    def _is_apart(self, first: Token, second: Token, one: Ranking, other: Ranking) -> bool:
-        """ "Top 3 with the lowest CTR" is one ranking. "Best and worst" are two."""
-        if first.value == "rank":
-            return False
-        return self._are_listed(first, second) or (
-            one.metric != other.metric and None not in (one.metric, other.metric)
-        )
-
-    def _shares(self) -> None:
-        sentence, draft, reading = self.sentence, self.draft, self.reading
-        shares = sentence.take_all("SHARE | RELATIVE:percent")
-        if not shares:
-            return
-        is_a_gap = len(draft.periods) > 1 or reading.had("COMPARE", "THAN", "CMP", "MORE")
-        if (
-            draft.compares
-            and is_a_gap
-            and not sentence.has("IN:of")
-            and sentence.said(shares[0]).lower() != "share"
-        ):
-            return
-        if draft.show == "count":
-            return
-        draft.show = "share"
-        mentions = sorted(reading.mentions, key=lambda mention: mention.token.start)
-        is_part_otherwise = bool(draft.by or draft.having) or (draft.when.has_gaps and not draft.sides)
-        shared = [mention for mention in mentions if mention.filter in draft.filters]
-        after = [mention for mention in shared if mention.token.start > shares[0].start]
-        parts = [m for m in shared if m.filter.column not in draft.by and not m.filter.exclude]
-        if draft.by and parts and not draft.having and self._is_each_its_own_whole(shares[0], parts[-1]):
-            draft.within_each = True
-            whole = [mention for mention in shared if mention is not parts[-1]]
-        elif is_part_otherwise:
-            whole = [m for m in shared if m.filter.column not in draft.by]
-        elif draft.sides or (len(after) < len(shared) and after):
-            whole = after if not draft.sides else shared
-        else:
-            whole = self._whole_of(shared)
-        draft.within = [mention.filter for mention in whole]
-        draft.filters = [each for each in draft.filters if each not in draft.within]
-
-    def _is_each_its_own_whole(self, share: Token, part: Mention) -> bool:
-        """ "What share of each IO's spend is CTV?" and "CTV share by IO", but not "share of CTV spend by IO"."""
-        sentence = self.sentence
-        if part.token.end <= share.start:
-            return sentence.touch(part.token, share)
-        between = [token for token in sentence.original if share.end <= token.start < part.token.start]
-        return any(token.tag in ("PER", "PRONOUN") for token in between) and any(
-            t.tag == "METRIC" for t in between
-        )
-
-    def _whole_of(self, mentions: list[Mention]) -> list[Mention]:
-        """In "what share of BLR's spend is CTV", the names up to the first verb are the whole."""
-        sentence = self.sentence
-        for position in range(1, len(mentions)):
-            first, second = mentions[position - 1].token, mentions[position].token
-            between = [
-                t for t in sentence.original if first.end <= t.start < second.start and t.tag != "COLUMN"
-            ]
-            metric = next((t for t in sentence.original if t.tag == "METRIC"), None)
-            lead = sentence.text[metric.end : mentions[0].token.start].lower().split() if metric else []
-            if between and set(lead) <= {"in", "on", "for", "the", "of", "within", "from", "among"}:
-                return mentions[:position]
-            if between and all(t.tag == "IN" or t.value == "<=" for t in between):
-                return mentions[position:]
-        return []
-
     def _totals(self) -> None:
         """ "What did the ads with no purchases cost?" asks for one sum, where "which ads" asks for a list."""
         sentence, draft, reading = self.sentence, self.draft, self.reading
@@ -573,7 +377,7 @@ class Shapes:
         lists = reading.had("ASK:which", "ASK:who", "PER") or sentence.has("BY: TOTAL")
         if (
             draft.show == "figures"
-            and draft.by
+            and (draft.by or (draft.rankings and reading.had("TOTAL")))
             and narrows
             and asks_for_a_sum
             and not lists

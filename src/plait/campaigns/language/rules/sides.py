@@ -33,7 +33,8 @@ def read_sides(reading: Reading) -> None:
         kept = [kept[0][:1]] if draft.sides else []
     else:
         draft.sides = [_side(reading, item) for item in kept]
-    draft.filters = [m.filter for m in mentions if not any(m in item for item in kept)]
+    shared = (m.filter for m in mentions if not any(m in item for item in kept))
+    draft.filters = list(dict.fromkeys(shared))
     draft.filters += second_list
     draft.as_ratio = sentence.has("RATIO") and not sentence.has(
         "METRIC:ctr/cvr/completion_rate/viewability RATIO"

@@ -1,0 +1,101 @@
+"""More invented exports, with the headers and naming habits of an agency's platforms."""
+
+from collections.abc import Iterator
+from datetime import date
+from itertools import product
+
+from benchmarks.questions.delivery import Row, days, funnel
+
+
+def travel() -> Iterator[Row]:
+    """The Trade Desk, 2026-01-05 to 2026-03-11."""
+    groups = {
+        "FY26_Ski_Prospecting": ["Ski_InMarket", "Ski_Contextual"],
+        "FY26_Beach_Prospecting": ["Beach_Families", "Beach_Lookalike"],
+        "FY26_Retargeting": ["RT_Cart_7d", "RT_Visitors_30d"],
+    }
+    sites = ["weather.example", "news.example", "recipes.example", "games.example"]
+    for day, campaign, site, device in product(
+        days(date(2026, 1, 5), 66), groups, sites, ["PC", "Mobile", "Tablet"]
+    ):
+        for group in groups[campaign]:
+            if group == "Beach_Lookalike" and day < date(2026, 2, 10):
+                continue
+            shown, clicks, spend, booked = funnel((group, site, device), day, 5000, 0.004, 0.05)
+            booked *= site != "games.example"
+            yield {
+                "Date": day,
+                "Campaign": campaign,
+                "Ad Group": group,
+                "Site": site,
+                "Device Type": device,
+                "Advertiser Currency Code": "GBP",
+                "Bids": shown * (3 + len(site) % 4),
+                "Impressions": shown,
+                "Clicks": clicks,
+                "Advertiser Cost (Adv Currency)": spend,
+                "Data Cost (Adv Currency)": round(spend * 0.01 * (len(group) % 9), 2),
+                "Conversions": booked,
+                "Conversion value": round(booked * (180 + 11 * len(group)), 2),
+            }
+
+
+def insurer() -> Iterator[Row]:
+    """Microsoft Advertising keywords, 2025-09-01 to 2025-10-23."""
+    keywords = {
+        "Auto - Brand": ["safeco auto", "safeco login"],
+        "Auto - Generic": ["car insurance quote", "cheap car insurance", "sr22 insurance"],
+        "Home - Generic": ["home insurance", "flood cover"],
+        "Pet - Competitor": ["petplan alternative", "dog insurance"],
+    }
+    for day, campaign, device, match in product(
+        days(date(2025, 9, 1), 53), keywords, ["Computer", "Smartphone"], ["Exact", "Broad"]
+    ):
+        for keyword in keywords[campaign]:
+            if keyword == "sr22 insurance" and day > date(2025, 10, 12):
+                continue
+            shown, clicks, spend, quotes = funnel((keyword, device, match), day, 900, 0.04, 0.06)
+            yield {
+                "TimePeriod": day,
+                "CampaignName": campaign,
+                "Keyword": keyword,
+                "BidMatchType": match,
+                "DeviceType": device,
+                "CurrencyCode": "USD",
+                "Impressions": shown,
+                "Clicks": clicks,
+                "Spend": round(spend * 6, 2),
+                "Conversions": quotes * (keyword != "flood cover"),
+                "Phone calls": clicks // 17,
+            }
+
+
+def fashion() -> Iterator[Row]:
+    """TikTok, 2025-11-03 to 2025-12-07."""
+    ads = ["UGC_Haul_15s", "UGC_Unboxing_30s", "Studio_Lookbook_15s", "Spark_Creator_GRWM", "Carousel_Gifts"]
+    for day, campaign, ad, country, age in product(
+        days(date(2025, 11, 3), 35),
+        ["Black Friday", "Evergreen"],
+        ads,
+        ["Germany", "France", "Spain"],
+        ["18-24", "25-34", "35-44"],
+    ):
+        if campaign == "Black Friday" and not date(2025, 11, 17) <= day <= date(2025, 12, 1):
+            continue
+        shown, clicks, spend, sold = funnel((campaign, ad, country, age), day, 3000, 0.011, 0.04)
+        yield {
+            "By Day": day,
+            "Campaign name": campaign,
+            "Ad name": ad,
+            "Country": country,
+            "Age": age,
+            "Currency": "EUR",
+            "Cost": spend,
+            "Impressions": shown,
+            "Clicks (destination)": clicks,
+            "Paid likes": shown // (40 + 5 * len(ad)),
+            "Paid follows": clicks // 9,
+            "Adds to cart": sold * 3 + clicks // 20,
+            "Purchases": sold,
+            "Purchase value": round(sold * (40 + len(ad) + len(country)), 2),
+        }

@@ -1,0 +1,62 @@
+"""Shares: which of the names are the part, and which the whole."""
+
+from plait.campaigns.language.draft import Mention, Reading
+from plait.campaigns.language.tokens import Sentence, Token
+
+
+def read_shares(reading: Reading) -> None:
+    sentence, draft = reading.sentence, reading.draft
+    shares = sentence.take_all("SHARE | RELATIVE:percent")
+    if not shares:
+        return
+    is_a_gap = len(draft.periods) > 1 or reading.had("COMPARE", "THAN", "CMP", "MORE")
+    if (
+        draft.compares
+        and is_a_gap
+        and not sentence.has("IN:of")
+        and sentence.said(shares[0]).lower() != "share"
+    ):
+        return
+    if draft.show == "count":
+        return
+    draft.show = "share"
+    mentions = sorted(reading.mentions, key=lambda mention: mention.token.start)
+    is_part_otherwise = bool(draft.by or draft.having) or (draft.when.has_gaps and not draft.sides)
+    shared = [mention for mention in mentions if mention.filter in draft.filters]
+    after = [mention for mention in shared if mention.token.start > shares[0].start]
+    parts = [m for m in shared if m.filter.column not in draft.by and not m.filter.exclude]
+    if draft.by and parts and not draft.having and _is_each_its_own_whole(sentence, shares[0], parts[-1]):
+        draft.within_each = True
+        whole = [mention for mention in shared if mention is not parts[-1]]
+    elif is_part_otherwise:
+        whole = [m for m in shared if m.filter.column not in draft.by]
+    elif draft.sides or (len(after) < len(shared) and after):
+        whole = after if not draft.sides else shared
+    else:
+        whole = _whole_of(sentence, shared)
+    draft.within = [mention.filter for mention in whole]
+    draft.filters = [each for each in draft.filters if each not in draft.within]
+
+
+def _is_each_its_own_whole(sentence: Sentence, share: Token, part: Mention) -> bool:
+    """ "What share of each IO's spend is CTV?" and "CTV share by IO", but not "share of CTV spend by IO"."""
+    if part.token.end <= share.start:
+        return sentence.touch(part.token, share)
+    between = [token for token in sentence.original if share.end <= token.start < part.token.start]
+    return any(token.tag in ("PER", "PRONOUN") for token in between) and any(
+        t.tag == "METRIC" for t in between
+    )
+
+
+def _whole_of(sentence: Sentence, mentions: list[Mention]) -> list[Mention]:
+    """In "what share of BLR's spend is CTV", the names up to the first verb are the whole."""
+    for position in range(1, len(mentions)):
+        first, second = mentions[position - 1].token, mentions[position].token
+        between = [t for t in sentence.original if first.end <= t.start < second.start and t.tag != "COLUMN"]
+        metric = next((t for t in sentence.original if t.tag == "METRIC"), None)
+        lead = sentence.text[metric.end : mentions[0].token.start].lower().split() if metric else []
+        if between and set(lead) <= {"in", "on", "for", "the", "of", "within", "from", "among"}:
+            return mentions[:position]
+        if between and all(t.tag == "IN" or t.value == "<=" for t in between):
+            return mentions[position:]
+    return []

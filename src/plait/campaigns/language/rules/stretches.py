@@ -1,0 +1,178 @@
+"""How stretches of days join: one narrows another, or they are listed, added up or compared."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from datetime import timedelta
+from itertools import pairwise
+
+from plait.campaigns.language.draft import Stretch
+from plait.campaigns.language.rules.days import UNIT_DAYS, WHICH_DAYS, Days
+from plait.campaigns.plan.days import NO_YEAR, Period, When, current, last_days, preceding
+
+_DAY = timedelta(1)
+
+
+class Stretches:
+    def __init__(self, days: Days) -> None:
+        self.days, self.reading, self.sentence = days, days.reading, days.sentence
+
+    def join(self) -> None:
+        """Make the stretches that no other rule took into one period, or several to set side by side."""
+        reading, groups = self.reading, list[When]()
+        stretches = reading.stretches
+        if not stretches:
+            return
+        shared = [s for s in stretches if s.token.value == "except"]
+        rest = [s for s in stretches if s not in shared]
+        weekdays = [s for s in rest if s.token.value == "weekdays"]
+        dated = [s for s in rest if s not in weekdays]
+        if weekdays and dated and not (len(rest) == 2 and self._are_opposed(*rest)):
+            narrowing, rest = (
+                (dated, weekdays) if len(weekdays) > 1 and len(dated) == 1 else (weekdays, dated)
+            )
+            numbers = tuple(sorted({number for s in narrowing for number in s.when.weekdays}))
+            shared += [Stretch(narrowing[0].token, When(weekdays=numbers))] if numbers else narrowing
+        for earlier, stretch in zip([None, *rest], rest, strict=False):
+            if earlier and self._narrow_each_other(earlier, stretch):
+                groups[-1] = self._both(groups[-1], stretch.when)
+            else:
+                if (
+                    earlier
+                    and self.sentence.touch(earlier.token, stretch.token)
+                    and not self._has_a_sign(earlier, stretch)
+                ):
+                    reading.refuse(WHICH_DAYS, earlier.token, stretch.token)
+                groups.append(stretch.when)
+        opposed = any(self._are_opposed(*pair) for pair in pairwise(rest))
+        if len(groups) > 1 and reading.had("TOTAL") and not opposed:
+            groups = [self.union(groups)]
+        for each in shared:
+            groups = [self._both(group, each.when) for group in groups or [When()]]
+        reading.draft.periods = groups
+        reading.draft.compares = reading.draft.compares or (opposed and len(groups) > 1)
+        if len(groups) == 1:
+            self._against_the_usual(groups[0])
+        if len(stretches) == 1 and stretches[0].token.value == "step":
+            period = self.days.ends(groups[0])
+            before = preceding(period)
+            if period.end > self.days.calendar.as_of:  # A month under way goes against as much of the last.
+                before = Period(
+                    before.start, min(before.end, before.start + (self.days.calendar.as_of - period.start))
+                )
+            reading.draft.periods.append(_when(before))
+            reading.draft.compares = True
+
+    def _against_the_usual(self, when: When) -> None:
+        """ "Yesterday against the average", "the weekend against the rest", and "compared with last week"."""
+        reading, sentence, draft = self.reading, self.sentence, self.reading.draft
+        opposing = "(VS | THAN | CMP:>/</better/worse | COMPARE (IN:with | TO) | TO | IN:with)"
+        found = sentence.find(
+            f"{opposing} (IN | PRONOUN | EVERY:date | WHOLE)* (usual=AVERAGE | ALLTIME | REST | "
+            f"WHOLE) (EVERY:date | AVERAGE | UNIT | RATE:date)*"
+        )
+        stretch = reading.stretches[0].token
+        is_of_items = sentence.has("ASK:which/count ~ (COLUMN | NOUN | UNIT)") or (
+            reading.mentions
+            and found
+            and found["usual"].tag in ("REST", "WHOLE")
+            and not found.tagged("UNIT")
+        )
+        if found and not is_of_items and (found.tokens[0].tag not in ("TO", "IN") or reading.had("COMPARE")):
+            usual = When(self.days.calendar.first_day)
+            if found["usual"].tag == "REST":
+                others = tuple(number for number in range(7) if number not in when.weekdays)
+                usual = (
+                    replace(when, weekdays=others)
+                    if when.weekdays
+                    else replace(usual, without=(self.days.ends(when),))
+                )
+            draft.periods.append(usual)
+            draft.compares = draft.against_usual = True
+            draft.average_per = "date"
+            sentence.drop(*found.tokens)
+            sentence.take_all("MORE")
+            return
+        leads = [
+            token for token in sentence.tokens if token.end <= stretch.start and token.tag not in ("IN", "TO")
+        ][-1:]
+        is_the_baseline = (
+            leads
+            and leads[0].tag in ("VS", "THAN", "COMPARE", "CMP")
+            and not any(leads[0].end <= m.token.start < stretch.start for m in reading.mentions)
+        )
+        if (
+            is_the_baseline
+            and len(reading.mentions) < 2
+            and not (reading.earlier and reading.earlier.periods)
+            and not when.has_gaps
+        ):
+            period, as_of = self.days.ends(when), self.days.calendar.as_of
+            if (
+                period.end < as_of
+            ):  # What is compared with last week is this week; with April 3, the latest day.
+                unit = next(
+                    (unit for unit in ("day", "month") if period == current(unit, period.start)), None
+                )
+                if (
+                    period.days == UNIT_DAYS["week"]
+                    and period.start.year != NO_YEAR
+                    and period.start.weekday() == 0
+                ):
+                    unit = "week"
+                now = current(unit, as_of) if unit else last_days(period.days, as_of)
+                draft.periods.insert(0, _when(now))
+                draft.compares = True
+
+    def _has_a_sign(self, first: Stretch, second: Stretch) -> bool:
+        return bool(self.sentence.text[first.token.end : second.token.start].strip())
+
+    def _are_opposed(self, first: Stretch, second: Stretch) -> bool:
+        between = [t for t in self.sentence.original if first.token.end <= t.start < second.token.start]
+        is_opposed = any(
+            token.tag in ("VS", "THAN", "COMPARE", "CMP") or token.value == "or" for token in between
+        )
+        return is_opposed or (
+            self.reading.had("MOVE", "COMPARE")
+            and not self._narrow_each_other(first, second)
+            and bool(first.when.weekdays) == bool(second.when.weekdays)
+        )
+
+    def _narrow_each_other(self, first: Stretch, second: Stretch) -> bool:
+        between = [t for t in self.sentence.original if first.token.end <= t.start < second.token.start]
+        if any(
+            token.tag in ("VS", "THAN", "COMPARE", "CMP", "MOVE") or token.value == "or" for token in between
+        ):
+            return False
+        if first.when.weekdays or second.when.weekdays:
+            return False
+        one, other = self.days.ends(first.when), self.days.ends(second.when)
+        is_open = {first.token.value, second.token.value} & {"bound", "since"}
+        is_listed = any(token.tag in ("AND", "TO") for token in between)
+        return one.start <= other.end and other.start <= one.end and bool(is_open or not is_listed)
+
+    def _both(self, one: When, other: When) -> When:
+        weekdays = tuple(sorted(set(one.weekdays) & set(other.weekdays))) or one.weekdays or other.weekdays
+        gaps = replace(one, without=one.without + other.without, weekdays=weekdays)
+        if not (other.start or other.end or other.last_days):
+            return gaps
+        first, second = self.days.ends(one), self.days.ends(other)
+        return replace(
+            gaps, start=max(first.start, second.start), end=min(first.end, second.end), last_days=None
+        )
+
+    def union(self, whens: Sequence[When]) -> When:
+        if all(when.weekdays for when in whens):
+            return replace(
+                whens[0], weekdays=tuple(sorted({number for when in whens for number in when.weekdays}))
+            )
+        periods, gaps = sorted(map(self.days.ends, whens)), []
+        reached = periods[0].end
+        for period in periods[1:]:
+            if period.start > reached + _DAY:
+                gaps.append(Period(reached + _DAY, period.start - _DAY))
+            reached = max(reached, period.end)
+        return When(periods[0].start, reached, without=(*gaps, *whens[0].without), weekdays=whens[0].weekdays)
+
+
+def _when(period: Period) -> When:
+    return When(period.start, period.end)
