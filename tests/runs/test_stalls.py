@@ -138,6 +138,7 @@ def test_writes_that_the_database_has_lost_are_made_again(tmp_path):
         run = http.start(
             http.thread(), "graph", input={"log": []}, stream_mode="updates", stream_subgraphs=True
         )
+        http.ok("GET", f"{run}/join")
         assert [next(iter(data)) for name, data in http.events(run) if "updates" in name] == [*"abc", "inner"]
     assert taken == [*"abcbc"]
 

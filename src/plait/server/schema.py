@@ -66,14 +66,17 @@ def _from_format_1(database: Database, transaction: Transaction) -> None:
         transaction.execute(f"delete from {table} where run_id in ({ended})")
 
     # Places used to start again whenever a thread's queue was empty, and count only among unfinished runs.
-    order = "spec is not null, case when spec is null then 0 else place end, created_at"
+    # So runs go by when they were made, but never ahead of one that they were waiting for: clocks may differ.
+    order = """case when spec is null then created_at else (
+        select max(created_at) from plait_server_runs o
+        where o.thread_id = r.thread_id and o.spec is not null and o.place <= r.place) end, place"""
     replaced = ", ".join(
         f"{name} = excluded.{name}" for name in (*_OLD_COLUMNS.split(", "), "place", "kind", "keep_seconds")
     )
     transaction.execute(
         f"""insert into plait_runs ({_OLD_COLUMNS}, place, kind, keep_seconds)
         select {_OLD_COLUMNS}, row_number() over (partition by thread_id order by {order}), 'http', ?
-        from plait_server_runs where true on conflict (run_id) do update set {replaced}""",
+        from plait_server_runs r where true on conflict (run_id) do update set {replaced}""",
         (float(Limits.keep_events_seconds),),
     )
     for run_id, carryover in carryovers.items():
