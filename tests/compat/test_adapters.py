@@ -2,22 +2,24 @@
 
 import operator
 from typing import Annotated, TypedDict
+from unittest.mock import AsyncMock, MagicMock
 
 import pytest
 from langchain_core.messages import AIMessage, HumanMessage, ToolMessage
 from langchain_core.tools import tool
 
-from plait import START, Command, MessagesState, Runtime, get_config, interrupt
+from plait import START, CachePolicy, Command, MessagesState, Runtime, get_config, interrupt
 from plait.agents import InjectedState, ToolRuntime
 from plait.checkpoint import InMemorySaver
-from plait.compat import configs, ui
+from plait.compat import configs, memory_saver, ui
 from plait.compat.agents import _chain_tool_call_wrappers, create_agent
+from plait.compat.caches import SqliteCache
 from plait.compat.channels import DeltaChannel
 from plait.compat.embeddings import ensure_embeddings
 from plait.compat.graphs import MessageGraph, NodeInterrupt, StateGraph
 from plait.compat.missing import NotOfferedError
 from plait.compat.runnables import RunnableCallable
-from plait.compat.savers import JsonPlusSerializer
+from plait.compat.savers import BaseCheckpointSaver, JsonPlusSerializer
 from plait.compat.stores import get_text_at_path, tokenize_path
 from plait.compat.summarization import SummarizationMiddleware
 from plait.compat.tool_node import ToolNode, _get_all_injected_args
@@ -235,6 +237,43 @@ def test_a_message_graph_pauses_on_a_raised_interrupt():
     assert graph.get_state(THREAD).interrupts[0].value == "Say more."
     graph.update_state(THREAD, "More")
     assert [message.text for message in graph.invoke(None, THREAD)] == ["Hi", "More", "Thanks."]
+
+
+def test_the_memory_savers_storage_lists_and_forgets_threads():
+    saver = memory_saver.InMemorySaver()
+    graph = single(lambda state: {"log": ["ran"]}, checkpointer=saver)
+    for thread in ("main", "b", "c"):
+        graph.invoke({}, {"configurable": {"thread_id": thread}})
+    assert list(saver.storage) == ["b", "c", "main"] and "d" not in saver.storage
+    checkpoints = saver.storage["main"][""]
+    assert list(checkpoints)[-1] == saver.get(THREAD)["id"] and len(checkpoints) == 3
+    with pytest.raises(NotOfferedError, match="SqliteSaver"):
+        saver.storage["d"] = saver.storage["b"]
+    saver.storage.pop("main", None)
+    assert graph.invoke({}, THREAD) == {"log": ["ran"]}
+    saver.storage.clear()
+    assert saver.thread_ids() == []
+
+
+def test_a_mock_of_the_base_saver_knows_which_methods_are_async():
+    saver = MagicMock(spec=BaseCheckpointSaver)
+    assert isinstance(saver.aget_tuple, AsyncMock) and not isinstance(saver.delete_thread, AsyncMock)
+
+
+def test_the_sqlite_cache_outlasts_its_object_until_it_is_cleared_or_expires(run, tmp_path):
+    calls = []
+
+    def count(state):
+        calls.append(1)
+        return {"log": [len(calls)]}
+
+    def build(ttl):
+        builder = StateGraph(Log).add_node(count, cache_policy=CachePolicy(ttl=ttl)).add_edge(START, "count")
+        return builder.compile(cache=SqliteCache(path=str(tmp_path / "cache.db")))
+
+    assert run(build(60), {}) == run(build(60), {}) == {"log": [1]}
+    build(60).clear_cache()
+    assert [run(build(1e-6), {})["log"] for _ in range(2)] == [[2], [3]]
 
 
 def test_the_serializer_reads_what_it_wrote_and_nothing_else():

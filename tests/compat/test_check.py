@@ -33,6 +33,10 @@ try:
     from langgraph._internal._scratchpad import PregelScratchpad  # differs except
 except ImportError:
     pass
+try:
+    from langgraph.prebuilt import create_react_agent
+except ImportError:
+    from langchain.agents import create_react_agent
 raise SystemExit("This file must not be run.")
 
 class State(TypedDict):
@@ -59,9 +63,18 @@ def node(state, runtime, config, graph: Pregel):
         pass
     if runtime.context is None:  # differs falsy
         return config["__pregel_scratchpad"], config["__pregel_runtime"]  # lacks __pregel_scratchpad
-    graph.invoke({}, checkpoint_during=False)  # lacks checkpoint_during
+    graph.builder.nodes["a"].runnable  # lacks runnable
+    graph.builder.edges.discard(("a", "b"))  # lacks edges
+    runtime.store._data  # lacks _data
     graph.checkpointer.put(config)  # lacks put
 
+def local(channels):
+    from langgraph.checkpoint.serde.encrypted import EncryptedSerializer
+    from langchain.chat_models import base
+    EncryptedSerializer.from_pycryptodome_aes()  # lacks Encrypted
+    return channels.update, base._PROVIDERS  # lacks _PROVIDERS
+
+base.startswith("a")
 inner = StateGraph(State, input=State).compile()
 StateGraph(State).add_node("inner", inner)  # differs subgraph
 channels.AnyValue(int)  # lacks AnyValue
@@ -108,7 +121,7 @@ def test_each_use_is_found_on_its_line_and_nothing_else(tmp_path):
 def test_notebooks_sql_and_files_as_people_save_them(tmp_path):
     cells = [
         ("markdown", LACKING),
-        ("code", "%pip install x\nimport langgraph.pregel as p"),
+        ("code", "%pip install x \\\n y\n! pip list\npip install z\n?x\nx.y??\nimport langgraph.pregel as p"),
         ("code", "\np.NodeBuilder"),
     ]
     notebook = {"cells": [{"cell_type": kind, "source": code.splitlines(True)} for kind, code in cells]}

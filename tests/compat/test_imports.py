@@ -37,23 +37,32 @@ def test_what_is_missing_is_named_with_a_way_out(python):
         "import langgraph.prebuilt; langgraph.prebuilt.ValidationNode": "ValidationNode. Use ToolNode",
         "from langgraph.channels import AnyValue": "Annotated[type, reducer]",
         "from langgraph._internal._scratchpad import PregelScratchpad": "private to LangGraph",
-        "from langgraph.checkpoint.redis import RedisSaver": "store another format",
-        "from langgraph.checkpoint.serde.encrypted import EncryptedSerializer": "Encrypt the disk",
+        "from langgraph.checkpoint.base import LATEST_VERSION": "store another format",
+        "from langgraph.checkpoint.serde.encrypted import EncryptedSerializer as E; E.from_pycryptodome_aes()": "disk",
         "from langchain.agents import AgentExecutor": "langchain.agents.AgentExecutor",
-        "from langchain.agents.middleware import ShellToolMiddleware": "sandbox",
-        "from langchain.chains import LLMChain": "langchain.chains",
+        "from langchain.agents.middleware import ShellToolMiddleware as S; S()": "sandbox",
     }
     errors = python(f"""
         for statement in {list(asked)}:
             try:
                 exec(statement)
-            except (ImportError, AttributeError) as error:
+            except (ImportError, AttributeError, TypeError) as error:
                 print(error)
     """).splitlines()
     for error, expected in zip(errors, asked.values(), strict=True):
-        assert (
-            error.startswith("Plait does not offer ") and expected in error and "docs/migrating.md" in error
-        )
+        assert error.startswith("Plait does not offer ") and expected in error
+
+
+def test_a_program_can_ask_whether_an_optional_package_is_installed(python):
+    python("""
+        assert find_spec("langgraph.checkpoint.redis") is None and find_spec("langgraph.checkpoint.memory")
+        try:
+            import langgraph.store.redis
+        except ModuleNotFoundError as error:
+            missing = error.name
+        assert missing == "langgraph.store.redis"
+        assert not INSTALLED or find_spec("langchain.chains") is None
+    """)
 
 
 def test_a_checkpointer_written_for_langgraph_can_be_defined_but_not_used(python):
@@ -75,7 +84,7 @@ def test_a_checkpointer_written_for_langgraph_can_be_defined_but_not_used(python
         except TypeError as error:
             print(error)
     """)
-    assert "Invalid checkpointer provided: __main__.TapeSaver" in error and "docs/migrating.md" in error
+    assert "Invalid checkpointer provided: __main__.TapeSaver" in error and "plait threads import" in error
 
 
 def run_python(source):
@@ -93,7 +102,7 @@ StateGraph(MessagesState).add_node("a", print).add_edge(START, "a").compile(InMe
 """)
     assert done.stderr.count("LangGraph was imported before") == 1
     last = done.stderr.splitlines()[-1]
-    assert "langgraph.checkpoint.memory.InMemorySaver" in last and "docs/migrating.md" in last
+    assert "langgraph.checkpoint.memory.InMemorySaver" in last and "plait threads import" in last
 
 
 def test_a_plain_graph_stays_light():

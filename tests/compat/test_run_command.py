@@ -50,7 +50,7 @@ if __name__ == "__main__":
     with multiprocessing.get_context("spawn").Pool(1) as pool:
         print(home(), pool.apply(home), sys.argv[1:])
 """)
-    expected = "plait.graph.builder plait.graph.builder ['-x']\n"
+    expected = "plait.compat.graphs plait.compat.graphs ['-x']\n"
     assert outcome(PLAIT, "run", "-m", "work", "-x", cwd=tmp_path) == (0, expected, "")
 
 

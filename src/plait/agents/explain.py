@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
 from typing import Any, ClassVar, Generic
 
 from plait.agents.state import ResponseT
@@ -19,7 +18,6 @@ _VISIBILITY = {
 }
 
 
-@dataclass(eq=False, repr=False, kw_only=True)
 class Agent(
     CompiledStateGraph[dict[str, Any], ContextT, Mapping[str, object], dict[str, Any]],
     Generic[ResponseT, ContextT],
@@ -28,10 +26,19 @@ class Agent(
 
     kind: ClassVar[str] = "agent"
 
-    layers: dict[str, list[str]] = field(default_factory=dict)
+    layers: dict[str, list[str]]
     """For each of the six hooks, the middleware that has it, in the order in which they are entered."""
-    owners: dict[str, str] = field(default_factory=dict)
+    owners: dict[str, str]
     """For each state field, who declared it."""
+
+    def __init__(
+        self,
+        graph: CompiledStateGraph[Any, Any, Any, Any],
+        layers: dict[str, list[str]],
+        owners: dict[str, str],
+    ) -> None:
+        vars(self).update(vars(graph))
+        self.layers, self.owners = layers, owners
 
     def explain(self) -> str:
         """Print, and return, the order of hooks and wrappers, and each field's owner, reducer and visibility."""

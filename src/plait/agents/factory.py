@@ -114,7 +114,7 @@ def create_agent(
     surround(compiled.plan, middleware)
     compiled.config = {"metadata": {"lc_agent_name": name}} if name else None
     layers = {hook: [layer.name.rpartition(".")[0] for layer in found] for hook, found in hooks.items()}
-    return Agent(**vars(compiled), layers=layers, owners=state.owners)
+    return Agent(compiled, layers, state.owners)
 
 
 def _check(middleware: Sequence[AnyMiddleware]) -> None:

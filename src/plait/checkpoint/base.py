@@ -136,7 +136,7 @@ class BaseCheckpointSaver(Storage, Closable):
         elif serde is not None:  # it may encrypt, which must not be dropped quietly
             raise PlaitError(
                 f"Plait has one stored format and cannot use serde={type(serde).__name__}. Leave it out. To "
-                "encrypt threads, encrypt the disk or the database; for types, see docs/persistence.md."
+                "encrypt threads, encrypt the disk or the database. plait.checkpoint.register_type adds a type."
             )
         self._sweeper = None
         if ttl is not None:
@@ -254,7 +254,7 @@ def refuse_ignored_overrides(saver: BaseCheckpointSaver) -> None:
             raise InvalidGraphError(
                 f"{type(saver).__name__} overrides {name}, which a graph never calls, so it would have no effect. "
                 "Override read_records(thread, ...) instead, which every read goes through, and "
-                "write(thread, ...) for writes. See docs/persistence.md."
+                "write(thread, ...) for writes."
             )
 
 

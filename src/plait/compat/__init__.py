@@ -67,11 +67,11 @@ class _Finder:
             if name == "langchain" or name in SHARED_NAMESPACES:
                 spec.submodule_search_locations = _folders(name, path)
             return spec
-        package = name.rpartition(".")[0]
-        if is_taken_over(name) or (package in PATHS and not PathFinder.find_spec(name, path)):
+        lacks_langchain = name.rpartition(".")[0] == "langchain" and not path
+        if is_taken_over(name) or lacks_langchain:
             # Every module here is a package, so `from module import missing` arrives here too.
             raise ModuleNotFoundError(not_offered(name))
-        return None
+        return None  # it is another package's, and `find_spec` must be able to say that it is not installed
 
     def create_module(self, spec: ModuleSpec) -> None:
         return None

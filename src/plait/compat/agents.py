@@ -7,13 +7,19 @@ from functools import partial, wraps
 from typing import Any, TypeAlias
 
 import plait
+from plait.agents import Agent
 from plait.agents import ToolNode as PlaitToolNode
+from plait.compat.compiled import CompiledStateGraph
 from plait.compat.graphs import DEFAULT_NAME
 from plait.compat.tool_node import ToolNode
 from plait.middleware import ToolCallRequest
 
 Handler: TypeAlias = Callable[[ToolCallRequest], Any]
 Wrapper: TypeAlias = Callable[[ToolCallRequest, Handler], Any]
+
+
+class _Agent(CompiledStateGraph[Any, Any, Any, Any], Agent[Any, Any]):
+    pass
 
 
 @wraps(plait.create_agent)
@@ -23,7 +29,7 @@ def create_agent(*arguments: Any, **keywords: Any) -> Any:
     for spec in agent.builder.nodes.values():
         if isinstance(spec.action, PlaitToolNode):
             spec.action = ToolNode.viewing(spec.action)  # what `nodes["tools"].bound` shows
-    return agent
+    return _Agent.viewing(agent)
 
 
 def _chain_tool_call_wrappers(wrappers: Sequence[Wrapper]) -> Wrapper | None:

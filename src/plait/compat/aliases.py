@@ -6,13 +6,11 @@ from typing import Any, Final, Literal, NotRequired, TypeAlias, TypeVar
 
 from typing_extensions import TypedDict
 
-from plait import CompiledStateGraph
 from plait.checkpoint import BaseCheckpointSaver
 from plait.types import StreamPart, TaskSnapshot, is_transient
 
 All: TypeAlias = Literal["*"]
 Checkpointer: TypeAlias = BaseCheckpointSaver | bool | None
-Pregel = CompiledStateGraph
 PregelTask = TaskSnapshot
 default_retry_on = is_transient
 

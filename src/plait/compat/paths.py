@@ -11,6 +11,9 @@ LANGCHAIN_VERSION: Final = "1.7.1+plait"
 LANGGRAPH_VERSION: Final = "1.3.6+plait"
 
 _ALIASES = "plait.compat.aliases:"
+_COMPILED = "plait.compat.compiled:CompiledStateGraph"
+_PREGEL = "plait.compat.compiled:Pregel=CompiledStateGraph"
+_UNUSABLE = "plait.compat.missing:"
 _CONFIGS = "plait.compat.configs:"
 _MARKERS = "plait.graph.markers:"
 _SAVERS = "plait.compat.savers:"
@@ -21,6 +24,9 @@ _REQUEST = "plait.compat.deprecated:ToolCallRequest"
 _SUMMARIZATION = "plait.compat.summarization:SummarizationMiddleware"
 _TOOL_EMULATOR = "plait.compat.deprecated:LLMToolEmulator"
 _TOOL_RETRY = "plait.compat.deprecated:ToolRetryMiddleware"
+_SHELL = (
+    _UNUSABLE + "CodexSandboxExecutionPolicy DockerExecutionPolicy HostExecutionPolicy ShellToolMiddleware"
+)
 _TYPE_VARIABLES = (
     "plait.types:ContextT",
     "plait.agents.state:ResponseT JumpTo",
@@ -46,7 +52,8 @@ _TOOL_NODE = (
 )
 _TOOLS = (*_TOOL_NODE, "langchain_core.tools")
 _GRAPH = (
-    "plait:END START CompiledStateGraph MessagesState push_message",
+    "plait:END START MessagesState push_message",
+    _COMPILED,
     "plait.compat.graphs:MessageGraph StateGraph",
     "plait.reducers",
 )
@@ -95,14 +102,17 @@ _ADAPTED_BUILT_INS = {
 }
 
 PASSED_ALONG: Final = (
-    "plait:END START Command CompiledStateGraph Interrupt RetryPolicy Runtime Send add_messages get_config interrupt",
+    "plait:END START Command Interrupt RetryPolicy Runtime Send add_messages get_config interrupt",
     "plait.agents:AgentState ToolRuntime",
     "plait.compat.graphs:StateGraph",
     "plait.compat.tool_node:ToolNode",
     "plait.middleware:AgentMiddleware ModelRequest ModelResponse PrivateStateAttr hook_config",
     "plait.store:BaseStore",
-    "plait.types:ContextT StateSnapshot StreamWriter",
-    _ALIASES + "Checkpointer Pregel",
+    "plait.types:ContextT StateSnapshot StateT StreamWriter",
+    "plait.reducers:REMOVE_ALL_MESSAGES",
+    _ALIASES + "Checkpointer",
+    _COMPILED,
+    _PREGEL,
     _REQUEST,
     _SAVERS + "BaseCheckpointSaver",
     "langchain_core.language_models:BaseChatModel LanguageModelLike",
@@ -139,8 +149,8 @@ PATHS: dict[str, tuple[str, ...]] = {
     "langchain.agents.factory": (
         _CREATE_AGENT + " _chain_async_tool_call_wrappers _chain_tool_call_wrappers",
     ),
-    "langchain.agents.middleware": _MIDDLEWARE,
-    "langchain.agents.middleware.shell_tool": ("plait.compat.missing:ShellToolMiddleware",),
+    "langchain.agents.middleware": (*_MIDDLEWARE, _SHELL),
+    "langchain.agents.middleware.shell_tool": (_SHELL,),
     "langchain.agents.middleware.types": (*_MIDDLEWARE, _ALIASES + "ToolCallWrapper _ModelRequestOverrides"),
     **{
         f"langchain.agents.middleware.{name}": (*_ADAPTED_BUILT_INS.get(name, ()), f"plait.middleware.{name}")
@@ -162,6 +172,8 @@ PATHS: dict[str, tuple[str, ...]] = {
     "langgraph.cache": (),
     "langgraph.cache.base": ("plait.cache", "plait.cache:FullKey Namespace", _ALIASES + "ValueT"),
     "langgraph.cache.memory": ("plait.cache",),
+    "langgraph.cache.redis": (_UNUSABLE + "RedisCache",),
+    "langgraph.cache.sqlite": ("plait.compat.caches:SqliteCache",),
     "langgraph.callbacks": ("plait.callbacks",),
     "langgraph.channels": (
         _MARKERS
@@ -185,13 +197,17 @@ PATHS: dict[str, tuple[str, ...]] = {
         _CONFIG,
     ),
     "langgraph.checkpoint.base.id": (_SAVERS + "uuid6",),
-    "langgraph.checkpoint.memory": ("plait.checkpoint:InMemorySaver MemorySaver",),
+    "langgraph.checkpoint.memory": ("plait.compat.memory_saver:InMemorySaver MemorySaver=InMemorySaver",),
     "langgraph.checkpoint.postgres": ("plait.checkpoint:PostgresSaver ShallowPostgresSaver=PostgresSaver",),
     "langgraph.checkpoint.postgres.aio": (
         "plait.checkpoint:AsyncPostgresSaver AsyncShallowPostgresSaver=AsyncPostgresSaver",
     ),
+    "langgraph.checkpoint.postgres.shallow": (
+        "plait.checkpoint:AsyncShallowPostgresSaver=AsyncPostgresSaver ShallowPostgresSaver=PostgresSaver",
+    ),
     "langgraph.checkpoint.serde": (),
     "langgraph.checkpoint.serde.base": (_SAVERS + "SerializerProtocol",),
+    "langgraph.checkpoint.serde.encrypted": (_UNUSABLE + "EncryptedSerializer",),
     "langgraph.checkpoint.serde.jsonplus": (_SAVERS + "JsonPlusSerializer",),
     "langgraph.checkpoint.serde.types": (_SAVERS + "ChannelProtocol _DeltaSnapshot", _ALIASES + "TASKS"),
     "langgraph.checkpoint.sqlite": ("plait.checkpoint:SqliteSaver",),
@@ -203,7 +219,7 @@ PATHS: dict[str, tuple[str, ...]] = {
         "plait.compat.graphs:NodeInterrupt",
         _ALIASES + "EmptyChannelError ErrorCode create_error_message",
     ),
-    "langgraph.func": ("plait:entrypoint task",),
+    "langgraph.func": ("plait.compat.graphs:entrypoint", "plait:task"),
     "langgraph.graph": _GRAPH,
     "langgraph.graph.message": (
         *_GRAPH,
@@ -224,10 +240,10 @@ PATHS: dict[str, tuple[str, ...]] = {
         _ALIASES + "ActionRequest HumanInterrupt HumanInterruptConfig HumanResponse",
     ),
     "langgraph.prebuilt.tool_node": (*_TOOL_NODE, "plait.compat.tool_node:_get_all_injected_args"),
-    "langgraph.pregel": (_ALIASES + "Pregel",),
+    "langgraph.pregel": (_PREGEL,),
     "langgraph.pregel.debug": (_PAYLOADS,),
-    "langgraph.pregel.main": (_ALIASES + "Pregel",),
-    "langgraph.pregel.protocol": (_ALIASES + "PregelProtocol=Pregel",),
+    "langgraph.pregel.main": (_PREGEL,),
+    "langgraph.pregel.protocol": ("plait.compat.compiled:PregelProtocol=CompiledStateGraph",),
     "langgraph.pregel.remote": ("plait.compat.remote:RemoteException RemoteGraph",),
     "langgraph.pregel.types": _TYPES,
     "langgraph.runtime": (

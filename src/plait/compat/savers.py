@@ -12,7 +12,7 @@ from typing import Any, Final, Generic, NoReturn, Protocol, TypeAlias, TypeVar, 
 from plait import checkpoint
 from plait.codec import decode, encode, pack, unpack
 from plait.compat.adapters import Adapter
-from plait.compat.missing import NotOfferedError, not_offered
+from plait.compat.missing import SAVERS, NotOfferedError
 from plait.errors import SerializationError
 
 V = TypeVar("V")
@@ -49,6 +49,14 @@ class JsonPlusSerializer:
         return unpack(decode(data[1]))
 
 
+def _left_to_subclass(saver: object, *arguments: object, **keywords: object) -> NoReturn:
+    raise NotImplementedError(f"{type(saver).__name__} does not define this method. {SAVERS}")
+
+
+async def _awaited_of_subclass(saver: object, *arguments: object, **keywords: object) -> NoReturn:
+    _left_to_subclass(saver)
+
+
 class BaseCheckpointSaver(Generic[V], metaclass=Adapter):
     """Serves annotations and `isinstance`. A subclass would implement LangGraph's write protocol."""
 
@@ -58,6 +66,11 @@ class BaseCheckpointSaver(Generic[V], metaclass=Adapter):
     def __init__(self, *, serde: SerializerProtocol | None = None) -> None:
         self.serde = serde or self.serde
 
+    # A mock that has this class as its `spec` needs these, and must be able to tell which are async.
+    get = get_tuple = list = put = put_writes = delete_thread = prune = _left_to_subclass
+    aget = aget_tuple = aput = aput_writes = adelete_thread = aprune = _awaited_of_subclass
+    alist = _left_to_subclass
+
 
 def get_checkpoint_id(config: Mapping[str, Any]) -> str | None:
     checkpoint_id: str | None = config["configurable"].get("checkpoint_id")
@@ -65,7 +78,7 @@ def get_checkpoint_id(config: Mapping[str, Any]) -> str | None:
 
 
 def _write_protocol(*arguments: object, **keywords: object) -> NoReturn:
-    raise NotOfferedError(not_offered("langgraph.checkpoint.base's functions for writing checkpoints"))
+    raise NotOfferedError("Plait's checkpoints cannot be written by hand. Use the graph's update_state.")
 
 
 copy_checkpoint = create_checkpoint = empty_checkpoint = uuid6 = _write_protocol

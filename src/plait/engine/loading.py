@@ -41,7 +41,7 @@ def check_checkpointer(checkpointer: object) -> None:
     raise TypeError(
         f"Invalid checkpointer provided: {kind}. Use InMemorySaver, SqliteSaver or PostgresSaver from "
         "plait.checkpoint, or subclass its BaseCheckpointSaver. Checkpointers written for LangGraph store "
-        "another format; see docs/migrating.md."
+        "another format. `plait threads import` copies their threads from SQLite or PostgreSQL."
     )
 
 

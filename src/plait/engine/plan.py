@@ -108,13 +108,14 @@ class Plan:
         return suggest(name, self.nodes.keys() - {START})
 
 
-@dataclass(eq=False, repr=False, kw_only=True)
 class Program:
-    """A plan, and what it runs with."""
+    """A plan, and what it runs with.
+
+    It is no data class, since Pydantic and `asdict` would take apart a graph that somebody's object holds.
+    """
 
     kind: ClassVar[str] = "graph"
 
-    plan: Plan
     name: str = "Graph"
     checkpointer: BaseCheckpointSaver | bool | None = None
     store: BaseStore | None = None
@@ -126,6 +127,9 @@ class Program:
     stream_mode: StreamMode = "updates"
     debug: bool = False
     config: Config | None = None
+
+    def __init__(self, *, plan: Plan, name: str, store: BaseStore | None = None) -> None:
+        self.plan, self.name, self.store = plan, name, store
 
 
 def program_at(program: Program, namespace: str) -> Program | None:

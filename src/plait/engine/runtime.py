@@ -97,6 +97,10 @@ class Runtime(Generic[ContextT]):
     server_info: ServerInfo | None = None
     control: RunControl | None = None
 
+    @classmethod
+    def __get_pydantic_core_schema__(cls, source: object, handler: object) -> dict[str, object]:
+        return {"type": "is-instance", "cls": cls}  # a tool or a model that takes one must not take it apart
+
     def override(self, **changes: Any) -> Runtime[ContextT]:
         return replace(self, **changes)
 

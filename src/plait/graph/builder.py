@@ -284,22 +284,17 @@ class StateGraph(Blueprint, Generic[StateT, ContextT, InputT, OutputT]):
             for method in filter(
                 partial(hasattr, checkpointer), ("put", "aput", "put_writes", "aput_writes")
             ):
-                message = f"Plait never calls {type(checkpointer).__name__}.{method}. See docs/migrating.md."
+                message = f"Plait never calls {type(checkpointer).__name__}.{method}. Override write instead."
                 warnings.warn(message, PlaitWarning, stacklevel=2)
         mark_filled_in_limits()
         plan = make_plan(self)
-        return CompiledStateGraph(
-            plan=plan,
-            builder=self,
-            name=name or "StateGraph",
-            checkpointer=checkpointer,
-            store=store,
-            cache=cache,
-            interrupt_before_nodes=plan.breakpoints(interrupt_before),
-            interrupt_after_nodes=plan.breakpoints(interrupt_after),
-            debug=debug,
-            stream_transformers=tuple(transformers or ()),
-        )
+        graph: CompiledStateGraph[StateT, ContextT, Any, OutputT]
+        graph = CompiledStateGraph(plan=plan, name=name or "StateGraph", store=store)
+        graph.builder, graph.checkpointer, graph.cache, graph.debug = self, checkpointer, cache, debug
+        graph.interrupt_before_nodes = plan.breakpoints(interrupt_before)
+        graph.interrupt_after_nodes = plan.breakpoints(interrupt_after)
+        graph.stream_transformers = tuple(transformers or ())
+        return graph
 
 
 def _literals(hint: object) -> list[str] | None:

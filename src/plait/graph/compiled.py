@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mapping, Sequence
 from contextlib import aclosing
 from copy import copy
-from dataclasses import Field, dataclass
+from dataclasses import Field
 from typing import (
     TYPE_CHECKING,
     Any,
@@ -76,7 +76,6 @@ class _SubgraphOptions(TypedDict, total=False):
     recurse: bool
 
 
-@dataclass(eq=False, repr=False, kw_only=True)
 class CompiledStateGraph(BuiltProgram, RunnableWhenNeeded, Generic[StateT, ContextT, InputT, OutputT]):
     """Also works wherever langchain-core expects a `Runnable`."""
 
@@ -123,10 +122,15 @@ class CompiledStateGraph(BuiltProgram, RunnableWhenNeeded, Generic[StateT, Conte
     ) -> Any: ...
     def invoke(self, input: object, config: Config | None = None, **arguments: Any) -> object:
         """Run to the end or to a pause, and return the output. None as input resumes a saved run."""
-        request = Request(self, input, config, cast(RunArguments, arguments), "values")
+        request = self._request(input, config, arguments, "values")
         if request.wants_parts:
             return list(iterate(request.stream))
         return run_blocking(request.result(BLOCKING))
+
+    def _request(
+        self, input: object, config: Config | None, arguments: Mapping[str, object], mode: StreamMode
+    ) -> Request:
+        return Request(self, input, config, cast(RunArguments, arguments), mode)
 
     @overload
     async def ainvoke(
@@ -167,7 +171,7 @@ class CompiledStateGraph(BuiltProgram, RunnableWhenNeeded, Generic[StateT, Conte
         **arguments: Unpack[InvokeOptions[ContextT]],
     ) -> Any: ...
     async def ainvoke(self, input: Any, config: Config | None = None, **arguments: Any) -> object:
-        request = Request(self, input, config, cast(RunArguments, arguments), "values")
+        request = self._request(input, config, arguments, "values")
         if request.wants_parts:
             return [part async for part in self.astream(input, config, **arguments)]
         return await on_loop(request.result(loop_driver()))
@@ -179,7 +183,7 @@ class CompiledStateGraph(BuiltProgram, RunnableWhenNeeded, Generic[StateT, Conte
         **arguments: Unpack[RunArguments[ContextT]],
     ) -> Iterator[Any]:
         """Run, yielding what `stream_mode` asks for. Closing the iterator cancels the run."""
-        yield from iterate(Request(self, input, config, arguments, self.stream_mode).stream)
+        yield from iterate(self._request(input, config, arguments, self.stream_mode).stream)
 
     async def astream(
         self,
@@ -189,7 +193,7 @@ class CompiledStateGraph(BuiltProgram, RunnableWhenNeeded, Generic[StateT, Conte
     ) -> AsyncIterator[Any]:
         from plait.drivers.loop import aiterate
 
-        request = Request(self, input, config, arguments, self.stream_mode)
+        request = self._request(input, config, arguments, self.stream_mode)
         async with aclosing(aiterate(lambda driver: on_loop(request.stream(driver)))) as parts:
             async for part in parts:
                 yield part
@@ -340,7 +344,7 @@ class CompiledStateGraph(BuiltProgram, RunnableWhenNeeded, Generic[StateT, Conte
         """By name, START included. `nodes[name].invoke(state)` calls one node by itself, as a test may."""
         from plait.graph.parts import CompiledNode
 
-        return {name: CompiledNode(self, name) for name in self.plan.nodes}
+        return {name: CompiledNode(self, name) for name in (START, *self.builder.nodes)}
 
     @property
     def channels(self) -> dict[str, Any]:

@@ -71,7 +71,6 @@ class Blueprint:
             )
 
 
-@dataclass(eq=False, repr=False, kw_only=True)
 class BuiltProgram(Program):
     """A program that knows the blueprint that it was compiled from."""
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 import warnings
 from collections.abc import AsyncIterator, Iterator, Sequence
 from contextlib import aclosing
-from dataclasses import dataclass, fields
 from functools import partial
 from os import PathLike
 from typing import TYPE_CHECKING, Any, NoReturn, Self, Unpack
@@ -54,10 +53,10 @@ class Fleet:
         """The graph that the workers know as `name`. `graph` is the same one, used here to read its state."""
         if not isinstance(graph, CompiledStateGraph):
             raise InvalidGraphError(f"{name!r} needs a compiled graph, not a {type(graph).__name__}.")
-        parts = {field.name: getattr(graph, field.name) for field in fields(CompiledStateGraph)}
         # The workers' copy brings its own config and store.
-        parts |= {"checkpointer": self._saver, "config": None, "store": None}
-        return FleetGraph(**parts, _fleet=self, _known_as=name)
+        return FleetGraph(
+            graph.copy({"checkpointer": self._saver, "config": None, "store": None}), self, name
+        )
 
     def join(self, run_id: str) -> Any:
         """Wait for a submitted run, in any process, and return what `invoke` would."""
@@ -90,12 +89,12 @@ class Fleet:
         self.close()
 
 
-@dataclass(eq=False, repr=False, kw_only=True)
 class FleetGraph(CompiledStateGraph[Any, Any, Any, Any]):
     """Has the methods of a compiled graph. A caller that gives up cancels its run; one that dies does not."""
 
-    _fleet: Fleet
-    _known_as: str
+    def __init__(self, graph: CompiledStateGraph[Any, Any, Any, Any], fleet: Fleet, name: str) -> None:
+        vars(self).update(vars(graph))
+        self._fleet, self._known_as = fleet, name
 
     def invoke(self, input: Any, config: Config | None = None, **arguments: Unpack[RunArguments]) -> Any:
         request = Request(self, input, config, arguments, "values")

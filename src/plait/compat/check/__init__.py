@@ -16,6 +16,7 @@ from plait.compat.check.findings import Finding
 from plait.compat.check.sources import Source, Unreadable, imported_packages, project_files, read
 from plait.errors import PlaitError
 
+_IF_UNREAD = "If it needs a newer Python, run `plait check` with that. Otherwise look through it by hand."
 _RULES = (names.problems, storage.problems, behaviour.problems)
 
 
@@ -46,7 +47,7 @@ def _findings(file: Path, environment: Environment, imported: set[str]) -> Itera
     """Adds the packages that the file imports to `imported`."""
     for source in read(file):
         if isinstance(source, Unreadable):
-            yield Finding(file, source.cell, source.line, "unread", source.reason, "Look through it by hand.")
+            yield Finding(file, source.cell, source.line, "unread", source.reason, _IF_UNREAD)
         else:
             imported.update(imported_packages(source.tree))
             yield from _in_order(source, environment)

@@ -11,7 +11,7 @@ from plait.compat import configs
 from plait.compat.check.dependencies import Environment
 from plait.compat.check.findings import Problem
 from plait.compat.check.sources import Source, is_peers
-from plait.compat.missing import way_out
+from plait.compat.missing import ShellToolMiddleware, Unusable, way_out
 from plait.compat.offers import is_taken_over, offer_of
 from plait.compat.paths import PATHS
 from plait.errors import suggest
@@ -20,11 +20,10 @@ _PUBLIC_API = "Use the public API."
 _CANNOT_BE_CALLED = {"Pregel": "Build the graph with StateGraph."}
 _CANNOT_BE_SUBCLASSED = {
     "BaseChannel": "Declare the field as Annotated[type, reducer].",
-    "Pregel": "Build the graph with StateGraph, and wrap what `compile` returns.",
 }
 _GRAPH_INTERNALS = {
-    "attach_branch", "attach_edge", "attach_node", "input_channels", "node_error_handler_map", "schema_to_mapper",
-    "stream_channels_asis", "stream_channels_list", "stream_eager", "trigger_to_nodes",
+    "_all_edges", "attach_branch", "attach_edge", "attach_node", "node_error_handler_map", "schema_to_mapper",
+    "stream_eager", "trigger_to_nodes",
 }  # fmt: skip
 _RESERVED_KEYS = {value for name, value in vars(configs).items() if name.startswith("CONFIG_KEY_")}
 _OTHER_RESERVED_NAMES = {"__pregel_", "__pregel_pull", "__pregel_push", "__pregel_tasks"}
@@ -38,14 +37,28 @@ def problems(source: Source, environment: Environment) -> Iterator[Problem]:
             yield from _in_call(source, node)
         elif isinstance(node, ast.ClassDef):
             yield from _in_subclass(source, node)
-        elif isinstance(node, ast.Attribute) and node.attr in _GRAPH_INTERNALS and source.uses_peers:
-            advice = "Use `nodes`, `channels`, `stream_channels` or `get_graph()`."
-            yield Problem(node.lineno, "lacks", f"A compiled graph has no `{node.attr}`.", advice)
+        elif isinstance(node, ast.Attribute) and source.uses_peers:
+            yield from _in_attribute(node)
         elif isinstance(node, ast.Constant) and _is_unknown_key(node.value):
             advice = "Use `runtime`, `get_store()` or `get_stream_writer()`."
             yield Problem(
                 node.lineno, "lacks", f"Plait neither sets nor reads the config key {node.value!r}.", advice
             )
+
+
+def _in_attribute(node: ast.Attribute) -> Iterator[Problem]:
+    match node:
+        case ast.Attribute(attr=name) if name in _GRAPH_INTERNALS:
+            advice = "Use `nodes`, `channels`, `stream_channels` or `get_graph()`."
+            yield Problem(node.lineno, "lacks", f"A graph has no `{name}`.", advice)
+        case ast.Attribute(ast.Subscript(ast.Attribute(attr="nodes")), "runnable"):
+            advice = "Compile the graph, and use `nodes[name].invoke` or `nodes[name].bound`."
+            yield Problem(node.lineno, "lacks", "A builder's node has no `runnable`.", advice)
+        case ast.Attribute(ast.Attribute(attr="edges" | "waiting_edges"), "add" | "discard"):
+            advice = "Use add_edge, or `del builder.edges[start, end]`."
+            yield Problem(node.lineno, "lacks", "A builder's edges are the keys of a dict.", advice)
+        case ast.Attribute(ast.Name(owner) | ast.Attribute(attr=owner), "_data") if owner.endswith("store"):
+            yield Problem(node.lineno, "lacks", "A store has no `_data`.", "Use search and list_namespaces.")
 
 
 def _is_unknown_key(value: object) -> bool:
@@ -54,8 +67,8 @@ def _is_unknown_key(value: object) -> bool:
 
 
 def _missing_names(source: Source, environment: Environment) -> Iterator[Problem]:
-    never_run, guarded = _conditional_imports(source)
-    imported = {_missing_part(path, environment) for path in source.imports.values()}
+    never_run, guarded = _conditional_imports(source, environment)
+    imported = {_missing_part(path, environment) for path in source.imported_paths}
     for node in source.nodes:
         if not isinstance(node, ast.stmt | ast.expr) or node in never_run:
             continue
@@ -71,16 +84,23 @@ def _missing_names(source: Source, environment: Environment) -> Iterator[Problem
                 yield Problem(node.lineno, "lacks", what, way_out(missing) or _PUBLIC_API)
 
 
-def _conditional_imports(source: Source) -> tuple[set[ast.AST], set[ast.AST]]:
-    """What only type checkers read, and what is allowed to fail."""
+def _conditional_imports(source: Source, environment: Environment) -> tuple[set[ast.AST], set[ast.AST]]:
+    """What only type checkers read or is a fallback that Plait does not need, and what is allowed to fail."""
     never_run: set[ast.AST] = set()
     guarded: set[ast.AST] = set()
     for node in source.nodes:
         if isinstance(node, ast.If) and ast.unparse(node.test).endswith("TYPE_CHECKING"):
             never_run.update(inner for statement in node.body for inner in ast.walk(statement))
         elif isinstance(node, ast.Try) and any(map(_lets_an_import_fail, node.handlers)):
-            guarded.update(statement for statement in node.body)
+            guarded.update(node.body)
+            if all(_surely_imports(source, statement, environment) for statement in node.body):
+                never_run.update(inner for handler in node.handlers for inner in ast.walk(handler))
     return never_run, guarded
+
+
+def _surely_imports(source: Source, statement: ast.stmt, environment: Environment) -> bool:
+    paths = _paths_named_by(source, statement)
+    return bool(paths) and all(is_peers(path) and not _missing_part(path, environment) for path in paths)
 
 
 def _lets_an_import_fail(handler: ast.ExceptHandler) -> bool:
@@ -141,14 +161,27 @@ def _in_call(source: Source, call: ast.Call) -> Iterator[Problem]:
     if name in _CANNOT_BE_CALLED:
         yield Problem(call.lineno, "lacks", f"{name} can be imported, but not used.", _CANNOT_BE_CALLED[name])
         return
+    if advice := _why_unusable(source, call.func):
+        yield Problem(
+            call.lineno, "lacks", f"{ast.unparse(call.func)} can be imported, but not used.", advice
+        )
     known = _keywords_of(function)
     for keyword in call.keywords:
-        if keyword.arg == "checkpoint_during" and source.uses_peers:
-            yield Problem(keyword.lineno, "lacks", "A run takes no checkpoint_during=.", "Pass durability=.")
-        elif keyword.arg and known is not None and keyword.arg not in known:
+        if keyword.arg and known is not None and keyword.arg not in known:
             yield Problem(
                 keyword.lineno, "lacks", f"{name} takes no {keyword.arg}=.", suggest(keyword.arg, known)
             )
+
+
+def _why_unusable(source: Source, function: ast.expr) -> str:
+    """The way out if this is a class that is refused when it is used, or one of its methods."""
+    path = source.path_of(function)
+    if path.startswith("langchain_anthropic.") and path.endswith(".ClaudeBashToolMiddleware"):
+        return ShellToolMiddleware.advice
+    for found in (_offered(path), _offered(path.rpartition(".")[0])):
+        if isinstance(found, type) and issubclass(found, Unusable):
+            return found.advice
+    return ""
 
 
 def _keywords_of(function: object) -> list[str] | None:

@@ -9,14 +9,21 @@ import re
 import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
+from platform import python_version
 from typing import Final, NamedTuple
 
 MAX_BYTES: Final = 50 * 2**20
 
 _SUFFIXES = (".py", ".ipynb", ".sql")
 _NOT_THE_PROJECTS = ("__pycache__", "node_modules", "site-packages")
-_MAGIC = re.compile(r"^([ \t]*)(?:\w+\s*=\s*)?[%!][A-Za-z%].*$", re.MULTILINE)
+_FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda)
+# A line that is IPython's own: a magic, a shell command, a request for help, or `pip` without its `%`.
+_MAGIC = re.compile(
+    r"^([ \t]*)(?:(?:\w+\s*=\s*)?(?:%[A-Za-z%]|! *[A-Za-z./])|\?|[\w.]+\?+$|(?:pip|conda|uv) +[a-z])(?:.*\\\n)*.*",
+    re.MULTILINE,
+)
 
 
 @dataclass
@@ -26,18 +33,13 @@ class Source:
     file: Path
     cell: int
     tree: ast.Module
-    imports: dict[str, str]  # each name that an import has bound, and its dotted path
+    imports: dict[str, str]  # each name that an import outside any function has bound, and its dotted path
 
     def __post_init__(self) -> None:
         self.nodes = list(ast.walk(self.tree))
-        for node in self.nodes:
-            if isinstance(node, ast.Import):
-                for alias in node.names:
-                    top = alias.name.partition(".")[0]
-                    self.imports[alias.asname or top] = alias.name if alias.asname else top
-            elif isinstance(node, ast.ImportFrom) and not node.level:
-                for alias in node.names:
-                    self.imports[alias.asname or alias.name] = f"{node.module}.{alias.name}"
+        self.imports.update(_imports_among(_own_nodes(self.tree)))
+        self.imported_paths = {*self.imports.values(), *(path for _, path in _imports_among(self.nodes))}
+        self._paths = dict(_imported_names(self.tree, self.imports))
 
     def path_of(self, node: ast.AST) -> str:
         """The dotted path of an imported name, or of an attribute of one. Otherwise it is empty."""
@@ -45,16 +47,54 @@ class Source:
             return self.path_of(node.value)
         if isinstance(node, ast.Attribute) and (owner := self.path_of(node.value)):
             return f"{owner}.{node.attr}"
-        return self.imports.get(node.id, "") if isinstance(node, ast.Name) else ""
+        return self._paths.get(node, "")
 
     def peer_name(self, node: ast.AST) -> str:
         """The last part of that path, if it leads into LangGraph or LangChain."""
         path = self.path_of(node)
         return path.rpartition(".")[2] if is_peers(path) else ""
 
-    @property
+    @cached_property
     def uses_peers(self) -> bool:
-        return any(map(is_peers, self.imports.values()))
+        """Whether it imports anything from LangGraph or LangChain."""
+        return any(map(is_peers, self.imported_paths))
+
+
+def _own_nodes(scope: ast.AST) -> list[ast.AST]:
+    """What a module or a function holds, without the insides of its functions."""
+    nodes = list(ast.iter_child_nodes(scope))
+    for node in nodes:
+        if not isinstance(node, _FUNCTIONS):
+            nodes += ast.iter_child_nodes(node)
+    return nodes
+
+
+def _imports_among(nodes: list[ast.AST]) -> Iterator[tuple[str, str]]:
+    for node in nodes:
+        if isinstance(node, ast.Import):
+            for alias in node.names:
+                top = alias.name.partition(".")[0]
+                yield alias.asname or top, alias.name if alias.asname else top
+        elif isinstance(node, ast.ImportFrom) and not node.level:
+            for alias in node.names:
+                yield alias.asname or alias.name, f"{node.module}.{alias.name}"
+
+
+def _imported_names(tree: ast.Module, imports: dict[str, str]) -> Iterator[tuple[ast.AST, str]]:
+    """Each use of an imported name, with its path. A function's own variables hide the names around it."""
+    scopes: list[tuple[ast.AST, dict[str, str]]] = [(tree, imports)]
+    for scope, visible in scopes:
+        nodes = _own_nodes(scope)
+        if scope is not tree:
+            local = {node.arg for node in nodes if isinstance(node, ast.arg)}
+            local |= {node.id for node in nodes if isinstance(node, ast.Name) and type(node.ctx) is ast.Store}
+            visible = {name: path for name, path in visible.items() if name not in local}
+            visible.update(_imports_among(nodes))
+        for node in nodes:
+            if isinstance(node, _FUNCTIONS):
+                scopes.append((node, visible))
+            elif isinstance(node, ast.Name) and node.id in visible:
+                yield node, visible[node.id]
 
 
 class Unreadable(NamedTuple):
@@ -108,7 +148,7 @@ def read(file: Path) -> Iterator[Source | Unreadable]:
             with warnings.catch_warnings(action="ignore"):
                 tree = ast.parse(code)
         except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
-            reason = f"This Python cannot parse it: {getattr(error, 'msg', None) or error!s}."
+            reason = f"Python {python_version()} cannot parse it: {getattr(error, 'msg', None) or error!s}."
             yield Unreadable(number, getattr(error, "lineno", None) or 1, reason)
         else:
             yield Source(file, number, tree, imports)
