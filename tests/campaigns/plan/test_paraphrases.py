@@ -52,6 +52,16 @@ def test_no_paraphrase_loses_what_fills_its_slots():
         ("Did anything have a CPA above 20?", "which campaigns have a CPA above 20"),
         ("Do we get a better CTR on weekends?", "CTR on weekends vs weekdays"),
         ("Spend in the last 2 full weeks", "spend June 2-15"),
+        ("The Summer campaign: what's its share of clicks?", "share of clicks for Summer"),
+        ("List every ad with its CPA, cheapest first", "rank ads by CPA, lowest first"),
+        ("How many clicks does it take us to get an order?", "clicks per purchase"),
+        ("Purchases per 1,000 dollars", "purchases per $1,000"),
+        ("Which ad lost us the most?", "which ad has the lowest profit"),
+        ("The client wants Summer to finish on June 25", "what if Summer ends on June 25"),
+        ("Give Summer another 5 days and 500 more", "what if we extend Summer by 5 days and add 500"),
+        ("How many campaigns are under-pacing?", "what is under-pacing"),
+        ("Is CPA up on last week?", "CPA this week vs last week"),
+        ("How much did each ad cost?", "spend by ad"),
         ("Spend in MX", "spend in Mexico"),
         ("Morning! My boss keeps chasing me. What did we spend?", "spend"),
         ("I have a call on Monday: CPA please", "CPA"),
@@ -84,6 +94,13 @@ def test_a_remark_with_an_unknown_word_is_left_out_aloud(ask):
         ("CPA during the sale", "during the sale"),
         ("Which ad has the best hold rate?", "rate"),
         ("Which ad got the most?", "most"),
+        ("How many shares did the ads get?", "shares"),
+        ("Which ads have never run on mobile?", "never run on mobile"),
+        ("When did we pass 100 purchases?", "pass 100"),
+        ("cumulative spend by week", "cumulative"),
+        ("7 day moving average of CPA", "moving average"),
+        ("spend the day before the best day", "the day before the best"),
+        ("What share of the growth in clicks was mobile?", "share of the growth"),
         ("What did we pay in data costs?", "data costs"),
         ("What is the return rate?", "return rate"),
         ("What is the lifetime value?", "lifetime value"),
@@ -121,3 +138,12 @@ def test_a_long_top_list_is_not_cut_short(catalogue):
 
 def test_a_top_list_is_added_up_without_its_kind_being_named(lead):
     assert lead("What did the 2 biggest spenders spend altogether?").startswith("Spend USD 7,000.00")
+
+
+def test_the_metric_asked_of_the_biggest_or_worst_item_does_not_pick_it(lead):
+    assert lead("What is the ROAS of our biggest ad?").startswith("Image 83")
+    assert lead("How much did the worst ad cost us?").startswith("Video 2")
+
+
+def test_a_follow_up_that_changes_nothing_is_asked_back(ask):
+    assert ask("clicks on mobile", "and on desktop", "both together?")["confidence"] == 0

@@ -145,6 +145,8 @@ class Catalogue:
     def headers(self, key: str) -> list[str]:
         """What the reports call a column or a measure."""
         own = [self.extras[key].header] if key in self.extras else []
+        if own and re.fullmatch(r"(?:[A-Z][a-z]+){3,}", own[0]):  # As in Microsoft's "BidMatchType".
+            own.insert(0, " ".join(re.findall(r"[A-Z][a-z]+", own[0])))
         found = (report.columns.get(key) or report.columns.get(f"{key}_id") for report in self.reports)
         return list(dict.fromkeys([*own, *filter(None, found)]))
 

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Literal
 
+from plait.campaigns.catalogue.words import singular
 from plait.campaigns.data import beside_spend
 from plait.campaigns.plan.results import Field, Unit
 
@@ -108,7 +109,7 @@ OF_BUDGETS = {key: Formula(key, label, unit, key, adds_up=adds) for key, label, 
 
 def _one(label: str) -> str:
     """ "Adds to cart" and "landing page views" as one of them."""
-    return re.sub(r"(?<!s)s(?= (?:to|on|at) |$)", "", label, count=1)
+    return re.sub(r"\w+s(?= (?:to|on|at) |$)", lambda word: singular(word[0]), label, count=1)
 
 
 def combined(left: Formula, operator: Literal["/", "-"], right: Formula, size: int = 1) -> Formula:

@@ -44,7 +44,7 @@ def _divides(left: Sequence[Token], joint: Token, right: Sequence[Token]) -> boo
     sets_the_scene = (
         left[0].tag in ("IN", "NOT", "BETWEEN", "FROM", "PERIOD", "BOUND", "PER", "BY")
         and "ASK" not in before
-    )
+    ) or before == {"NAME", "COLUMN"}
     if (
         (is_a_premise and not (joint.value == "stop" and "ASK" in before))
         or sets_the_scene

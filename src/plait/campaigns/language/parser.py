@@ -96,6 +96,9 @@ def parse(
         assumptions += reading.assumptions
     if _is_off_topic(tokens, follows=previous is not None):
         return Plan(unread=tuple(unread[:1]), as_of=as_of)
+    is_a_repeat = any(token.tag in (*_OF_THE_TRADE, "PERIOD", "END", "ALLTIME", "WHOLE") for token in tokens)
+    if previous and steps and tuple(steps) == previous.steps and not (is_a_repeat or unread):
+        unread.append(Unread(text, f"I cannot tell how '{text}' changes the last question. Ask it in full."))
     if len(steps) > _MOST_ASKS:
         unread.append(Unread("", f"That is more than {_MOST_ASKS} questions in one. Ask a few at a time."))
     return Plan(tuple(steps), tuple(dict.fromkeys(unread)), as_of, tuple(dict.fromkeys(assumptions)))

@@ -29,6 +29,9 @@ def pacing_as_figures(asked: Asked) -> None:
     draft = asked.draft
     topic = next((topic for topic in ("under_pacing", "over_pacing", "pace") if topic in draft.topics), None)
     has_figure = not set(draft.metrics).isdisjoint(BUDGET_METRICS)
+    if draft.show == "count" and not STATUSES.keys().isdisjoint(draft.topics) and not draft.having:
+        draft.show, draft.by = "figures", []  # The verdict opens with how many budgets have each status.
+        return
     ends = (
         [budget.end for budget in asked.catalogue.source.budgets()] if topic in _MISSED and draft.by else []
     )

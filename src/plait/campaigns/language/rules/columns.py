@@ -83,10 +83,11 @@ def _as_held(reading: Reading, token: Token) -> Token:
     if said.lower() == "ios" and said != "IOs" and (said == "iOS" or "order" not in held):
         return replace(token, tag="NAME" if token.fits else "UNKNOWN", value="")
     if key == "orders":
+        is_any_one = reading.sentence.text[: token.start].lower().split()[-1:] == ["an"]
         is_level = (
             "order" in held
             or "conversions" not in catalogue.measures
-            or not (token.plural or reading.had("PER"))
+            or not (token.plural or reading.had("PER") or is_any_one)
         )
         return (
             replace(token, value="order" if "order" in held else "campaign")

@@ -139,6 +139,13 @@ class Days:
             own = self._days_of(found["own"], self.calendar)
             if own and (period := self._days_of(found["leaning"], replace(self.calendar, anchor=own))):
                 self._put(found.tokens, When(period.start, period.end))
+        for found in sentence.each("(leaning=PERIOD:anchored) (next=.)"):
+            # "The week before the launch" counts from a day that is not given.
+            is_open = (
+                sentence.said(found["leaning"]).lower().endswith(("before", "after", "following", " to"))
+            )
+            if is_open and re.match(r" (?:the|our|we) ", sentence.text[found["leaning"].end :].lower()):
+                self.reading.refuse(WHICH_DAYS, *found.tokens)
         tokens = [token for token in sentence.tokens if token.tag == "PERIOD"]
         anchor, seen = None, list[Period]()
         for token in sorted(tokens, key=lambda token: token.value == "anchored"):

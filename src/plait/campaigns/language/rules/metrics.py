@@ -256,7 +256,8 @@ def _read_pairs(reading: Reading) -> None:
         "(a=METRIC) ASK:yesno? PER: CURRENCY? (size=NUMBER) CURRENCY? IN:of? (b=METRIC)?"
     ):
         size = found["size"]
-        right = found["b"].value if found.get("b") else "spend" if size.value else "impressions"
+        is_money = size.value or found.tagged("CURRENCY")
+        right = found["b"].value if found.get("b") else "spend" if is_money else "impressions"
         join(found.tokens, found["a"].value, "/", right if size.number == 1 else f"{size.number:.0f} {right}")
     for found in sentence.each("METRIC:cpm (b=METRIC)"):
         if sentence.touch(*found.tokens) and " per " in sentence.said(found.tokens[0]):

@@ -174,6 +174,11 @@ def _negated(reading: Reading) -> dict[int, int]:
     for found in sentence.each("NOT:except/without (spend=METRIC:spend) (IN | FROM) COLUMN? NAME"):
         if sentence.has("METRIC .* METRIC"):
             sentence.drop(found["spend"])
+    for found in sentence.each("ASK:which/count NAME* COLUMN ~ (absent=NOT: ACTIVE IN: NAME)"):
+        # Leaving mobile out would list the ads that also ran elsewhere, which is another question.
+        reading.refuse(
+            "I cannot list what has {}. Ask which have, or for a breakdown.", *found.groups["absent"]
+        )
     filling = "(IN | FROM | COLUMN | NAMED | ASK | TO | ACTIVE)*"
     listed = "NAME (COLUMN? (AND:/or/comma | NOT:)* NAME)*"
     before, after = f"(no={_NEGATION}) {filling} (names={listed})", f"(names={listed}) COLUMN? (no=NOT:after)"

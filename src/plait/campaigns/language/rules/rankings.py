@@ -1,5 +1,6 @@
 """Rankings: which end, by which metric, and how many."""
 
+import re
 from typing import cast
 
 from plait.campaigns.language.draft import Ranking, Reading
@@ -7,6 +8,8 @@ from plait.campaigns.language.tokens import Token
 from plait.campaigns.plan.steps import End
 
 _USUAL_LIMIT = 10
+# "Cheapest first" and "high to low" sort the whole list, and pick nothing out.
+_SORTS = re.compile(r" first$| to |scending$", re.IGNORECASE)
 _ENDS: dict[str, End] = {
     "biggest": "highest",
     "smallest": "lowest",
@@ -83,13 +86,9 @@ class Rankings:
             draft.then, rankings = rankings[0][1], [inner]
         shared_limit = next((ranking.limit for _, ranking in rankings if ranking.limit), None)
         for token, ranking in rankings:
-            usual = (
-                None
-                if token.value == "rank"
-                else _USUAL_LIMIT
-                if self._is_plural and len(rankings) == 1
-                else 1
-            )
+            usual: int | None = _USUAL_LIMIT if self._is_plural and len(rankings) == 1 else 1
+            if token.value == "rank" or _SORTS.search(sentence.said(token)):
+                usual = None
             if not draft.by and self.reading.earlier and not self.reading.had("ASK"):
                 usual = None
             draft.rankings.append(
@@ -132,10 +131,29 @@ class Rankings:
         if position and tokens[position - 1].tag == "METRIC":
             return tokens[position - 1].value
         metrics = [token for token in tokens if token.tag == "METRIC"]
+        if own_sense := self._own_sense(end, metrics):
+            return own_sense
         if end.value in ("cheap", "dear"):
             metrics = [token for token in metrics if self.reading.is_ratio(token.value)]
         nearest = min(metrics, key=lambda token: abs(token.start - end.start), default=None)
         return nearest.value if nearest else None
+
+    def _own_sense(self, end: Token, metrics: list[Token]) -> str | None:
+        """In "the ROAS of our biggest campaign" and "what did the worst site cost?", the metric does not rank."""
+        sentence = self.sentence
+        names_an_item = any(
+            t.tag == "COLUMN" and sentence.touch(end, t) for t in sentence.original if t.start > end.start
+        )
+        is_asked_of_it = self.reading.had("ASK:amount", "ASK:count", "ASK:what") or any(
+            token.start < end.start for token in metrics
+        )
+        is_ranked_by_it = any(token.start > end.start for token in metrics) and sentence.has("IN METRIC")
+        if not (metrics and names_an_item and is_asked_of_it) or is_ranked_by_it:
+            return None
+        if end.value in ("biggest", "smallest"):
+            return "spend"
+        is_of_spend = all(token.value == "spend" for token in metrics)
+        return self.reading.catalogue.main_metric if end.value in ("best", "worst") and is_of_spend else None
 
     def _implied(self, end: Token) -> str | None:
         if end.value in ("cheap", "dear") and not self.draft.move:

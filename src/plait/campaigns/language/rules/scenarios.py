@@ -56,7 +56,7 @@ class Scenarios:
         )
         moves_the_end = (
             bool(ahead)
-            and sentence.has("IF")
+            and (sentence.has("IF") or self._is_told_to_end(ahead))
             and sentence.has("FINISH | ACTIVE")
             and not sentence.has("HELD")
         )
@@ -81,6 +81,12 @@ class Scenarios:
             else:
                 reading.stretches = []
                 sentence.take_all("IF | RATE | EVERY")
+
+    def _is_told_to_end(self, ahead: list[Stretch]) -> bool:
+        """ "They want it to finish on the 25th" supposes as much as "if" does. "Will it finish by then?" does not."""
+        is_asked = self.sentence.has("WOULD:future | ^ ASK:yesno") or ahead[-1].token.value == "ending"
+        ends = {budget.end for budget in self.reading.catalogue.source.budgets()}
+        return self.sentence.has("FINISH") and bool(ends) and ahead[-1].when.end not in ends and not is_asked
 
     def _needs_by_another_day(self, ahead: list[Stretch]) -> bool:
         """ "What does it need a day to finish by the 25th?" moves the end, unless the flight ends then."""

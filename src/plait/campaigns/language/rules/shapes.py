@@ -1,5 +1,6 @@
 """The shape of the answer: breakdowns, counts, averages and changes, and then rankings and shares."""
 
+import re
 from typing import cast
 
 from plait.campaigns.catalogue.formulas import COUNT_OF
@@ -170,6 +171,9 @@ class Shapes:
 
     def _moves(self) -> None:
         sentence, draft = self.sentence, self.draft
+        for found in sentence.each("(share=SHARE) IN:of? (move=MOVE)"):
+            if re.search(r"\bof (?:the|our|that) ", sentence.said(*found.tokens).lower()):
+                self.reading.refuse("I cannot work out {}. Ask for the change in each part.", *found.tokens)
         moves = list(dict.fromkeys(token.value for token in sentence.tokens if token.tag == "MOVE"))
         if (
             found := sentence.find("(more=MORE)")

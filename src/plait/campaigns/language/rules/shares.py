@@ -6,6 +6,9 @@ from plait.campaigns.language.tokens import Sentence, Token
 
 def read_shares(reading: Reading) -> None:
     sentence, draft = reading.sentence, reading.draft
+    for found in sentence.each("(word=SHARE) (of=IN:of)?"):
+        if sentence.said(found["word"]).lower() == "shares" and not (found.get("of") or reading.earlier):
+            reading.refuse("The data has no column for {}.", found["word"])  # Those of a post, that is.
     shares = sentence.take_all("SHARE | RELATIVE:percent")
     if not shares:
         return
