@@ -117,6 +117,9 @@ class Rankings:
 
     def _metric_of(self, end: Token, sorted_by: list[Token]) -> str | None:
         tokens = self.sentence.tokens
+        metrics = [token for token in tokens if token.tag == "METRIC"]
+        if not sorted_by and (own_sense := self._own_sense(end, metrics)):
+            return own_sense
         position = tokens.index(end)
         following = [
             t
@@ -130,9 +133,6 @@ class Rankings:
             return own[0].value
         if position and tokens[position - 1].tag == "METRIC":
             return tokens[position - 1].value
-        metrics = [token for token in tokens if token.tag == "METRIC"]
-        if own_sense := self._own_sense(end, metrics):
-            return own_sense
         if end.value in ("cheap", "dear"):
             metrics = [token for token in metrics if self.reading.is_ratio(token.value)]
         nearest = min(metrics, key=lambda token: abs(token.start - end.start), default=None)
