@@ -29,7 +29,8 @@ class BaseCache(ABC):
         """Store each value, with its time to live in seconds or None."""
 
     @abstractmethod
-    def clear(self, namespaces: Sequence[Namespace] | None = None) -> None: ...
+    def clear(self, namespaces: Sequence[Namespace] | None = None) -> None:
+        """Forget the entries in these namespaces, or all entries."""
 
 
 class InMemoryCache(BaseCache):

@@ -10,7 +10,7 @@ __all__ = ["GraphCallbackHandler", "GraphInterruptEvent", "GraphResumeEvent"]
 
 
 class GraphCallbackHandler(BaseCallbackHandler):
-    """Pass one in `config["callbacks"]`. Its methods may be async."""
+    """A callback handler that also hears of pauses. Pass one in `config["callbacks"]`. Its methods may be async."""
 
     handles_graph_events = True
 

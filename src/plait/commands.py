@@ -30,7 +30,20 @@ class TimeoutPolicy:
 
 @dataclass(slots=True, unsafe_hash=True)
 class Send:
-    """Run `node` in the next step with `arg` in place of the state."""
+    """Run `node` in the next step with `arg` in place of the state.
+
+    A router returns one for each piece of work. They run side by side, and their updates merge in that order.
+
+    >>> import operator
+    >>> from typing import Annotated, TypedDict
+    >>> from plait import START, StateGraph
+    >>> class Squares(TypedDict):
+    ...     squares: Annotated[list[int], operator.add]
+    >>> builder = StateGraph(Squares).add_node("square", lambda number: {"squares": [number**2]})
+    >>> builder = builder.add_conditional_edges(START, lambda state: [Send("square", n) for n in (2, 3)])
+    >>> builder.compile().invoke({"squares": []})
+    {'squares': [4, 9]}
+    """
 
     node: str
     arg: Any
@@ -57,7 +70,16 @@ class _ToolOutput:
 
 @dataclass(frozen=True, kw_only=True)
 class Command(_ToolOutput, Generic[NodeName]):
-    """Update the state and choose the next nodes at once, or, as input, resume a paused run."""
+    """Update the state and choose the next nodes at once, or, as input, resume a paused run.
+
+    With `graph=Command.PARENT`, a node of a subgraph does so in the graph that called it.
+
+    >>> from plait import START, StateGraph
+    >>> builder = StateGraph(dict).add_node("close", lambda state: {"note": state["note"] + ", closed"})
+    >>> builder = builder.add_node("sort", lambda state: Command(update={"note": "spam"}, goto="close"))
+    >>> builder.add_edge(START, "sort").compile().invoke({})
+    {'note': 'spam, closed'}
+    """
 
     PARENT: ClassVar[Literal["__parent__"]] = "__parent__"
 
@@ -75,7 +97,7 @@ class Command(_ToolOutput, Generic[NodeName]):
 
 @dataclass(frozen=True, slots=True)
 class Interrupt:
-    """A question that a paused run is waiting on."""
+    """A question that a paused run is waiting on. `Command(resume={id: answer})` answers one of several."""
 
     value: Any
     id: str = "placeholder-id"

@@ -38,6 +38,10 @@ def add_messages(
 
     Takes anything langchain-core reads as messages. `add_messages(format="langchain-openai")`
     is a reducer that also rewrites content in OpenAI's format.
+
+    >>> draft = {"role": "assistant", "content": "Three.", "id": "a"}
+    >>> [message.text for message in add_messages([("user", "How many?"), draft], {**draft, "content": "Four."})]
+    ['How many?', 'Four.']
     """
     if format not in (None, "langchain-openai"):
         raise ValueError(f"Unrecognized {format=}. Use 'langchain-openai' or None.")

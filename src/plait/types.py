@@ -37,17 +37,22 @@ __all__ = [
 ]
 
 START: Final = "__start__"
+"""The source of the edges with which a run begins."""
 END: Final = "__end__"
+"""The target of an edge after which nothing more is due."""
 INTERRUPT: Final = "__interrupt__"
 TAG_NOSTREAM: Final = "nostream"
 """Tag a model call with this to keep its tokens out of the `messages` stream."""
 
 Config: TypeAlias = "RunnableConfig | dict[str, Any]"
 Durability: TypeAlias = Literal["sync", "async", "exit"]
+"""When steps are saved: each on disk before the next, each committed and all on disk at the end, or only at the end."""
 StreamMode: TypeAlias = Literal[
     "values", "updates", "custom", "messages", "tasks", "checkpoints", "debug", "tools"
 ]
+"""What `stream` yields: whole states, updates, custom data, tokens, or the events of tasks, checkpoints and tools."""
 StreamWriter: TypeAlias = Callable[[Any], None]
+"""A function that sends its argument to the `custom` stream."""
 
 OutputT = TypeVar("OutputT", default=Any)
 StateT = TypeVar("StateT", default=Any)
@@ -72,7 +77,11 @@ RetryOn: TypeAlias = type[Exception] | Sequence[type[Exception]] | Callable[[Exc
 
 
 class RetryPolicy(NamedTuple):
-    """Try a failed node again, waiting longer each time. Intervals are in seconds."""
+    """Try a failed node again, waiting longer each time. Intervals are in seconds.
+
+    By default, a bug, bad input and most HTTP 4xx errors are not tried again. `retry_on` takes exception classes,
+    or a function of the error. Each attempt starts from the same state.
+    """
 
     initial_interval: float = 0.5
     backoff_factor: float = 2.0
@@ -119,7 +128,11 @@ class TaskSnapshot(NamedTuple):
 
 
 class StateSnapshot(NamedTuple):
-    """A thread at one checkpoint."""
+    """A thread at one checkpoint.
+
+    `next` names the nodes that are due, and is empty once a run has ended. `interrupts` are the questions that it
+    waits on. Pass `config` to `invoke` or `update_state` to go on from this checkpoint.
+    """
 
     values: Any
     next: tuple[str, ...]

@@ -1,4 +1,5 @@
 import asyncio
+import operator
 import socket
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -12,7 +13,7 @@ from langchain_core.messages import AIMessage, HumanMessage, RemoveMessage, Tool
 from langchain_core.tools import tool
 from pydantic import BaseModel
 
-from plait import Command, interrupt
+from plait import START, Command, MessagesState, StateGraph, interrupt
 from plait import middleware as m
 from plait.agents import ToolRuntime
 from plait.store import InMemoryStore, SqliteStore
@@ -304,6 +305,53 @@ def test_tools_that_write_pause_delegate_or_end_the_run(saver, replayed):
     shop.ran.clear()
     assert_says(replayed(build(), private=False), "same", "inside 'tools' gave their recorded results")
     assert shop.ran == []
+
+
+class Counted(m.AgentState):
+    calls: Annotated[int, operator.add]
+    cart: Annotated[list[str], operator.add]
+
+
+def add_to_cart(item: str, runtime: ToolRuntime) -> Command:
+    """Add to the cart."""
+    return Command(
+        update={"cart": [item], "messages": [ToolMessage("ok", tool_call_id=runtime.tool_call_id)]}
+    )
+
+
+def counting(step):
+    @m.wrap_tool_call(state_schema=Counted)
+    def count(request, handler):
+        result = handler(request)
+        if request.tool_call["name"] == "add_to_cart":
+            return Command(update={**result.update, "calls": step + result.update.get("calls", 0)})
+        return Command(update={"messages": [result], "calls": step if result.status == "success" else 0})
+
+    return count
+
+
+def test_a_wrapper_that_adds_writes_gets_what_the_tool_returned(saver, replayed):
+    tools = [stock, add_to_cart]
+    script = [[tool_call("stock", item="rope"), tool_call("add_to_cart", item="rope")], "In the cart."]
+    assert say(agent(script, counting(1), tools=tools, checkpointer=saver), "Rope!")["calls"] == 2
+    assert_same(replayed(agent((), counting(1), tools=tools)))
+    assert_says(replayed(agent((), counting(5), tools=tools)), "differs", "calls", "+ 10")
+    assert_says(replayed(agent(tools=tools, state_schema=Counted)), "differs", "calls", "- 2")
+
+
+def test_a_wrapper_that_hands_off_gets_what_the_tool_returned(saver, replayed):
+    @m.wrap_tool_call
+    def escalate(request, handler):
+        said = [request.state["messages"][-1], handler(request)]
+        return Command(graph=Command.PARENT, goto="manager", update={"messages": said})
+
+    def office(script=(), checkpointer=None):
+        builder = StateGraph(MessagesState).add_node("manager", lambda state: {"messages": "Seen."})
+        builder.add_node("clerk", agent(script, escalate), destinations=["manager"])
+        return builder.add_edge(START, "clerk").compile(checkpointer)
+
+    assert say(office([tool_call("stock", item="rope")], saver), "Rope?")["messages"][-1].text == "Seen."
+    assert_same(replayed(office()))
 
 
 def test_a_tool_that_is_gone_or_needs_more_differs(saver, replayed):

@@ -61,7 +61,8 @@ def test_export_and_replay_the_file(db, plait):
     wrote = plait("threads", "export", "batched", "cases/refund.json", "--db", db)
     assert wrote.out == "Wrote thread 'batched' to cases/refund.json, without the private reviewed_edits.\n"
     assert plait("threads", "export", "batched", "--db", db).out == Path("cases/refund.json").read_text()
-    assert replay("cases/refund.json", shop.support).verdict == "same"
+    for graph in shop.support, f"{SHOP}:support", f"{shop.__file__}:support":
+        assert replay("cases/refund.json", graph).verdict == "same"
     assert plait("replay", "cases/refund.json", "--graph", f"{SHOP}:unreviewed").code == 1
 
     def fields(*flags):

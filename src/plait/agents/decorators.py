@@ -115,10 +115,20 @@ class _PromptDecorator(_Decorator):
 
 
 before_agent = _Decorator("before_agent")
+"""Makes middleware of `function(state, runtime)`, which runs once when a run starts and may return an update.
+
+Like the other six decorators, it takes a plain or an async function. Use it bare, or with a `state_schema`,
+`tools`, a `name` and `can_jump_to`.
+"""
 before_model = _Decorator("before_model")
+"""Makes middleware of `function(state, runtime)`, which runs before each model call and may return an update."""
 after_model = _Decorator("after_model")
+"""Makes middleware of `function(state, runtime)`, which runs after each model call and may return an update."""
 after_agent = _Decorator("after_agent")
+"""Makes middleware of `function(state, runtime)`, which runs once when a run ends and may return an update."""
 wrap_model_call = _Decorator("wrap_model_call")
+"""Makes middleware of `function(request, handler)`, which stands in for each model call. `handler` makes it."""
 wrap_tool_call = _Decorator("wrap_tool_call")
+"""Makes middleware of `function(request, handler)`, which stands in for each tool call. `handler` makes it."""
 dynamic_prompt = _PromptDecorator("wrap_model_call")
-"""Sets the system message to what `function(request)` returns."""
+"""Makes middleware that sets the system message of each model call to what `function(request)` returns."""

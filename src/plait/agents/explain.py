@@ -22,7 +22,7 @@ class Agent(
     CompiledStateGraph[dict[str, Any], ContextT, Mapping[str, object], dict[str, Any]],
     Generic[ResponseT, ContextT],
 ):
-    """What `create_agent` returns."""
+    """What `create_agent` returns: a compiled graph that can also `explain` its middleware."""
 
     kind: ClassVar[str] = "agent"
 

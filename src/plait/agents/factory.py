@@ -64,6 +64,14 @@ def create_agent(
 
     A dict among `tools` is a tool that the provider runs. With `response_format`, the result has
     a `structured_response`. The `state_schema` of each middleware and the one given here are merged.
+
+    >>> from plait.testing import ScriptedModel, tool_call
+    >>> def stock(item: str) -> int:
+    ...     "Count the units of an item."
+    ...     return 4
+    >>> agent = create_agent(ScriptedModel([tool_call("stock", item="rope"), "Four left."]), [stock])
+    >>> [message.text for message in agent.invoke({"messages": "Any rope?"})["messages"]]
+    ['Any rope?', '', '4', 'Four left.']
     """
     _check(middleware)
     hooks = {

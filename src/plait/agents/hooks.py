@@ -47,6 +47,19 @@ class AgentMiddleware(Generic[StateT, ContextT, ResponseT]):
     Before-hooks run in list order and after-hooks in reverse; the first wrapper is the outermost.
     A lifecycle hook returns a state update, a `Command`, or None. An update may hold
     `"jump_to"`: "model", "tools" or "end".
+
+    The fields of its `state_schema` join the agent's state, and its `tools` the agent's tools.
+
+    >>> from plait import create_agent
+    >>> from plait.testing import ScriptedModel
+    >>> class Counted(AgentState):
+    ...     calls: int = 0
+    >>> class Counter(AgentMiddleware):
+    ...     state_schema = Counted
+    ...     def after_model(self, state, runtime):
+    ...         return {"calls": state["calls"] + 1}
+    >>> create_agent(ScriptedModel(["Hello."]), middleware=[Counter()]).invoke({"messages": "Hi"})["calls"]
+    1
     """
 
     name: str = _ClassName()  # type: ignore[assignment]
@@ -65,6 +78,7 @@ class AgentMiddleware(Generic[StateT, ContextT, ResponseT]):
         return _blocking_form(self, "before_agent", state, runtime)  # type: ignore[no-any-return]
 
     async def abefore_agent(self, state: StateT, runtime: Runtime[ContextT]) -> HookResult:
+        """`before_agent`, for async code."""
         return await _async_form(self, "before_agent", state, runtime)  # type: ignore[no-any-return]
 
     def before_model(self, state: StateT, runtime: Runtime[ContextT]) -> HookResult:
@@ -72,6 +86,7 @@ class AgentMiddleware(Generic[StateT, ContextT, ResponseT]):
         return _blocking_form(self, "before_model", state, runtime)  # type: ignore[no-any-return]
 
     async def abefore_model(self, state: StateT, runtime: Runtime[ContextT]) -> HookResult:
+        """`before_model`, for async code."""
         return await _async_form(self, "before_model", state, runtime)  # type: ignore[no-any-return]
 
     def after_model(self, state: StateT, runtime: Runtime[ContextT]) -> HookResult:
@@ -79,6 +94,7 @@ class AgentMiddleware(Generic[StateT, ContextT, ResponseT]):
         return _blocking_form(self, "after_model", state, runtime)  # type: ignore[no-any-return]
 
     async def aafter_model(self, state: StateT, runtime: Runtime[ContextT]) -> HookResult:
+        """`after_model`, for async code."""
         return await _async_form(self, "after_model", state, runtime)  # type: ignore[no-any-return]
 
     def after_agent(self, state: StateT, runtime: Runtime[ContextT]) -> HookResult:
@@ -86,6 +102,7 @@ class AgentMiddleware(Generic[StateT, ContextT, ResponseT]):
         return _blocking_form(self, "after_agent", state, runtime)  # type: ignore[no-any-return]
 
     async def aafter_agent(self, state: StateT, runtime: Runtime[ContextT]) -> HookResult:
+        """`after_agent`, for async code."""
         return await _async_form(self, "after_agent", state, runtime)  # type: ignore[no-any-return]
 
     def wrap_model_call(
@@ -101,6 +118,7 @@ class AgentMiddleware(Generic[StateT, ContextT, ResponseT]):
         request: ModelRequest[ContextT],
         handler: Callable[[ModelRequest[ContextT]], Awaitable[ModelResponse[ResponseT]]],
     ) -> ModelCallResult[ResponseT]:
+        """`wrap_model_call`, for async code."""
         return await _async_form(self, "wrap_model_call", request, handler)  # type: ignore[no-any-return]
 
     def wrap_tool_call(
@@ -112,6 +130,7 @@ class AgentMiddleware(Generic[StateT, ContextT, ResponseT]):
     async def awrap_tool_call(
         self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Awaitable[ToolResult]]
     ) -> ToolResult:
+        """`wrap_tool_call`, for async code."""
         return await _async_form(self, "wrap_tool_call", request, handler)  # type: ignore[no-any-return]
 
 

@@ -18,6 +18,8 @@ from plait.types import Command
 
 MODEL_CALL = "model"
 """Stands for the id of a call in the note on a model's reply."""
+GOTO = "__goto__"
+"""Stands for a command's targets among the names of the fields that it writes."""
 
 
 class Wrapped(TypedDict, total=False):
@@ -26,6 +28,7 @@ class Wrapped(TypedDict, total=False):
     rewritten_by: list[str]  # all the wrappers, if one of them changed it in any other way
     call: int  # the fingerprint of the call that the tool got, if a wrapper changed that
     asked: int  # how many of the task's questions came from wrappers, before the tool started
+    effects: list[str]  # the fields that the tool's own commands wrote, if the wrappers wrote others
 
 
 class Original(NamedTuple):
@@ -60,15 +63,27 @@ def _original_of(result: object) -> Original | None:
     return Original(None, f"{rest}{message.content!r}")
 
 
+def _effects_of(result: object) -> list[str]:
+    """Empty for a bare message."""
+    effects: list[str] = []
+    for part in result if isinstance(result, list) else [result]:
+        if isinstance(part, Command):
+            effects += part.update if isinstance(part.update, dict) else ["messages"]
+            if part.goto:
+                effects.append(GOTO)
+    return effects
+
+
 class Originals:
     """Watches one trip through the wrappers."""
 
-    __slots__ = ("_call", "_layers", "_note", "_seen", "_task", "_was_reached")
+    __slots__ = ("_call", "_effects", "_layers", "_note", "_seen", "_task", "_was_reached")
 
     def __init__(self, task: TaskContext, layers: Sequence[str], call: ToolCall | None = None) -> None:
         self._task, self._layers = task, layers
         self._call = call and (call["id"], call_fingerprint(call))
         self._seen: list[Original | None] = []
+        self._effects: list[str] | None = None
         self._note = Wrapped()
         self._was_reached = False
         task.originals = self
@@ -85,6 +100,8 @@ class Originals:
     def gave(self, result: object) -> None:
         self._was_reached = True
         self._seen.append(_original_of(result))
+        if self._call:
+            self._effects = _effects_of(result)
 
     def end(self, result: object) -> None:
         """`result` is what came out of the outermost wrapper."""
@@ -97,6 +114,8 @@ class Originals:
                 note["part"] = part
             else:
                 note["rewritten_by"] = list(self._layers)
+        if self._effects is not None and self._effects != _effects_of(result):
+            note["effects"] = self._effects
         if note:
             self._task.note(f"{WRAPPED}{self._call[0] if self._call else MODEL_CALL}", note)
 

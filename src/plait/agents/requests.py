@@ -46,7 +46,10 @@ def _system_message(message: SystemMessage | None, prompt: str | None) -> System
 
 @dataclass(init=False)
 class ModelRequest(_Request, Generic[ContextT]):
-    """One call to the model. `messages` leaves out the system message."""
+    """One call to the model. `messages` leaves out the system message.
+
+    A wrapper passes on a changed copy, made with `override`. That changes this call only, and not the thread.
+    """
 
     model: BaseChatModel
     messages: list[AnyMessage]
@@ -86,6 +89,7 @@ class ModelRequest(_Request, Generic[ContextT]):
 
     @property
     def system_prompt(self) -> str | None:
+        """The text of the system message, if there is one."""
         return None if self.system_message is None else str(self.system_message.text)
 
     def override(self, **changes: object) -> Self:
@@ -121,6 +125,7 @@ class ExtendedModelResponse(Generic[ResponseT]):
 
 
 ModelCallResult: TypeAlias = ModelResponse[ResponseT] | AIMessage | ExtendedModelResponse[ResponseT]
+"""What `wrap_model_call` may return: a response, a bare reply, or a response with a state update."""
 
 
 @dataclass(init=False)

@@ -20,7 +20,7 @@ ResponseT = TypeVar("ResponseT", default=Any)
 
 
 class AgentState(TypedDict, Generic[ResponseT]):
-    """Subclass it to add fields. A value written in the class body is the field's default."""
+    """An agent's state. Subclass it to add fields. A value written in the class body is the field's default."""
 
     messages: Required[Annotated[list[AnyMessage], add_messages]]
     jump_to: NotRequired[Annotated[JumpTo | None, EphemeralValue, PrivateStateAttr]]
@@ -28,10 +28,14 @@ class AgentState(TypedDict, Generic[ResponseT]):
 
 
 class InputAgentState(TypedDict):
+    """What an agent takes: the messages to add to its thread."""
+
     messages: Required[Annotated[list[AnyMessage | dict[str, Any]], add_messages]]
 
 
 class OutputAgentState(TypedDict, Generic[ResponseT]):
+    """What an agent returns: the thread's messages, and with a `response_format` this turn's answer."""
+
     messages: Required[Annotated[list[AnyMessage], add_messages]]
     structured_response: NotRequired[ResponseT]
 

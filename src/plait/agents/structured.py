@@ -24,10 +24,14 @@ _ErrorRule: TypeAlias = (
 
 
 class StructuredOutputError(PlaitError):
+    """The model did not give one valid structured response. `ai_message` is what it gave."""
+
     ai_message: AIMessage
 
 
 class MultipleStructuredOutputsError(StructuredOutputError):
+    """One reply called several of the tools that give a structured response."""
+
     def __init__(self, tool_names: list[str], ai_message: AIMessage) -> None:
         super().__init__(
             f"The model gave multiple structured responses ({', '.join(tool_names)}); one is expected."
@@ -36,6 +40,8 @@ class MultipleStructuredOutputsError(StructuredOutputError):
 
 
 class StructuredOutputValidationError(StructuredOutputError):
+    """A structured response does not fit its schema. `source` is the validator's error."""
+
     def __init__(self, tool_name: str, source: Exception, ai_message: AIMessage) -> None:
         super().__init__(f"Failed to parse structured output for {tool_name!r}: {source}")
         self.tool_name, self.source, self.ai_message = tool_name, source, ai_message
@@ -154,6 +160,7 @@ class AutoStrategy(Generic[SchemaT]):
 
 
 ResponseFormat: TypeAlias = ToolStrategy[SchemaT] | ProviderStrategy[SchemaT] | AutoStrategy[SchemaT]
+"""One of the three ways in which an agent can get a structured response."""
 
 
 def as_strategy(response_format: object) -> ResponseFormat[object] | None:

@@ -136,7 +136,7 @@ class BaseCheckpointSaver(Storage, Closable):
         elif serde is not None:  # it may encrypt, which must not be dropped quietly
             raise PlaitError(
                 f"Plait has one stored format and cannot use serde={type(serde).__name__}. Leave it out. To "
-                "encrypt threads, encrypt the disk or the database. plait.checkpoint.register_type adds a type."
+                "encrypt threads, encrypt the disk or the database. Your own classes need no serde."
             )
         self._sweeper = None
         if ttl is not None:
@@ -184,12 +184,14 @@ class BaseCheckpointSaver(Storage, Closable):
         return [each.thread_id for each in swept if each.result == "expired"]
 
     def get_tuple(self, config: Config) -> CheckpointTuple | None:
+        """The checkpoint that `config` names, or the thread's latest, with its metadata. None if there is none."""
         address = config["configurable"]
         log, namespace = Log(self, str(address["thread_id"])), address.get("checkpoint_ns") or ""
         record = log.find(namespace, address.get("checkpoint_id"))
         return _as_tuple(log, namespace, record) if record else None
 
     def get(self, config: Config) -> Checkpoint | None:
+        """The checkpoint of `get_tuple` alone."""
         found = self.get_tuple(config)
         return found.checkpoint if found else None
 
@@ -225,23 +227,29 @@ class BaseCheckpointSaver(Storage, Closable):
         return await loop_driver().call_on(_TIDYING, lambda: function(*args, **kwargs))
 
     async def adelete_thread(self, thread_id: object) -> None:
+        """`delete_thread`, for async code."""
         await self._tidy(self.delete_thread, thread_id)
 
     async def aprune(self, thread_ids: Iterable[object], **options: Unpack[_PruneOptions]) -> None:
+        """`prune`, for async code."""
         await self._tidy(self.prune, thread_ids, **options)
 
     async def aexpire(self, older_than: timedelta, **options: Unpack[_ExpireOptions]) -> builtins.list[str]:
+        """`expire`, for async code."""
         return await self._tidy(self.expire, older_than, **options)
 
     async def aget_tuple(self, config: Config) -> CheckpointTuple | None:
+        """`get_tuple`, for async code."""
         return await off_loop(self, lambda: self.get_tuple(config))
 
     async def aget(self, config: Config) -> Checkpoint | None:
+        """`get`, for async code."""
         return await off_loop(self, lambda: self.get(config))
 
     async def alist(
         self, config: Config | None, **options: Unpack[_ListOptions]
     ) -> AsyncIterator[CheckpointTuple]:
+        """`list`, for async code."""
         found = await off_loop(self, lambda: self.list(config, **options))
         while item := await off_loop(self, lambda: next(found, None)):
             yield item

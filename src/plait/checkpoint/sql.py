@@ -189,7 +189,20 @@ class SqlSaver(BaseCheckpointSaver):
 
 
 class SqliteSaver(SqlSaver):
-    """Takes a path, or a connection made with `check_same_thread=False`. Works in sync and async runs."""
+    """Keeps threads in a SQLite file, which several processes may share. Works in sync and async runs.
+
+    It takes a path, or a connection made with `check_same_thread=False`.
+
+    >>> from plait import create_agent
+    >>> from plait.testing import ScriptedModel
+    >>> thread = {"configurable": {"thread_id": "1"}}
+    >>> with SqliteSaver("chats.db") as saver:
+    ...     _ = create_agent(ScriptedModel(["Hello."]), checkpointer=saver).invoke({"messages": "Hi"}, thread)
+    >>> with SqliteSaver("chats.db") as saver:
+    ...     state = create_agent(ScriptedModel([]), checkpointer=saver).get_state(thread)
+    >>> [message.text for message in state.values["messages"]]
+    ['Hi', 'Hello.']
+    """
 
     def __init__(
         self,
@@ -206,13 +219,14 @@ class SqliteSaver(SqlSaver):
 
     @property
     def conn(self) -> Any:
+        """The `sqlite3` connection that the checkpointer uses."""
         return self._sqlite.conn
 
 
 class PostgresSaver(SqlSaver):
-    """Takes a connection string, a psycopg connection or a pool. Works in sync and async runs.
+    """Keeps threads in PostgreSQL, also behind a pooler. Works in sync and async runs.
 
-    `pipe` is accepted and has no effect.
+    It takes a connection string, a psycopg connection or a pool. `pipe` is accepted and has no effect.
     """
 
     def __init__(

@@ -9,7 +9,8 @@ from typing import Any, Final
 import msgspec
 from msgspec import field
 
-from plait.errors import PlaitError, suggest
+from plait.errors import suggest
+from plait.references import ProjectError
 from plait.server.settings import AuthSection, Http, Minutes, Section, ThreadTtl, Webhooks
 
 # These say how to build a container image, or only label the project. They ask nothing of a server.
@@ -32,10 +33,6 @@ _REFUSED: Final = {
     "http.logging_headers.includes": "It logs no headers.",
     "http.logging_headers.include": "It logs no headers.",
 }
-
-
-class ProjectError(PlaitError):
-    """A graph or a `langgraph.json` cannot be loaded."""
 
 
 class GraphEntry(Section):

@@ -106,7 +106,7 @@ class Substitute(Protocol):
         """For an agent's call to its model."""
 
     def result(self, tool: BaseTool, call: ToolCall) -> object:
-        """For a call to a tool: a message, or a list of commands."""
+        """For a call to a tool: a message, a command, or a list of those."""
 
     def aside(self, source: str) -> object:
         """For a model call that the built-in middleware known as `source` makes for itself."""

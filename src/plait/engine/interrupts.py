@@ -20,6 +20,19 @@ def interrupt(value: object, *, response_schema: Any = None) -> Any:
 
     `response_schema` describes the answer. A Pydantic model, TypedDict or data class also checks it:
     an answer that does not fit raises `ValidationError`, and the question stays open.
+
+    The graph needs a checkpointer. The node runs again from its start when it is resumed, so put side effects
+    after this call, or in a `task`.
+
+    >>> from plait import START, Command, StateGraph
+    >>> from plait.checkpoint import InMemorySaver
+    >>> builder = StateGraph(dict).add_node("ask", lambda state: {"colour": interrupt("Which colour?")})
+    >>> graph = builder.add_edge(START, "ask").compile(InMemorySaver())
+    >>> thread = {"configurable": {"thread_id": "1"}}
+    >>> graph.invoke({}, thread)["__interrupt__"][0].value
+    'Which colour?'
+    >>> graph.invoke(Command(resume="red"), thread)
+    {'colour': 'red'}
     """
     task = current_task("interrupt()")
     question = digest(task.id, task.questions)

@@ -13,21 +13,23 @@ if TYPE_CHECKING:
 
 
 class RunControl:
-    """Lets anyone ask a run to stop at its next step, where it can be resumed."""
+    """Lets anyone ask a run to stop at its next step, where it can be resumed. Pass it to the run as `control=`."""
 
     drain_reason: str | None = None
 
     def request_drain(self, reason: str = "shutdown") -> None:
+        """Let the current step finish and be saved. The run then raises `GraphDrained`."""
         self.drain_reason = reason
 
     @property
     def drain_requested(self) -> bool:
+        """Whether `request_drain` has been called."""
         return self.drain_reason is not None
 
 
 @dataclass(frozen=True, slots=True)
 class ExecutionInfo:
-    """Which task this is."""
+    """Which task this is, and which attempt at it. A node finds it in `runtime.execution_info`."""
 
     checkpoint_id: str
     checkpoint_ns: str
@@ -46,6 +48,7 @@ class ExecutionInfo:
         return f"{self.checkpoint_id}/{self.task_id}"
 
     def patch(self, **changes: Any) -> ExecutionInfo:
+        """A copy with these fields changed."""
         return replace(self, **changes)
 
 
@@ -86,13 +89,24 @@ def _ignore(*_: object) -> None:
 
 @dataclass(frozen=True, kw_only=True)
 class Runtime(Generic[ContextT]):
-    """Ask for it with a `runtime` parameter, or call `get_runtime()`."""
+    """What a node, a hook or a tool can reach beyond the state. Ask for a `runtime` parameter, or call `get_runtime()`.
+
+    The context is what the caller gave this run, and is not saved with the thread.
+
+    >>> from plait import START, StateGraph
+    >>> builder = StateGraph(dict).add_node("greet", lambda state, runtime: {"to": runtime.context["user"]})
+    >>> builder.add_edge(START, "greet").compile().invoke({}, context={"user": "u7"})
+    {'to': 'u7'}
+    """
 
     context: ContextT = None  # type: ignore[assignment]
     store: BaseStore | None = None
     stream_writer: StreamWriter = _ignore
+    """Sends its argument to the `custom` stream."""
     heartbeat: Callable[[], None] = _ignore
+    """Tells an idle timeout that the node is still at work."""
     previous: Any = None
+    """In an entrypoint, what its last run on this thread saved."""
     execution_info: ExecutionInfo | None = None
     server_info: ServerInfo | None = None
     control: RunControl | None = None
@@ -102,6 +116,7 @@ class Runtime(Generic[ContextT]):
         return {"type": "is-instance", "cls": cls}  # a tool or a model that takes one must not take it apart
 
     def override(self, **changes: Any) -> Runtime[ContextT]:
+        """A copy with these fields changed."""
         return replace(self, **changes)
 
     def merge(self, other: Runtime[ContextT]) -> Runtime[ContextT]:
@@ -113,8 +128,10 @@ class Runtime(Generic[ContextT]):
 
     @property
     def drain_reason(self) -> str | None:
+        """Why the run has been asked to stop, or None."""
         return self.control.drain_reason if self.control else None
 
     @property
     def drain_requested(self) -> bool:
+        """Whether the run has been asked to stop after this step. A long node may then end early."""
         return self.drain_reason is not None

@@ -69,9 +69,19 @@ class _CompileOptions(TypedDict, total=False):
 class StateGraph(Blueprint, Generic[StateT, ContextT, InputT, OutputT]):
     """Nodes that read a shared state and return updates to it.
 
-    >>> graph = StateGraph(dict).add_node("double", lambda state: {"n": state["n"] * 2})
-    >>> graph.add_edge(START, "double").compile().invoke({"n": 2})
-    {'n': 4}
+    The state is a `TypedDict`, a data class or a Pydantic model. A field annotated with a reducer merges its
+    updates, and any other is replaced. The nodes that are due in one step run side by side on the same state.
+    `input_schema` and `output_schema` narrow what callers give and get.
+
+    >>> import operator
+    >>> from typing import Annotated, TypedDict
+    >>> class Quotes(TypedDict):
+    ...     prices: Annotated[list[int], operator.add]
+    >>> builder = StateGraph(Quotes)
+    >>> builder = builder.add_node("north", lambda state: {"prices": [12]}).add_edge(START, "north")
+    >>> builder = builder.add_node("south", lambda state: {"prices": [9]}).add_edge(START, "south")
+    >>> builder.compile().invoke({"prices": []})
+    {'prices': [12, 9]}
     """
 
     def __init__(
@@ -240,14 +250,17 @@ class StateGraph(Blueprint, Generic[StateT, ContextT, InputT, OutputT]):
         return self
 
     def set_entry_point(self, key: str) -> Self:
+        """The same as `add_edge(START, key)`."""
         return self.add_edge(START, key)
 
     def set_conditional_entry_point(
         self, path: NodeLike, path_map: Mapping[Any, str] | Sequence[str] | None = None
     ) -> Self:
+        """The same as `add_conditional_edges(START, path, path_map)`."""
         return self.add_conditional_edges(START, path, path_map)
 
     def set_finish_point(self, key: str) -> Self:
+        """The same as `add_edge(key, END)`."""
         return self.add_edge(key, END)
 
     @overload
@@ -284,7 +297,10 @@ class StateGraph(Blueprint, Generic[StateT, ContextT, InputT, OutputT]):
             for method in filter(
                 partial(hasattr, checkpointer), ("put", "aput", "put_writes", "aput_writes")
             ):
-                message = f"Plait never calls {type(checkpointer).__name__}.{method}. Override write instead."
+                message = (
+                    f"Plait never calls {type(checkpointer).__name__}.{method}. "
+                    "To see or change what is stored, override write(thread, batch, durable=...)."
+                )
                 warnings.warn(message, PlaitWarning, stacklevel=2)
         mark_filled_in_limits()
         plan = make_plan(self)

@@ -77,7 +77,11 @@ class _SubgraphOptions(TypedDict, total=False):
 
 
 class CompiledStateGraph(BuiltProgram, RunnableWhenNeeded, Generic[StateT, ContextT, InputT, OutputT]):
-    """Also works wherever langchain-core expects a `Runnable`."""
+    """A graph that is ready to run, as `StateGraph.compile` returns it.
+
+    It holds no state of its own, so one graph can serve many threads at once. It also works wherever
+    langchain-core expects a `Runnable`.
+    """
 
     builder: Blueprint
     stream_transformers: Sequence[TransformerFactory] = ()
@@ -121,7 +125,12 @@ class CompiledStateGraph(BuiltProgram, RunnableWhenNeeded, Generic[StateT, Conte
         **arguments: Unpack[InvokeOptions[ContextT]],
     ) -> Any: ...
     def invoke(self, input: object, config: Config | None = None, **arguments: Any) -> object:
-        """Run to the end or to a pause, and return the output. None as input resumes a saved run."""
+        """Run to the end or to a pause, and return the output.
+
+        New input starts a run on the state that the thread has. `Command(resume=...)` answers a pause, and None
+        goes on from the last checkpoint. If the run pauses, the output has its questions under `"__interrupt__"`.
+        With a checkpointer, `config["configurable"]["thread_id"]` names the thread.
+        """
         request = self._request(input, config, arguments, "values")
         if request.wants_parts:
             return list(iterate(request.stream))
@@ -171,6 +180,7 @@ class CompiledStateGraph(BuiltProgram, RunnableWhenNeeded, Generic[StateT, Conte
         **arguments: Unpack[InvokeOptions[ContextT]],
     ) -> Any: ...
     async def ainvoke(self, input: Any, config: Config | None = None, **arguments: Any) -> object:
+        """`invoke`, for async code."""
         request = self._request(input, config, arguments, "values")
         if request.wants_parts:
             return [part async for part in self.astream(input, config, **arguments)]
@@ -182,7 +192,15 @@ class CompiledStateGraph(BuiltProgram, RunnableWhenNeeded, Generic[StateT, Conte
         config: Config | None = None,
         **arguments: Unpack[RunArguments[ContextT]],
     ) -> Iterator[Any]:
-        """Run, yielding what `stream_mode` asks for. Closing the iterator cancels the run."""
+        """Run, yielding what `stream_mode` asks for. Closing the iterator cancels the run.
+
+        With a list of modes, each item is a pair of the mode and its data.
+
+        >>> from plait import START, StateGraph
+        >>> builder = StateGraph(dict).add_node("greet", lambda state: {"text": "Hello"})
+        >>> list(builder.add_edge(START, "greet").compile().stream({}, stream_mode="updates"))
+        [{'greet': {'text': 'Hello'}}]
+        """
         yield from iterate(self._request(input, config, arguments, self.stream_mode).stream)
 
     async def astream(
@@ -191,6 +209,7 @@ class CompiledStateGraph(BuiltProgram, RunnableWhenNeeded, Generic[StateT, Conte
         config: Config | None = None,
         **arguments: Unpack[RunArguments[ContextT]],
     ) -> AsyncIterator[Any]:
+        """`stream`, for async code."""
         from plait.drivers.loop import aiterate
 
         request = self._request(input, config, arguments, self.stream_mode)
@@ -220,9 +239,11 @@ class CompiledStateGraph(BuiltProgram, RunnableWhenNeeded, Generic[StateT, Conte
     def stream_events(self, input: Any, config: Config | None = None, **options: Any) -> object:
         """With `version="v3"`, a run to read by kind: its `messages`, `values`, `subgraphs` and `output`.
 
-        run = graph.stream_events(question, version="v3")
-        for message in run.messages:
-            print(*message.text)
+        >>> from plait import create_agent
+        >>> from plait.testing import ScriptedModel
+        >>> run = create_agent(ScriptedModel(["Hello there."])).stream_events({"messages": "Hi"}, version="v3")
+        >>> ["".join(message.text) for message in run.messages]
+        ['Hello there.']
         """
         return stream_events(self, input, config, options, is_async=False)
 
@@ -265,6 +286,7 @@ class CompiledStateGraph(BuiltProgram, RunnableWhenNeeded, Generic[StateT, Conte
         return ThreadView(self, log, settings.checkpoint_ns), settings.checkpoint_id
 
     async def aget_state(self, config: Config, *, subgraphs: bool = False) -> StateSnapshot:
+        """`get_state`, for async code."""
         return await self._read(config, lambda: self.get_state(config, subgraphs=subgraphs))
 
     async def _read(self, config: Config, read: Callable[[], T]) -> T:
@@ -286,6 +308,7 @@ class CompiledStateGraph(BuiltProgram, RunnableWhenNeeded, Generic[StateT, Conte
     async def aget_state_history(
         self, config: Config, **options: Unpack[_HistoryOptions]
     ) -> AsyncIterator[StateSnapshot]:
+        """`get_state_history`, for async code."""
         history = self.get_state_history(config, **options)
         while snapshot := await self._read(config, lambda: next(history, None)):
             yield snapshot
@@ -293,12 +316,17 @@ class CompiledStateGraph(BuiltProgram, RunnableWhenNeeded, Generic[StateT, Conte
     def update_state(
         self, config: Config, values: object, as_node: str | None = None, task_id: str | None = None
     ) -> RunnableConfig:
-        """Add a checkpoint as if `as_node`, by default the node that ran last, had returned `values`."""
+        """Add a checkpoint as if `as_node`, by default the node that ran last, had returned `values`.
+
+        The values go through their reducers. If `config` names an earlier checkpoint, this starts a new branch
+        there, and the old one stays. Returns the config of the new checkpoint.
+        """
         return self.bulk_update_state(config, [[StateUpdate(values, as_node, task_id)]])
 
     async def aupdate_state(
         self, config: Config, values: object, as_node: str | None = None, task_id: str | None = None
     ) -> RunnableConfig:
+        """`update_state`, for async code."""
         return await self.abulk_update_state(config, [[StateUpdate(values, as_node, task_id)]])
 
     def bulk_update_state(
@@ -310,6 +338,7 @@ class CompiledStateGraph(BuiltProgram, RunnableWhenNeeded, Generic[StateT, Conte
     async def abulk_update_state(
         self, config: Config, supersteps: Sequence[Sequence[StateUpdate]]
     ) -> RunnableConfig:
+        """`bulk_update_state`, for async code."""
         return await on_loop(self._edit(config, supersteps, loop_driver()))
 
     async def _edit(
@@ -329,14 +358,17 @@ class CompiledStateGraph(BuiltProgram, RunnableWhenNeeded, Generic[StateT, Conte
         return twin
 
     def with_config(self, config: Config | None = None, **values: object) -> Self:
+        """A copy of the graph that has this config by default. The config of a call wins over it."""
         return self.copy({"config": merge_configs(self.config, config, values)})
 
     def clear_cache(self, nodes: Sequence[str] | None = None) -> None:
+        """Forget the cached results of these nodes, or of all of them."""
         if self.cache is None:
             raise ValueError("No cache is set for this graph. Compile it with one.")
         self.cache.clear([self.plan.nodes[name].cache_namespace for name in nodes or self.plan.nodes])
 
     async def aclear_cache(self, nodes: Sequence[str] | None = None) -> None:
+        """`clear_cache`, for async code."""
         await loop_driver().call(self.clear_cache, nodes)
 
     @property
@@ -365,14 +397,17 @@ class CompiledStateGraph(BuiltProgram, RunnableWhenNeeded, Generic[StateT, Conte
 
     @property
     def context_schema(self) -> Any:
+        """The class of a run's context, or None if the graph declares none."""
         return self.builder.context_schema
 
     def get_name(self, suffix: str | None = None, *, name: str | None = None) -> str:
+        """The name by which traces know the graph."""
         return (name or self.name) + (suffix or "")
 
     def get_subgraphs(
         self, *, namespace: str | None = None, recurse: bool = False
     ) -> Iterator[tuple[str, CompiledStateGraph]]:
+        """Each node that is a graph, with its name. `recurse` adds those inside, named as "outer|inner"."""
         for name, node in self.plan.nodes.items():
             if isinstance(node.subgraph, CompiledStateGraph):
                 inner = node.subgraph.get_subgraphs(recurse=True) if recurse else ()
@@ -382,6 +417,7 @@ class CompiledStateGraph(BuiltProgram, RunnableWhenNeeded, Generic[StateT, Conte
     async def aget_subgraphs(
         self, **options: Unpack[_SubgraphOptions]
     ) -> AsyncIterator[tuple[str, CompiledStateGraph]]:
+        """`get_subgraphs`, for async code."""
         for item in self.get_subgraphs(**options):
             yield item
 
@@ -392,21 +428,27 @@ class CompiledStateGraph(BuiltProgram, RunnableWhenNeeded, Generic[StateT, Conte
         return draw(self, xray)
 
     async def aget_graph(self, config: Config | None = None, *, xray: int | bool = False) -> Drawing:
+        """`get_graph`, for async code."""
         return self.get_graph(xray=xray)
 
     def get_input_schema(self, config: Config | None = None) -> type[BaseModel]:
+        """A Pydantic model of the input."""
         return self._model("input")
 
     def get_output_schema(self, config: Config | None = None) -> type[BaseModel]:
+        """A Pydantic model of the output, without the private fields."""
         return self._model("output")
 
     def get_input_jsonschema(self, config: Config | None = None) -> dict[str, Any]:
+        """The JSON Schema of the input."""
         return self._model("input").model_json_schema()
 
     def get_output_jsonschema(self, config: Config | None = None) -> dict[str, Any]:
+        """The JSON Schema of the output, without the private fields."""
         return self._model("output").model_json_schema()
 
     def get_context_jsonschema(self) -> dict[str, Any] | None:
+        """The JSON Schema of the context, or None if the graph declares none."""
         return self._model("context").model_json_schema() if self.builder.context_schema else None
 
     def _model(self, role: Literal["input", "output", "context"]) -> type[BaseModel]:

@@ -21,11 +21,12 @@ if TYPE_CHECKING:
 
 
 def get_config() -> RunnableConfig:
+    """The config of the running node, hook or tool. Raises `RuntimeError` outside a run."""
     return ambient_config() or config_of_task(current_task("get_config()"))
 
 
 def get_runtime(context_schema: type[ContextT] | None = None) -> Runtime[ContextT]:
-    """The argument only tells type checkers what the context is."""
+    """The `Runtime` of the running node, hook or tool. The argument only tells type checkers what the context is."""
     return ambient_runtime() or runtime_of(current_task("get_runtime()"))
 
 

@@ -120,7 +120,10 @@ def task(
     cache_policy: CachePolicy | None = None,
     timeout: float | timedelta | TimeoutPolicy | None = None,
 ) -> object:
-    """Make a function's result durable: when its caller resumes, a finished call is not run again."""
+    """Make a function's result durable: when its caller resumes, a finished call is not run again.
+
+    A call, made in an entrypoint or a node, starts at once and returns a future. Use its `result()`, or await it.
+    """
 
     def make(function: Callable[P, R]) -> TaskFunction[P, R]:
         return TaskFunction(function, name, as_retries(retry_policy), cache_policy, as_timeout(timeout))
@@ -147,7 +150,18 @@ class _FunctionLayout(RootLayout):
 
 @dataclass
 class entrypoint:
-    """Turn a function of one argument into a graph. It may also ask for `previous`, `runtime` and `config`."""
+    """Turn a function of one argument into a graph. It may also ask for `previous`, `runtime` and `config`.
+
+    >>> from plait import task
+    >>> @task
+    ... def double(number):
+    ...     return 2 * number
+    >>> @entrypoint()
+    ... def total(numbers):
+    ...     return sum(future.result() for future in [double(number) for number in numbers])
+    >>> total.invoke([1, 2])
+    6
+    """
 
     final = _Final
 

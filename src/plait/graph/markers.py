@@ -61,8 +61,11 @@ class OmitFromSchema:
 
 
 OmitFromInput: Final = OmitFromSchema(input=True, output=False)
+"""Annotate a field with this, and a value that a caller gives for it is ignored."""
 OmitFromOutput: Final = OmitFromSchema(input=False, output=True)
+"""Annotate a field with this to keep it out of results, streams and HTTP responses."""
 PrivateStateAttr: Final = OmitFromSchema(input=True, output=True)
+"""Both `OmitFromInput` and `OmitFromOutput`. The field is still saved with its thread."""
 
 
 @dataclass(frozen=True)
@@ -73,4 +76,6 @@ class Managed:
 
 
 RemainingSteps: TypeAlias = Annotated[int, Managed(lambda remaining: remaining)]
+"""The type of a field that says how many more steps the recursion limit allows. It cannot be written."""
 IsLastStep: TypeAlias = Annotated[bool, Managed(lambda remaining: remaining <= 1)]
+"""The type of a field that is true in the last step that the recursion limit allows."""

@@ -9,4 +9,6 @@ from plait.reducers import add_messages
 
 
 class MessagesState(TypedDict):
+    """A state with one field, `messages`, which `add_messages` merges. Subclass it to add fields."""
+
     messages: Annotated[list[AnyMessage], add_messages]

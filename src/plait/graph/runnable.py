@@ -49,10 +49,12 @@ class RunnableWhenNeeded:
 
     @property
     def InputType(self) -> Any:
+        """The class of the input."""
         return self.builder.input_schema
 
     @property
     def OutputType(self) -> Any:
+        """The class of the output."""
         return self.builder.output_schema
 
     def __or__(self, other: Any) -> Any:

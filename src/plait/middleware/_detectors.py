@@ -9,6 +9,8 @@ from typing_extensions import TypedDict
 
 
 class PIIMatch(TypedDict):
+    """One finding in a text: its `type`, and its `value`, which is `text[start:end]`."""
+
     type: str
     value: str
     start: int

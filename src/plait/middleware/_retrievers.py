@@ -66,6 +66,7 @@ class BM25ToolRetriever:
         self.k = k
 
     def retrieve(self, query: str, tools: Sequence[BaseTool], runtime: Any) -> list[SearchHit]:
+        """Up to `k` of `tools`, the best first."""
         documents, scores = [_keywords(tool) for tool in tools], [0.0] * len(tools)
         lengths = [document.total() for document in documents]
         average = sum(lengths) / (len(tools) or 1)
@@ -105,6 +106,7 @@ class EmbeddingToolRetriever:
         self.vectorstore, self.k, self.score_threshold = vectorstore, k, score_threshold
 
     def retrieve(self, query: str, tools: Sequence[BaseTool], runtime: Any) -> list[SearchHit]:
+        """Up to `k` of `tools`, the best first."""
         by_text = {f"{tool.name.replace('_', ' ')} ({tool.name}): {tool.description}": tool for tool in tools}
         if not by_text:
             return []
@@ -119,6 +121,7 @@ class EmbeddingToolRetriever:
             wanted *= 4
 
     async def aretrieve(self, query: str, tools: Sequence[BaseTool], runtime: Any) -> list[SearchHit]:
+        """`retrieve`, for async code."""
         return await loop_driver().call(self.retrieve, query, tools, runtime)
 
     def _index(self, by_text: dict[str, BaseTool]) -> None:

@@ -46,6 +46,7 @@ class ClearToolUsesEdit:
         check_at_least(0, trigger=self.trigger, clear_at_least=self.clear_at_least, keep=self.keep)
 
     def apply(self, messages: list[AnyMessage], *, count_tokens: _Counter) -> None:
+        """Clear results in `messages`, which is a copy, in place."""
         if (before := count_tokens(messages)) <= self.trigger:
             return
         clearable = sum(isinstance(message, ToolMessage) for message in messages) - self.keep

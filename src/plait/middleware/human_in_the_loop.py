@@ -69,6 +69,20 @@ class HumanInTheLoopMiddleware(AgentMiddleware[StateT, ContextT, ResponseT]):
     "batched" asks once per reply, and is resumed with `{"decisions": [...]}` in the order of its
     `action_requests`. "per_call" asks as each call starts, and each is resumed with one decision.
     An answer that does not fit raises, and the question stays open.
+
+    >>> from plait import Command, create_agent
+    >>> from plait.checkpoint import InMemorySaver
+    >>> from plait.testing import ScriptedModel, tool_call
+    >>> def refund(amount: int) -> None:
+    ...     "Pay money back."
+    ...     print("refunded", amount)
+    >>> model, review = ScriptedModel([tool_call("refund", amount=20), "Done."]), {"refund": True}
+    >>> middleware, thread = [HumanInTheLoopMiddleware(review)], {"configurable": {"thread_id": "1"}}
+    >>> agent = create_agent(model, [refund], middleware=middleware, checkpointer=InMemorySaver())
+    >>> agent.invoke({"messages": "Refund me."}, thread)["__interrupt__"][0].value["action_requests"][0]["args"]
+    {'amount': 20}
+    >>> _ = agent.invoke(Command(resume={"decisions": [{"type": "approve"}]}), thread)
+    refunded 20
     """
 
     state_schema = _ReviewState  # type: ignore[assignment]

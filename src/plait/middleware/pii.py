@@ -73,6 +73,12 @@ class PIIMiddleware(AgentMiddleware[_ScreenedState, ContextT, ResponseT]):
     `pii_type` is "email", "credit_card", "ip", "mac_address" or "url", or any name with a `detector`: a
     regular expression, or a function from text to matches. Input, replies (tool-call arguments included)
     and tool results are cleaned before they are streamed or saved, so a checked reply arrives in one piece.
+
+    >>> from plait import create_agent
+    >>> from plait.testing import ScriptedModel
+    >>> agent = create_agent(ScriptedModel(["Noted."]), middleware=[PIIMiddleware("email")])
+    >>> agent.invoke({"messages": "Write to shop@example.com"})["messages"][0].text
+    'Write to [REDACTED_EMAIL]'
     """
 
     state_schema = _ScreenedState

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import TypeVar, cast
@@ -9,7 +10,7 @@ from typing import TypeVar, cast
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, ToolCall, ToolMessage
 from langchain_core.tools import BaseTool
 
-from plait.agents.originals import MODEL_CALL, Wrapped, call_fingerprint
+from plait.agents.originals import GOTO, MODEL_CALL, Wrapped, call_fingerprint, messages_in
 from plait.codec import Tree, pack, unpack
 from plait.engine import stored
 from plait.engine.context import CURRENT, Executor, TaskContext
@@ -134,9 +135,13 @@ class StandIns:
             raise Unfinished
         self._check_call(call, note)
         self._session.miss(self._recorded.left_out)
-        if self._recorded.handoff:
-            return unpack(self._recorded.handoff, "A handoff", stored.classes_of(self._task.run.layout))
+        effects = note.get("effects")
         results = self._messages(ToolMessage)
+        if self._recorded.handoff:
+            handoff = unpack(self._recorded.handoff, "A handoff", stored.classes_of(self._task.run.layout))
+            if effects != []:
+                return _as_returned(handoff)
+            results = [message for message in messages_in(handoff) if isinstance(message, ToolMessage)]
         own = [message for message in results if message.tool_call_id == call["id"]]
         if own and own[-1].status != "error":
             _check_arguments(tool, call)
@@ -146,15 +151,20 @@ class StandIns:
         others = [each for each in self._writes() if not _holds_only_results(each[1], answered)]
         if len(answered) > 1 and results and results[0].tool_call_id != call["id"]:
             others = []
-        if own and not others and not self._chosen:
+        if own and (effects == [] or not (others or self._chosen)):
             return self._as_original(own[-1], str(call["id"]), "wrap_tool_call")
-        return self._as_commands(call, others if len(answered) > 1 else None, own)
+        if self._wrappers.get("wrap_tool_call") and not self._session.has_notes:
+            self._session.doubt_step(
+                "Format 1 does not say which writes are a tool's, and which a wrapper's."
+            )
+        writes, chosen = others if len(answered) > 1 else self._writes(), self._chosen
+        if effects is not None:
+            writes, chosen = _first_of_each(writes, effects), chosen if GOTO in effects else ()
+        return _as_returned(self._as_commands(call, writes, chosen, own))
 
     def _as_commands(
-        self, call: ToolCall, others: list[Write] | None, own: list[ToolMessage]
+        self, call: ToolCall, writes: list[Write], chosen: Sequence[Target], own: list[ToolMessage]
     ) -> list[object]:
-        """`others` is None if all that the task wrote came from this call."""
-        writes = self._writes() if others is None else others
         for _, value in writes:
             for item in value if isinstance(value, list) else ():
                 if isinstance(item, ToolMessage) and item.tool_call_id == call["id"]:
@@ -165,7 +175,7 @@ class StandIns:
             if name in updates[-1]:
                 updates.append({})
             updates[-1][name] = value
-        first: Command[str] = Command(update=updates[0] or None, goto=list(self._chosen))
+        first: Command[str] = Command(update=updates[0] or None, goto=list(chosen))
         return [*own, first, *(Command(update=update) for update in updates[1:])]
 
     def _calls_due(self) -> list[ToolCall]:
@@ -234,6 +244,22 @@ class StandIns:
 
     def take_over(self, subtask: TaskContext) -> None:
         self.tasks.take_over(subtask)
+
+
+def _as_returned(parts: object) -> object:
+    """Wrappers are written for one command, which is what nearly every tool returns."""
+    return parts[0] if isinstance(parts, list) and len(parts) == 1 else parts
+
+
+def _first_of_each(writes: list[Write], names: list[str]) -> list[Write]:
+    """One write for each time that a field is named. A tool's come before those that a wrapper adds."""
+    left = Counter(names)
+    kept = []
+    for write in writes:
+        left[write[0]] -= 1
+        if left[write[0]] >= 0:
+            kept.append(write)
+    return kept
 
 
 def _as_tree(call: ToolCall) -> Tree:

@@ -60,6 +60,7 @@ class BaseStore:
         return block_on(self.abatch(ops))
 
     async def abatch(self, ops: Iterable[Op]) -> list[Any]:
+        """`batch`, for async code."""
         return await current_driver().call(self.batch, ops)
 
     def get(self, namespace: Namespace, key: str, *, refresh_ttl: bool | None = None) -> Item | None:
@@ -67,6 +68,7 @@ class BaseStore:
         return cast("Item | None", self.batch([self._get_op(namespace, key, refresh_ttl)])[0])
 
     async def aget(self, namespace: Namespace, key: str, *, refresh_ttl: bool | None = None) -> Item | None:
+        """`get`, for async code."""
         return cast("Item | None", (await self.abatch([self._get_op(namespace, key, refresh_ttl)]))[0])
 
     def put(
@@ -94,6 +96,7 @@ class BaseStore:
         *,
         ttl: float | EllipsisType | None = ...,
     ) -> None:
+        """`put`, for async code."""
         await self.abatch([self._put_op(namespace, key, value, index, ttl)])
 
     def delete(self, namespace: Namespace, key: str) -> None:
@@ -101,6 +104,7 @@ class BaseStore:
         self.batch([self._put_op(namespace, key, None, None, None)])
 
     async def adelete(self, namespace: Namespace, key: str) -> None:
+        """`delete`, for async code."""
         await self.abatch([self._put_op(namespace, key, None, None, None)])
 
     def search(
@@ -129,6 +133,7 @@ class BaseStore:
         offset: int = 0,
         refresh_ttl: bool | None = None,
     ) -> list[SearchItem]:
+        """`search`, for async code."""
         op = self._search_op(namespace_prefix, filter, limit, offset, query, refresh_ttl)
         return cast("list[SearchItem]", (await self.abatch([op]))[0])
 
@@ -154,6 +159,7 @@ class BaseStore:
         limit: int = 100,
         offset: int = 0,
     ) -> list[Namespace]:
+        """`list_namespaces`, for async code."""
         op = ListNamespacesOp(_conditions(prefix, suffix), max_depth, limit, offset)
         return cast("list[Namespace]", (await self.abatch([op]))[0])
 

@@ -35,6 +35,7 @@ class SqliteStore(SqlStore):
 
     @property
     def conn(self) -> Any:
+        """The `sqlite3` connection that the store uses."""
         return self._sqlite.conn
 
     def _vector_parameter(self, vector: bytes) -> bytes:

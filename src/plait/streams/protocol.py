@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 
 Namespace: TypeAlias = tuple[str, ...]
 SubgraphStatus: TypeAlias = Literal["started", "completed", "failed", "interrupted", "drained"]
+"""How far one call of a subgraph has got."""
 
 
 class EventParams(TypedDict):

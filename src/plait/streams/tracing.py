@@ -27,6 +27,8 @@ _PLAITS_OWN_HANDLERS = ("plait.streams.", "plait.middleware.", "plait.dev.")
 
 @dataclass(frozen=True, slots=True)
 class GraphResumeEvent:
+    """A run goes on from the checkpoint `checkpoint_id`. `run_id` is that of its callback run."""
+
     run_id: UUID | None
     status: str
     checkpoint_id: str
@@ -35,6 +37,8 @@ class GraphResumeEvent:
 
 @dataclass(frozen=True, slots=True)
 class GraphInterruptEvent(GraphResumeEvent):
+    """A run has paused at the checkpoint `checkpoint_id`, and waits for answers to `interrupts`."""
+
     interrupts: tuple[Interrupt, ...]
 
 

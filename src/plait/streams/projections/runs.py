@@ -164,10 +164,12 @@ class _OfSubgraph(_Views):
 
     @property
     def status(self) -> SubgraphStatus:
+        """ "started", until the subgraph has ended in one way or another."""
         return self._router.status
 
     @property
     def error(self) -> str | None:
+        """The text of its error if it has failed, and otherwise None."""
         return str(self._router.error) if self.status == "failed" else None
 
 

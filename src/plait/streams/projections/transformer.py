@@ -31,19 +31,20 @@ class StreamTransformer:
     One is made for the run, with the scope `()`, and one for each subgraph, with its namespace. Each sees the
     events of its scope and of everything below it.
 
-        class Steps(StreamTransformer):
-            required_stream_modes = ("updates",)
-
-            def init(self):
-                self.names = StreamChannel()
-                return {"steps": self.names}
-
-            def process(self, event):
-                if event["method"] == "updates":
-                    self.names.push(next(iter(event["params"]["data"])))
-                return True
-
-    The caller then reads `run.extensions["steps"]`.
+    >>> from plait import START, StateGraph
+    >>> from plait.streams import StreamChannel
+    >>> class Steps(StreamTransformer):
+    ...     required_stream_modes = ("updates",)
+    ...     def init(self):
+    ...         self.names = StreamChannel()
+    ...         return {"steps": self.names}
+    ...     def process(self, event):
+    ...         if event["method"] == "updates":
+    ...             self.names.push(next(iter(event["params"]["data"])))
+    ...         return True
+    >>> graph = StateGraph(dict).add_node("greet", lambda state: state).add_edge(START, "greet").compile()
+    >>> list(graph.stream_events({}, version="v3", transformers=[Steps]).extensions["steps"])
+    ['greet']
     """
 
     required_stream_modes: ClassVar[tuple[StreamMode, ...]] = ()
