@@ -4,7 +4,8 @@ import json
 
 import pytest
 
-from plait.cli.config_file import ProjectError, read_config_file
+from plait.cli.config_file import read_config_file
+from plait.references import ProjectError
 from tests.server.served import steps
 
 

@@ -82,9 +82,9 @@ class HttpJob:
                 await attempt.call(graph, spec.value, config, arguments, on_event)
             return
         if "events" in spec.modes:
-            from plait.server.callback_events import event_recorder
+            from plait.server.callback_events import EventRecorder
 
-            recorder = event_recorder(lambda event: record((), "events", event))
+            recorder = EventRecorder(lambda event: record((), "events", event))
             config = {**config, "callbacks": [recorder]}
         on_part = None
         if modes := [mode for mode in spec.modes if mode != "events"]:

@@ -33,8 +33,8 @@ def configure(
 
 
 def is_event_stream(handler: object) -> bool:
-    """Whether it is what stands behind `astream_events` or `astream_log`."""
-    return type(handler).__module__ in (
+    """Whether it is what stands behind `astream_events`, `astream_log` or a server's `events` mode."""
+    return hasattr(handler, "is_event_stream") or type(handler).__module__ in (
         "langchain_core.tracers.event_stream",
         "langchain_core.tracers.log_stream",
     )
