@@ -2,7 +2,7 @@
 PYTHON ?= python3
 DEV := .venv/bin
 
-.PHONY: demo test lint conformance libraries bench services local-model package matrix
+.PHONY: demo test lint docs conformance libraries bench services local-model package matrix
 
 demo: .venv-demo/ready
 	.venv-demo/bin/plait campaigns demo
@@ -15,6 +15,9 @@ lint: .venv/ready
 	$(DEV)/ruff format --check
 	$(DEV)/mypy
 	$(DEV)/lint-imports
+
+docs: .venv/ready
+	$(DEV)/sphinx-build --quiet --fail-on-warning --fresh-env --conf-dir docs/site . site
 
 conformance: .venv/ready
 	$(DEV)/python .ci/conformance.py

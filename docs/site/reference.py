@@ -3,7 +3,6 @@
 import inspect
 import sys
 from collections.abc import Iterator
-from functools import cached_property
 from importlib import import_module
 from pathlib import Path
 from textwrap import indent
@@ -13,7 +12,7 @@ from sphinx.application import Sphinx
 from sphinx.pycode import ModuleAnalyzer
 from sphinx.util.logging import getLogger
 
-from tests.project.test_surface import MODULES, members
+from tests.project.test_surface import MODULES, is_ours, members
 
 PAGES = Path(__file__).parents[1] / "api"
 
@@ -32,16 +31,25 @@ def docstring_of_value(name: str, value: object) -> str:
     return ""
 
 
+def code_of(cls: type, name: str) -> object:
+    """The function behind a method or a property. None for a field, even if its default is a function."""
+    if any(name in inspect.get_annotations(base) for base in cls.__mro__):
+        return None
+    member = getattr(cls, name)
+    code = getattr(member, "fget", None) or getattr(member, "func", member)
+    return code if inspect.isroutine(code) else None
+
+
 def own_members(cls: type, public_classes: set[type]) -> Iterator[str]:
-    """Those that no other public class explains. The fields of a record are left to its docstring."""
+    """Those that neither another public class nor langchain-core's own reference explains."""
+    foreign_bases = [base for base in cls.__mro__ if not is_ours(base)]
     for line in members(cls, public_classes - {cls}):
         name = line.partition("(")[0]
-        member = inspect.getattr_static(cls, name, None)
-        is_code = inspect.isroutine(member) or isinstance(member, property | cached_property)
-        if is_code and any(hasattr(base, name) for base in cls.__mro__ if base.__module__.startswith("lang")):
-            continue  # langchain-core's own reference has its contract
-        if is_code and not hasattr(cls, "_fields") and not inspect.getdoc(getattr(cls, name)):
-            report_missing(f"{cls.__name__}.{name}")
+        if code := code_of(cls, name):
+            if not is_ours(code) or (not code.__doc__ and any(hasattr(base, name) for base in foreign_bases)):
+                continue
+            if not inspect.getdoc(getattr(cls, name)):
+                report_missing(f"{cls.__name__}.{name}")
         yield name
 
 

@@ -36,7 +36,7 @@ class Send:
 
     >>> import operator
     >>> from typing import Annotated, TypedDict
-    >>> from plait import START, StateGraph
+    >>> from plait import START, Send, StateGraph
     >>> class Squares(TypedDict):
     ...     squares: Annotated[list[int], operator.add]
     >>> builder = StateGraph(Squares).add_node("square", lambda number: {"squares": [number**2]})
@@ -74,7 +74,7 @@ class Command(_ToolOutput, Generic[NodeName]):
 
     With `graph=Command.PARENT`, a node of a subgraph does so in the graph that called it.
 
-    >>> from plait import START, StateGraph
+    >>> from plait import START, Command, StateGraph
     >>> builder = StateGraph(dict).add_node("close", lambda state: {"note": state["note"] + ", closed"})
     >>> builder = builder.add_node("sort", lambda state: Command(update={"note": "spam"}, goto="close"))
     >>> builder.add_edge(START, "sort").compile().invoke({})

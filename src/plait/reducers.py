@@ -39,6 +39,7 @@ def add_messages(
     Takes anything langchain-core reads as messages. `add_messages(format="langchain-openai")`
     is a reducer that also rewrites content in OpenAI's format.
 
+    >>> from plait import add_messages
     >>> draft = {"role": "assistant", "content": "Three.", "id": "a"}
     >>> [message.text for message in add_messages([("user", "How many?"), draft], {**draft, "content": "Four."})]
     ['How many?', 'Four.']

@@ -1,4 +1,4 @@
-"""What is public, pinned. After adding to it, run this file as a script to rewrite the list."""
+"""What is public, listed, so that a change to it shows in a diff. Run this file as a script to rewrite the list."""
 
 import inspect
 from importlib import import_module
@@ -84,8 +84,8 @@ def surface():
 
 def test_the_public_surface_is_the_pinned_one():
     now, pinned = set(surface()), set(PINNED.read_text().splitlines())
-    assert pinned - now == set(), "Programs rely on these. A line may only gain optional arguments."
-    assert now - pinned == set(), f"If these are meant to be public for good, run {Path(__file__).name}."
+    advice = f"If that is meant, run {Path(__file__).name}, and give any break an upgrade step in CHANGELOG.md."
+    assert now == pinned, f"The public surface has changed. {advice}"
 
 
 if __name__ == "__main__":

@@ -65,6 +65,7 @@ def create_agent(
     A dict among `tools` is a tool that the provider runs. With `response_format`, the result has
     a `structured_response`. The `state_schema` of each middleware and the one given here are merged.
 
+    >>> from plait import create_agent
     >>> from plait.testing import ScriptedModel, tool_call
     >>> def stock(item: str) -> int:
     ...     "Count the units of an item."

@@ -51,6 +51,7 @@ class AgentMiddleware(Generic[StateT, ContextT, ResponseT]):
     The fields of its `state_schema` join the agent's state, and its `tools` the agent's tools.
 
     >>> from plait import create_agent
+    >>> from plait.middleware import AgentMiddleware, AgentState
     >>> from plait.testing import ScriptedModel
     >>> class Counted(AgentState):
     ...     calls: int = 0

@@ -1,4 +1,4 @@
-"""Checkpointers: where a graph keeps its threads. The stored format is in docs/persistence.md.
+"""Checkpointers: where a graph keeps its threads. The stored format is in docs/storage.md.
 
 From the bottom up:
 

@@ -194,6 +194,7 @@ class SqliteSaver(SqlSaver):
     It takes a path, or a connection made with `check_same_thread=False`.
 
     >>> from plait import create_agent
+    >>> from plait.checkpoint import SqliteSaver
     >>> from plait.testing import ScriptedModel
     >>> thread = {"configurable": {"thread_id": "1"}}
     >>> with SqliteSaver("chats.db") as saver:

@@ -24,7 +24,7 @@ def interrupt(value: object, *, response_schema: Any = None) -> Any:
     The graph needs a checkpointer. The node runs again from its start when it is resumed, so put side effects
     after this call, or in a `task`.
 
-    >>> from plait import START, Command, StateGraph
+    >>> from plait import START, Command, StateGraph, interrupt
     >>> from plait.checkpoint import InMemorySaver
     >>> builder = StateGraph(dict).add_node("ask", lambda state: {"colour": interrupt("Which colour?")})
     >>> graph = builder.add_edge(START, "ask").compile(InMemorySaver())

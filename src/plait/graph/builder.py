@@ -75,6 +75,7 @@ class StateGraph(Blueprint, Generic[StateT, ContextT, InputT, OutputT]):
 
     >>> import operator
     >>> from typing import Annotated, TypedDict
+    >>> from plait import START, StateGraph
     >>> class Quotes(TypedDict):
     ...     prices: Annotated[list[int], operator.add]
     >>> builder = StateGraph(Quotes)

@@ -152,7 +152,7 @@ class _FunctionLayout(RootLayout):
 class entrypoint:
     """Turn a function of one argument into a graph. It may also ask for `previous`, `runtime` and `config`.
 
-    >>> from plait import task
+    >>> from plait import entrypoint, task
     >>> @task
     ... def double(number):
     ...     return 2 * number

@@ -72,6 +72,7 @@ class HumanInTheLoopMiddleware(AgentMiddleware[StateT, ContextT, ResponseT]):
 
     >>> from plait import Command, create_agent
     >>> from plait.checkpoint import InMemorySaver
+    >>> from plait.middleware import HumanInTheLoopMiddleware
     >>> from plait.testing import ScriptedModel, tool_call
     >>> def refund(amount: int) -> None:
     ...     "Pay money back."

@@ -75,6 +75,7 @@ class PIIMiddleware(AgentMiddleware[_ScreenedState, ContextT, ResponseT]):
     and tool results are cleaned before they are streamed or saved, so a checked reply arrives in one piece.
 
     >>> from plait import create_agent
+    >>> from plait.middleware import PIIMiddleware
     >>> from plait.testing import ScriptedModel
     >>> agent = create_agent(ScriptedModel(["Noted."]), middleware=[PIIMiddleware("email")])
     >>> agent.invoke({"messages": "Write to shop@example.com"})["messages"][0].text

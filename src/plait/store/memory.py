@@ -14,6 +14,7 @@ from plait.store.records import Record
 class InMemoryStore(BuiltinStore):
     """Keeps copies, encoded as the databases do. Without a query, a search lists the oldest item first.
 
+    >>> from plait.store import InMemoryStore
     >>> store = InMemoryStore()
     >>> store.put(("users", "ada"), "food", {"likes": "pizza"})
     >>> store.get(("users", "ada"), "food").value

@@ -31,6 +31,7 @@ class ScriptedModel(BaseChatModel):
     A step is text, an `AIMessage`, a `tool_call(...)` or a list of them, an exception to raise, or
     a function from the prompt to one of those. With `repeat`, the script starts again at its end.
 
+    >>> from plait.testing import ScriptedModel, tool_call
     >>> ScriptedModel([tool_call("stock", item="rope"), "Four left."]).invoke("Any rope?").tool_calls[0]["args"]
     {'item': 'rope'}
     """

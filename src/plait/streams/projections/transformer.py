@@ -32,7 +32,7 @@ class StreamTransformer:
     events of its scope and of everything below it.
 
     >>> from plait import START, StateGraph
-    >>> from plait.streams import StreamChannel
+    >>> from plait.streams import StreamChannel, StreamTransformer
     >>> class Steps(StreamTransformer):
     ...     required_stream_modes = ("updates",)
     ...     def init(self):
