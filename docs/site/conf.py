@@ -23,6 +23,7 @@ maximum_signature_line_length = 90
 toc_object_entries_show_parents = "hide"
 
 html_theme = "furo"
+html_extra_path = ["index.html"]
 html_show_copyright = html_show_sourcelink = html_copy_source = False
 html_theme_options = {"top_of_page_buttons": []}
 

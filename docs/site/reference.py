@@ -61,8 +61,11 @@ def entry(name: str, item: object, public_classes: set[type]) -> str:
     if not inspect.isclass(item):
         return f".. autofunction:: {name}\n"
     options = [":show-inheritance:"] if public_classes & set(item.__bases__) else []
-    if names := list(own_members(item, public_classes)):
-        options += [f":members: {', '.join(names)}", ":undoc-members:"]
+    names = list(own_members(item, public_classes))
+    if indexed := [each for each in names if each != "type"]:
+        options += [f":members: {', '.join(indexed)}", ":undoc-members:"]
+    if "type" in names:  # or each `type[...]` in a signature would link to this field
+        options += ["", ".. py:attribute:: type", "   :no-index:"]
     return "\n   ".join([f".. autoclass:: {name}", *options]) + "\n"
 
 
@@ -77,7 +80,14 @@ def write_pages(app: Sphinx) -> None:
     for module, items in modules.items():
         title, summary = module.__name__, str(module.__doc__).partition("\n")[0]
         parts = [f"{title}\n{'=' * len(title)}\n", f".. py:module:: {title}\n", f"{summary}\n"]
-        parts += [entry(name, item, public_classes) for name, item in items.items()]
+        for name, item in items.items():
+            home = next(other for other in modules if modules[other].get(name) is item)
+            if home is module:
+                parts.append(entry(name, item, public_classes))
+            else:
+                parts.append(
+                    f".. py:data:: {name}\n   :no-index:\n\n   See :py:obj:`{home.__name__}.{name}`.\n"
+                )
         (PAGES / f"{title}.rst").write_text("\n".join(parts))
 
 

@@ -44,13 +44,12 @@ class CommonState(TypedDict):
 class ConductorState(CommonState):
     """The conductor's state.
 
-    user_message: the question.
-    session_history: the latest exchanges of this session, oldest first.
-    selected_agents, routing_reasoning: which specialists the question needs, and why.
-    agent_responses, agent_results, agent_metadata: each specialist's text, its analysis fields, and its
-        time, tools, periods, sources and caveats.
-    model_notes: where a model was used, and where its work was set aside.
-    answer: the answer as blocks, from `plan.plain.to_plain`. final_response: the same as text.
+    - `user_message` is the question, and `session_history` the latest exchanges of this session, oldest first.
+    - `selected_agents` and `routing_reasoning` say which specialists the question needs, and why.
+    - `agent_responses`, `agent_results` and `agent_metadata` have each specialist's text, its analysis fields, and
+      its time, tools, periods, sources and caveats.
+    - `model_notes` says where a model was used, and where its work was set aside.
+    - `answer` is the answer as blocks of plain data, and `final_response` the same as text.
     """
 
     user_message: str

@@ -26,6 +26,7 @@ DIMENSIONS = (
     "keyword",
     "result_type",  # what Meta's Results column counts
 )
+"""The columns by which figures can be split, under the names that they have on every platform."""
 
 MEASURES = (
     "impressions",
@@ -39,6 +40,7 @@ MEASURES = (
     "video_completes",
     "reach",
 )
+"""The figures that can be summed, under the names that they have on every platform."""
 
 PLATFORMS = {
     "dv360": "DV360",
@@ -83,6 +85,7 @@ DoubtKind = Literal[
 
 RATE_METRICS = ("ctr", "cvr", "viewability", "completion_rate")
 GOAL_METRICS = ("cpm", "cpc", "cpa", "cpv", "roas", *RATE_METRICS)
+"""The metrics for which a goal can be set."""
 
 
 class DataError(PlaitError):
