@@ -340,3 +340,9 @@ def test_a_daily_budget_is_paced_from_a_cut_that_its_delivery_shows(workspace, l
     load(daily("Search", 15, 200, budget=50) + daily("Search", 20, 50, budget=50)[15:])
     (paced,) = pace_budgets(workspace, workspace.accounts()[0])
     assert (paced.status, paced.start, paced.spent) == ("on_pace", day(16), 250)
+
+
+def test_a_total_that_has_stopped_for_two_days_is_not_on_pace():
+    stopped = june([345] * 18 + [0, 0], 20)
+    assert (stopped.status, stopped.projected) == ("not_delivering", 6210)
+    assert june([345] * 19 + [0], 20).status == "on_pace"

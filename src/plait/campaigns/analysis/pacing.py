@@ -144,6 +144,10 @@ def pace(
     recent_weight = weight_of(last - timedelta(len(recent) - 1), len(recent), weekdays)
     rate = math.fsum(recent) / recent_weight if recent_weight else 0.0
     left = (end - last).days if end else None
+    recent_days = [last - timedelta(back) for back in reversed(range(len(recent)))]
+    delivered = [daily.get(day, 0.0) > 0 for day in recent_days if weekdays[day.weekday()]]
+    if _has_stopped(delivered) and round(total - spent, 6) > 0:
+        rate = 0.0  # The days before the stop would project spend that is not coming.
 
     depletion = None
     if round(total - spent, 6) <= 0:

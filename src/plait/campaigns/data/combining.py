@@ -7,6 +7,7 @@ from typing import Any
 
 from plait.campaigns.data.model import (
     COSTED,
+    LEVELS,
     Account,
     DataError,
     Doubt,
@@ -46,14 +47,15 @@ def by_currency(accounts: Iterable[Account]) -> list[list[Account]]:
 
 
 def combine(source: Source, query: Query, accounts: Sequence[Account]) -> Combined:
-    """Run `query` on each of `accounts`, and add up the rows. It may also group by "client" and "platform"."""
+    """Run `query` on each of `accounts`, and add up the rows. It may also group by "client" and "platform".
+
+    An account that has orders and no campaigns gives its orders as its campaigns.
+    """
     if len(by_currency(accounts)) > 1:
         currencies = " and ".join(sorted({account.currency or "an unnamed currency" for account in accounts}))
         raise DataError(f"Figures in {currencies} cannot be added up. Ask for one currency at a time.")
     own_keys = [name for name in query.by if name not in ("client", "platform")]
-    results = {
-        account: source.aggregate(replace(query, account=account, by=own_keys)) for account in accounts
-    }
+    results = {account: _of_one(source, replace(query, account=account, by=own_keys)) for account in accounts}
     split = {account: result for account, result in results.items() if result.rows}
     doubts = [] if "platform" in query.by else _leave_out_ad_servers(split)
     doubts += [doubt for result in (split or results).values() for doubt in result.doubts]
@@ -68,6 +70,21 @@ def combine(source: Source, query: Query, accounts: Sequence[Account]) -> Combin
     rates = {column.key for report in reports for column in report.extras if column.kind == "rate"}
     rows = _added(query, split, rates | {"reach"})
     return Combined(rows, reports, missing, tuple(dict.fromkeys(doubts)), split)
+
+
+def _of_one(source: Source, query: Query) -> Result:
+    """Platforms have different levels, and an account is not to drop out of a sum for lacking one."""
+    held = {
+        name for report in source.reports() if report.account == query.account for name in report.dimensions
+    }
+    # An item that is left out is not in an account without its level. A device that is left out may be.
+    without = {name: values for name, values in query.without.items() if name in held or name not in LEVELS}
+    query = replace(query, without=without)
+    if "campaign" not in query.by or "campaign" in held or "order" not in held:
+        return source.aggregate(query)
+    by = dict.fromkeys("order" if name == "campaign" else name for name in query.by)
+    result = source.aggregate(replace(query, by=list(by)))
+    return replace(result, rows=[row | {"campaign": row["order"]} for row in result.rows])
 
 
 def _added(query: Query, split: Mapping[Account, Result], unaddable: set[str]) -> list[dict[str, Any]]:
@@ -126,7 +143,8 @@ def _about_gaps(
     doubts = []
     for account, result in results.items():
         columns = [name for name in result.missing if name not in query.measures]
-        if split and columns and not result.rows:
+        is_of_other_items = any(name in LEVELS and name in query.where for name in columns)
+        if split and columns and not (result.rows or is_of_other_items):
             lacks = "daily rows" if columns[0] == "date" else f"{_spoken(columns[0])} column"
             doubts.append(Doubt("missing_column", f"{account} has no {lacks}, so it is left out."))
     for name in query.measures:

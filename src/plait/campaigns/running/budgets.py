@@ -6,13 +6,13 @@ from dataclasses import replace
 from plait.campaigns.budgets import PacedBudget, pace_budgets
 from plait.campaigns.catalogue.contents import ACCOUNT_COLUMNS
 from plait.campaigns.catalogue.formulas import OF_BUDGETS, Formula
-from plait.campaigns.data import LEVELS
+from plait.campaigns.data import LEVELS, Budget
 from plait.campaigns.plan.days import Period, When
 from plait.campaigns.plan.results import CannotAnswerError, Field
-from plait.campaigns.plan.steps import Figures, Filter
+from plait.campaigns.plan.steps import ALL_DAYS, Figures, Filter
 from plait.campaigns.reader import names_a_part
 from plait.campaigns.running.measuring import Measurer
-from plait.campaigns.running.sums import Group, Summer, Sums
+from plait.campaigns.running.sums import Group, Summer, Sums, labels_of, told_apart
 from plait.campaigns.voice import no_column, one_line, some_of
 from plait.campaigns.wording.budget import set_for_whole
 
@@ -35,8 +35,24 @@ _CONTEXT = {
 _USUAL_CONTEXT = ("budget", "budget_spent", "budget_left", "budget_used")
 
 
-def budgets_for(summer: Summer, filters: Sequence[Filter], when: When = When()) -> list[PacedBudget]:  # noqa: B008
-    """The budgets of the items that `filters` keep. With a period, as they stood at its end."""
+def budgets_for(summer: Summer, filters: Sequence[Filter], when: When = ALL_DAYS) -> list[PacedBudget]:
+    """The budgets of the items that `filters` keep, each piece of money once. With a period, as at its end."""
+    return _outermost(summer, _at_every_level(summer, filters, when))
+
+
+def _outermost(summer: Summer, paced: Sequence[PacedBudget]) -> list[PacedBudget]:
+    """An order's budget holds its line items' budgets, so one is taken and never both."""
+    held = {(each.budget.account, each.budget.level, each.name) for each in paced}
+    parents = {(e.account, e.level, e.name): e.parents for e in summer.catalogue.source.entities()}
+
+    def is_inside_another(budget: Budget) -> bool:
+        wider = parents.get((budget.account, budget.level, budget.name), {})
+        return any((budget.account, level, name) in held for level, names in wider.items() for name in names)
+
+    return [each for each in paced if not is_inside_another(each.budget)]
+
+
+def _at_every_level(summer: Summer, filters: Sequence[Filter], when: When) -> list[PacedBudget]:
     catalogue = summer.catalogue
     narrowing = [each for each in filters if each.column not in ACCOUNT_COLUMNS]
     kept: dict[str, set[str | None]] = {}
@@ -124,18 +140,28 @@ def with_shares(sums: Sums) -> Sums:
 class BudgetGroups:
     def __init__(self, summer: Summer, step: Figures) -> None:
         self.summer, self.step = summer, step
-        self.paced = budgets_for(summer, (*step.within, *step.filters), step.when)
-        levels = {budget.budget.level for budget in self.paced} - {"shared"}
+        paced = _at_every_level(summer, (*step.within, *step.filters), step.when)
+        levels = {self._level_of(each) for each in paced} - {"shared"}
         asked = [column for column in step.by if column in levels]
-        if step.by and not asked and levels:
+        self._is_by_account = bool(step.by) and set(step.by) <= set(ACCOUNT_COLUMNS)
+        if step.by and levels and not (asked or self._is_by_account):
             held = summer.catalogue.label(min(levels, key=LEVELS.index))
             raise CannotAnswerError(
                 f"budgets are set for each {held}, so they cannot be split by {summer.catalogue.label(step.by[0])}"
             )
-        # An order's budget holds its line items' budgets, so one level is taken and never both.
         self.level = asked[0] if asked else min(levels, key=LEVELS.index, default="shared")
-        self.paced = [budget for budget in self.paced if budget.budget.level in (self.level, "shared")]
-        self.by = (self.level,) if step.by or len(self.paced) > 1 else ()
+        self.paced = _outermost(summer, paced)
+        if asked:
+            at_the_level = [each for each in paced if self._level_of(each) in (self.level, "shared")]
+            if others := [each.name for each in self.paced if each not in at_the_level]:
+                kind = summer.catalogue.label(self.level)
+                summer.notes.append(
+                    f"Left out, since they are not the budgets of {kind}s: {some_of(others)}."
+                )
+            self.paced = at_the_level
+        self.by = told_apart(summer, [self.level]) if step.by or len(self.paced) > 1 else ()
+        if self._is_by_account:
+            self.by = step.by
         self.unit = self.paced[0].unit
         starts = [budget.start for budget in self.paced if budget.start]
         ends = [budget.as_of for budget in self.paced if budget.as_of]
@@ -174,16 +200,35 @@ class BudgetGroups:
                 "these budgets are for whole flights, not for a day. Ask what is needed a day"
             )
         delivery = [name for name in measurer.needs if name not in OF_BUDGETS]
-        delivered = {}
-        if delivery and self.level != "shared":
-            delivered = {
-                g.labels: g.sums
-                for g in summer.groups([self.level], (*step.within, *step.filters), step.when, delivery)
-            }
-        return [
-            Group((one_line(b.name),), delivered.get((b.name,), dict.fromkeys(delivery, 0.0)) | sums_of(b))
-            for b in self.paced
-        ]
+        delivered: dict[tuple[str | None, ...], Sums] = {}
+        for level in {self._level_of(each) for each in self.paced if delivery} - {"shared"}:
+            found = summer.groups(
+                told_apart(summer, [level]), (*step.within, *step.filters), step.when, delivery
+            )
+            delivered |= {(level, *group.labels): group.sums for group in found}
+        groups = []
+        for each in self.paced:
+            whose = labels_of(each.budget.account)
+            key = (self._level_of(each), each.name, *(whose[c] for c in told_apart(summer, LEVELS[:1])[1:]))
+            labels = tuple(whose.get(column, one_line(each.name)) for column in self.by or [self.level])
+            groups.append(Group(labels, delivered.get(key, dict.fromkeys(delivery, 0.0)) | sums_of(each)))
+        return self._by_account(groups) if self._is_by_account else groups
+
+    def _by_account(self, groups: Sequence[Group]) -> list[Group]:
+        added = []
+        for labels in dict.fromkeys(group.labels for group in groups):
+            whole = self.summer.together([group for group in groups if group.labels == labels])
+            self.finish(whole)
+            added.append(Group(labels, whole.sums))
+        return added
+
+    def _level_of(self, paced: PacedBudget) -> str:
+        """Beside accounts that have campaigns, the orders of one that has none are its campaigns."""
+        budget, catalogue = paced.budget, self.summer.catalogue
+        stands_in = (
+            budget.level == "order" and "order" not in self.step.by and "campaign" in catalogue.columns()
+        )
+        return "campaign" if stands_in and not catalogue.held("campaign", budget.account) else budget.level
 
     def finish(self, whole: Group) -> None:
         """Work out again, for several budgets together, what does not add up."""

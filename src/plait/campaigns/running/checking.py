@@ -45,7 +45,11 @@ def check_filters(catalogue: Catalogue, filters: Sequence[Filter]) -> None:
         kept = set(catalogue.values(column))
         for each in (each for each in filters if each.column == column):
             kept = kept - catalogue.matching(each) if each.exclude else kept & catalogue.matching(each)
-        if not kept:
+        # An account without the column loses nothing when its values are left out of the others.
+        is_elsewhere = all(each.exclude for each in filters if each.column == column) and not all(
+            catalogue.held(column, account) for account in catalogue.accounts
+        )
+        if not (kept or is_elsewhere):
             raise CannotAnswerError(
                 f"that leaves nothing: no {catalogue.label(column)} in the data fits all of it"
             )

@@ -10,9 +10,8 @@ from plait.campaigns.plan.days import Period, When, last_days, preceding
 from plait.campaigns.plan.results import CannotAnswerError, Field, Grid, Row
 from plait.campaigns.plan.steps import TIME_COLUMNS, Change, Compare, Side
 from plait.campaigns.running.checking import required
-from plait.campaigns.running.figures import told_apart
 from plait.campaigns.running.measuring import BLANK, TOO_LITTLE, Measurer, days_of, is_thin
-from plait.campaigns.running.sums import Group, Summer
+from plait.campaigns.running.sums import Group, Summer, told_apart
 from plait.campaigns.running.thresholds import passes
 from plait.campaigns.voice import plural
 from plait.campaigns.wording.dates import days_text, when_text

@@ -9,7 +9,7 @@ from itertools import accumulate
 
 from plait.campaigns.catalogue import Catalogue
 from plait.campaigns.catalogue.formulas import COUNT_OF, OF_BUDGETS, Formula
-from plait.campaigns.data import LEVELS, Goal
+from plait.campaigns.data import Goal
 from plait.campaigns.plan.agents import metrics_of
 from plait.campaigns.plan.days import When, current
 from plait.campaigns.plan.results import CannotAnswerError, Field, Grid, Row
@@ -17,24 +17,13 @@ from plait.campaigns.plan.steps import TIME_COLUMNS, Figures, Order
 from plait.campaigns.running.budgets import BudgetGroups
 from plait.campaigns.running.checking import required
 from plait.campaigns.running.measuring import TOO_LITTLE, Measurer, days_of, descends, is_thin, usual_metrics
-from plait.campaigns.running.sums import WEEKDAYS, Group, Summer, time_label
+from plait.campaigns.running.sums import WEEKDAYS, Group, Summer, time_label, told_apart
 from plait.campaigns.running.thresholds import BAR, Sieve
 from plait.campaigns.voice import plural
 
 _MOST_PASSED_OVER = _MOST_SPLIT = 3
 SHARE = "share"
 _UNNAMED = (None, "unknown", "(not set)", "undetermined", "n/a")
-
-
-def told_apart(summer: Summer, by: Sequence[str]) -> tuple[str, ...]:
-    """Namesakes of two clients or platforms are different items, so those columns join any level in `by`."""
-    if set(by).isdisjoint(LEVELS):
-        return tuple(by)
-    accounts = summer.accounts
-    wider = ["client"] * (len({a.client for a in accounts}) > 1) + ["platform"] * (
-        len({a.platform for a in accounts}) > 1
-    )
-    return (*by, *(column for column in wider if column not in by))
 
 
 def split_columns(catalogue: Catalogue, step: Figures, accounts: int) -> tuple[str, ...]:

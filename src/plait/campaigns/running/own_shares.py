@@ -4,9 +4,9 @@ from dataclasses import replace
 
 from plait.campaigns.plan.results import CannotAnswerError, Field, Grid, Row
 from plait.campaigns.plan.steps import Figures
-from plait.campaigns.running.figures import SHARE, told_apart
+from plait.campaigns.running.figures import SHARE
 from plait.campaigns.running.measuring import BLANK, Measurer, descends
-from plait.campaigns.running.sums import Group, Summer
+from plait.campaigns.running.sums import Group, Summer, told_apart
 
 
 def run_own_shares(step: Figures, summer: Summer) -> Grid:

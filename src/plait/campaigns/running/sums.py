@@ -7,7 +7,8 @@ from datetime import date, timedelta
 from plait.campaigns.catalogue import Catalogue
 from plait.campaigns.catalogue.contents import ACCOUNT_COLUMNS, yearless_day
 from plait.campaigns.catalogue.formulas import COUNT_OF, OF_BUDGETS
-from plait.campaigns.data import COSTED, LEVELS, Account, Doubt, Query, Report, combine
+from plait.campaigns.data import COSTED, LEVELS, Account, Doubt, Query, Report, combine, platform_name
+from plait.campaigns.data.combining import NO_CLIENT
 from plait.campaigns.plan.days import NO_YEAR, Period, When, current
 from plait.campaigns.plan.results import Basis, CannotAnswerError
 from plait.campaigns.plan.steps import TIME_COLUMNS, Filter
@@ -266,6 +267,22 @@ class Summer:
             tuple(dict.fromkeys(map(citation, reports))),
             tuple(dict.fromkeys(caveats)),
         )
+
+
+def told_apart(summer: Summer, by: Sequence[str]) -> tuple[str, ...]:
+    """Namesakes of two clients or platforms are different items, so those columns join any level in `by`."""
+    if set(by).isdisjoint(LEVELS):
+        return tuple(by)
+    accounts = summer.accounts
+    wider = ["client"] * (len({a.client for a in accounts}) > 1) + ["platform"] * (
+        len({a.platform for a in accounts}) > 1
+    )
+    return (*by, *(column for column in wider if column not in by))
+
+
+def labels_of(account: Account) -> dict[str, str]:
+    """What an account's rows are called when they are grouped by client or by platform."""
+    return {"client": account.client or NO_CLIENT, "platform": platform_name(account.platform)}
 
 
 def _listed(values: Mapping[str, set[str]]) -> dict[str, list[str]]:

@@ -9,7 +9,7 @@ from plait.campaigns.plan.results import CannotAnswerError
 from plait.campaigns.plan.steps import Figures, Threshold
 from plait.campaigns.running.checking import required
 from plait.campaigns.running.measuring import Measurer, days_of
-from plait.campaigns.running.sums import Group, Labels, Summer
+from plait.campaigns.running.sums import Group, Labels, Summer, labels_of
 
 _TESTS: dict[str, Callable[[float, float], bool]] = {
     ">": operator.gt,
@@ -47,7 +47,7 @@ class Sieve:
         self._step, self._by, self._summer, self._measurer, self._goals = step, by, summer, measurer, goals
         self._catalogue, self._filters = summer.catalogue, (*step.within, *step.filters)
         self._days = summer.days(step.when)
-        self._known_goals: dict[str, dict[tuple[str, str | None], float]] = {}
+        self._known_goals: dict[str, list[Goal]] = {}
         self.bars: dict[str, dict[Labels, float | None]] = {}
 
     def matching(self, groups: Sequence[Group], whole: Group) -> list[Group]:
@@ -100,8 +100,15 @@ class Sieve:
                 f"no {required(self._catalogue, metric).label} goal is known. State one, as in "
                 f'"remember that our CPA target is 12"'
             )
-        goals = self._goals_on(metric)
-        own = [(column, label) for column, label in zip(self._by, group.labels, strict=True)]
+        labels = dict(zip(self._by, group.labels, strict=True))
+        # Two clients may each have a campaign called Brand, with a goal of its own.
+        goals: dict[tuple[str, str | None], float] = {
+            (goal.level, goal.name): goal.value
+            for goal in self._goals_on(metric)
+            if all(labels.get(column, whose) == whose for column, whose in labels_of(goal.account).items())
+        }
+        own = list(labels.items())
+        own += [("order", labels["campaign"])] if "campaign" in labels else []  # It may be standing in.
         own += [
             (each.column, each.values[0])
             for each in self._filters
@@ -113,17 +120,14 @@ class Sieve:
             for level, name in self._catalogue.parents(column, label or "")
         ]
         found = next((goals[key] for key in (*own, *wider, ("", "")) if key in goals), None)
-        return (
-            next(iter(goals.values()))
-            if found is None and len(set(goals.values())) == 1 and set(self._by).isdisjoint(LEVELS)
-            else found
-        )
+        is_shared = len(set(goals.values())) == 1 and set(self._by).isdisjoint(LEVELS)
+        return next(iter(goals.values())) if found is None and is_shared else found
 
-    def _goals_on(self, metric: str) -> dict[tuple[str, str | None], float]:
+    def _goals_on(self, metric: str) -> list[Goal]:
         if metric not in self._known_goals:
-            self._known_goals[metric] = {
-                (g.level, g.name): g.value
-                for g in self._goals()
-                if g.metric == metric and g.account in self._summer.accounts
-            }
+            self._known_goals[metric] = [
+                goal
+                for goal in self._goals()
+                if goal.metric == metric and goal.account in self._summer.accounts
+            ]
         return self._known_goals[metric]

@@ -68,12 +68,12 @@ def part_of(catalogue: Catalogue, result: Result, position: int) -> Part:
         sources=basis.sources,
         caveats=basis.caveats,
         advice=result.advice if isinstance(result, Findings) else (),
-        shown=_picked_out(result) if isinstance(result, Grid) else (),
+        shown=_picked_out(result, catalogue) if isinstance(result, Grid) else (),
     )
     return Part(about, tuple(blocks))
 
 
-def _picked_out(grid: Grid) -> tuple[Filter, ...]:
+def _picked_out(grid: Grid, catalogue: Catalogue) -> tuple[Filter, ...]:
     step = grid.step
     picks = (isinstance(step, Figures) and (step.having or step.limit or step.covering)) or (
         isinstance(step, Change) and step.direction
@@ -85,9 +85,14 @@ def _picked_out(grid: Grid) -> tuple[Filter, ...]:
         for n, column in enumerate(grid.by)
         if column != "shared" and (column not in TIME_COLUMNS or len(grid.rows) == 1)
     ]
-    return tuple(
-        Filter(column, tuple(dict.fromkeys(row.labels[n] for row in grid.rows))) for n, column in columns
-    )
+    picked = []
+    for position, column in columns:
+        names = tuple(dict.fromkeys(row.labels[position] for row in grid.rows))
+        are_orders = column == "campaign" and set(names).isdisjoint(
+            catalogue.values(column)
+        )  # They stood in.
+        picked.append(Filter("order" if are_orders else column, names))
+    return tuple(picked)
 
 
 def joined(plan: Plan, parts: Sequence[Part]) -> Answer:

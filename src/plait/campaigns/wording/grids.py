@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Literal
 
 from plait.campaigns.catalogue import Catalogue
+from plait.campaigns.catalogue.contents import ACCOUNT_COLUMNS
 from plait.campaigns.plan.answer import Cell, Column, Table
 from plait.campaigns.plan.results import Field, Grid, Row
 from plait.campaigns.plan.steps import TIME_COLUMNS, Change, Compare, Figures, Forecast, WhatIf
@@ -159,9 +160,9 @@ class GridWords:
         return self._labelled(self.asked, row) + (f" ({self._labelled(context, row)})" if context else "")
 
     def _kinds(self, count: int) -> str:
-        by = [
-            column for column in self.grid.by if column in getattr(self.grid.step, "by", ())
-        ] or self.grid.by
+        by = [column for column in self.grid.by if column in getattr(self.grid.step, "by", ())] or [
+            column for column in self.grid.by if column not in ACCOUNT_COLUMNS
+        ]
         return plural(count, one_line(self.catalogue.label(by[0])) if len(by) == 1 else "combination")
 
     def _some(self, rows: Sequence[Row]) -> str:

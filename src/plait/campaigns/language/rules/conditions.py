@@ -176,7 +176,9 @@ class Conditions:
                 lower = "better" if formula and formula.is_cost else "worse"
                 multiple = 1 - size.number if operator in ("<", "<=", lower) else 1 + size.number
             self._add(metric, operator, multiple, "goal" if is_goal else "average")
-            sentence.drop(*found.tokens, named)
+            sentence.drop(*found.tokens)
+            if not sentence.has("CMP NUMBER"):  # In "CPA over 30 and missing goal" one metric serves twice.
+                sentence.drop(named)
 
     def _is_of_groups(self) -> bool:
         earlier = self.reading.earlier

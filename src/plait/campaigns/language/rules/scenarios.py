@@ -239,6 +239,12 @@ class Scenarios:
             sources, targets = reading.mentions[:1], reading.mentions[1:]
         if not (sources and targets):
             return ()
+        # A client that is named once is that of both sides: "from Generic to Brand for Acme".
+        clients = [mention for mention in (*sources, *targets) if mention.filter.column == "client"]
+        if len(clients) == 1:
+            sources, targets = (
+                [*side, *(m for m in clients if m not in side)] for side in (sources, targets)
+            )
         reading.mentions = sources
         return tuple(mention.filter for mention in targets)
 

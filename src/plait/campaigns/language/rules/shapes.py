@@ -171,9 +171,9 @@ class Shapes:
 
     def _moves(self) -> None:
         sentence, draft = self.sentence, self.draft
-        for found in sentence.each("(share=SHARE) IN:of? (move=MOVE)"):
-            if re.search(r"\bof (?:the|our|that) ", sentence.said(*found.tokens).lower()):
-                self.reading.refuse("I cannot work out {}. Ask for the change in each part.", *found.tokens)
+        for part in sentence.each("SHARE IN:of? MOVE"):
+            if re.search(r"\bof (?:the|our|that) ", sentence.said(*part.tokens).lower()):
+                self.reading.refuse("I cannot work out {}. Ask for the change in each part.", *part.tokens)
         moves = list(dict.fromkeys(token.value for token in sentence.tokens if token.tag == "MOVE"))
         if (
             found := sentence.find("(more=MORE)")

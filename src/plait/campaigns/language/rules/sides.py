@@ -27,6 +27,8 @@ def read_sides(reading: Reading) -> None:
         kept = [[mention for mention in item if uses[mention.filter.column] > 1] for item in kept]
     elif not opposed:
         kept = []
+    else:  # In "Brand vs Winter for Acme" the client is that of both.
+        kept = [[m for m in item if m.filter.column != "client"] or item for item in kept]
     kept = [item for item in kept if item]
     if len(kept) == 1:
         draft.sides = _against_the_rest(reading, kept[0])
