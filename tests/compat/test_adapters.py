@@ -8,7 +8,7 @@ import pytest
 from langchain_core.messages import AIMessage, HumanMessage, ToolMessage
 from langchain_core.tools import tool
 
-from plait import START, CachePolicy, Command, MessagesState, Runtime, get_config, interrupt
+from plait import START, CachePolicy, Command, MessagesState, Runtime, Send, get_config, interrupt
 from plait.agents import InjectedState, ToolRuntime
 from plait.checkpoint import InMemorySaver
 from plait.compat import configs, memory_saver, ui
@@ -158,6 +158,26 @@ def test_a_tool_node_outside_a_graph_uses_the_runtime_in_its_config(run):
         "store": None,
         "runtime": "runtime",
     }
+
+
+def test_a_call_gets_its_injected_arguments_whether_or_not_a_runtime_is_at_hand(run):
+    @tool
+    def count(log: Annotated[list, InjectedState("log")]) -> int:
+        """Count the log."""
+        return len(log)
+
+    node, forged = ToolNode([count]), tool_call("count", log=[])
+    runtime = ToolRuntime({"log": ["a"]}, None, {}, print, None, None)
+    assert node._inject_tool_args(forged, runtime)["args"] == {"log": ["a"]}
+
+    class State(MessagesState):
+        log: list
+
+    builder = StateGraph(State).add_node(node)
+    builder.add_conditional_edges(
+        START, lambda state: Send("tools", [node._inject_tool_args(forged, state, None)])
+    )
+    assert run(builder.compile(), {"log": ["a", "b"]})["messages"][-1].text == "2"
 
 
 def test_an_agent_shows_its_tool_node_and_has_the_peers_default_name():

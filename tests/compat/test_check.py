@@ -89,6 +89,8 @@ db.execute("delete from checkpoints where thread_id = ?")  # lacks checkpoints
 db.execute(f'DELETE FROM {schema}."writes" WHERE thread_id = {thread}')  # lacks writes
 db.execute("""SELECT value
     FROM store WHERE prefix = %s""")  # lacks store
+db.execute(f"DELETE FROM {table} WHERE thread_id = ?")  # lacks filled in
+db.execute("select count(*) from " + table)  # lacks filled in
 TABLES = ["checkpoint_blobs"]  # lacks checkpoint_blobs
 db.execute("SELECT name FROM store"), print("Failed to delete from checkpoints")
 '''
@@ -116,6 +118,17 @@ def test_each_use_is_found_on_its_line_and_nothing_else(tmp_path):
     assert [(each.line, each.kind) for each in found] == [mark[:2] for mark in expected]
     assert [each for each, mark in zip(found, expected, strict=True) if mark[2] not in each.what] == []
     assert all(each.way_out for each in found)
+
+
+def test_sql_whose_table_is_filled_in_is_listed_only_with_a_sign_that_it_is_langgraphs(tmp_path):
+    delete = 'db.execute(f"DELETE FROM {table} WHERE thread_id = ?")\n'
+    files = {
+        "loop.py": 'for table in ("writes", "checkpoints"):\n    ' + delete,
+        "settings.py": "import langgraph.graph\n" + delete,
+        "forum.py": delete,
+        "orders.py": 'import langgraph.graph\ndb.execute(f"DELETE FROM {table} WHERE id = ?")',
+    }
+    assert places(write(tmp_path, files)) == [("loop.py", 0, 2, "lacks"), ("settings.py", 0, 2, "lacks")]
 
 
 def test_notebooks_sql_and_files_as_people_save_them(tmp_path):

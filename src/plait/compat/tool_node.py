@@ -53,6 +53,18 @@ class ToolNode(agents.ToolNode, metaclass=Adapter):
     def _messages_key(self) -> str:
         return self.messages_key
 
+    def _inject_tool_args(self, tool_call: ToolCall, tool_runtime: object, tool: object = None) -> ToolCall:
+        """The call with its injected arguments. Without a runtime it is left for this node to fill in."""
+        found = tool if isinstance(tool, BaseTool) else self.tools_by_name.get(tool_call["name"])
+        if found is None or not isinstance(tool_runtime, agents.ToolRuntime):
+            return tool_call
+        injections = Injections(found)
+        call = injections.without_reserved(tool_call)
+        return {
+            **call,
+            "args": injections.arguments(call, tool_runtime.state, tool_runtime, self.messages_key),
+        }
+
     def wrap_in(self, layers: Sequence[Layer]) -> None:
         if ignored := overridden(self, ToolNode, self._never_called):  # it may well be an access check
             raise NotOfferedError(

@@ -32,6 +32,12 @@ _TABLE = re.compile(
     (?: [\w"`{{}}]* \. )? ["`\[]? ({"|".join([*_ONLY_LANGGRAPHS, "checkpoints", *_COLUMNS_OF])}) \b""",
     re.I | re.X,
 )
+# The table's name is filled in or appended, as in f"delete from {table} where thread_id = ?".
+_TABLE_LEFT_OPEN = re.compile(
+    r"""\s* (?: delete \s+ from | select \s .* \s from | truncate (?:\s+table)? | drop \s+ table (?:\s+if\s+exists)? )
+    \s+ ["`]? (?: \{\w*\} (?!["`]?\.) | %s | $ )""",
+    re.I | re.X | re.S,
+)
 _WRITERS = ("put", "aput", "put_writes", "aput_writes")
 _READERS = ("get", "aget", "get_tuple", "aget_tuple", "list", "alist")
 _WRITE_HELPERS = ("copy_checkpoint", "create_checkpoint", "empty_checkpoint", "uuid6")
@@ -47,23 +53,30 @@ def problems(source: Source, environment: Environment) -> Iterator[Problem]:
 
 
 def _raw_sql(source: Source) -> Iterator[Problem]:
-    skipped: set[ast.AST] = {node.value for node in source.nodes if isinstance(node, ast.Expr)}  # docstrings
+    texts = list(_texts(source))
+    names_a_table = any(text in ("checkpoints", *_ONLY_LANGGRAPHS) for _, text in texts)
+    for node, text in texts:
+        if _TABLE_LEFT_OPEN.match(text) and (names_a_table or (source.uses_peers and "thread_id" in text)):
+            what = "If the table that is filled in here is LangGraph's, this finds and changes none of Plait's data."
+            yield Problem(node.lineno, "lacks", what, _BY_API)
+        for table, lines_down in _tables_in(text):
+            line = min(node.lineno + lines_down, node.end_lineno or node.lineno)
+            what = f"SQL on LangGraph's table `{table}` finds and changes none of Plait's data."
+            yield Problem(line, "lacks", what, _BY_STORE_API if table.startswith("store") else _BY_API)
+
+
+def _texts(source: Source) -> Iterator[tuple[ast.expr, str]]:
+    """Each string but the docstrings. An f-string has `{}` for each value."""
+    skipped: set[ast.AST] = {node.value for node in source.nodes if isinstance(node, ast.Expr)}
     for node in source.nodes:
         if node in skipped:
             continue
         if isinstance(node, ast.JoinedStr):
             skipped.update(node.values)
-            text = "".join(
-                str(part.value) if isinstance(part, ast.Constant) else "{}" for part in node.values
-            )
+            parts = [str(part.value) if isinstance(part, ast.Constant) else "{}" for part in node.values]
+            yield node, "".join(parts)
         elif isinstance(node, ast.Constant) and isinstance(node.value, str):
-            text = node.value
-        else:
-            continue
-        for table, lines_down in _tables_in(text):
-            line = min(node.lineno + lines_down, node.end_lineno or node.lineno)
-            what = f"SQL on LangGraph's table `{table}` finds and changes none of Plait's data."
-            yield Problem(line, "lacks", what, _BY_STORE_API if table.startswith("store") else _BY_API)
+            yield node, node.value
 
 
 def _tables_in(text: str) -> Iterator[tuple[str, int]]:
