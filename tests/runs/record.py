@@ -30,7 +30,7 @@ def set_scene(client, number, on_workers):
         return thread, client.runs.create(thread, graph, stream_mode=modes, **options)["run_id"]
 
     client.runs.join(*start("done", "steps", input={"log": [LARGE]}))
-    if not on_workers:  # which store a traceback, with this machine's paths
+    if number == 1 and not on_workers:  # the others store a traceback, with this machine's paths
         client.http.get("/threads/{}/runs/{}/join".format(*start("failed", "failing", input={"log": []})))
     for thread in ("paused", "answering"):
         client.runs.join(*start(thread, "questions", input={"log": []}))

@@ -109,6 +109,18 @@ def test_a_cancelled_run_can_keep_the_reply_that_was_seen(replicas, mode, asked,
     assert all(each["id"].encode() in two.stored(run) for each in messages[1:-2])
 
 
+def test_a_run_of_the_newer_protocol_can_keep_it_too(replicas):
+    one, two = replicas
+    thread, params = one.thread(), {"assistant_id": "hesitant", "input": say("How is it?")}
+    started = one.ok(
+        "POST", f"/threads/{thread}/commands", {"id": 1, "method": "run.start", "params": params}
+    )
+    run = f"/threads/{thread}/runs/{started['result']['run_id']}"
+    eventually(lambda: b'is "' in two.stored(run))
+    two.ok("POST", f"{run}/cancel?wait=1&keep_partial=true")
+    assert one.ok("GET", f"/threads/{thread}")["values"]["messages"][-1]["content"] == "Spend is "
+
+
 def test_the_events_mode_reports_models_and_nodes_but_no_private_field(replicas):
     one, two = replicas
     events = two.events(one.start(one.thread(), "agent", input=say("Hi"), stream_mode=["events", "updates"]))

@@ -11,9 +11,10 @@ from langgraph_sdk import get_sync_client
 
 HERE = Path(__file__).parent
 CLUB = HERE / "project" / "langgraph.json"
-NAMES = (
-    "agent steps slow questions failing firehose private exposing invalid memory factory total duet".split()
-)  # noqa: SIM905
+NAMES = [
+    *("agent", "steps", "slow", "questions", "failing", "firehose", "private"),
+    *("exposing", "invalid", "memory", "factory", "total", "duet"),
+]
 KEYS = {"ann": "ann-0123456789abcdef", "bob": "bob-0123456789abcdef"}
 PLAIT = [sys.executable, "-c", "from plait.cli import main; main()"]
 

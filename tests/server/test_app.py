@@ -8,6 +8,8 @@ from pathlib import Path
 
 import msgspec
 import pytest
+from langchain_core.messages import AIMessage, AIMessageChunk, HumanMessage, SystemMessage, ToolMessage
+from pydantic import BaseModel, Field
 from starlette.applications import Starlette
 from starlette.routing import Mount
 from starlette.testclient import TestClient
@@ -242,3 +244,22 @@ def test_any_value_becomes_json():
         {"(1, 2)": "?", "loop": ["..."], "client": "<Client>", "path": "a", "nan": None},
         [1, [2]],
     ]
+
+
+def test_messages_become_the_json_of_their_own_dump():
+    class Row(BaseModel):
+        spend: float = 1.5
+
+    class Signed(AIMessage):
+        pin: str = Field("1234", exclude=True)
+
+    call = {"name": "spend", "args": {"row": Row()}, "id": "1"}
+    messages = [
+        SystemMessage("Be brief", name="rules"),
+        HumanMessage([{"type": "text", "text": "Hi"}], id="1", channel="web"),
+        AIMessage("", tool_calls=[call], additional_kwargs={"parsed": Row()}),
+        AIMessageChunk("a", tool_call_chunks=[{"name": "spend", "args": "{", "id": "1", "index": 0}]),
+        ToolMessage("done", tool_call_id="1", artifact=(Row(), {2})),
+        Signed("mine"),
+    ]
+    assert to_json(messages) == to_json([message.model_dump() for message in messages])

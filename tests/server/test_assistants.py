@@ -1,5 +1,7 @@
 """Assistants with their versions, and how their settings and a run's reach a graph."""
 
+import sqlite3
+from contextlib import closing
 from dataclasses import dataclass
 from typing import TypedDict
 
@@ -122,6 +124,27 @@ def showing(schema):
 def test_context_and_configurable_mirror_each_other(serve, schema, given, expected):
     run = {"assistant_id": "graph", "input": {"log": []}, **given}
     assert serve({"graph": showing(schema)}).post("/runs/wait", json=run).json()["log"] == expected
+
+
+def test_a_context_and_headers_stay_out_of_the_threads_history(serve, tmp_path):
+    graphs = {"graph": showing(Defaults), "made": lambda: showing(Defaults)}
+    http = serve(graphs, http={"configurable_headers": {"includes": ["cookie"]}})
+    http.headers["Cookie"] = "not-to-be-saved"
+    settings = {
+        "context": {"user_id": "ann", "dsn": "not-to-be-saved"},
+        "config": {"configurable": {"tone": "warm"}},
+    }
+    for graph in graphs:
+        run = {"assistant_id": graph, "input": {"log": []}, "if_not_exists": "create", **settings}
+        assert http.post(f"/threads/{graph}/runs/wait", json=run).json()["log"][1] == "ann"
+        http.post(f"/threads/{graph}/state", json={"values": {"log": ["edit"]}}).raise_for_status()
+        assert len(http.post(f"/threads/{graph}/history", json={"metadata": {"tone": "warm"}}).json()) == 3
+    with closing(sqlite3.connect(tmp_path / "plait.db")) as connection:
+        tables = [
+            name for (name,) in connection.execute("select name from sqlite_master where type = 'table'")
+        ]
+        rows = [connection.execute(f"select * from {name}").fetchall() for name in tables]
+    assert "warm" in repr(rows) and "not-to-be-saved" not in repr(rows)
 
 
 def test_a_context_that_does_not_fit_is_refused_before_the_run(serve):

@@ -66,6 +66,7 @@ def test_history_editing_and_forking(client):
     assert [state["next"] for state in history] == [[], ["third"], ["second"], ["first"], ["__start__"]]
     middle = history[2]["checkpoint"]
     assert history[1]["parent_checkpoint"] == middle
+    assert history[1]["parent_checkpoint_id"] == history[2]["checkpoint_id"] == middle["checkpoint_id"]
     assert client.threads.get_history(thread, before=middle, metadata={"who": "me"}) == history[3:]
     assert client.threads.get_history(thread, before=middle["checkpoint_id"], limit=1) == history[3:4]
     assert client.threads.get_state(thread, middle) == history[2]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Mapping
-from typing import TYPE_CHECKING, Final, Generic, Literal, NamedTuple, TypeAlias, TypedDict
+from typing import TYPE_CHECKING, Final, Generic, Literal, NamedTuple, TypeAlias, TypedDict, cast
 
 from plait.engine.runtime import RunControl, Runtime, ServerInfo
 from plait.errors import PlaitError
@@ -17,6 +17,9 @@ if TYPE_CHECKING:
 Callbacks: TypeAlias = "list[BaseCallbackHandler] | BaseCallbackManager | None"
 
 DEFAULT_RECURSION_LIMIT: Final = 10_000
+
+UNSAVED_KEY: Final = "__plait_unsaved"
+"""In `configurable`: the names of its keys that must stay out of checkpoints."""
 
 _PLAITS_OWN = ("langgraph_", "checkpoint_", "thread_id", "__")
 _LIKE_CREDENTIALS = ("key", "token", "secret", "password", "auth")
@@ -77,8 +80,11 @@ class Settings(NamedTuple):
     def stored_metadata(self) -> dict[str, object]:
         """The config's plain values, for filtering history, without those that look like credentials."""
         stored: dict[str, object] = {}
+        unsaved = cast("Collection[str]", self.configurable.get(UNSAVED_KEY, ()))
         for key, value in self.configurable.items():
-            if not any(word in str(key).lower() for word in _LIKE_CREDENTIALS + _PLAITS_OWN):
+            if key not in unsaved and not any(
+                word in str(key).lower() for word in _LIKE_CREDENTIALS + _PLAITS_OWN
+            ):
                 stored[str(key)] = value
         for key, value in self.metadata.items():
             if not str(key).startswith(_PLAITS_OWN):

@@ -1,4 +1,4 @@
-"""Graphs over HTTP. The manual is docs/serving.md.
+"""Graphs over HTTP, in the Agent Server protocol that LangGraph's clients speak.
 
 Workers use `graphs` and `jobs`, so importing this package loads no web server.
 """

@@ -9,8 +9,8 @@ import msgspec
 from starlette.exceptions import HTTPException
 
 from plait.databases import Transaction
+from plait.engine.settings import UNSAVED_KEY
 from plait.errors import suggest
-from plait.graph.compiled import CompiledStateGraph
 from plait.server import thread_table, webhooks
 from plait.server.assistant_table import Assistant
 from plait.server.bodies import Command, Config, RunCreate, Send
@@ -18,6 +18,7 @@ from plait.server.callers import USER_KEY
 from plait.server.calls import Call
 from plait.server.contexts import fitted, is_reserved, mirrored, without_reserved
 from plait.server.executor import RunSpec
+from plait.server.factories import takes_config
 from plait.server.grants import Grant
 from plait.server.graphs import Graph
 from plait.server.privacy import Screen
@@ -165,9 +166,11 @@ async def prepare_run(
     _check_configurable(given, server_keys)
     config, context = _settings(call, assistant, body)
     for_factory = None
-    if not isinstance(call.graphs.sources[graph_id], CompiledStateGraph):
+    if takes_config(call.graphs.sources[graph_id]):
         for_factory = {key: value for key, value in config["configurable"].items() if not is_reserved(key)}
-    config["configurable"] |= server_keys
+    # A context is never saved, and copying it or a header to `configurable` must not change that.
+    unsaved = (config["configurable"].keys() - body.config.configurable.keys()) | call.caller.headers.keys()
+    config["configurable"] |= server_keys | ({UNSAVED_KEY: sorted(unsaved)} if unsaved else {})
     modes = [body.stream_mode] if isinstance(body.stream_mode, str) else body.stream_mode or default_modes
     async with call.graphs.open(graph_id, config) as graph:
         await check_graph_fits(call, thread, graph_id, graph)

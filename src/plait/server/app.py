@@ -66,6 +66,8 @@ PUBLIC_API = [
 
 
 class Server:
+    """The ASGI app that `create_app` returns. Use its `lifespan` as that of any app that it is mounted in."""
+
     def __init__(
         self,
         graphs: Graphs,

@@ -13,6 +13,7 @@ from starlette.exceptions import HTTPException
 from starlette.requests import Request
 
 from plait.drivers import loop_driver
+from plait.engine.settings import UNSAVED_KEY
 from plait.errors import suggest
 from plait.server import assistant_table, thread_table
 from plait.server.assistant_table import Assistant, default_id
@@ -147,5 +148,6 @@ class Call:
                 409, f"The thread belongs to the graph {graph_id!r}, which is not being served."
             )
         keys = {**from_text(thread.configurable), **self.configurable(graph_id, thread_id=thread.thread_id)}
+        keys[UNSAVED_KEY] = [*from_text(thread.configurable), *self.caller.headers]
         async with self.graphs.open(graph_id, {"configurable": keys}) as graph:
             yield graph, keys

@@ -15,6 +15,8 @@ from plait.types import Interrupt
 # Pydantic quotes the value that it rejected, which may be a whole state with its private fields.
 _QUOTED_INPUT = re.compile(r"input_value=.*?(?:, (?=input_type=)|$)", re.DOTALL)
 _DEEPEST = 100
+# Their classes dump each field as it is. Reading the fields is several times faster, and every token is one.
+_MESSAGE_MODULES = frozenset(f"langchain_core.messages.{kind}" for kind in ("ai", "human", "system", "tool"))
 
 
 def describe_error(error: BaseException) -> dict[str, str]:
@@ -32,6 +34,8 @@ def describe_interrupt(item: Interrupt) -> dict[str, Any]:
 
 
 def _simpler(value: Any) -> Any:
+    if type(value).__module__ in _MESSAGE_MODULES and hasattr(value, "model_dump"):
+        return vars(value) | (value.__pydantic_extra__ or {})
     if isinstance(value, BaseException):
         return describe_error(value)
     if not isinstance(value, type):

@@ -61,6 +61,11 @@ def checked_source(name: str, source: Any) -> Any:
     return source
 
 
+def takes_config(source: Any) -> bool:
+    """Whether it is a factory that needs a run's config to build the same graph again."""
+    return not isinstance(source, CompiledStateGraph) and not all(map(_is_for_runtime, _wanted(source)))
+
+
 def _is_for_runtime(parameter: inspect.Parameter) -> bool:
     return parameter.name == "runtime" or "ServerRuntime" in str(parameter.annotation)
 

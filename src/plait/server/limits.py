@@ -5,6 +5,8 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True, kw_only=True)
 class Limits:
+    """How much a server takes on, for `create_app`. A request past a limit is refused, and changes nothing."""
+
     body_bytes: int = 16 << 20
     """The size of a request. Past it: 413."""
     nesting: int = 64

@@ -59,6 +59,12 @@ def _streamed(database: Database, run_id: str) -> dict[str, _Reply]:
             case "messages":
                 message, metadata = msgspec.json.decode(event.data)
                 tuples.setdefault(message["id"], _Reply(_task_of(metadata))).text += _text_of(message)
+            case "protocol/messages":
+                told = msgspec.json.decode(event.data)["data"]
+                if told["event"] == "message-start":
+                    tuples[told["id"]] = _Reply(_task_of(told["metadata"]))
+                elif told.get("delta", {}).get("type") == "text-delta":
+                    tuples[told["message_id"]].text += told["delta"]["text"]
             case "messages/metadata":
                 for message_id, about in msgspec.json.decode(event.data).items():
                     wholes[message_id] = _Reply(_task_of(about["metadata"]))

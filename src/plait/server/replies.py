@@ -65,6 +65,9 @@ class ThreadState(Struct):
     parent_checkpoint: Checkpoint | None
     tasks: list[Task]
     interrupts: list[Json]
+    # These repeat the ids in the two checkpoints, where many programs read them.
+    checkpoint_id: str | None = None
+    parent_checkpoint_id: str | None = None
 
 
 class Run(Struct):
@@ -103,13 +106,16 @@ def state_reply(graph: Program, snapshot: StateSnapshot) -> ThreadState:
         tasks.append(
             Task(task.id, task.name, task.path, error, asked, address, inner, screen.visible(task.result))
         )
+    parent = checkpoint_of(snapshot.parent_config) if snapshot.parent_config else None
     return ThreadState(
         screen.visible(snapshot.values),
         snapshot.next,
         checkpoint,
         snapshot.metadata or {},
         snapshot.created_at,
-        checkpoint_of(snapshot.parent_config) if snapshot.parent_config else None,
+        parent,
         tasks,
         [item for task in tasks for item in task.interrupts],
+        checkpoint.checkpoint_id,
+        parent.checkpoint_id if parent else None,
     )

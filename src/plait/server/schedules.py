@@ -1,4 +1,4 @@
-"""When a cron fires. Clock changes are treated as Debian's cron treats them: see docs/runs.md."""
+"""When a cron fires. Clock changes are treated as Debian's cron treats them."""
 
 from __future__ import annotations
 

@@ -7,8 +7,10 @@ from functools import lru_cache, partial
 from typing import Any
 from urllib.parse import quote
 
+from msgspec import Raw
+
 from plait.engine.plan import Program
-from plait.server.encoding import describe_error, describe_interrupt
+from plait.server.encoding import describe_error, describe_interrupt, to_json
 from plait.server.privacy import Screen
 from plait.types import INTERRUPT
 
@@ -29,13 +31,14 @@ class StreamFormat:
     def __init__(self, modes: Collection[str]) -> None:
         self._modes = modes
         self._partial: dict[str, Any] = {}  # the messages that are arriving, by id
+        self._latest_metadata: tuple[object, Raw] = None, Raw(b"null")
 
     def screen_for(self, graph: Program) -> None:
         self._screen = lru_cache(32)(partial(Screen, graph))
 
     def events(self, namespace: tuple[str, ...], mode: str, data: Any) -> Iterator[tuple[str, Any]]:
         # A node's name may hold a line break, which would end the event's name.
-        suffix = "".join(f"|{part if part.isprintable() else quote(part, ':')}" for part in namespace)
+        suffix = "".join([f"|{part if part.isprintable() else quote(part, ':')}" for part in namespace])
         if mode == "events":
             screen = self._screen(data.get("metadata", {}).get("langgraph_checkpoint_ns", ""))
             yield mode, {**data, "data": _screened_payload(screen, data)}
@@ -44,9 +47,17 @@ class StreamFormat:
             yield mode + suffix, _screened(self._screen("|".join(namespace)), mode, data)
             return
         if "messages-tuple" in self._modes:
-            yield f"messages{suffix}", data
+            yield f"messages{suffix}", (data[0], self._encoded(data[1]))
         if "messages" in self._modes:
             yield from ((f"messages/{kind}{suffix}", item) for kind, item in self._accumulated(*data))
+
+    def _encoded(self, metadata: object) -> Raw:
+        """All the tokens of a reply carry one object, which is larger than they are."""
+        latest, encoded = self._latest_metadata
+        if metadata is not latest:
+            encoded = Raw(to_json(metadata))
+            self._latest_metadata = metadata, encoded
+        return encoded
 
     def _accumulated(self, message: Any, metadata: Any) -> Iterator[tuple[str, Any]]:
         earlier = self._partial.pop(message.id, None)

@@ -1,4 +1,4 @@
-"""Run graphs on a fleet of workers, with Temporal to schedule them. The manual is docs/deployment.md.
+"""Run graphs on a fleet of workers, with Temporal to schedule them.
 
 A run is stored by `plait.runs`. This package decides where and when its attempts happen.
 

@@ -33,6 +33,9 @@ if TYPE_CHECKING:
 class Fleet:
     """A connection to the workers on one task queue, and to the database that they share.
 
+    `temporal` is HOST:PORT, and `db` a SQLite file or a postgresql:// URL. What is left out comes from the
+    TEMPORAL_* variables. It raises a `PlaitError` if Temporal cannot be reached.
+
     with Fleet("localhost:7233", db="postgresql://...") as fleet:
         fleet.graph("agent", agent).invoke(input, {"configurable": {"thread_id": "1"}})
     """
@@ -59,10 +62,14 @@ class Fleet:
         )
 
     def join(self, run_id: str) -> Any:
-        """Wait for a submitted run, in any process, and return what `invoke` would."""
+        """Wait for a submitted run, in any process, and return or raise what `invoke` would.
+
+        It raises `RemoteError` for a run that was cancelled, or that ended more than a day ago.
+        """
         return run_blocking(self._follow(BLOCKING, run_id))
 
     async def ajoin(self, run_id: str) -> Any:
+        """`join`, for async code. Cancelling the wait leaves the run going."""
         return await self._follow(loop_driver(), run_id)
 
     def cancel(self, run_id: str) -> None:
@@ -70,6 +77,7 @@ class Fleet:
         block_on(self.acancel(run_id))
 
     async def acancel(self, run_id: str) -> None:
+        """`cancel`, for async code."""
         await self._dispatcher.cancel(run_id)
 
     async def _follow(self, driver: Driver, job: str) -> Any:
@@ -80,6 +88,7 @@ class Fleet:
         return (await self._dispatcher.follow(driver, job, deliver)).value()
 
     def close(self) -> None:
+        """Close the connections to the database. Runs that were submitted go on."""
         self._saver.close()
 
     def __enter__(self) -> Self:
@@ -130,6 +139,7 @@ class FleetGraph(CompiledStateGraph[Any, Any, Any, Any]):
         return block_on(self.asubmit(input, config, **arguments))
 
     async def asubmit(self, input: Any, config: Config, **arguments: Unpack[RunArguments]) -> str:
+        """`submit`, for async code."""
         request, job = Request(self, input, config, arguments, "values"), str(uuid4())
         if request.wants_parts:
             raise InvalidConfigError("submit takes no stream_mode. Use stream.")

@@ -99,7 +99,11 @@ def _entry(event: ProtocolEvent) -> Entry | None:
         node = metadata.get("langgraph_node")
         told = {**told, "run_id": metadata.get("run_id")}
         if told["event"] == "message-start":
-            told["metadata"] = {**(told.get("metadata") or {}), "langgraph_node": node}
+            place = {
+                "langgraph_node": node,
+                "langgraph_checkpoint_ns": metadata.get("langgraph_checkpoint_ns"),
+            }
+            told["metadata"] = {**(told.get("metadata") or {}), **place}
         return namespace, "protocol/messages", {"node": node, "data": _with_safe(told, "message")}
     if method == "lifecycle":
         status = "interrupted" if data["event"] == "drained" else data["event"]

@@ -1,0 +1,1 @@
+"""The CPU time that a server spends on a streamed run, beside Aegra's."""
