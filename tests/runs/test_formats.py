@@ -91,6 +91,8 @@ def opened(tmp_path, monkeypatch):
         ("server-1", True, False),
         ("fleet-1", False, False),
         ("fleet-1", True, True),
+        ("server-2", False, False),
+        ("fleet-2", True, False),
     ],
 )
 def test_runs_that_were_queued_paused_and_half_done(request, opened, name, on_postgres, on_workers):
@@ -101,7 +103,17 @@ def test_runs_that_were_queued_paused_and_half_done(request, opened, name, on_po
         if on_workers:
             options = {"temporal": request.getfixturevalue("temporal").address, "task_queue": name}
             stack.enter_context(worker(options["temporal"], db, name))
-        check_scene(stack.enter_context(replica(db, **options)), has_failure=name.startswith("server"))
+        check_scene(stack.enter_context(replica(db, **options)), has_failure=name == "server-1")
+
+
+def test_the_assistants_crons_and_delayed_runs_of_format_2(opened):
+    with replica(opened("server-2")) as http:
+        [assistant] = http.ok("POST", "/assistants/search", {"name": "Ours"})
+        [run] = http.ok("GET", "/threads/later/runs")
+        [cron] = http.ok("POST", "/runs/crons/search", {})
+        assert http.database.query("select run_id from plait_server_webhooks") == [(run["run_id"],)]
+    assert (run["status"], run["assistant_id"]) == ("pending", assistant["assistant_id"])
+    assert (cron["timezone"], cron["payload"]["input"]) == ("Europe/Paris", {"log": ["cron"]})
 
 
 def test_processes_that_start_together_migrate_once(opened, postgres_url):
