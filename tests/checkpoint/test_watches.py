@@ -14,9 +14,12 @@ from langchain_core.outputs import ChatGeneration, ChatResult
 from langchain_core.tools import tool
 
 from plait import MessagesState, create_agent
-from plait.checkpoint import InMemorySaver, shadow, watches
+from plait import middleware as m
+from plait.agents import ToolRuntime
+from plait.checkpoint import InMemorySaver, SqliteSaver, shadow, watches
 from plait.checkpoint.shadow import Shadow
 from plait.codec import encode, messages, pack
+from plait.testing import ScriptedModel, tool_call
 from tests.checkpoint.graphs import chain, on
 
 T = on("t")
@@ -198,3 +201,51 @@ def test_a_cold_turn_unpacks_the_history_once_and_packs_none_of_it(counts):
     counts.update(rebuilt=0, packed=0)
     agent.invoke({"messages": "go"}, T)
     assert counts == {"rebuilt": 1000, "packed": 4}
+
+
+def rewriting_the_first(messages):
+    messages[0].content = "edited"
+
+
+def tool_with_the_state(runtime: ToolRuntime) -> str:
+    """Look around."""
+    rewriting_the_first(runtime.state["messages"])
+    return "Seen."
+
+
+def plain_tool() -> str:
+    """Look around."""
+    return "Seen."
+
+
+@pytest.mark.parametrize("turns_before", [1, 40])
+@pytest.mark.parametrize("editor", ["hook", "model wrapper", "tool wrapper", "tool", "model"])
+def test_an_edit_in_place_is_saved_or_else_gone_for_every_later_run(tmp_path, editor, turns_before):
+    def wrapper(request, handler):
+        rewriting_the_first(request.state["messages"])
+        return handler(request)
+
+    def last_reply(prompt):
+        if editor == "model":
+            rewriting_the_first(prompt)
+        return "Done."
+
+    middleware = {
+        "hook": [m.before_agent(lambda state, runtime: rewriting_the_first(state["messages"]))],
+        "model wrapper": [m.wrap_model_call(wrapper)],
+        "tool wrapper": [m.wrap_tool_call(wrapper)],
+    }
+    look = tool_with_the_state if editor == "tool" else plain_tool
+    thread = {"configurable": {"thread_id": "t"}}
+    with SqliteSaver(tmp_path / "t.db") as warm, SqliteSaver(tmp_path / "t.db") as cold:
+        chat = create_agent(ScriptedModel(["Hello."], repeat=True), checkpointer=warm)
+        for _ in range(turns_before):
+            chat.invoke({"messages": "first"}, thread)
+        model = ScriptedModel([tool_call(look.__name__), last_reply])
+        editing = create_agent(model, [look], middleware=middleware.get(editor, []), checkpointer=warm)
+        editing.invoke({"messages": "Look."}, thread)
+        del model, editing  # so that the next run could take the same messages over
+        gc.collect()
+        stored = cold.get(thread)["channel_values"]["messages"][0].content
+        assert chat.invoke({"messages": "again"}, thread)["messages"][0].content == stored
+        assert stored == "edited" or editor == "model"

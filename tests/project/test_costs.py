@@ -8,13 +8,19 @@ import sys
 from pathlib import Path
 from typing import Annotated, TypedDict
 
-from langchain_core.messages import HumanMessage
+from langchain_core.callbacks import BaseCallbackManager
+from langchain_core.callbacks.manager import ahandle_event
+from langchain_core.language_models import FakeListChatModel
+from langchain_core.messages import AIMessageChunk, HumanMessage
+from langchain_core.outputs import ChatGenerationChunk
 from langchain_core.tools import tool
+from langchain_core.tracers.run_collector import RunCollectorCallbackHandler
 
 import plait
 from plait import END, START, Send, StateGraph, create_agent
-from plait.checkpoint import SqliteSaver
-from plait.middleware import AgentMiddleware
+from plait.checkpoint import InMemorySaver, SqliteSaver
+from plait.checkpoint.watches import Watch
+from plait.middleware import AgentMiddleware, before_model
 from plait.testing import ScriptedModel, tool_call
 
 SOURCE = str(Path(plait.__file__).parent)
@@ -141,3 +147,60 @@ def test_a_turn_neither_packs_nor_unpacks_the_history(tmp_path):
     agent = create_agent(ScriptedModel(["a"], repeat=True), checkpointer=SqliteSaver(tmp_path / "chat.db"))
     calls = [calls_made_by(lambda: agent.invoke({"messages": "hi"}, THREAD)) for _ in range(30)]
     assert (calls[29] - calls[9]) / 40 <= 1  # for each earlier message: making this run's own copy
+
+
+def times_called(function, job):
+    count = 0
+
+    def note(frame, event, arg):
+        nonlocal count
+        count += event == "call" and frame.f_code is function.__code__
+
+    sys.setprofile(note)
+    try:
+        job()
+    finally:
+        sys.setprofile(None)
+    return count
+
+
+def test_a_history_is_searched_for_edits_only_after_someone_has_had_it():
+    def searches_in_a_turn(hooks):
+        agent = agent_with(hooks, checkpointer=InMemorySaver())
+        agent.invoke({"messages": "hi"}, THREAD)
+        return times_called(Watch.is_unedited, lambda: agent.invoke({"messages": "hi"}, THREAD))
+
+    assert (searches_in_a_turn(hooks=0), searches_in_a_turn(hooks=1)) == (0, 2)
+
+
+class Talker(FakeListChatModel):
+    async def _astream(self, *_, **__):
+        for letter in self.responses[0]:
+            yield ChatGenerationChunk(message=AIMessageChunk(letter))
+
+
+def test_a_token_makes_few_calls_and_none_through_callbacks():
+    def streaming(tokens):
+        agent = create_agent(Talker(responses=["x" * tokens]))
+
+        async def read():
+            parts = [part async for part in agent.astream({"messages": "hi"}, stream_mode="messages")]
+            assert len(parts) >= tokens
+
+        asyncio.run(read())
+        return lambda: asyncio.run(read())
+
+    assert (calls_made_by(streaming(300)) - calls_made_by(streaming(100))) / 200 <= 9
+    assert times_called(ahandle_event, streaming(100)) <= 2
+
+
+def test_a_traced_hook_makes_few_calls_and_no_callback_manager():
+    def traced(count):
+        layers = [before_model(lambda state, runtime: None, name=f"hook{n}") for n in range(count)]
+        agent = create_agent(ScriptedModel(["a"], repeat=True), middleware=layers)
+        return lambda: agent.invoke({"messages": "hi"}, {"callbacks": [RunCollectorCallbackHandler()]})
+
+    few, many = traced(10), traced(30)
+    few(), many()
+    assert (calls_made_by(many) - calls_made_by(few)) / 20 <= 62
+    assert times_called(BaseCallbackManager.__init__, many) == times_called(BaseCallbackManager.__init__, few)

@@ -84,7 +84,9 @@ def surface():
 
 def test_the_public_surface_is_the_pinned_one():
     now, pinned = set(surface()), set(PINNED.read_text().splitlines())
-    advice = f"If that is meant, run {Path(__file__).name}, and give any break an upgrade step in CHANGELOG.md."
+    advice = (
+        f"If that is meant, run {Path(__file__).name}, and give any break an upgrade step in CHANGELOG.md."
+    )
     assert now == pinned, f"The public surface has changed. {advice}"
 
 

@@ -155,8 +155,9 @@ def _span_around(layer: Layer) -> Layer:
     async def span_around(request: object, handler: Callable[[object], Awaitable[object]]) -> object:
         var, config = langchain_config_var(), ambient_config()
         assert var
-        span = await Span.open_under(config, layer.name, {}, layer.trace_policy(), "middleware")
-        token = var.set({**config, "callbacks": span.children})
+        span = Span.under(config, "middleware")
+        await span.start(layer.name, {}, layer.trace_policy())
+        token = var.set({**config, "callbacks": span.callbacks})
         try:
             result = await handler(request)
         except ParentCommand:  # a handoff is no failure

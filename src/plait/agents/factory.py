@@ -120,6 +120,9 @@ def create_agent(
         ],
     )
     compiled.plan.nodes[START].steer = after_input
+    compiled.plan.nodes[MODEL].may_edit_state = bool(hooks["wrap_model_call"])
+    if TOOLS in compiled.plan.nodes:
+        compiled.plan.nodes[TOOLS].may_edit_state = tool_node._shares_state()
     surround(compiled.plan, middleware)
     compiled.config = {"metadata": {"lc_agent_name": name}} if name else None
     layers = {hook: [layer.name.rpartition(".")[0] for layer in found] for hook, found in hooks.items()}

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import TypeAlias, cast
+from typing import Final, TypeAlias, cast
 from uuid import uuid4
 
 from langchain_core.messages import AIMessage, AnyMessage, BaseMessage, InvalidToolCall, ToolCall, ToolMessage
@@ -13,6 +13,8 @@ from plait.engine.context import CURRENT
 
 Results: TypeAlias = dict[str | None, ToolMessage]
 """By the id of their call."""
+
+_RECENT: Final = 100  # messages
 
 
 def last_exchange(messages: Sequence[AnyMessage]) -> tuple[AIMessage | None, Results]:
@@ -57,13 +59,14 @@ def _input_ids() -> set[str | None]:
 
 
 def with_every_call_answered(messages: list[AnyMessage]) -> list[AnyMessage]:
-    """The thread with a result for each call that never got one. Returns `messages` itself if there is none.
+    """The thread with a result for each recent call that never got one. Returns `messages` itself if there is none.
 
     Unlike the repairs to a request, this one is saved: it closes the call, so that no jump can run it later.
+    No jump reaches an older call, so that is left to the request's repair, which spares a walk of the whole thread.
     """
     open_calls: dict[str, tuple[int, ToolCall | InvalidToolCall]] = {}
     unanswered: list[tuple[int, ToolCall | InvalidToolCall]] = []
-    for index, message in enumerate(messages):
+    for index, message in enumerate(messages[-_RECENT:], max(len(messages) - _RECENT, 0)):
         if message.type == "tool":
             open_calls.pop(message.tool_call_id, None)
         elif message.type == "ai" and (message.tool_calls or message.invalid_tool_calls):

@@ -98,6 +98,10 @@ class ToolNode(Runnable[object, Any]):
         self._wrappers = [layer.name for layer in layers]
         self._chain = Chain(layers, self._execute_watched if layers else self._execute, _check_layer)
 
+    def _shares_state(self) -> bool:
+        """Whether a wrapper or a tool is given the state, or anything else of the run's."""
+        return bool(self._wrappers) or any(tool.injections.sources for tool in self._known.values())
+
     def as_plait_call(self) -> Action | None:
         if (type(self).invoke, type(self).ainvoke) != (ToolNode.invoke, ToolNode.ainvoke):
             return None  # a subclass has more to do, so it is called like any other runnable

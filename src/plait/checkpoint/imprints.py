@@ -50,11 +50,15 @@ class _PlainImprint(NamedTuple):
 Imprint: TypeAlias = _PlainImprint | Watch
 
 
-def imprint_of(items: Sequence[object], packed: Tree, before: Imprint | None = None) -> Imprint | None:
+def imprint_of(
+    items: Sequence[object], packed: Tree, before: Imprint | None = None, *, is_unedited: bool = False
+) -> Imprint | None:
     """None if `items` cannot have one, or does not start as it did `before`. `packed` is what it adds to that."""
     imprint: Imprint | None = None
     with suppress(*_HAS_NO_IMPRINT):
-        if before is not None:
+        if isinstance(before, Watch):
+            imprint = before.grown_to(items) if is_unedited or before.is_unedited() else None
+        elif before is not None:
             imprint = before.grown_to(items)
         elif _starts_with_a_model(items):
             imprint = Watch().grown_to(items)

@@ -160,7 +160,7 @@ def _diff_text(old: AnyStr, new: AnyStr) -> Patch:
         return Append(new[len(old) :])
     head = _common_start(old, new)
     tail = _common_end(old[head:], new[head:])
-    between = _diff_middle(old[head : len(old) - tail], new[head : len(new) - tail], head)
+    between: list[Piece] = _diff_middle(old[head : len(old) - tail], new[head : len(new) - tail], head)
     return Splice([Keep(0, head), *between, Keep(len(old) - tail, len(old))])
 
 

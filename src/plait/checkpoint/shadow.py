@@ -11,7 +11,7 @@ imprint, has only grown, and just its new items are packed.
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Container, Iterable, Mapping
 from operator import is_
 from typing import NamedTuple, cast
 
@@ -49,10 +49,13 @@ class Shadow:
         twin._lists = self._lists  # `update` replaces both dicts, and changes neither
         return twin
 
-    def update(self, values: Mapping[str, object], names: Iterable[str]) -> dict[str, Patch]:
+    def update(
+        self, values: Mapping[str, object], names: Iterable[str], unedited: Container[str] = ()
+    ) -> dict[str, Patch]:
         """Take over the named fields, and return the patches that this takes.
 
-        If one of them cannot be stored, the shadow stays as it was.
+        If one of them cannot be stored, the shadow stays as it was. The caller vouches for the items of the
+        lists in `unedited`. An edit that it has overlooked is not stored now, and does not reach a later run.
         """
         trees, lists = self.trees.copy(), self._lists.copy()
         patches: dict[str, Patch] = {}
@@ -66,7 +69,7 @@ class Shadow:
             value, what = values[name], f"Field {name!r}"
             packed: Tree
             imprint: Imprint | None
-            if known and type(value) is list and (growth := _growth(known, value, what)):
+            if known and type(value) is list and (growth := _growth(known, value, what, name in unedited)):
                 packed, imprint = growth
                 trees[name] = cast("list[Tree]", trees[name]) + packed
                 if packed:
@@ -85,13 +88,15 @@ class Shadow:
         return patches
 
 
-def _growth(known: _KnownList, value: list[object], what: str) -> tuple[list[Tree], Imprint] | None:
+def _growth(
+    known: _KnownList, value: list[object], what: str, is_unedited: bool
+) -> tuple[list[Tree], Imprint] | None:
     """If the list has only grown: its new items, packed, and its imprint."""
     if len(value) < len(known.items) or not all(map(is_, known.items, value)):
         return None
     # Packing comes first because it refuses what is too large or too deep, and imprinting does not.
     new_items = cast("list[Tree]", pack(value[len(known.items) :], what))
-    imprint = imprint_of(value, new_items, known.imprint)
+    imprint = imprint_of(value, new_items, known.imprint, is_unedited=is_unedited)
     if imprint is None:
         return None
     return new_items, imprint

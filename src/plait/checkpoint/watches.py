@@ -162,17 +162,20 @@ class Watch(NamedTuple):
         """In memory, beyond the strings that the messages share with their tree."""
         return sum(stretch.size + (spare.size if spare else 0) for stretch, spare in self.stretches)
 
+    def is_unedited(self) -> bool:
+        return all(stretch.is_unedited() for stretch, _ in self.stretches)
+
     def grown_to(self, items: Sequence[object]) -> Watch | None:
-        """For a list that starts with the very messages that are watched. None if one has been edited."""
-        for stretch, _ in self.stretches:
-            if not stretch.is_unedited():
-                return None
+        """For a list that starts with the very messages that are watched. None if an edit comes to light."""
         kept, start = list(self.stretches), self.length
         # Short stretches at the end are joined, as the digits of a counter carry, so they stay few.
         while (
             kept and (last := len(kept[-1].stretch.messages)) <= len(items) - start <= LONGEST_STRETCH - last
         ):
-            kept.pop()
+            if (
+                not kept.pop().stretch.is_unedited()
+            ):  # or its new stretch would take the edit for the original
+                return None
             start -= last
         for first in range(start, len(items), LONGEST_STRETCH):
             kept.append(_Watched(_Stretch(list(items[first : first + LONGEST_STRETCH]))))

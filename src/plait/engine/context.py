@@ -71,6 +71,11 @@ class Observer(Protocol):
     def on_output(self, task: TaskContext, event: Output) -> None: ...
 
 
+class HasCallbacks(Protocol):
+    @property
+    def callbacks(self) -> Callbacks: ...
+
+
 class Executor(Protocol):
     """Where and when the tasks of a run are carried out: in this process, or across workers."""
 
@@ -234,7 +239,8 @@ class TaskContext:
     dropped = False  # it was given up, though its thread may still be at work
 
     # Kept for `plait.streams`
-    callbacks: Callbacks = None
+    span: HasCallbacks | None = None  # its own callback run, if it is traced
+    callbacks: Callbacks = None  # in place of that run's
     config: RunnableConfig | None = None
 
     # Kept for `plait.agents`

@@ -69,6 +69,7 @@ class Cursor:
         self._saved_values: Values = {}
         self._saved_has_progress = self._its_step_committed = False
         self._shadow = Shadow({})
+        self._unedited: set[str] = set()  # histories that nothing could have edited since they were stored
         self._weight = self._weigh_at = 0
 
         # What has happened since
@@ -104,6 +105,7 @@ class Cursor:
             if name in self.layout.fields:
                 values[name] = self._shadow.load(name, state.imprints.get(name), declared)
         self.record, self._saved, self._saved_values = record, record, values
+        self._unedited = set(self.layout.histories)
         targets = self.journal.log.targets(self.namespace, record)
         frontier = [stored.unpack_target(target, values, declared) for target in targets]
         return Position(values, frontier, Waiting(record.joins, record.deferred), record.step, record)
@@ -112,6 +114,10 @@ class Cursor:
         if self.record:
             self.progress = self.journal.log.progress(self.namespace, self.record)
             self._saved_has_progress = bool(self.progress)
+
+    def expect_edits(self) -> None:
+        """Someone's code is about to get the state, so each field's next write must look for edits made in place."""
+        self._unedited.clear()
 
     def credit(self, updates: Sequence[Done]) -> None:
         """Have the next record name these as its authors."""
@@ -182,9 +188,11 @@ class Cursor:
             # A subgraph starts from its parent's state, so store only how it differs from that.
             record.base, shadow, weight = (base.namespace, base._saved.id), base._shadow, 0
             changed = {**dict.fromkeys(shadow.trees), **dict.fromkeys(values)}
+            self.expect_edits()
         if changed:
             before, shadow = shadow.trees, shadow.copy()
-            record.patches = shadow.update(values, [name for name in changed if name not in layout.untracked])
+            tracked = [name for name in changed if name not in layout.untracked]
+            record.patches = shadow.update(values, tracked, self._unedited)
             for name, patch in record.patches.items():
                 record.patches[name] = shorten_patch(patch, before)
         trees = shadow.trees
@@ -207,6 +215,7 @@ class Cursor:
         self.journal.add(Row(self.namespace, self.seq, "", body), due=due)
         self._shadow, self._weight = shadow, weight + len(body)
         self._saved, self._saved_values, self._saved_has_progress = record, values, False
+        self._unedited |= layout.histories.intersection(changed)
         self._written, self._updates, self._notes = {}, [], {}
         self.seq += 1
 

@@ -11,6 +11,7 @@ from plait.engine.copying import copy_containers
 from plait.engine.fields import FieldSpec
 from plait.engine.outcomes import Done, Values, Write
 from plait.errors import InvalidUpdateError, PlaitWarning, suggest
+from plait.reducers import add_messages
 from plait.types import INTERRUPT
 
 ROOT: Final = "__root__"
@@ -75,6 +76,7 @@ class Layout:
         self.managed = frozenset(name for name, spec in specs.items() if spec.managed)
         self.hidden = frozenset(name for name, spec in specs.items() if not spec.in_output)
         self.ephemeral = tuple(name for name, spec in self.specs.items() if spec.ephemeral)
+        self.histories = frozenset(name for name, spec in self.specs.items() if spec.reducer is add_messages)
         self.untracked = frozenset(name for name, spec in specs.items() if spec.untracked)
         self.per_run = frozenset(name for name, spec in specs.items() if spec.per_run)
         self.models, self.model = models, model

@@ -76,6 +76,7 @@ class Node:
     subgraph: Program | None = None
     on_send: Callable[[Send, Sequence[Values]], Send] | None = None  # gets the states that the sender saw
     keeps_ephemeral: bool = False  # it belongs with the node after it, so no field expires between them
+    may_edit_state: bool = True  # it gives the state to code that could change a value in place
     has_policies: bool = field(init=False)
 
     def __post_init__(self) -> None:

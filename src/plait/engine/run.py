@@ -184,6 +184,8 @@ class _Loop:
         try:
             if run.observers:
                 await run.tell(StepStarted(self.position))
+            if cursor and any(task.node.may_edit_state for task in tasks):
+                cursor.expect_edits()
             updates: list[Done] = []
             outcomes = await run.executor.run(tasks)
             for outcome in outcomes:

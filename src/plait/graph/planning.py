@@ -127,6 +127,7 @@ def _node(
         subgraph=find_subgraph(spec.action),
         on_send=subgraph.on_send if subgraph else None,
         keeps_ephemeral=spec.keeps_ephemeral,
+        may_edit_state=name != START or bool(routers),
     )
 
 

@@ -17,7 +17,7 @@ from langchain_core.tracers.context import register_configure_hook
 from typing_extensions import TypedDict
 
 from plait.engine.context import TaskContext
-from plait.streams.task_config import merge_callbacks
+from plait.streams.task_config import merge_callbacks, own_callbacks
 
 
 class Usage(TypedDict):
@@ -98,7 +98,7 @@ class Tally(BaseCallbackHandler):
     def counting(self, task: TaskContext) -> Iterator[None]:
         """The task's config reaches threads that lack its context, and its context calls with their own config."""
         callbacks = task.callbacks
-        task.callbacks, task.config = merge_callbacks(callbacks or task.run.callbacks, [self]), None
+        task.callbacks, task.config = merge_callbacks(own_callbacks(task) or task.run.callbacks, [self]), None
         token = _current.set(self)
         try:
             yield

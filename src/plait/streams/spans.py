@@ -3,24 +3,22 @@
 from __future__ import annotations
 
 import logging
-from collections.abc import Callable, Mapping
-from typing import TypeAlias
+from asyncio import shield
+from collections.abc import Awaitable, Callable, Mapping
+from functools import cached_property
+from typing import NamedTuple, TypeAlias
 from uuid import UUID
 
-from langchain_core.callbacks import (
-    AsyncCallbackManager,
-    AsyncCallbackManagerForChainRun,
-    CallbackManager,
-    CallbackManagerForChainRun,
-)
+from langchain_core.callbacks import AsyncCallbackManager, BaseCallbackHandler, CallbackManager
+from langchain_core.callbacks.manager import ahandle_event, handle_event
 from langchain_core.runnables import RunnableConfig
+from langchain_core.utils.uuid import uuid7
 
 from plait.drivers import current_driver
 from plait.engine.settings import Callbacks
 from plait.types import TracePolicy
 
 Manager: TypeAlias = CallbackManager | AsyncCallbackManager
-_ChainRun: TypeAlias = CallbackManagerForChainRun | AsyncCallbackManagerForChainRun
 
 _AS_IT_IS = TracePolicy()
 
@@ -55,83 +53,116 @@ def _processed(process: Callable[[object], object] | None, payload: object) -> o
         return payload
 
 
-def _inheriting(
-    kind: type[Manager],
-    parent: Manager | _ChainRun,
-    run_id: UUID,
-    tags: list[str],
-    added: Mapping[str, object],
-) -> Manager:
-    """What `get_child` and `configure` would make, without looking through the environment for handlers again."""
-    metadata = {**parent.inheritable_metadata, **added}
-    return kind(
-        parent.inheritable_handlers.copy(),
-        parent.inheritable_handlers.copy(),
-        run_id,
-        tags=list(dict.fromkeys([*parent.inheritable_tags, *tags])),
-        inheritable_tags=parent.inheritable_tags.copy(),
-        metadata=metadata,
-        inheritable_metadata=metadata.copy(),
-    )
+class Heritage(NamedTuple):
+    """What a callback run passes down to the runs under it."""
+
+    is_async: bool
+    run_id: UUID | None
+    handlers: list[BaseCallbackHandler]
+    tags: list[str]
+    metadata: dict[str, object]
+
+    def as_manager(self) -> Manager:
+        kind = AsyncCallbackManager if self.is_async else CallbackManager
+        return kind(
+            self.handlers.copy(),
+            self.handlers.copy(),
+            self.run_id,
+            tags=self.tags.copy(),
+            inheritable_tags=self.tags.copy(),
+            metadata=self.metadata.copy(),
+            inheritable_metadata=self.metadata.copy(),
+        )
 
 
 class Span:
-    """Under a trace policy, tracers and other handlers get different payloads, so it has two parts."""
+    """It tells the handlers itself. Most spans are hooks that call nothing, and so need no callback manager."""
 
-    def __init__(self, parts: list[tuple[_ChainRun, TracePolicy]]) -> None:
-        self._parts = parts
-        run = parts[0][0]
-        self.run_id = run.run_id
-        kind = AsyncCallbackManager if isinstance(run, AsyncCallbackManagerForChainRun) else CallbackManager
-        self.children = _inheriting(kind, run, run.run_id, [], {})
-
-    def for_child(self, tag: str, metadata: Mapping[str, object]) -> Manager:
-        """The manager with which to open a span under this one. Its children inherit `metadata`, but not `tag`."""
-        return _inheriting(type(self.children), self.children, self.run_id, [tag], metadata)
+    def __init__(
+        self,
+        above: Heritage,
+        handlers: list[BaseCallbackHandler],
+        tags: list[str],
+        metadata: dict[str, object],
+        run_id: UUID | None = None,
+    ) -> None:
+        """`handlers`, `tags` and `metadata` are its own, with what it has inherited from `above`."""
+        self.run_id = run_id or uuid7()
+        self._above, self._tags, self._metadata = above, tags, metadata
+        self._audiences = [(handlers, _AS_IT_IS)]
 
     @staticmethod
-    async def open(
-        manager: Manager,
+    def of(manager: Manager, run_id: UUID | None = None) -> Span:
+        above = Heritage(
+            manager.is_async,
+            manager.parent_run_id,
+            manager.inheritable_handlers,
+            manager.inheritable_tags,
+            manager.inheritable_metadata,
+        )
+        return Span(above, manager.handlers, manager.tags, manager.metadata, run_id)
+
+    @staticmethod
+    def under(config: RunnableConfig, tag: str) -> Span:
+        is_async = current_driver().is_async
+        manager = configure(is_async, config["callbacks"], config["tags"], config["metadata"])
+        manager.add_tags([tag], inherit=False)
+        return Span.of(manager)
+
+    def child(self, tag: str, added: Mapping[str, object]) -> Span:
+        """The runs under the child inherit the `added` metadata, but not its `tag`."""
+        is_async, _, handlers, tags, metadata = self._above
+        metadata = {**metadata, **added}
+        above = Heritage(is_async, self.run_id, handlers, tags, metadata)
+        return Span(above, handlers, tags.copy() if tag in tags else [*tags, tag], metadata.copy())
+
+    @cached_property
+    def callbacks(self) -> Manager:
+        """For the runnables that are called inside it."""
+        return self._above._replace(run_id=self.run_id).as_manager()
+
+    async def start(
+        self,
         name: str,
         inputs: object,
         policy: TracePolicy | None,
-        run_id: UUID | None = None,
         serialized: dict[str, object] | None = None,
-    ) -> Span:
-        audiences = [(manager, _AS_IT_IS)]
-        if policy:
-            tracers = manager.copy()
-            tracers.handlers = [handler for handler in manager.handlers if _is_tracer(handler)]
-            manager.handlers = [handler for handler in manager.handlers if not _is_tracer(handler)]
-            audiences.append((tracers, policy))
-        parts: list[tuple[_ChainRun, TracePolicy]] = []
-        for audience, rule in audiences:
+    ) -> None:
+        if policy:  # which is for tracers alone
+            handlers = self._audiences[0][0]
+            self._audiences = [
+                ([handler for handler in handlers if not _is_tracer(handler)], _AS_IT_IS),
+                ([handler for handler in handlers if _is_tracer(handler)], policy),
+            ]
+        for handlers, rule in self._audiences:
             payload = _processed(rule.process_inputs, inputs)
-            part: _ChainRun
-            if isinstance(audience, AsyncCallbackManager):
-                part = await audience.on_chain_start(serialized, payload, run_id, name=name)
-            else:
-                part = audience.on_chain_start(serialized, payload, run_id, name=name)
-            parts.append((part, rule))
-            run_id = part.run_id
-        return Span(parts)
-
-    @staticmethod
-    async def open_under(
-        config: RunnableConfig, name: str, inputs: object, policy: TracePolicy | None, tag: str
-    ) -> Span:
-        manager = configure(
-            current_driver().is_async, config["callbacks"], config["tags"], config["metadata"]
-        )
-        manager.add_tags([tag], inherit=False)
-        return await Span.open(manager, name, inputs, policy)
+            if telling := self._tell(
+                handlers, "on_chain_start", serialized, payload, metadata=self._metadata, name=name
+            ):
+                await telling
 
     async def end(self, outputs: object) -> None:
-        for part, rule in self._parts:
-            if ending := part.on_chain_end(_processed(rule.process_outputs, outputs)):
-                await ending  # a blocking manager's has already run
+        for handlers, rule in self._audiences:
+            if telling := self._tell(handlers, "on_chain_end", _processed(rule.process_outputs, outputs)):
+                await shield(telling)  # a cancelled run must not leave its trace open
 
     async def fail(self, error: BaseException) -> None:
-        for part, _ in self._parts:
-            if ending := part.on_chain_error(error):
-                await ending
+        for handlers, _ in self._audiences:
+            if telling := self._tell(handlers, "on_chain_error", error):
+                await shield(telling)
+
+    def _tell(
+        self, handlers: list[BaseCallbackHandler], method: str, *arguments: object, **details: object
+    ) -> Awaitable[None] | None:
+        """In a blocking run the handlers have heard once this returns, and there is nothing to await."""
+        handle = ahandle_event if self._above.is_async else handle_event
+        return handle(
+            handlers,
+            method,
+            "ignore_chain",
+            *arguments,
+            run_id=self.run_id,
+            parent_run_id=self._above.run_id,
+            tags=self._tags,
+            **details,
+        )

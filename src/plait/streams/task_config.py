@@ -75,8 +75,12 @@ def config_of_task(task: TaskContext) -> RunnableConfig:
     return task.config
 
 
+def own_callbacks(task: TaskContext) -> Callbacks:
+    return task.callbacks or (task.span.callbacks if task.span else None)
+
+
 def _callbacks_of(task: TaskContext) -> Callbacks:
-    callbacks = task.callbacks or (_callbacks_of(task.caller) if task.caller else task.run.callbacks)
+    callbacks = own_callbacks(task) or (_callbacks_of(task.caller) if task.caller else task.run.callbacks)
     if not task.callbacks_are_signs_of_life:
         return callbacks
     from plait.streams.signs_of_life import SignsOfLife

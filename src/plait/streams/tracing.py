@@ -89,10 +89,9 @@ class Tracer:
                 was_sent = run.parent is not None and run.parent.send is not None
                 inputs = (visible_argument if was_sent else visible_result)(value, run.hidden)
                 serialized: dict[str, object] = {"name": name, "plait": run.program.kind}
-                self._span = await Span.open(
-                    self._manager, name, inputs, None, run.settings.run_id, serialized
-                )
-                run.callbacks = self._span.children
+                self._span = Span.of(self._manager, run.settings.run_id)
+                await self._span.start(name, inputs, None, serialized)
+                run.callbacks = self._span.callbacks
             case events.RunResumed(start) if not start.rejoined:
                 checkpoint = _checkpoint_id(start.position)
                 resumed = GraphResumeEvent(self._span.run_id, "pending", checkpoint, run.namespace)
@@ -121,13 +120,12 @@ class Tracer:
                 policy = node.trace_policy() if node.trace_policy else None
                 tag = f"graph:step:{task.step}"
                 if task.caller:  # its caller may have switched on handlers, or opened runs, of its own
-                    span = await Span.open_under(config_of_task(task), node.name, inputs, policy, tag)
+                    span = Span.under(config_of_task(task), tag)
                 else:
-                    span = await Span.open(
-                        self._span.for_child(tag, place_of(task)), node.name, inputs, policy
-                    )
-                self._task_spans[task] = span
-                task.callbacks, task.config = span.children, None
+                    span = self._span.child(tag, place_of(task))
+                await span.start(node.name, inputs, policy)
+                self._task_spans[task] = task.span = span
+                task.callbacks = task.config = None
             case events.TaskEnded(outcome) if task in self._task_spans:
                 await self._end_task(task, self._task_spans.pop(task), outcome)
 

@@ -31,8 +31,6 @@ class _Exchange:
 
 def paired(messages: Sequence[AnyMessage], longest_id: int | None) -> Sequence[AnyMessage]:
     """A result is moved up to its call, or left out if that is gone. Of two for one call, the later counts."""
-    if _is_plainly_paired(messages, longest_id):
-        return messages
     items: list[AnyMessage | _Exchange] = []
     callers: dict[str | None, _Exchange] = {}  # some providers use an id again, so this has the latest
     for message in messages:
@@ -57,31 +55,6 @@ def paired(messages: Sequence[AnyMessage], longest_id: int | None) -> Sequence[A
         else:
             sent.append(item)
     return sent
-
-
-def _is_plainly_paired(messages: Sequence[AnyMessage], longest_id: int | None) -> bool:
-    """The usual case, in one pass that calls nothing: it runs over the whole thread before each model call."""
-    waiting: set[str | None] = set()
-    used: set[str | None] = set()
-    for message in messages:
-        if message.type == "tool":
-            if message.tool_call_id not in waiting:
-                return False
-            waiting.remove(message.tool_call_id)
-        elif waiting:
-            return False
-        elif message.type == "ai":
-            if message.invalid_tool_calls or message.additional_kwargs or type(message.content) is not str:
-                return False
-            for call in message.tool_calls:
-                call_id = call["id"]
-                if not call_id or call_id in used or (longest_id and len(call_id) > longest_id):
-                    return False
-                waiting.add(call_id)
-                used.add(call_id)
-        elif message.type not in ("human", "system"):
-            return False
-    return not waiting
 
 
 def _call_ids(reply: AIMessage) -> list[str | None]:

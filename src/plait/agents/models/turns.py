@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Final
 
 from langchain_core.messages import AIMessage, AnyMessage, HumanMessage
@@ -12,7 +13,7 @@ from plait.agents.models.facts import Facts
 _GO_ON: Final = "Continue."
 
 
-def with_system_first(messages: list[AnyMessage], facts: Facts) -> list[AnyMessage]:
+def with_system_first(messages: Sequence[AnyMessage], facts: Facts) -> list[AnyMessage]:
     """A prompt that is given again with each turn's input is sent once."""
     leading: list[AnyMessage] = []
     rest: list[AnyMessage] = []
@@ -28,7 +29,7 @@ def with_system_first(messages: list[AnyMessage], facts: Facts) -> list[AnyMessa
     return leading + rest
 
 
-def with_user_turns(messages: list[AnyMessage], facts: Facts) -> list[AnyMessage]:
+def with_user_turns(messages: Sequence[AnyMessage], facts: Facts) -> list[AnyMessage]:
     """A handoff or a retry leaves a reply where the provider wants the user, who then just says to go on."""
     sent: list[AnyMessage] = []
     previous: AnyMessage | None = None

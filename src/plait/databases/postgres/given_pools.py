@@ -127,7 +127,7 @@ class GivenPool(_GivenPool[ConnectionPool[Any]]):
 
     def _lend(self, stack: ExitStack) -> Connection[Any] | None:
         """None if the spare should stand in: the run's own caller may be holding the last connection."""
-        pool = self._pool
+        pool: ConnectionPool[Connection[Any]] = self._pool
         if not self._lends_plainly():
             return stack.enter_context(pool.connection())
         if self._is_spare_quicker():
