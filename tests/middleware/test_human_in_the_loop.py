@@ -1,9 +1,19 @@
 import pytest
+from langchain_core.messages import ToolMessage
 from pydantic import ValidationError
 
-from plait import Command, create_agent
+from plait import Command, create_agent, interrupt
 from plait.checkpoint import InMemorySaver
-from plait.middleware import HumanInTheLoopMiddleware, ToolCallLimitMiddleware, after_model
+from plait.errors import InvalidResumeError
+from plait.middleware import (
+    AgentMiddleware,
+    HumanInTheLoopMiddleware,
+    ToolCallLimitMiddleware,
+    ToolErrorMiddleware,
+    ToolRetryMiddleware,
+    after_model,
+    wrap_tool_call,
+)
 from plait.testing import ScriptedModel, tool_call
 from tests.middleware.shop import (
     agent_of,
@@ -151,6 +161,31 @@ def test_a_decision_holds_though_its_tool_is_no_longer_reviewed(run, then, now, 
     answer = Command(resume=decision) if then is per_call else decide(decision)
     outcomes = {message.name: message.text for message in results(run(new, answer))}
     assert result in outcomes["refund"] and outcomes["stock"] == "4 x rope"
+
+
+@wrap_tool_call
+def ask_first(request, handler):
+    if request.tool_call["name"] == "refund" and interrupt("Sure?") == {"type": "reject"}:
+        return ToolMessage("rejected", name="refund", tool_call_id=request.tool_call["id"])
+    return handler(request)
+
+
+@pytest.mark.parametrize(
+    "now", [AgentMiddleware(), ToolErrorMiddleware(lambda *_: "Failed."), ToolRetryMiddleware()]
+)
+@pytest.mark.parametrize("then", [per_call({"refund": True}), ask_first])
+def test_a_held_call_does_not_run_once_the_wrapper_that_asked_is_gone(run, then, now):
+    old, new = deploys(then, now)
+    run(old)
+    with pytest.raises(InvalidResumeError, match=rf"'refund' waits for an answer to {then.name}\."):
+        run(new, Command(resume={"type": "reject"}))
+    again = create_agent(
+        ScriptedModel(["done"]), [refund, stock], middleware=[then], checkpointer=old.checkpointer
+    )
+    outcomes = {
+        message.name: message.text for message in results(run(again, Command(resume={"type": "reject"})))
+    }
+    assert "rejected" in outcomes["refund"]
 
 
 @pytest.mark.parametrize("rules", [{"stock": True}, {"stock": True, "refund": True}])

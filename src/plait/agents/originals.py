@@ -77,7 +77,7 @@ def _effects_of(result: object) -> list[str]:
 class Originals:
     """Watches one trip through the wrappers."""
 
-    __slots__ = ("_call", "_effects", "_layers", "_note", "_seen", "_task", "_was_reached")
+    __slots__ = ("_call", "_effects", "_layers", "_note", "_seen", "_task", "was_reached")
 
     def __init__(self, task: TaskContext, layers: Sequence[str], call: ToolCall | None = None) -> None:
         self._task, self._layers = task, layers
@@ -85,12 +85,12 @@ class Originals:
         self._seen: list[Original | None] = []
         self._effects: list[str] | None = None
         self._note = Wrapped()
-        self._was_reached = False
+        self.was_reached = False
         task.originals = self
 
     def reached(self, call: ToolCall | None = None) -> None:
         """The model or the tool is about to be called."""
-        self._was_reached = True
+        self.was_reached = True
         if call and self._call:
             if (given := call_fingerprint(call)) != self._call[1]:
                 self._note["call"] = given
@@ -98,7 +98,7 @@ class Originals:
                 self._note["asked"] = self._task.questions
 
     def gave(self, result: object) -> None:
-        self._was_reached = True
+        self.was_reached = True
         self._seen.append(_original_of(result))
         if self._call:
             self._effects = _effects_of(result)
@@ -107,7 +107,7 @@ class Originals:
         """`result` is what came out of the outermost wrapper."""
         self._task.originals = None
         note, final = self._note, _original_of(result)
-        if not self._was_reached:
+        if not self.was_reached:
             note["skipped"] = True
         elif final not in self._seen:
             if part := self._part_of(final):

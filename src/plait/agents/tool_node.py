@@ -17,6 +17,7 @@ from langchain_core.tools import tool as make_tool
 from pydantic import ValidationError
 
 from plait.agents.chains import Chain, Layer
+from plait.agents.held_calls import note_hold, refuse_unread_answer
 from plait.agents.hooks import Forms, Hook
 from plait.agents.injection import Injections, ToolRuntime
 from plait.agents.models.call_blocks import Content
@@ -203,6 +204,10 @@ class ToolNode(Runnable[object, Any]):
             attempt = await self._chain(
                 ToolCallRequest(call, tool, state, runtime), current_driver().is_async
             )
+        except GraphInterrupt:
+            if task and originals and not originals.was_reached:
+                note_hold(task, self._wrappers)
+            raise
         except Exception as error:
             if hasattr(error, _FROM_INJECTION):
                 raise
@@ -230,6 +235,8 @@ class ToolNode(Runnable[object, Any]):
             tool = self.tools_by_name.get(call["name"], tool)  # a wrapper has renamed the call
         if tool is None:
             return _ToolAttempt(self._no_such_tool(call, request.runtime.state))
+        if (task := CURRENT.get()) and task.answers:
+            refuse_unread_answer(task, self._wrappers, call["name"])
         injections, call_tool = self._known.get(id(tool)) or _Prepared.of(tool)
         if injections.reserved and id(tool) not in self._known:
             call = injections.without_reserved(call)
@@ -238,7 +245,7 @@ class ToolNode(Runnable[object, Any]):
         except Exception as error:  # the graph is miswired, which the model can do nothing about
             setattr(error, _FROM_INJECTION, True)
             raise
-        if (task := CURRENT.get()) and task.substitute:
+        if task and task.substitute:
             return _ToolAttempt(cast("ResultPart | list[ResultPart]", task.substitute.result(tool, call)))
         try:
             try:
