@@ -24,7 +24,7 @@ from plait.server.encoding import to_json
 from plait.server.keys import parse_keys
 from plait.store import InMemoryStore
 from tests.server.harness import HERE, KEYS, eventually
-from tests.server.served import Log, private, questions, steps
+from tests.server.served import Log, agent, private, questions, steps
 
 RUN = {"assistant_id": "steps", "input": {"log": []}}
 ALL_STEPS = ["first", "second", "third"]
@@ -230,6 +230,24 @@ def test_bad_keys_are_refused_without_being_shown(db, text):
     with pytest.raises(PlaitError) as refusal:
         create_app({"steps": steps}, db, api_keys=parse_keys(text))
     assert "0123456789" not in str(refusal.value)
+
+
+def test_the_values_and_messages_of_a_whole_request_are_limited(serve):
+    http = serve({"agent": agent}, limits=Limits(values=100, messages=4))
+    run, three = {"assistant_id": "agent", "if_not_exists": "create"}, {"messages": ["Hi"] * 3}
+    five = {"messages": ["Hi"] * 5}
+    assert http.post("/threads/t/runs/wait", json={**run, "input": three}).status_code == 200
+    for path, body, words in [
+        ("/runs", {**run, "input": {"messages": [[0] * 100]}}, "100 values"),
+        ("/runs", {**run, "input": five}, "4 messages"),
+        ("/runs", {**run, "command": {"update": [["messages", ["Hi"] * 3]] * 2}}, "4 messages"),
+        ("/runs/batch", [{**run, "input": three}] * 2, "4 messages"),
+        ("/threads/t/state", {"values": five}, "4 messages"),
+        ("/threads", {"supersteps": [{"updates": [{"values": three}]}] * 2}, "4 messages"),
+    ]:
+        reply = http.post(path, json=body)
+        assert (reply.status_code, words in reply.text) == (413, True), body
+    assert http.post("/threads/count").json() == 1
 
 
 def test_any_value_becomes_json():

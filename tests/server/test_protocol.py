@@ -232,6 +232,8 @@ def run(**options):
         (run(config={"callbacks": ["x"]}), "callbacks"),
         (run(on_completion="delete"), "without a thread"),
         (lambda client, thread: client.runs.cancel(thread, "r", action="undo"), "undo"),
+        (lambda client, thread: client.http.post("/runs/batch", json=[]), "length >= 1"),
+        (lambda client, thread: client.http.post("/runs/batch", json=[{}] * 1001), "length <= 1000"),
         (lambda client, thread: client.threads.create(ttl=-5), "ttl"),
         (lambda client, thread: client.threads.search(select=["valeus"]), "Did you mean 'values'"),
         (lambda client, thread: client.threads.search(limit=10**6), "limit"),

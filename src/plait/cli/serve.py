@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from pathlib import Path
 from typing import Annotated
 
@@ -57,6 +58,7 @@ def serve(
     from plait.server.listening import listen, serve_until_stopped
 
     project = load_project(graphs or (), config)  # first, because its env file may hold the keys
+    scale = math.ceil((max_body_mb << 20) / Limits.body_bytes)  # a larger request may hold more
     with listen(host, port, has_keys=bool(api_keys() or project.auth)) as listener:
         server = build_server(
             project,
@@ -65,7 +67,10 @@ def serve(
             allowed_origins=allow_origin or (),
             webhook_hosts=allow_webhook or (),
             limits=Limits(
-                runs=max_runs, body_bytes=max_body_mb << 20, values=max(Limits.values, max_body_mb << 17)
+                runs=max_runs,
+                body_bytes=max_body_mb << 20,
+                values=Limits.values * scale,
+                messages=Limits.messages * scale,
             ),
             temporal=temporal,
             task_queue=task_queue,

@@ -179,7 +179,7 @@ async def prepare_run(
             graph.plan.breakpoints(names)
         if isinstance(context, dict):
             context = fitted(graph.builder.context_schema, context, is_required=bool(body.context))
-        screen = Screen(graph)
+        screen = call.screen(graph)
         body = _check_input(body, screen)
         spec = RunSpec(
             run_id,

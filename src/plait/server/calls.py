@@ -21,6 +21,7 @@ from plait.server.callers import Caller, User
 from plait.server.dispatcher import Dispatcher
 from plait.server.grants import Grant
 from plait.server.graphs import Graph
+from plait.server.privacy import Screen
 from plait.server.settings import Settings
 from plait.server.signing_in import SignIn
 from plait.server.tables import ThreadRow, from_text, timestamp
@@ -53,6 +54,7 @@ class Call:
         self.dispatcher = dispatcher = services.dispatcher
         self.graphs, self.database, self.writer = dispatcher.graphs, dispatcher.database, dispatcher.writer
         self.off_loop = loop_driver().call
+        self._messages_given = 0
 
     @property
     def request(self) -> Request:
@@ -80,6 +82,17 @@ class Call:
         if row is None or not grant.allows(row.owner, from_text(row.metadata)):
             raise thread_table.missing(thread_id)
         return row
+
+    def screen(self, graph: Graph, namespace: str = "") -> Screen:
+        """For checking what this call writes to a graph's state."""
+        return Screen(graph, namespace, self._count_messages)
+
+    def _count_messages(self, count: int) -> None:
+        self._messages_given += count
+        if self._messages_given > (limit := self.dispatcher.limits.messages):
+            raise HTTPException(
+                413, f"The request has more than the limit of {limit:,} messages. Send fewer at a time."
+            )
 
     def default_assistant(self, graph_id: str) -> Assistant:
         return Assistant(

@@ -11,8 +11,10 @@ class Limits:
     """The size of a request. Past it: 413."""
     nesting: int = 64
     """How deep the JSON of a request may go. Past it: 413."""
-    values: int = 1 << 21
+    values: int = 1 << 20
     """How many values the JSON of a request may hold. Each costs far more memory than its bytes. Past it: 413."""
+    messages: int = 1 << 15
+    """How many chat messages a request may give a graph. A one-word message costs 3 kB of memory. Past it: 413."""
     runs: int = 1000
     """Unfinished runs for each key, queued ones included. Past it: 429."""
     crons: int = 1000

@@ -48,7 +48,8 @@ def describe(endpoints: Sequence[Endpoint], *, has_keys: bool, root: str) -> dic
             "security": [{"key": []}] if has_keys and each.needs_key else [],
             **({"requestBody": content(each.body)} if each.body else {}),
             "responses": {
-                **(success or {"204": {"description": "Done."}}),
+                **success,
+                "2XX": {"description": "Done, with no content."},
                 "default": {"description": "Refused, or failed.", **content(Problem)},
             },
         }

@@ -2,22 +2,28 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from starlette.exceptions import HTTPException
 
 from plait.engine.fields import FieldSpec
-from plait.engine.layout import RootLayout
+from plait.engine.layout import ROOT, RootLayout
 from plait.engine.plan import Program, program_at
 from plait.errors import suggest
 from plait.streams.privacy import visible_argument, visible_result
 
 
 class Screen:
-    """For one namespace. A field that a graph keeps to itself stays so inside its subgraphs."""
+    """For one namespace. A field that a graph keeps to itself stays so inside its subgraphs.
 
-    def __init__(self, graph: Program, namespace: str = "") -> None:
+    `on_messages` hears how many messages each value that is checked would add, and may refuse them.
+    """
+
+    def __init__(
+        self, graph: Program, namespace: str = "", on_messages: Callable[[int], None] = lambda count: None
+    ) -> None:
+        self._on_messages = on_messages
         parts = namespace.split("|") if namespace else []
         programs = [program_at(graph, "|".join(parts[:depth])) for depth in range(len(parts) + 1)]
         self.is_declared = programs[-1] is not None
@@ -37,14 +43,17 @@ class Screen:
     def checked_input(self, value: Any) -> Any:
         """Like `invoke`, this drops what is not an input, so a client can send back a state that it read."""
         if value is None or isinstance(self._layout, RootLayout):
+            self._count_messages([(ROOT, value)])
             return value
         if not isinstance(value, dict):
             raise HTTPException(422, "`input` must be an object with the graph's input fields.")
         self._refuse(value.keys() & self._locked & self._hidden)
+        self._count_messages(value.items())
         return {name: item for name, item in value.items() if name in self._layout.inputs}
 
     def checked_update(self, update: Any) -> Any:
         if update is None or isinstance(self._layout, RootLayout):
+            self._count_messages([(ROOT, update)])
             return update
         pairs = update.items() if isinstance(update, dict) else update
         if not isinstance(update, dict | list) or not all(
@@ -52,13 +61,20 @@ class Screen:
         ):
             raise HTTPException(422, "An update must be an object of fields, or a list of [field, value].")
         self._refuse(name for name, _ in pairs if name in self._locked or name not in self._layout.fields)
+        self._count_messages(pairs)
         return update if isinstance(update, dict) else [tuple(pair) for pair in update]
 
     def checked_argument(self, argument: Any) -> Any:
         """What a `Send` gives a node in place of the state."""
         if isinstance(argument, dict):
             self._refuse(argument.keys() & self._locked)
+            self._count_messages(argument.items())
         return argument
+
+    def _count_messages(self, writes: Iterable[tuple[str, object]]) -> None:
+        for name, value in writes:
+            if (spec := self._layout.specs.get(name)) and spec.holds_messages:
+                self._on_messages(len(value) if isinstance(value, list) else 1)
 
     def _refuse(self, names: Iterable[str]) -> None:
         for name in names:

@@ -111,7 +111,7 @@ class Routes(list[Endpoint]):
         """A handler takes the `Call`, the path's parameters, and `body` and `query` if it declares them."""
 
         def declare(handler: Handler) -> Handler:
-            hints = get_type_hints(handler)
+            hints = get_type_hints(handler, include_extras=True)  # a list's limits are among the extras
             assert inspect.getdoc(handler), "the docstring is the route's summary"
             for path in paths:
                 self.append(

@@ -25,7 +25,6 @@ from plait.server.inspection.nesting import Level
 from plait.server.inspection.outline import Outline, outline_of
 from plait.server.inspection.steps import Line, Page
 from plait.server.inspection.stragglers import nodes_still_at_work
-from plait.server.privacy import Screen
 from plait.server.routes.assistants import open_assistant
 from plait.server.routing import Routes
 from plait.server.tables import from_text
@@ -166,7 +165,7 @@ async def fork(call: Call, thread_id: str, body: Fork) -> Checkpoint:
     async with call.graphs.open(spec.graph_id, spec.config) as graph:
         log = Log(call.graphs.checkpointer, thread_id)
         line, record = await call.off_loop(_find_for_fork, log, graph, body)
-        Screen(graph, body.namespace).checked_update(body.values)
+        call.screen(graph, body.namespace).checked_update(body.values)
         values = await call.off_loop(restored, line, record, body.values)
         address = {"checkpoint_ns": body.namespace, "checkpoint_id": body.checkpoint}
         config = {**spec.config, "configurable": spec.config["configurable"] | address}

@@ -15,7 +15,7 @@ from plait.runs import run_table
 from plait.runs.rows import CancelAction
 from plait.server import bodies, thread_table
 from plait.server.admission import admit
-from plait.server.bodies import Checkpoint, Json, RunCreate
+from plait.server.bodies import Checkpoint, RunCreate
 from plait.server.calls import Action, Call
 from plait.server.encoding import to_json
 from plait.server.following import EVENT_STREAM, HEARTBEAT, CutShort, Following, check_room, sse_frame
@@ -145,7 +145,7 @@ async def stream(call: Call, body: RunCreate, thread_id: str | None = None) -> R
     )
 
 
-@routes.add("POST", "/threads/{thread_id}/runs/wait", "/runs/wait", returns=Json)
+@routes.add("POST", "/threads/{thread_id}/runs/wait", "/runs/wait", returns=Any)
 async def wait(call: Call, body: RunCreate, thread_id: str | None = None) -> Response:
     """Start a run, and return the state at its end. A failure is returned under `__error__`."""
     check_room(call)
@@ -179,7 +179,7 @@ async def delete(call: Call, thread_id: str, run_id: str) -> None:
     await call.writer.write(thread_id, partial(run_table.erase, run_id))
 
 
-@routes.add("GET", f"{_RUN}/join", returns=Json)
+@routes.add("GET", f"{_RUN}/join", returns=Any)
 async def join(call: Call, thread_id: str, run_id: str, query: bodies.JoinQuery) -> Response:
     """Wait for a run, and return the state at its end."""
     run = await _to_follow(call, thread_id, run_id, query)

@@ -55,7 +55,7 @@ async def update_state(call: Call, thread_id: str, body: bodies.StateEdit) -> di
         raise HTTPException(422, "A copy takes no values. Copy first, then update the copy.")
     async with call.graph_of(row) as (graph, keys):
         address = address_of(graph, thread_id, body.checkpoint, body.checkpoint_id)
-        values = Screen(graph, address.get("checkpoint_ns", "")).checked_update(body.values)
+        values = call.screen(graph, address.get("checkpoint_ns", "")).checked_update(body.values)
         checkpoint = await _edit(call, row, graph, keys, address, [[StateUpdate(values, body.as_node)]])
     # The JavaScript client declares the reply to be a config.
     return {"checkpoint": checkpoint, "configurable": checkpoint, "checkpoint_id": checkpoint.checkpoint_id}
@@ -63,7 +63,7 @@ async def update_state(call: Call, thread_id: str, body: bodies.StateEdit) -> di
 
 async def apply_supersteps(call: Call, row: ThreadRow, supersteps: Sequence[bodies.Superstep]) -> None:
     async with call.graph_of(row) as (graph, keys):
-        screen = Screen(graph)
+        screen = call.screen(graph)
         steps = [[_state_update(update, screen) for update in step.updates] for step in supersteps]
         await _edit(call, row, graph, keys, {}, steps)
 
