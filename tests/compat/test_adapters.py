@@ -8,13 +8,13 @@ import pytest
 from langchain_core.messages import AIMessage, HumanMessage, ToolMessage
 from langchain_core.tools import tool
 
-from plait import START, CachePolicy, Command, MessagesState, Runtime, Send, get_config, interrupt
+from plait import START, CachePolicy, Command, MessagesState, Overwrite, Runtime, Send, get_config, interrupt
 from plait.agents import InjectedState, ToolRuntime
 from plait.checkpoint import InMemorySaver
 from plait.compat import configs, memory_saver, ui
 from plait.compat.agents import _chain_tool_call_wrappers, create_agent
 from plait.compat.caches import SqliteCache
-from plait.compat.channels import DeltaChannel
+from plait.compat.channels import BinaryOperatorAggregate, DeltaChannel, EmptyChannelError, LastValue
 from plait.compat.embeddings import ensure_embeddings
 from plait.compat.graphs import MessageGraph, NodeInterrupt, StateGraph
 from plait.compat.missing import NotOfferedError
@@ -227,7 +227,23 @@ def test_messages_in_a_delta_channel_have_one_id_in_the_stream_and_in_the_thread
     (update,) = graph.stream({}, THREAD)
     first, second, other = graph.get_state(THREAD).values["items"]
     assert first.id and first.id == update["only"]["items"][0].id and second.id and other == written[2]
-    assert graph.channels["items"] is channel
+    assert graph.channels["items"] == channel and graph.channels["items"].get() == []
+
+
+def test_a_channel_works_by_itself_as_it_does_in_a_graph():
+    class State(TypedDict):
+        total: Annotated[int, BinaryOperatorAggregate(int, operator.add)]
+        name: Annotated[str, LastValue]
+
+    graph = single(lambda _: {"total": 1}, State)
+    assert graph.invoke({"total": 10}) == {"total": 11}
+    total, name = graph.channels.values()
+    assert total.get() == 0 and total.update([10, 1]) and total.get() == 11 and not name.is_available()
+    assert total.update([Overwrite(5), 1]) and total.get() == 5 and graph.channels["total"].get() == 0
+    with pytest.raises(EmptyChannelError):
+        name.get()
+    with pytest.raises(InvalidUpdateError, match="only once"):
+        name.update(["a", "b"])
 
 
 def test_ui_messages_are_streamed_and_kept():

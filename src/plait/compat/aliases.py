@@ -38,10 +38,6 @@ class LangGraphDeprecatedSinceV10(DeprecationWarning):
     """Never issued. Programs that use `create_react_agent` filter it."""
 
 
-class EmptyChannelError(Exception):
-    """Plait never raises it: a field that has no value is left out of the state."""
-
-
 class ErrorCode(Enum):
     GRAPH_RECURSION_LIMIT = "GRAPH_RECURSION_LIMIT"
     INVALID_CHAT_HISTORY = "INVALID_CHAT_HISTORY"

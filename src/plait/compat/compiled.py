@@ -7,11 +7,13 @@ from typing import TYPE_CHECKING, Any, Self
 
 import plait
 from plait.compat.adapters import Adapter, overridden
+from plait.compat.channels import with_value
 from plait.compat.keywords import known_keywords
 from plait.compat.missing import NotOfferedError
 from plait.engine.context import current_task
 from plait.engine.plan import Action
 from plait.graph.compiled import InputT, OutputT
+from plait.graph.parts import channel_of
 from plait.graph.requests import Request, RunArguments
 from plait.streams.task_config import config_of_task
 from plait.types import START, Config, ContextT, StateT, StreamMode
@@ -46,6 +48,11 @@ class _Derived:
         vars(graph)[self._name] = value
 
 
+def _channels_of(graph: CompiledStateGraph[Any, Any, Any, Any]) -> dict[str, object]:
+    fields = graph.plan.layout.specs
+    return {name: with_value(channel_of(field), field.annotation) for name, field in fields.items()}
+
+
 def _inherited(name: str) -> Any:
     return _Derived(vars(plait.CompiledStateGraph)[name].fget)
 
@@ -55,7 +62,7 @@ class CompiledStateGraph(plait.CompiledStateGraph[StateT, ContextT, InputT, Outp
 
     _adapts = plait.CompiledStateGraph
 
-    channels = _inherited("channels")
+    channels = _Derived(_channels_of)
     context_schema = _inherited("context_schema")
     nodes = _inherited("nodes")
     output_channels = _inherited("output_channels")

@@ -11,6 +11,7 @@ LANGCHAIN_VERSION: Final = "1.7.1+plait"
 LANGGRAPH_VERSION: Final = "1.3.6+plait"
 
 _ALIASES = "plait.compat.aliases:"
+_CHANNELS = "plait.compat.channels:"
 _COMPILED = "plait.compat.compiled:CompiledStateGraph"
 _PREGEL = "plait.compat.compiled:Pregel=CompiledStateGraph"
 _UNUSABLE = "plait.compat.missing:"
@@ -176,15 +177,14 @@ PATHS: dict[str, tuple[str, ...]] = {
     "langgraph.cache.sqlite": ("plait.compat.caches:SqliteCache",),
     "langgraph.callbacks": ("plait.callbacks",),
     "langgraph.channels": (
-        _MARKERS
-        + "BaseChannel=Channel BinaryOperatorAggregate EphemeralValue LastValue Topic UntrackedValue",
-        "plait.compat.channels:DeltaChannel",
+        _MARKERS + "BaseChannel=Channel EphemeralValue Topic UntrackedValue",
+        _CHANNELS + "BinaryOperatorAggregate DeltaChannel LastValue",
     ),
     "langgraph.channels.base": (_MARKERS + "BaseChannel=Channel",),
-    "langgraph.channels.binop": (_MARKERS + "BinaryOperatorAggregate",),
-    "langgraph.channels.delta": ("plait.compat.channels:DeltaChannel",),
+    "langgraph.channels.binop": (_CHANNELS + "BinaryOperatorAggregate",),
+    "langgraph.channels.delta": (_CHANNELS + "DeltaChannel",),
     "langgraph.channels.ephemeral_value": (_MARKERS + "EphemeralValue",),
-    "langgraph.channels.last_value": (_MARKERS + "LastValue",),
+    "langgraph.channels.last_value": (_CHANNELS + "LastValue",),
     "langgraph.channels.topic": (_MARKERS + "Topic",),
     "langgraph.channels.untracked_value": (_MARKERS + "UntrackedValue",),
     "langgraph.checkpoint": (),
@@ -193,7 +193,7 @@ PATHS: dict[str, tuple[str, ...]] = {
         _SAVERS + "WRITES_IDX_MAP copy_checkpoint create_checkpoint empty_checkpoint get_checkpoint_id",
         _SAVERS + "get_checkpoint_metadata get_serializable_checkpoint_metadata uuid6",
         "plait.checkpoint.base:Checkpoint CheckpointTuple",
-        _ALIASES + "EmptyChannelError",
+        _CHANNELS + "EmptyChannelError",
         _CONFIG,
     ),
     "langgraph.checkpoint.base.id": (_SAVERS + "uuid6",),
@@ -217,7 +217,8 @@ PATHS: dict[str, tuple[str, ...]] = {
     "langgraph.errors": (
         "plait.errors",
         "plait.compat.graphs:NodeInterrupt",
-        _ALIASES + "EmptyChannelError ErrorCode create_error_message",
+        _CHANNELS + "EmptyChannelError",
+        _ALIASES + "ErrorCode create_error_message",
     ),
     "langgraph.func": ("plait.compat.graphs:entrypoint", "plait:task"),
     "langgraph.graph": _GRAPH,

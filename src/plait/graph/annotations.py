@@ -27,7 +27,8 @@ _CONCRETE: dict[object, type] = {
     collections.abc.MutableMapping: dict,
 }
 # Channels are known by name, so that LangGraph's own work too, where it is installed.
-_CHANNEL_MODULES = ("plait.graph.markers", "langgraph.channels.", "langgraph.managed.")
+_PEERS_MODULES = ("langgraph.channels.", "langgraph.managed.")
+_CHANNEL_MODULES = ("plait.graph.markers", *_PEERS_MODULES)
 
 
 def read_field(name: str, hint: object, default: Callable[[], object] | None = None) -> FieldSpec:
@@ -53,7 +54,7 @@ def read_field(name: str, hint: object, default: Callable[[], object] | None = N
 
 def _read_channel(field: FieldSpec, kind: type, channel: object) -> None:
     # A subclass of somebody's own does what its methods say, and Plait calls none of them.
-    name = kind.__name__ if kind.__module__.startswith(_CHANNEL_MODULES) else ""
+    name = kind.__name__ if kind.__module__.startswith(("plait.", *_PEERS_MODULES)) else ""
     operator = getattr(channel, "operator", None)
     if name in ("EphemeralValue", "UntrackedValue"):
         field.ephemeral |= name == "EphemeralValue"

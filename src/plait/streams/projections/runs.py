@@ -26,12 +26,12 @@ class _Views:
         self.extensions: Mapping[str, Any] = MappingProxyType(router.views)
 
     def __getattr__(self, name: str) -> Any:
-        owners = self._router.owners if name != "_router" else {}
+        owners = self._router.owners if "_router" in vars(self) else {}
         if name in owners and owners[name]._native:
             return self._router.views[name]
-        way_out = (
-            f"Read it as extensions[{name!r}]." if name in owners else "Add a transformer that makes it."
-        )
+        way_out = f"Add a transformer that makes it, or read one of: {', '.join(sorted(owners))}."
+        if name in owners:
+            way_out = f"Read it as extensions[{name!r}]."
         raise AttributeError(f"This run has no view named {name!r}. {way_out}")
 
     def _interleaving(self, names: tuple[str, ...]) -> Interleaving:
