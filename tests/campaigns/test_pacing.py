@@ -346,3 +346,12 @@ def test_a_total_that_has_stopped_for_two_days_is_not_on_pace():
     stopped = june([345] * 18 + [0, 0], 20)
     assert (stopped.status, stopped.projected) == ("not_delivering", 6210)
     assert june([345] * 19 + [0], 20).status == "on_pace"
+
+
+@pytest.mark.parametrize(
+    ("change", "needs"), [("goes up 20%", 120), ("is raised to 150", 150), ("is cut by 30", 70)]
+)
+def test_a_changed_daily_budget_is_for_the_days_to_come(workspace, load, change, needs):
+    load(daily("Search", 25, 50))
+    lead = Analyst(workspace).ask(f"What if Search's budget {change}?")["final_response"].splitlines()[1]
+    assert f"needs {needs}.00 a day for 5 days" in lead and f"At {needs // 2}.00 a day" in lead

@@ -35,25 +35,33 @@ def run_what_if(step: WhatIf, summer: Summer) -> Grid:
     is_an_amount = any(value is not None for value in (step.add, step.budget, step.daily_rate, step.rate_add))
     if step.move_to and (len(budgets) > 1 or len(targets) > 1):
         raise CannotAnswerError("an amount can be moved from one budget to one other. Name one on each side")
+    are_daily = {budget.daily_budget is not None for budget in (*budgets, *targets)}
+    changes_the_budget = any(value is not None for value in (step.add, step.budget, step.scale))
+    if len(are_daily) > 1 and (step.move_to or step.add is not None or step.budget is not None):
+        raise CannotAnswerError("one amount cannot be for both daily budgets and totals. Name one kind")
+    if True in are_daily and changes_the_budget:
+        summer.notes.append(
+            "A daily budget changes by that much on each day to come, and is used as fully as lately."
+        )
     unit: Unit = "money" if budgets[0].unit == "spend" else "count"
     if step.move_to:
         moved = step.add if step.add is not None else _scaled_part(step, budgets[0]) * (step.scale or 0)
-        if moved > budgets[0].remaining:
+        if moved > (budgets[0].daily_budget or budgets[0].remaining):
             summer.notes.append(f"{one_line(budgets[0].name)} has less left than is moved.")
         rows = [
-            _outcome(summer, step, b, b.total + sign * moved)
+            _outcome(summer, step, b, _size(b) + sign * moved)
             for b, sign in ((budgets[0], -1), (targets[0], 1))
         ]
     elif is_an_amount and step.spread == "evenly":
         own = _shared_among(step, len(budgets))
-        rows = [_outcome(summer, own, budget, _new_total(own, budget)) for budget in budgets]
+        rows = [_outcome(summer, own, budget, _new_size(own, budget)) for budget in budgets]
     elif is_an_amount and len(budgets) > 1 and step.spread == "together":
-        rows = [_outcome(summer, step, pooled := _pooled(budgets), _new_total(step, pooled))]
+        rows = [_outcome(summer, step, pooled := _pooled(budgets), _new_size(step, pooled))]
         summer.notes.append(
             f"The amount is for the {len(budgets)} budgets together. Name one to change it alone."
         )
     else:
-        rows = [_outcome(summer, step, budget, _new_total(step, budget)) for budget in budgets]
+        rows = [_outcome(summer, step, budget, _new_size(step, budget)) for budget in budgets]
     sets_the_rate = any(value is not None for value in (step.daily_rate, step.rate_scale, step.rate_add))
     fields = {
         "required_daily": Field("required_daily", "needed a day", unit),
@@ -102,18 +110,24 @@ def _pooled(budgets: Sequence[PacedBudget]) -> PacedBudget:
         total=math.fsum(budget.total for budget in budgets),
         spent=math.fsum(budget.spent for budget in budgets),
         run_rate=math.fsum(budget.run_rate or 0 for budget in budgets),
+        daily_budget=math.fsum(budget.daily_budget or 0 for budget in budgets) or None,
     )
 
 
-def _new_total(step: WhatIf, budget: PacedBudget) -> float:
+def _new_size(step: WhatIf, budget: PacedBudget) -> float:
     if step.budget is not None:
         return step.budget
     growth = 0 if step.scale is None else step.scale - 1
-    return budget.total + _scaled_part(step, budget) * growth + (step.add or 0)
+    return _size(budget) + _scaled_part(step, budget) * growth + (step.add or 0)
 
 
 def _scaled_part(step: WhatIf, budget: PacedBudget) -> float:
-    return max(budget.remaining, 0) if step.of_left else budget.total
+    return max(budget.remaining, 0) if step.of_left and not budget.daily_budget else _size(budget)
+
+
+def _size(budget: PacedBudget) -> float:
+    """The amount that a trader sets: a day's for a daily budget, and otherwise the flight's."""
+    return budget.daily_budget or budget.total
 
 
 def _shared_among(step: WhatIf, count: int) -> WhatIf:
@@ -129,7 +143,7 @@ def _shared_among(step: WhatIf, count: int) -> WhatIf:
     )
 
 
-def _outcome(summer: Summer, step: WhatIf, budget: PacedBudget, total: float) -> Row:
+def _outcome(summer: Summer, step: WhatIf, budget: PacedBudget, size: float) -> Row:
     name, end = one_line(budget.name), step.end or budget.end
     if end is None or budget.as_of is None:
         raise CannotAnswerError(f'{name} has no end date. Give one, as in "until June 30"')
@@ -143,11 +157,13 @@ def _outcome(summer: Summer, step: WhatIf, budget: PacedBudget, total: float) ->
             f"the flight of {name} would have ended on {end}, and the data runs to {budget.as_of}. "
             f"Extend it, or give an earlier as-of date"
         )
+    total, recent = size, budget.run_rate or 0
+    if budget.daily_budget:  # What earlier days left unspent is gone, so only the days to come change.
+        total = budget.spent + max(size, 0) * days
+        recent *= max(size, 0) / budget.daily_budget
     rate = step.daily_rate
     if rate is None:
-        rate = (budget.run_rate or 0) * (1 if step.rate_scale is None else step.rate_scale) + (
-            step.rate_add or 0
-        )
+        rate = recent * (1 if step.rate_scale is None else step.rate_scale) + (step.rate_add or 0)
     left, projected = total - budget.spent, budget.spent + rate * days
     note = f"to {end}"
     if 0 < left < rate * (days - 1):

@@ -47,7 +47,7 @@ def read_leftovers(reading: Reading, is_a_verdict: bool) -> None:
     for token in list(sentence.tokens):
         is_covered = is_a_verdict and token.tag in _WITHIN_A_VERDICT
         if not (token.tag in _JOINING or is_covered or _is_spent(reading, token)):
-            reading.refuse(_KINDS.get(token.tag, _OTHERWISE), token)
+            reading.refuse(_KINDS.get(token.tag, _OTHERWISE + _older_import(reading.catalogue)), token)
 
 
 def _is_spent(reading: Reading, token: Token) -> bool:
@@ -119,15 +119,18 @@ def _refuse_unknown(reading: Reading, tokens: list[Token]) -> None:
     words = " ".join(sentence.said(*tokens, *(t for t in glued if sentence.said(*tokens).istitle())).split())
     options = nearest_values(catalogue, words, is_a_name=words != words.lower())
     message = f"Nothing in the data matches '{words}', and I do not know it as a word."
-    stale = [report.name for report in catalogue.reports if not report.all_columns]
-    if stale:
-        message += (
-            f" If it is a column of {stale[0]}, import that file again: only its main columns were kept."
-        )
+    message += _older_import(catalogue)
     reading.unread.append(
         Unread(words, message + " The nearest are:" * bool(options), options, sentence.text)
     )
     sentence.drop(*tokens)
+
+
+def _older_import(catalogue: Catalogue) -> str:
+    older = next((report.name for report in catalogue.reports if not report.all_columns), None)
+    if older is None:
+        return ""
+    return f" If it is a column of {older}, import that file again: only its main columns were kept."
 
 
 def nearest_values(catalogue: Catalogue, words: str, is_a_name: bool) -> tuple[str, ...]:
