@@ -99,3 +99,58 @@ def fashion() -> Iterator[Row]:
             "Purchases": sold,
             "Purchase value": round(sold * (40 + len(ad) + len(country)), 2),
         }
+
+
+def software() -> Iterator[Row]:
+    """Lead generation for a business, 2026-04-06 to 2026-06-04."""
+    campaigns = ["EMEA | Webinar | Q2", "EMEA | Whitepaper | Q2", "NA | Webinar | Q2", "NA | Free Trial | Q2"]
+    for day, campaign, seniority, layout in product(
+        days(date(2026, 4, 6), 60),
+        campaigns,
+        ["Manager", "Director", "VP"],
+        ["Single Image", "Document", "Video"],
+    ):
+        shown, clicks, spend, leads = funnel((campaign, seniority, layout), day, 1500, 0.012, 0.09)
+        yield {
+            "Date": day,
+            "Campaign Name": campaign,
+            "Job Seniority": seniority,
+            "Ad Format": layout,
+            "Currency": "USD",
+            "Total Spent": round(spend * 4, 2),
+            "Impressions": shown,
+            "Clicks": clicks,
+            "Reactions": shown // (150 + 9 * len(layout)),
+            "Lead Forms Opened": leads * 2 + clicks // 8,
+            "Leads": leads,
+        }
+
+
+def grocer() -> Iterator[Row]:
+    """DV360, 2026-07-01 to 2026-07-21, of flights that end on the 31st."""
+    budgets = {"Fresh Produce": 42_000, "Bakery": 30_000, "Home Delivery": 26_000, "Loyalty App": 51_000}
+    for day, order, tactic, exchange in product(
+        days(date(2026, 7, 1), 21),
+        budgets,
+        ["Contextual", "Geofence", "CRM Match"],
+        ["Magnite", "PubMatic", "OpenX"],
+    ):
+        shown, clicks, spend, sold = funnel((order, tactic, exchange), day, 6000, 0.003, 0.3)
+        yield {
+            "Date": day,
+            "Insertion Order": order,
+            "Line Item": f"{order} - {tactic}",
+            "Exchange": exchange,
+            "Advertiser Currency": "AUD",
+            "Budget Segment Budget": budgets[order],
+            "Budget Segment Start Date": date(2026, 7, 1),
+            "Budget Segment End Date": date(2026, 7, 31),
+            "Impressions": shown,
+            "Active View: Measurable Impressions": round(shown * 0.9),
+            "Active View: Viewable Impressions": round(
+                shown * (0.4 + 0.03 * len(exchange) + 0.005 * len(tactic))
+            ),
+            "Clicks": clicks,
+            "Total Conversions": sold,
+            "Revenue (Adv Currency)": spend,
+        }

@@ -14,6 +14,7 @@ from plait.campaigns import (
     create_initial_conductor_state,
 )
 from plait.campaigns.data import open_warehouse
+from plait.campaigns.voice import short_names
 from plait.errors import PlaitError
 from tests.campaigns.tables import day, flight
 
@@ -412,3 +413,13 @@ def test_a_warehouse_gives_the_same_answer_as_the_file(analyst_of, postgres_url,
     remote = asyncio.run(build_conductor(open_warehouse(mapping)).ainvoke(question))
     assert names(remote["agent_results"][AUDIENCE]["bottom_performers"]) == ["Broad"]
     assert remote["agent_results"] == analyst_of(rows).ask(question["user_message"])["agent_results"]
+
+
+def test_long_names_are_cut_only_if_they_follow_a_scheme():
+    scheme = [f"IN_DV360_Acme_Female_Summer_1stApr2025_{city}_18-44_Branding" for city in ("BLR", "CHE")]
+    assert list(short_names(scheme).values()) == ["BLR", "CHE"]
+    loose = [
+        "Pain relief Oil || SP || Generic-New || 18th Jan'19",
+        "Pain Relief Oil || SP || Automatic || 22nd Nov'19",
+    ]
+    assert short_names(loose) == {}

@@ -91,7 +91,9 @@ def short_names(names: Sequence[str]) -> dict[str, str]:
     }
     # Where names differ in little, what is left may be no name at all, or another's.
     distinct = {text for text in short.values() if len(text) > 2} - set(names)
-    return short if len(distinct) == len(short) else {}
+    # Names that share only a word or two follow no scheme, and are not recognised without those words.
+    is_a_scheme = 2 * sum(map(len, short.values())) <= sum(map(len, short))
+    return short if is_a_scheme and len(distinct) == len(short) else {}
 
 
 class Voice:

@@ -62,6 +62,12 @@ def test_no_paraphrase_loses_what_fills_its_slots():
         ("How many campaigns are under-pacing?", "what is under-pacing"),
         ("Is CPA up on last week?", "CPA this week vs last week"),
         ("How much did each ad cost?", "spend by ad"),
+        ("How has CPA moved since last week?", "CPA this week vs last week"),
+        ("What's our average purchase value?", "AOV"),
+        ("Spend on the first of June", "spend on June 1"),
+        ("Ads with a ROAS of 2 or better", "ads with ROAS better than 2"),
+        ("Spend MTD and clicks MTD", "spend and clicks MTD"),
+        ("We need 30 more purchases. What will that cost?", "What would 30 more purchases cost?"),
         ("Spend in MX", "spend in Mexico"),
         ("Morning! My boss keeps chasing me. What did we spend?", "spend"),
         ("I have a call on Monday: CPA please", "CPA"),
@@ -94,6 +100,7 @@ def test_a_remark_with_an_unknown_word_is_left_out_aloud(ask):
         ("CPA during the sale", "during the sale"),
         ("Which ad has the best hold rate?", "rate"),
         ("Which ad got the most?", "most"),
+        ("Clicks on mobile while Summer was live", "while Summer was live"),
         ("How many shares did the ads get?", "shares"),
         ("Which ads have never run on mobile?", "never run on mobile"),
         ("When did we pass 100 purchases?", "pass 100"),
@@ -147,3 +154,7 @@ def test_the_metric_asked_of_the_biggest_or_worst_item_does_not_pick_it(lead):
 
 def test_a_follow_up_that_changes_nothing_is_asked_back(ask):
     assert ask("clicks on mobile", "and on desktop", "both together?")["confidence"] == 0
+
+
+def test_leaving_out_the_top_spender_leaves_out_one(lead):
+    assert lead("Clicks for all ads other than the top spender").startswith("Clicks 5,800")

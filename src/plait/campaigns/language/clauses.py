@@ -40,7 +40,8 @@ def _divides(left: Sequence[Token], joint: Token, right: Sequence[Token]) -> boo
     if not left or not right:
         return False
     before, after = {token.tag for token in left}, {token.tag for token in right}
-    is_a_premise = not before.isdisjoint(_SUPPOSING) or {"NUMBER", "MOVE"} <= before or "HELD" in before
+    has_an_amount = "NUMBER" in before and not before.isdisjoint(("MOVE", "NEED"))
+    is_a_premise = not before.isdisjoint(_SUPPOSING) or has_an_amount or "HELD" in before
     sets_the_scene = (
         left[0].tag in ("IN", "NOT", "BETWEEN", "FROM", "PERIOD", "BOUND", "PER", "BY")
         and "ASK" not in before

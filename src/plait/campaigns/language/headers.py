@@ -25,6 +25,7 @@ _SPELT_OUT |= {
     "initiated": "initiate",
     "booking": "booked",
     "follower": "follow",
+    "opened": "open",
     "%": "",
 }
 _SPELT_OUT |= {"sub": "subscription", "subs": "subscription", "reg": "registration", "regs": "registration"}

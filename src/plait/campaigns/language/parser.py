@@ -32,7 +32,17 @@ from plait.campaigns.language.small_talk import without_small_talk
 from plait.campaigns.language.tokens import Sentence, Token
 from plait.campaigns.plan.agents import BUDGET_METRICS
 from plait.campaigns.plan.days import Period
-from plait.campaigns.plan.steps import Analysis, Figures, Filter, Pace, Plan, Step, Unread, WhatIf
+from plait.campaigns.plan.steps import (
+    TIME_COLUMNS,
+    Analysis,
+    Figures,
+    Filter,
+    Pace,
+    Plan,
+    Step,
+    Unread,
+    WhatIf,
+)
 from plait.errors import PlaitError
 
 MAX_QUESTION_LENGTH = 2000
@@ -122,6 +132,8 @@ def _read(reading: Reading) -> Period | None:
     following.read_another_amount(reading)
     following.read_the_rest(reading)
     draft = reading.draft
+    if draft.rankings and draft.by and set(draft.by) <= set(TIME_COLUMNS) and not draft.move:
+        draft.compares = False  # "Which month was better, May or June?" ranks the months.
     if (
         len(draft.periods) > 1
         and not (draft.compares or draft.move)

@@ -264,6 +264,7 @@ class Scanner:
         """By column, the values that `phrase` or another way to say it stands for."""
         last = re.search(r"[^\W\d_]+$", phrase)
         plain = phrase[: last.start()] + singular(last[0].lower()) if last else phrase
+        plain = re.sub(r"(?<=[A-Z]{2})s$", "", phrase) if plain.lower() == phrase.lower() else plain  # "VPs".
         ways = list(dict.fromkeys([phrase, plain, *synonyms.alike(phrase)]))
         fits = {}
         for column in self._columns:

@@ -29,6 +29,7 @@ brand, branded
 prospecting, prosp
 tablet, tablets, ipad, ipads
 paused, on hold
+north america, na, noram
 rtb, real time bidding
 728x90, leaderboard, leaderboards
 300x250, mpu, mpus, mrec, mrecs, medium rectangle

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from plait.campaigns.catalogue.words import plain_words, singular
 from plait.campaigns.language.draft import Reading
 from plait.campaigns.language.tokens import Token
 
@@ -107,6 +108,10 @@ def _as_held(reading: Reading, token: Token) -> Token:
         return replace(token, value="demographic")
     if key in held:
         return token
+    word = singular(said.lower())
+    own = [c for c in held if c in catalogue.extras and plain_words(catalogue.label(c))[-1:] == [word]]
+    if len(own) == 1:  # A "format" is a size, unless the data has no sizes and has an "Ad format".
+        return replace(token, value=own[0])
     stand_in = next((column for column in _STAND_INS.get(key, ()) if column in held), None)
     if stand_in and key in _SAID_ALOUD:
         note = f"The data has no {key} column, so its {catalogue.label(stand_in)}s stand in."

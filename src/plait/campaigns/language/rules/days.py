@@ -162,8 +162,10 @@ class Days:
                 is_paired = ["this", sentence.said(token).lower().split()[-1]] in names
                 period = period.shifted(-7 * is_paired)  # "Last Monday vs this Monday".
             elif period in seen and token.value != "weekday":
-                if not self.reading.had("VS", "THAN", "COMPARE", "CMP", "MOVE", "MORE", "AND:", "AND:or"):
-                    sentence.drop(token)  # "Valentine's Day, Feb 14" names one day twice.
+                if not self.reading.had("VS", "THAN", "COMPARE", "CMP", "MOVE", "MORE", "AND:or") and (
+                    names.count(sentence.said(token).lower().split()) > 1 or not self.reading.had("AND:")
+                ):
+                    sentence.drop(token)  # "Spend MTD and leads MTD" names the same days twice.
                     continue
                 period = preceding(period)  # "Today vs yesterday", or two months on the 31st.
             seen.append(anchor := period)

@@ -4,7 +4,7 @@ from datetime import timedelta
 
 from plait.campaigns.catalogue.formulas import COUNT_OF
 from plait.campaigns.language.draft import Reading, Stretch
-from plait.campaigns.language.rules.days import Days
+from plait.campaigns.language.rules.days import WHICH_DAYS, Days
 from plait.campaigns.plan.days import When
 from plait.campaigns.plan.steps import Threshold
 
@@ -13,6 +13,11 @@ _STARTS = ("start", "beg", "launch", "go", "went", "first")
 
 def read_presence(reading: Reading, days: Days) -> None:
     sentence, stretches = reading.sentence, reading.stretches
+    for found in sentence.each("(AND:but | ASK:when) NOUN? ASK:yesno? (ACTIVE | STOPPED)"):
+        word = found.tokens[0]
+        is_a_clause = word is not sentence.original[0] and sentence.said(word).lower() in ("while", "when")
+        if is_a_clause and not sentence.has("AND ASK:when"):  # As in "while Summer was live".
+            reading.refuse(WHICH_DAYS, *found.tokens)
     if sentence.take("UNBROKEN"):
         reading.draft.having.append(Threshold(COUNT_OF + "date", ">=", 1, "total"))
     if not any(token.tag in ("COLUMN", "NOUN") and token.plural for token in sentence.tokens):

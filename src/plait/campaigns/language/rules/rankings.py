@@ -8,6 +8,7 @@ from plait.campaigns.language.tokens import Token
 from plait.campaigns.plan.steps import End
 
 _USUAL_LIMIT = 10
+_ONE_OF_THEM = re.compile(r" (?:one|spender|seller|performer)\b", re.IGNORECASE)
 # "Cheapest first" and "high to low" sort the whole list, and pick nothing out.
 _SORTS = re.compile(r" first$| to |scending$", re.IGNORECASE)
 _ENDS: dict[str, End] = {
@@ -87,6 +88,8 @@ class Rankings:
         shared_limit = next((ranking.limit for _, ranking in rankings if ranking.limit), None)
         for token, ranking in rankings:
             usual: int | None = _USUAL_LIMIT if self._is_plural and len(rankings) == 1 else 1
+            if _ONE_OF_THEM.match(sentence.text, token.end):
+                usual = 1
             if token.value == "rank" or _SORTS.search(sentence.said(token)):
                 usual = None
             if not draft.by and self.reading.earlier and not self.reading.had("ASK"):

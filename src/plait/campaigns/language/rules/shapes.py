@@ -177,7 +177,7 @@ class Shapes:
         moves = list(dict.fromkeys(token.value for token in sentence.tokens if token.tag == "MOVE"))
         if (
             found := sentence.find("(more=MORE)")
-            if len(draft.periods) == 2 and sentence.has(_GROUPS)
+            if len(draft.periods) == 2 and sentence.has("COLUMN | NOUN")
             else None
         ):
             ends = {
