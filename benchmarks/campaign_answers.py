@@ -26,13 +26,15 @@ QUESTIONS = (
 )
 
 
-def median_seconds(job: Callable[[], object], repeats: int) -> float:
-    timings = []
+def median_seconds(job: Callable[[], object], repeats: int) -> tuple[float, float]:
+    """By the clock, and of CPU on all threads."""
+    timings, cpu_timings = [], []
     for _ in range(repeats):
-        started = time.perf_counter()
+        started, cpu = time.perf_counter(), time.process_time()
         job()
         timings.append(time.perf_counter() - started)
-    return statistics.median(timings)
+        cpu_timings.append(time.process_time() - cpu)
+    return statistics.median(timings), statistics.median(cpu_timings)
 
 
 def main() -> None:
@@ -55,11 +57,11 @@ def main() -> None:
         if [bool(result["confidence"]) for result in warm["agent_results"].values()] != [True] * 4:
             sys.exit(f"Not every specialist answered:\n{warm['final_response']}")
 
-        scan = median_seconds(lambda: workspace.aggregate(query), arguments.repeats)
-        print(f"{'sums by order and day':<42}{scan:6.2f} s")
+        scan, scan_cpu = median_seconds(lambda: workspace.aggregate(query), arguments.repeats)
+        print(f"{'sums by order and day':<42}{scan:6.2f} s{scan_cpu:7.2f} s of CPU")
         for question in QUESTIONS:
-            seconds = median_seconds(lambda question=question: analyst.ask(question), arguments.repeats)
-            print(f"{question:<42}{seconds:6.2f} s  {seconds / scan:5.1f} scans")
+            seconds, cpu = median_seconds(lambda question=question: analyst.ask(question), arguments.repeats)
+            print(f"{question:<42}{seconds:6.2f} s{cpu:7.2f} s of CPU  {cpu / scan_cpu:5.1f} scans")
 
 
 if __name__ == "__main__":

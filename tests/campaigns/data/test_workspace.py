@@ -36,6 +36,20 @@ def test_format_1_opens(tmp_path):
     assert current_item(workspace, Account("dv360", "GBP"), "order", "Winter").account == report.account
 
 
+def test_format_2_opens(tmp_path):
+    workspace = open_workspace(shutil.copytree(HERE / "format_2", tmp_path / "home"))
+    acme, bolt = Account("table", "USD", "Acme"), Account("Taboola", "USD", "Bolt")
+    assert set(workspace.accounts()) == {acme, bolt}
+    assert workspace.aggregate(Query(acme, ["campaign"], measures=["spend", "store_visits"])).rows == [
+        {"campaign": "Brand", "spend": 728, "store_visits": 28},
+        {"campaign": "Search", "spend": 2128, "store_visits": 28},
+    ]
+    assert [(each.old, each.new) for each in workspace.renames()] == [("Generic", "Search")]
+    (shared,) = workspace.budgets()
+    assert (shared.amount, shared.pacing, shared.weekdays[5], len(shared.members)) == (9000, "ahead", 0.5, 2)
+    assert [(goal.account, goal.name, goal.value) for goal in workspace.goals()] == [(acme, "Search", 2)]
+
+
 def test_format_1_is_matched_by_its_figures_as_it_is_migrated(tmp_path):
     home = shutil.copytree(HERE / "format_1_overlapping", tmp_path / "home")
     open_workspace(home).accounts()

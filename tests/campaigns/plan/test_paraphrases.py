@@ -68,6 +68,7 @@ def test_no_paraphrase_loses_what_fills_its_slots():
         ("Ads with a ROAS of 2 or better", "ads with ROAS better than 2"),
         ("Spend MTD and clicks MTD", "spend and clicks MTD"),
         ("We need 30 more purchases. What will that cost?", "What would 30 more purchases cost?"),
+        ("How are the Summer creatives doing?", "how are the creatives doing in Summer"),
         ("Spend in MX", "spend in Mexico"),
         ("Morning! My boss keeps chasing me. What did we spend?", "spend"),
         ("I have a call on Monday: CPA please", "CPA"),

@@ -59,10 +59,17 @@ def read_names(reading: Reading) -> None:
     _join_negations(reading, negated)
     for name in names:
         noun = nouns.get(name.start)
-        if noun and noun in sentence.tokens:
+        if noun and noun in sentence.tokens and not _is_the_subject(reading, noun, columns[name.start]):
             sentence.put(replace(noun, tag="NOUN"), [noun])
     sentence.drop(*names)
     sentence.take_all("NAMED")
+
+
+def _is_the_subject(reading: Reading, noun: Token, column: str) -> bool:
+    """In "how are the Spring audiences doing?" Spring is a campaign, and the question is about its audiences."""
+    wholes = ("campaign", "order")
+    is_of_its_parts = column in wholes and noun.plural and noun.value not in wholes
+    return is_of_its_parts and reading.had("TOPIC") and not reading.had("METRIC")
 
 
 def _take_for_names(reading: Reading) -> None:
