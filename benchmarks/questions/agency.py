@@ -154,3 +154,61 @@ def grocer() -> Iterator[Row]:
             "Total Conversions": sold,
             "Revenue (Adv Currency)": spend,
         }
+
+
+def charity() -> Iterator[Row]:
+    """Meta, 2026-09-14 to 2026-10-28, with daily budgets."""
+    budgets = {"Autumn Appeal": 900, "Monthly Giving": 700, "Legacy Awareness": 500}
+    for day, campaign, audience, placement, gender in product(
+        days(date(2026, 9, 14), 45),
+        budgets,
+        ["Past Donors", "Lookalike 2%", "Broad"],
+        ["Feed", "Reels", "Stories"],
+        ["female", "male"],
+    ):
+        shown, clicks, spend, gifts = funnel((campaign, audience, placement, gender), day, 2000, 0.01, 0.07)
+        yield {
+            "Day": day,
+            "Campaign name": campaign,
+            "Ad set name": audience,
+            "Placement": placement,
+            "Gender": gender,
+            "Daily budget": budgets[campaign],
+            "Amount spent (CAD)": spend,
+            "Impressions": shown,
+            "Link clicks": clicks,
+            "Landing page views": round(clicks * (0.5 + 0.04 * len(placement))),
+            "Post comments": clicks // 11,
+            "Conversions": gifts,
+            "Conversion value": gifts * (20 + 2 * len(audience)),
+        }
+
+
+def dealer() -> Iterator[Row]:
+    """Google Ads for car showrooms, 2025-01-13 to 2025-03-19."""
+    campaigns = ["Used Cars", "New EV", "Servicing", "Finance Offers"]
+    for day, campaign, city, network in product(
+        days(date(2025, 1, 13), 66),
+        campaigns,
+        ["Leeds", "Bristol", "Glasgow", "Cardiff"],
+        ["Search", "Display"],
+    ):
+        if campaign == "New EV" and day < date(2025, 2, 3):
+            continue
+        rate = 0.05 if network == "Search" else 0.006
+        shown, clicks, spend, enquiries = funnel((campaign, city, network), day, 2500, rate, 0.05)
+        yield {
+            "Day": day,
+            "Campaign": campaign,
+            "City": city,
+            "Network": network,
+            "Currency code": "GBP",
+            "Cost": spend,
+            "Impr.": shown,
+            "Clicks": clicks,
+            "Conversions": enquiries,
+            "Test drives": enquiries // 3 * (campaign != "Servicing"),
+        }
+
+
+EXPORTS = (travel, insurer, fashion, software, grocer, charity, dealer)

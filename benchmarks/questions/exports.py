@@ -7,7 +7,7 @@ from datetime import date
 from itertools import product
 from pathlib import Path
 
-from benchmarks.questions.agency import fashion, grocer, insurer, software, travel
+from benchmarks.questions import agency
 from benchmarks.questions.delivery import Row, days, funnel
 
 
@@ -212,19 +212,7 @@ def _write(path: Path, rows: Iterable[Row]) -> None:
 
 
 def write_exports(folder: Path) -> Path:
-    for rows in (
-        _search,
-        _social,
-        _programmatic,
-        _leads,
-        _retail,
-        _apps,
-        _video,
-        travel,
-        insurer,
-        fashion,
-        software,
-        grocer,
-    ):
+    own = (_search, _social, _programmatic, _leads, _retail, _apps, _video)
+    for rows in (*own, *agency.EXPORTS):
         _write(folder / f"{rows.__name__.lstrip('_')}.csv", rows())
     return folder

@@ -69,6 +69,11 @@ def test_no_paraphrase_loses_what_fills_its_slots():
         ("Spend MTD and clicks MTD", "spend and clicks MTD"),
         ("We need 30 more purchases. What will that cost?", "What would 30 more purchases cost?"),
         ("How are the Summer creatives doing?", "how are the creatives doing in Summer"),
+        ("Does mobile convert better than desktop?", "is the conversion rate of mobile better than desktop"),
+        ("Is Summer making its money back?", "is Summer profitable"),
+        ("Which was our most expensive day?", "which was our biggest day"),
+        ("Which ad gets the most clicks for the money?", "which ad has the most clicks per dollar"),
+        ("Spend from May 21 to the end of May", "spend May 21-31"),
         ("Spend in MX", "spend in Mexico"),
         ("Morning! My boss keeps chasing me. What did we spend?", "spend"),
         ("I have a call on Monday: CPA please", "CPA"),
@@ -101,6 +106,7 @@ def test_a_remark_with_an_unknown_word_is_left_out_aloud(ask):
         ("CPA during the sale", "during the sale"),
         ("Which ad has the best hold rate?", "rate"),
         ("Which ad got the most?", "most"),
+        ("How many videos did we sell?", "sell"),
         ("Clicks on mobile while Summer was live", "while Summer was live"),
         ("How many shares did the ads get?", "shares"),
         ("Which ads have never run on mobile?", "never run on mobile"),
@@ -159,3 +165,13 @@ def test_a_follow_up_that_changes_nothing_is_asked_back(ask):
 
 def test_leaving_out_the_top_spender_leaves_out_one(lead):
     assert lead("Clicks for all ads other than the top spender").startswith("Clicks 5,800")
+
+
+def test_the_most_in_a_day_is_a_days(lead):
+    assert lead("What's the highest amount of spend we've had in a day?").startswith("2025-06-20")
+    assert lead("What's the highest number of clicks we've had in a day?").startswith("2025-06-20")
+
+
+def test_sorting_the_last_list_keeps_all_of_it(ask):
+    (step,) = ask("CPA by ad", "sort it worst first")["request"]["plan"]["steps"]
+    assert (step["order"]["end"], step["limit"]) == ("worst", None)

@@ -9,6 +9,7 @@ import msgspec
 
 from plait.campaigns.data import LEVELS
 from plait.campaigns.language.draft import Draft, Ranking, Reading
+from plait.campaigns.language.rules.rankings import only_sorts
 from plait.campaigns.plan.days import When, current
 from plait.campaigns.plan.plain import to_plain
 from plait.campaigns.plan.steps import (
@@ -308,7 +309,9 @@ def _keep_the_question(earlier: Draft, reading: Reading) -> None:
     }:
         new.topics, new.about = list(earlier.topics), list(earlier.about)
     if new.rankings:
-        usual = earlier.rankings[0] if earlier.rankings else Ranking("best", None, 1)
+        sentence = reading.sentence
+        sorts = any(only_sorts(sentence, token) for token in sentence.original if token.tag == "END")
+        usual = earlier.rankings[0] if earlier.rankings else Ranking("best", None, None if sorts else 1)
         was_top = (
             reading.had("END:top") and earlier.rankings and earlier.rankings[0].end in ("best", "highest")
         )

@@ -214,7 +214,9 @@ class Days:
                 first, last = self._of(found["a"]), self._of(found["b"])
                 if first.start > last.end and found["a"].value == "weekday":
                     first = first.shifted(-7)
-                self._put(found.tokens, When(min(first.start, last.start), max(first.end, last.end)))
+                # The end of a month that is over stands for all of that month.
+                start = first.start if found["b"].value == "ending" else min(first.start, last.start)
+                self._put(found.tokens, When(start, max(first.end, last.end)))
 
     def _read_bounds(self) -> None:
         sentence = self.sentence

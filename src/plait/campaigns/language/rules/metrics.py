@@ -124,7 +124,9 @@ def _key(reading: Reading, token: Token) -> str | None:
     if word == "unviewable":
         return _joined(catalogue, "measurable_impressions", "-", "viewable_impressions") or word
     if word == "converting":
-        asks_how_well = sentence.has("END:best/worst | MORE:best/worst | LOOSE:good/bad | RATIO")
+        asks_how_well = sentence.has(
+            "END:best/worst | MORE:best/worst | CMP:better/worse | LOOSE:good/bad | RATIO"
+        )
         return "cvr" if asks_how_well and "clicks" in catalogue.measures else "conversions"
     if word == "cost_each":
         return _cost_each(reading, token)

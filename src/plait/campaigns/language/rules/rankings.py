@@ -4,7 +4,7 @@ import re
 from typing import cast
 
 from plait.campaigns.language.draft import Ranking, Reading
-from plait.campaigns.language.tokens import Token
+from plait.campaigns.language.tokens import Sentence, Token
 from plait.campaigns.plan.steps import End
 
 _USUAL_LIMIT = 10
@@ -21,6 +21,10 @@ _ENDS: dict[str, End] = {
     "bottom": "worst",
 }
 _WEAK_ENDS = ("top", "bottom", "rank")
+
+
+def only_sorts(sentence: Sentence, end: Token) -> bool:
+    return end.value == "rank" or _SORTS.search(sentence.said(end)) is not None
 
 
 class Rankings:
@@ -90,7 +94,7 @@ class Rankings:
             usual: int | None = _USUAL_LIMIT if self._is_plural and len(rankings) == 1 else 1
             if _ONE_OF_THEM.match(sentence.text, token.end):
                 usual = 1
-            if token.value == "rank" or _SORTS.search(sentence.said(token)):
+            if only_sorts(sentence, token):
                 usual = None
             if not draft.by and self.reading.earlier and not self.reading.had("ASK"):
                 usual = None
@@ -159,6 +163,8 @@ class Rankings:
         return self.reading.catalogue.main_metric if end.value in ("best", "worst") and is_of_spend else None
 
     def _implied(self, end: Token) -> str | None:
+        if end.value == "dear" and self.draft.by in (["date"], ["week"], ["month"]) and not self.draft.move:
+            return "spend"  # The most expensive day is the one that cost most.
         if end.value in ("cheap", "dear") and not self.draft.move:
             return self.reading.catalogue.main_cost
         return (

@@ -257,6 +257,8 @@ class Shapes:
                 or draft.sides
             )
             is_rate = unit.tag == "RATE" and (is_cut_otherwise or reading.had("ASK:amount", "ASK:count"))
+            if sentence.has("END") and not (draft.sides or sentence.has("COLUMN | NOUN | ASK:which/who")):
+                is_rate = False  # "The most clicks in a day" ranks the days.
             if sentence.has(f"ASK:which/when ~ UNIT:{unit.value}") or draft.average_per == unit.value:
                 sentence.drop(unit)
             elif has_amounts and is_rate and metrics and not metrics[0].startswith(COUNT_OF):
