@@ -74,6 +74,10 @@ def test_no_paraphrase_loses_what_fills_its_slots():
         ("Which was our most expensive day?", "which was our biggest day"),
         ("Which ad gets the most clicks for the money?", "which ad has the most clicks per dollar"),
         ("Spend from May 21 to the end of May", "spend May 21-31"),
+        ("How much has Summer raised?", "Summer revenue"),
+        ("List the ads by CTR", "rank ads by CTR"),
+        ("Run Summer until July 5 instead", "what if Summer ran until July 5"),
+        ("If we add a week to Summer", "extend Summer by 7 days"),
         ("Spend in MX", "spend in Mexico"),
         ("Morning! My boss keeps chasing me. What did we spend?", "spend"),
         ("I have a call on Monday: CPA please", "CPA"),
@@ -106,6 +110,10 @@ def test_a_remark_with_an_unknown_word_is_left_out_aloud(ask):
         ("CPA during the sale", "during the sale"),
         ("Which ad has the best hold rate?", "rate"),
         ("Which ad got the most?", "most"),
+        ("What's the cost per like?", "per like"),
+        ("What time of day converts best?", "hour"),
+        ("Spend on Summer in its first week", "its first week"),
+        ("What's the CAC payback?", "payback"),
         ("How many videos did we sell?", "sell"),
         ("Clicks on mobile while Summer was live", "while Summer was live"),
         ("How many shares did the ads get?", "shares"),
@@ -175,3 +183,7 @@ def test_the_most_in_a_day_is_a_days(lead):
 def test_sorting_the_last_list_keeps_all_of_it(ask):
     (step,) = ask("CPA by ad", "sort it worst first")["request"]["plan"]["steps"]
     assert (step["order"]["end"], step["limit"]) == ("worst", None)
+
+
+def test_how_much_something_moved_needs_a_metric(ask):
+    assert "Name a metric" in ask("How much has Summer grown?")["final_response"]

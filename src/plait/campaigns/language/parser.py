@@ -152,7 +152,8 @@ def _read(reading: Reading) -> Period | None:
 
 def _steps(reading: Reading, days: Period | None) -> list[Step]:
     draft, sentence = reading.draft, reading.sentence
-    needs_a_metric = reading.had("ASK:amount", "ASK:count") and not draft.asks_something
+    only_moves = draft.move is not None and not replace(draft, move=None).asks_something
+    needs_a_metric = reading.had("ASK:amount", "ASK:count") and (only_moves or not draft.asks_something)
     draft.looks_back = any(sentence.said(token).lower() in ("was", "were") for token in sentence.original)
     asks_which = reading.had("ASK:who") or any(
         sentence.said(t).lower().startswith(("which", "any", "every", "some")) and t.tag == "ASK"

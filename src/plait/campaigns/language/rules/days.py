@@ -146,6 +146,10 @@ class Days:
             )
             if is_open and re.match(r" (?:the|our|we) ", sentence.text[found["leaning"].end :].lower()):
                 self.reading.refuse(WHICH_DAYS, *found.tokens)
+        for found in sentence.each("(whose=PRONOUN) (part=PERIOD:span)"):
+            # "Its first week" counts from the item's own start, and not from that of the data.
+            if re.match(r"(?:its|their) (?:first|second|opening)", sentence.said(*found.tokens).lower()):
+                self.reading.refuse(WHICH_DAYS, *found.tokens)
         tokens = [token for token in sentence.tokens if token.tag == "PERIOD"]
         anchor, seen = None, list[Period]()
         for token in sorted(tokens, key=lambda token: token.value == "anchored"):

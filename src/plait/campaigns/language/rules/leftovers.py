@@ -1,5 +1,8 @@
 """The words that no rule took. Unless they only join others, they are unread."""
 
+import re
+from dataclasses import replace
+
 from plait.campaigns.catalogue import Catalogue
 from plait.campaigns.catalogue.values import squash
 from plait.campaigns.data import DIMENSIONS, platform_name
@@ -44,6 +47,11 @@ def read_leftovers(reading: Reading, is_a_verdict: bool) -> None:
             sentence.drop(found["kind"])  # In "which offer is best, A or B?" the choices say what kind it is.
     for found in sentence.each("UNKNOWN+"):
         _refuse_unknown(reading, found.tokens)
+    for token in [token for token in sentence.tokens if token.tag == "PER" and not token.value]:
+        # In "cost per like" the last word is filler elsewhere, so "per" is left with nothing to divide by.
+        word = re.match(r" \w+(?=\W*$)", sentence.text[token.end :])
+        if word and not any(token.end <= each.start < token.end + word.end() for each in sentence.original):
+            reading.refuse("The data has no column for {}.", replace(token, end=token.end + word.end()))
     for token in list(sentence.tokens):
         is_covered = is_a_verdict and token.tag in _WITHIN_A_VERDICT
         if not (token.tag in _JOINING or is_covered or _is_spent(reading, token)):

@@ -283,6 +283,7 @@ def _read_pairs(reading: Reading) -> None:
             sentence.merge(found.tokens, "METRIC", "run_rate")
         elif not reading.is_ratio(key) and sentence.touch(*found.tokens):
             is_of_views = any(word in key for word in (*_VIEWS, "engagement", "interaction"))
+            is_of_views = is_of_views and "page" not in key  # A page is viewed after the click.
             base = "impressions" if is_of_views else "conversions" if "approved" in key else "clicks"
             join(found.tokens, key, "/", base)
 

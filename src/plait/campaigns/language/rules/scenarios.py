@@ -86,7 +86,12 @@ class Scenarios:
         """ "They want it to finish on the 25th" supposes as much as "if" does. "Will it finish by then?" does not."""
         is_asked = self.sentence.has("WOULD:future | ^ ASK:yesno") or ahead[-1].token.value == "ending"
         ends = {budget.end for budget in self.reading.catalogue.source.budgets()}
-        return self.sentence.has("FINISH") and bool(ends) and ahead[-1].when.end not in ends and not is_asked
+        return (
+            self.sentence.has("FINISH | ^ ACTIVE")
+            and bool(ends)
+            and ahead[-1].when.end not in ends
+            and not is_asked
+        )
 
     def _needs_by_another_day(self, ahead: list[Stretch]) -> bool:
         """ "What does it need a day to finish by the 25th?" moves the end, unless the flight ends then."""
