@@ -11,6 +11,8 @@ A question file is made of parts. Each opens with its exports and a view `t` of 
     Spend by campaign >> and by device? => ...
     What is the CPA in France? => decline
 
+Most exports are generated. A part that names a public one is left out unless `--exports` has it.
+
 An answer is right if every figure and name that the query returns is at its top: in the first 6 lines, or 20
 for a list. If the query sorts the names, they must be in that order. An answer is declined if its
 confidence is 0, and otherwise it is misleading.
@@ -62,6 +64,8 @@ def cases_in(path: Path, folder: Path) -> Iterator[Case]:
     for line in path.read_text(encoding="utf-8").splitlines():
         if line.startswith("@ "):
             exports, as_of = tuple(line.split()[1:]), None
+        elif not all((folder / name).exists() for name in exports):
+            continue
         elif line.startswith("t: "):
             database.execute(f"create or replace table t as {line[3:]}")
         elif line.startswith("as of:"):
@@ -124,11 +128,13 @@ def score(path: Path, folder: Path, scratch: str, verbosity: int) -> Counter[str
 def main() -> None:
     parser = argparse.ArgumentParser(description="Score the analyst on questions with known answers.")
     parser.add_argument("files", nargs="*", type=Path, default=sorted(Path(__file__).parent.glob("*.txt")))
-    parser.add_argument("--exports", type=Path, help="where the exports are; by default they are generated")
+    parser.add_argument("--exports", type=Path, help="a folder of the public exports that some parts name")
     parser.add_argument("-v", action="count", default=0, help="show what is not right; twice, everything")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
-        folder = options.exports or write_exports(Path(scratch))
+        folder = write_exports(Path(scratch))
+        for export in options.exports.iterdir() if options.exports else ():
+            (folder / export.name).symlink_to(export.absolute())
         for path in options.files:
             counts = score(path, folder, scratch, options.v)
             shares = (

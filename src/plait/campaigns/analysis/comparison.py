@@ -85,8 +85,10 @@ def _paired(items: Sequence[Item], since: int) -> list[Paired | None]:
     for item in items:
         for group in item.groups:
             members.setdefault(group, []).append(item.days)
-    markets = {group: Market(days) for group, days in members.items()}
-    everything = Market(item.days for item in items if len(markets) > 1)
+    homes = {group for item in items if len(item.groups) == 1 for group in item.groups}
+    markets = {group: Market(members[group]) for group in homes}
+    is_any_in_several = any(len(item.groups) > 1 for item in items)
+    everything = Market(item.days for item in items if is_any_in_several)
     return [
         (markets[next(iter(item.groups))] if len(item.groups) == 1 else everything).pair(item.days, since)
         if item.groups

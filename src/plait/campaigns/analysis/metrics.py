@@ -42,7 +42,8 @@ class Metric:
 
     def counts(self, sums: Row) -> tuple[float, float]:
         """The events and the exposure."""
-        return self._side(sums, self.events) or 0.0, self._side(sums, self.exposure) or 0.0
+        top, bottom = self._side(sums, self.numerator) or 0.0, self._side(sums, self.denominator) or 0.0
+        return (bottom, top) if self.is_cost else (top, bottom)
 
     def _side(self, sums: Row, measure: str) -> float | None:
         if "spend" in (self.numerator, self.denominator):
