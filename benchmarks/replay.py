@@ -4,9 +4,8 @@
 
 The agent has approval, a call limit and a wrapper. In each turn its scripted model calls two tools at once and
 then replies, and one turn of each thread pauses for approval. Only as many threads are recorded as there
-are turns, and the rest are copies of their rows.
-The replay is timed as the command that a user
-runs, imports included, and must find every thread the same.
+are turns, and the rest are copies of their rows. The replay is timed as the command that a user runs, imports
+included, and must find every thread the same.
 """
 
 import argparse

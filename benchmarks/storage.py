@@ -1,4 +1,4 @@
-"""Prints the table "Size" of docs/persistence.md: each workload at one size and at ten times that.
+"""Prints the table "What stays bounded" of docs/performance.md: each workload at one size and at ten times that.
 
     python -m benchmarks.storage
 
@@ -66,7 +66,8 @@ class Draft(TypedDict):
 
 
 def drafting(size: int) -> StateGraph:
-    builder = StateGraph(Draft).add_node("write", lambda state: {"text": "x" * 4000}).add_edge(START, "write")
+    piece = "x" * (size // 1000)
+    builder = StateGraph(Draft).add_node("write", lambda state: {"text": piece}).add_edge(START, "write")
     return builder.add_conditional_edges("write", lambda state: "write" if len(state["text"]) < size else END)
 
 

@@ -8,7 +8,7 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from benchmarks.runtime import chart, other_libraries, parts
+from benchmarks.runtime import chart, deep_agent, other_libraries, parts
 from benchmarks.runtime import production as p
 from benchmarks.runtime import workloads as w
 from benchmarks.runtime.measure import Cost, compare, importing
@@ -156,6 +156,12 @@ def comparison(rows: list[Row], chart_path: Path | None, *, memory: bool) -> boo
     return met
 
 
+def deep_agent_run() -> None:
+    ours, peer = deep_agent.cpu_of_each_runtime().values()
+    line = ["A deepagents run with files and a sub-agent", number(ours), number(peer), f"{peer / ours:.1f}x"]
+    table(["Workload (CPU ms)", "Plait", "LangGraph", "Faster"], [line])
+
+
 def storage(folder: Path) -> bool:
     short, long = w.chat_bytes(OURS, folder), w.chat_bytes(OURS, folder, 1000)
     with_tools = p.long_thread(OURS, folder)()
@@ -204,6 +210,7 @@ def main() -> int:
         rows = [row for row in every_row if (arguments.only or "") in row.title]
         met = comparison(rows, arguments.chart, memory=arguments.only is None)
         if arguments.only is None:
+            deep_agent_run()
             met &= storage(folder)
             growth(folder)
             if installed("initdb"):
