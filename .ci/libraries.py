@@ -27,14 +27,19 @@ class Suite(NamedTuple):
 
 SUITES = {
     # All that may fail here fail on LangGraph too, for files that the archive lacks or a newer protocol.
-    "ag-ui-langgraph": Suite("tests", 780, ("TestCrossRuntimeParityTable", "TestToolCallResultMessageId")),
-    # The first two fail on LangChain too. The others need ShellToolMiddleware.
-    "langchain-anthropic": Suite("tests/unit_tests/middleware", 85, ("unsupported_model", "test_bash")),
-    "langchain-openai": Suite("tests/unit_tests/middleware", 82),
+    "ag-ui-langgraph": Suite("tests", 810, ("TestCrossRuntimeParityTable", "TestToolCallResultMessageId")),
+    # These need ShellToolMiddleware.
+    "langchain-anthropic": Suite("tests/unit_tests/middleware", 87, ("test_bash",)),
+    # Their mock of the Responses API gives an empty reply, which Plait never takes for the answer.
+    "langchain-openai": Suite(
+        "tests/unit_tests/middleware",
+        72,
+        ("test_prompt_cache_key_at_request_boundary", "test_fallback_checks_the_selected_endpoint"),
+    ),
     "langgraph-supervisor": Suite("tests", 13),
     "langgraph-swarm": Suite("tests", 3),
 }
-SCENARIOS = Suite("tests/libraries", 50)
+SCENARIOS = Suite("tests/libraries", 52)
 
 
 def unpacked(library: str) -> Path:

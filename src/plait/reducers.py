@@ -97,7 +97,7 @@ def merge_messages(history: list[BaseMessage], update: list[BaseMessage]) -> lis
             merged.clear()
         elif message.id in merged:
             removed.add(message.id)
-        else:
+        elif all(other.id != REMOVE_ALL_MESSAGES for other in update):
             raise ValueError(f"Attempting to delete a message with an ID that doesn't exist ({message.id!r})")
     return [message for key, message in merged.items() if key not in removed]
 

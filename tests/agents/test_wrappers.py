@@ -6,7 +6,7 @@ from itertools import product
 from typing import Annotated
 
 import pytest
-from langchain_core.messages import AIMessage, ToolMessage
+from langchain_core.messages import AIMessage, SystemMessage, ToolMessage
 from langchain_core.tools import tool
 
 from plait import Command, create_agent, interrupt
@@ -257,3 +257,22 @@ def test_wrapper_that_forgets_to_return_is_named(run, decorator):
 
     with pytest.raises(InvalidUpdateError, match=r"absent_minded\.wrap_\w+ returned None.*handler's result"):
         run(create_agent(one_lookup(), [stock], middleware=[absent_minded]), say())
+
+
+@pytest.mark.parametrize("content", ["Help.", [{"type": "text", "text": "Help."}]])
+def test_what_a_wrapper_adds_to_the_system_message_in_place_reaches_no_other_run(run, content):
+    seen = []
+
+    @wrap_model_call
+    def personal(request, handler):
+        user = request.runtime.context
+        request.system_message.content += user if isinstance(content, str) else [user]
+        seen.append(request.system_message.text)
+        return handler(request)
+
+    agent = create_agent(
+        ScriptedModel(["a", "b"]), system_prompt=SystemMessage(content), middleware=[personal]
+    )
+    for user in (" Ann", " Bob"):
+        run(agent, {"messages": "Hi"}, context=user)
+    assert seen == ["Help. Ann", "Help. Bob"]

@@ -171,3 +171,8 @@ def test_parallel_nodes_may_each_return_the_whole_history(run):
         return {"messages": [*state["messages"], AIMessage("hi")]}
 
     assert texts(run(fan(MessagesState, a=reply, b=reply).compile(), say())) == ["hello", "hi", "hi"]
+
+
+def test_an_unknown_removal_is_no_error_where_everything_is_removed():
+    update = [RemoveMessage("gone"), RemoveMessage(REMOVE_ALL_MESSAGES), RemoveMessage("old"), "new"]
+    assert [message.text for message in add_messages([HumanMessage("old", id="old")], update)] == ["new"]

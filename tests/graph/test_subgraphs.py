@@ -61,6 +61,27 @@ def test_removal_and_overwrite_reach_the_parent(run):
 
 
 @pytest.mark.parametrize(
+    "rewrite",
+    [
+        lambda note: [RemoveMessage(REMOVE_ALL_MESSAGES), note],
+        lambda note: [RemoveMessage("old"), note],
+        lambda note: Overwrite([note]),
+    ],
+)
+def test_subgraphs_side_by_side_keep_their_removals_to_themselves(run, rewrite):
+    def worker(name):
+        return line(
+            MessagesState,
+            lambda state: {"messages": rewrite(HumanMessage(f"{name} summary"))},
+            lambda state: {"messages": AIMessage(f"{name} reply")},
+        )
+
+    graph = fan(MessagesState, a=worker("a"), b=worker("b")).compile()
+    state = run(graph, {"messages": [HumanMessage("question", id="old")]})
+    assert texts(state) == ["question", "a summary", "a reply", "b summary", "b reply"]
+
+
+@pytest.mark.parametrize(
     ("removed", "expected"),
     [
         ([], ["hello", "task", "done"]),

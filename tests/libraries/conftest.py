@@ -1,7 +1,7 @@
 """Scenarios for libraries that are built on LangGraph. `make libraries` installs those, and runs these on Plait.
 
 They use only the peers' import paths, so without `plait run` they run on the peers. There the supervisor
-loses one of two handoffs that are made at once, and the rest pass.
+loses one of two handoffs that are made at once, no saver is refused, and the rest pass.
 """
 
 import asyncio

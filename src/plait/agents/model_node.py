@@ -8,6 +8,7 @@ call to one that some wrapper took away can be refused, however far in that wrap
 from __future__ import annotations
 
 from collections.abc import Collection, Sequence
+from copy import deepcopy
 from typing import Final, NamedTuple, cast
 
 from langchain_core.exceptions import ModelRefusalError
@@ -98,7 +99,7 @@ class ModelNode:
         request: ModelRequest[object] = ModelRequest(
             model=self.model,
             messages=messages,
-            system_message=self.system_message,
+            system_message=self._own_system_message(),
             tools=self.tools.copy(),
             response_format=self.response_format,
             state=cast("AgentState[object]", state),
@@ -121,6 +122,12 @@ class ModelNode:
             if (notes := self._notes_on(attempt)) != state.get(NOTES, {}):
                 update[NOTES] = notes
         return [Command(update=update), *attempt.commands] if attempt.commands else update
+
+    def _own_system_message(self) -> SystemMessage | None:
+        """A wrapper may add one user's details to it in place, and the next user must not get them."""
+        if self.system_message is None or not self._wrappers:
+            return self.system_message
+        return self.system_message.model_copy(update={"content": deepcopy(self.system_message.content)})
 
     def _notes_on(self, attempt: _ModelAttempt) -> Notes:
         notes = Notes()

@@ -11,6 +11,7 @@ _STARTUP = Path(__file__).parent.parent / "compat" / "startup"
 
 
 def add_to(app: typer.Typer) -> None:
+    """Register the command."""
     # Everything after the script belongs to the script, `--help` included.
     app.command(context_settings={"allow_interspersed_args": False})(run)
 

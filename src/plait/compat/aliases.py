@@ -39,6 +39,8 @@ class LangGraphDeprecatedSinceV10(DeprecationWarning):
 
 
 class ErrorCode(Enum):
+    """The codes that LangGraph's messages end with. Plait's own errors have none."""
+
     GRAPH_RECURSION_LIMIT = "GRAPH_RECURSION_LIMIT"
     INVALID_CHAT_HISTORY = "INVALID_CHAT_HISTORY"
     INVALID_CONCURRENT_GRAPH_UPDATE = "INVALID_CONCURRENT_GRAPH_UPDATE"
@@ -47,13 +49,13 @@ class ErrorCode(Enum):
 
 
 def create_error_message(*, message: str, error_code: ErrorCode) -> str:
+    """The message, followed by its code."""
     return f"{message} ({error_code.value})"
 
 
-# The question and the answer that the Agent Inbox exchanges with `interrupt()`.
-
-
 class HumanInterruptConfig(TypedDict):
+    """Which kinds of answer the person may give."""
+
     allow_ignore: bool
     allow_respond: bool
     allow_edit: bool
@@ -61,16 +63,22 @@ class HumanInterruptConfig(TypedDict):
 
 
 class ActionRequest(TypedDict):
+    """The action that is put to the person, with its arguments."""
+
     action: str
     args: dict[str, Any]
 
 
 class HumanInterrupt(TypedDict):
+    """A question for the Agent Inbox, to pass to `interrupt()`."""
+
     action_request: ActionRequest
     config: HumanInterruptConfig
     description: NotRequired[str | None]
 
 
 class HumanResponse(TypedDict):
+    """The answer that `interrupt()` then returns."""
+
     type: Literal["accept", "ignore", "response", "edit"]
     args: str | ActionRequest | None

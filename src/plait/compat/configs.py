@@ -51,6 +51,7 @@ def _send(task: TaskContext, writes: Iterable[Write]) -> None:
 
 
 def patch_configurable(config: Mapping[str, Any] | None, patch: Mapping[str, object]) -> dict[str, Any]:
+    """A copy of the config, with these entries added to its `configurable`."""
     config = config or {}
     return {**config, CONF: {**config.get(CONF, {}), **patch}}
 
@@ -61,5 +62,6 @@ def ensure_config(*configs: Mapping[str, Any] | None) -> dict[str, Any]:
 
 
 def add_reserved_keys() -> None:
+    """From now on, give each task's config the reserved keys. A second call does nothing."""
     if _reserved_keys not in CONFIG_EXTENSIONS:
         CONFIG_EXTENSIONS.append(_reserved_keys)

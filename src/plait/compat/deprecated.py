@@ -16,6 +16,8 @@ _ON_FAILURE = {"raise": "error", "return_message": "continue"}
 
 
 class ToolRetryMiddleware(middleware.ToolRetryMiddleware[StateT, ContextT, ResponseT], metaclass=Adapter):
+    """Also takes `on_failure="raise"` and `"return_message"`."""
+
     _adapts = middleware.ToolRetryMiddleware
 
     def __init__(self, *, on_failure: Any = "continue", **options: Any) -> None:
@@ -26,6 +28,8 @@ class ToolRetryMiddleware(middleware.ToolRetryMiddleware[StateT, ContextT, Respo
 
 
 class LLMToolEmulator(middleware.LLMToolEmulator[StateT, ContextT, ResponseT], metaclass=Adapter):
+    """Without a `model`, it uses LangChain's default, which is one of Anthropic's."""
+
     _adapts = middleware.LLMToolEmulator
 
     def __init__(self, *, model: Any = None, **options: Any) -> None:
@@ -38,6 +42,8 @@ class LLMToolEmulator(middleware.LLMToolEmulator[StateT, ContextT, ResponseT], m
 
 
 class ToolCallRequest(middleware.ToolCallRequest, metaclass=Adapter):
+    """Warns when an attribute is set."""
+
     _adapts = middleware.ToolCallRequest
 
     def __setattr__(self, name: str, value: object) -> None:

@@ -28,5 +28,6 @@ class _FromFunction(Embeddings):
 
 
 def ensure_embeddings(embed: object) -> Embeddings:
+    """`Embeddings` for an instance of it, a sync or async function of texts, or a `provider:model` string."""
     embedder = Embedder({"embed": embed})
     return embedder.model if isinstance(embedder.model, Embeddings) else _FromFunction(embedder)

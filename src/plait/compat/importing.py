@@ -31,6 +31,8 @@ _KEPT = "These have been used in Plait, so they were left alone. To replace one,
 
 @dataclass(frozen=True, slots=True)
 class Outcome:
+    """What became of one thread."""
+
     thread_id: str
     result: Literal["imported", "unchanged", "kept", "failed"]
     next: list[str] = field(default_factory=list)  # the nodes that were due, if it stopped mid-run

@@ -10,6 +10,8 @@ from plait.compat.paths import PASSED_ALONG, PATHS, SHARED_NAMESPACES
 
 
 class Offer(NamedTuple):
+    """A name of the peers', and the module of Plait's or langchain-core's that has it."""
+
     name: str
     home: str
     attribute: str  # its name there
@@ -35,6 +37,7 @@ def offers(sources: Iterable[str]) -> Iterator[Offer]:
 
 
 def offer_of(module: str, name: str) -> Offer | None:
+    """Where a name in one of the modules of `PATHS` comes from, or None if it is not offered."""
     sources = PATHS[module]
     if "." in module and f"{module}.{name}" not in PATHS:
         sources += PASSED_ALONG

@@ -22,6 +22,8 @@ _LEFT_TO_LANGGRAPH = {*sys.stdlib_module_names, "langgraph", "numpy", "pydantic"
 
 
 class OldCode:
+    """The modules or `.py` files that the user has named. Making one imports them."""
+
     def __init__(self, locations: Sequence[str]) -> None:
         self._modules = [_load(location) for location in locations]
 

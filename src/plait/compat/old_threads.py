@@ -26,6 +26,8 @@ _EMPTY: dict[Any, type] = {abc.Sequence: list, abc.MutableSequence: list, abc.Ma
 
 
 class OldCheckpoint(NamedTuple):
+    """One of LangGraph's checkpoints, with its values read."""
+
     id: str
     created_at: str
     metadata: dict[str, Any]
@@ -69,6 +71,8 @@ class _Serializer:
 
 
 class OldThreads:
+    """The threads in a database of LangGraph's."""
+
     def __init__(self, saver: Any, code: OldCode) -> None:
         self._saver, self._code = saver, code
         self.namespaces: dict[str, list[str]] = {}
@@ -81,6 +85,7 @@ class OldThreads:
                 self.namespaces.setdefault(thread, []).append(namespace)
 
     def latest(self, thread: str) -> dict[str, OldCheckpoint]:
+        """The thread's latest checkpoint in each namespace that is to be copied."""
         try:
             return {namespace: self._latest(thread, namespace) for namespace in self.namespaces[thread]}
         except PlaitError:
@@ -140,6 +145,7 @@ def _completed_joins(channels: dict[str, Any]) -> Iterator[str]:
 
 @contextmanager
 def open_old_threads(location: str, code: OldCode) -> Iterator[OldThreads]:
+    """Open a SQLite file or a PostgreSQL URL for reading."""
     opener = _postgres if is_postgres_url(location) else _sqlite
     with opener(location, _Serializer(code)) as saver:
         yield OldThreads(saver, code)

@@ -40,16 +40,22 @@ Prompt: TypeAlias = str | SystemMessage | Callable[..., Any] | Runnable[Any, Any
 
 
 class AgentState(TypedDict):
+    """The default state of `create_react_agent`."""
+
     messages: Annotated[Sequence[BaseMessage], add_messages]
     remaining_steps: NotRequired[RemainingSteps]
 
 
 class AgentStatePydantic(BaseModel):
+    """The same state as a Pydantic model."""
+
     messages: Annotated[Sequence[BaseMessage], add_messages]
     remaining_steps: RemainingSteps = 25
 
 
 class AgentStateWithStructuredResponse(AgentState):
+    """The default state when there is a `response_format`."""
+
     structured_response: Any
 
 
@@ -121,6 +127,11 @@ def create_react_agent(
     name: str | None = None,
     **compile_options: Any,
 ) -> CompiledStateGraph[Any, Any, Any, Any]:
+    """A graph that calls the model in `agent` and its tools in `tools`, until a reply has no tool calls.
+
+    `model` may be a function of the state and the runtime. A `response_format` costs one more model call,
+    at the end. Further keywords, such as `checkpointer`, go to `compile`.
+    """
     if version not in ("v1", "v2"):
         raise InvalidGraphError(f"Invalid version {version!r}. Use 'v1' or 'v2'.")
     schema = state_schema or (AgentStateWithStructuredResponse if response_format else AgentState)

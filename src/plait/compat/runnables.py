@@ -40,6 +40,8 @@ class RunnableCallable(Runnable[Any, Any]):
         self._wanted = {each: list(injected_parameters(each)) for each in (func, afunc) if each}
 
     def invoke(self, input: object, config: RunnableConfig | None = None, **kwargs: object) -> Any:
+        """Call `func`. With `recurse`, a runnable that it returns is invoked on the same input."""
+
         def call(value: object, config: RunnableConfig) -> object:
             return run_blocking(self._call(value, config, kwargs))
 
@@ -48,6 +50,8 @@ class RunnableCallable(Runnable[Any, Any]):
         return call(input, ensure_config(config))
 
     async def ainvoke(self, input: object, config: RunnableConfig | None = None, **kwargs: object) -> Any:
+        """The same with `afunc`."""
+
         async def call(value: object, config: RunnableConfig) -> object:
             return await on_loop(self._call(value, config, kwargs))
 

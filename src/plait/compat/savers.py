@@ -7,6 +7,7 @@ savers: they store another format, and could not keep a thread to one writer.
 from __future__ import annotations
 
 from collections.abc import Mapping
+from types import GenericAlias
 from typing import Any, Final, Generic, NoReturn, Protocol, TypeAlias, TypeVar, runtime_checkable
 
 from plait import checkpoint
@@ -26,9 +27,13 @@ _FORMAT = "plait"
 
 @runtime_checkable
 class SerializerProtocol(Protocol):
-    def dumps_typed(self, obj: Any) -> tuple[str, bytes]: ...
+    """Turns values into bytes and back."""
 
-    def loads_typed(self, data: tuple[str, bytes]) -> Any: ...
+    def dumps_typed(self, obj: Any) -> tuple[str, bytes]:
+        """The name of a format, and the value in it."""
+
+    def loads_typed(self, data: tuple[str, bytes]) -> Any:
+        """The value that `dumps_typed` was given."""
 
 
 class JsonPlusSerializer:
@@ -38,9 +43,11 @@ class JsonPlusSerializer:
         pass
 
     def dumps_typed(self, obj: object) -> tuple[str, bytes]:
+        """Raises `SerializationError` for a value that a thread could not hold."""
         return _FORMAT, encode(pack(obj))
 
     def loads_typed(self, data: tuple[str, bytes]) -> Any:
+        """Raises `SerializationError` for any format but Plait's."""
         if data[0] != _FORMAT:
             raise SerializationError(
                 f"These bytes are in LangGraph's {data[0]!r} format, which Plait does not read. "
@@ -73,6 +80,7 @@ class BaseCheckpointSaver(Generic[V], metaclass=Adapter):
 
 
 def get_checkpoint_id(config: Mapping[str, Any]) -> str | None:
+    """The id of the checkpoint that a config names, if it names one."""
     checkpoint_id: str | None = config["configurable"].get("checkpoint_id")
     return checkpoint_id
 
@@ -85,8 +93,10 @@ copy_checkpoint = create_checkpoint = empty_checkpoint = uuid6 = _write_protocol
 get_checkpoint_metadata = get_serializable_checkpoint_metadata = _write_protocol
 
 
-class ChannelProtocol(Protocol):
-    """Savers name it in annotations."""
+class ChannelProtocol:
+    """Savers name it in annotations, with or without parameters."""
+
+    __class_getitem__ = classmethod(GenericAlias)
 
 
 class _DeltaSnapshot:

@@ -30,6 +30,7 @@ def tokenize_path(path: str) -> list[str]:
 
 
 def get_text_at_path(obj: object, path: str | list[str]) -> list[str]:
+    """The texts that a store would embed for this path of an index's `fields`."""
     return texts_at(obj, [path if isinstance(path, str) else ".".join(path)])
 
 

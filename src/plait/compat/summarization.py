@@ -33,6 +33,8 @@ _OLD_KEYWORDS = {"max_tokens_before_summary": ("trigger", "tokens"), "messages_t
 class SummarizationMiddleware(
     middleware.SummarizationMiddleware[StateT, ContextT, ResponseT], metaclass=Adapter
 ):
+    """Also takes `max_tokens_before_summary` and `messages_to_keep`, with a warning."""
+
     _adapts = middleware.SummarizationMiddleware
     _never_called = (
         "_find_safe_cutoff",
@@ -56,15 +58,19 @@ class SummarizationMiddleware(
             warnings.warn(message, PlaitWarning, stacklevel=2)
 
     def is_due(self, messages: list[AnyMessage], tokens: int | None = None) -> bool:
+        """What `_should_summarize` says."""
         return self._should_summarize(messages, self.token_counter(messages) if tokens is None else tokens)
 
     def cutoff(self, messages: list[AnyMessage]) -> int:
+        """What `_determine_cutoff_index` says."""
         return self._determine_cutoff_index(messages)
 
     def trimmed(self, messages: list[AnyMessage]) -> list[AnyMessage]:
+        """What `_trim_messages_for_summary` leaves."""
         return self._trim_messages_for_summary(messages)
 
     async def summarize(self, messages: list[AnyMessage]) -> str:
+        """If a subclass has only one of `_create_summary` and its async form, that one serves both modes."""
         driver = current_driver()
         written = overridden(self, SummarizationMiddleware, ["_create_summary", "_acreate_summary"])
         if written == ["_acreate_summary"] or (driver.is_async and written != ["_create_summary"]):
@@ -72,6 +78,7 @@ class SummarizationMiddleware(
         return await driver.call(self._create_summary, messages)
 
     def summary_messages(self, summary: str) -> list[AnyMessage]:
+        """What `_build_new_messages` makes."""
         return self._build_new_messages(summary)
 
     def _should_summarize(self, messages: list[AnyMessage], total_tokens: int) -> bool:

@@ -66,6 +66,7 @@ class ToolNode(agents.ToolNode, metaclass=Adapter):
         }
 
     def wrap_in(self, layers: Sequence[Layer]) -> None:
+        """Puts a subclass's `_run_one` outermost, and refuses one whose overrides would never be called."""
         if ignored := overridden(self, ToolNode, self._never_called):  # it may well be an access check
             raise NotOfferedError(
                 f"{type(self).__name__} overrides {ignored[0]}, which Plait never calls. Pass "
@@ -103,9 +104,11 @@ class ToolNode(agents.ToolNode, metaclass=Adapter):
         return await super().ainvoke(input, config)
 
     def invoke(self, input: object, config: RunnableConfig | None = None, **kwargs: object) -> Any:
+        """Answer the tool calls, through `_func`."""
         return self._forms().invoke(input, config)
 
     async def ainvoke(self, input: object, config: RunnableConfig | None = None, **kwargs: object) -> Any:
+        """Answer the tool calls, through `_afunc`."""
         return await self._forms().ainvoke(input, config)
 
     def _forms(self) -> RunnableCallable:
@@ -116,6 +119,7 @@ class ToolNode(agents.ToolNode, metaclass=Adapter):
         return RunnableCallable(blocking, awaiting, trace=False)
 
     def as_plait_call(self) -> Action | None:
+        """The direct way to run it, unless a subclass has a way of its own."""
         if overridden(self, ToolNode, ["invoke", "ainvoke", "_func", "_afunc"]):
             return None
         return Action.of(self._run)

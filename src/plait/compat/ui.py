@@ -20,6 +20,8 @@ __all__ = [
 
 
 class UIMessage(TypedDict):
+    """Asks for the component `name` to be drawn with `props`."""
+
     type: Literal["ui"]
     id: str
     name: str
@@ -28,6 +30,8 @@ class UIMessage(TypedDict):
 
 
 class RemoveUIMessage(TypedDict):
+    """Asks for the component with this id to be taken away."""
+
     type: Literal["remove-ui"]
     id: str
 
@@ -71,6 +75,7 @@ def push_ui_message(
 
 
 def delete_ui_message(id: str, *, state_key: str = "ui") -> RemoveUIMessage:
+    """Send a removal, in the way that `push_ui_message` sends a component."""
     return _send(RemoveUIMessage(type="remove-ui", id=id), state_key)
 
 

@@ -22,6 +22,7 @@ from plait.engine.sends import SubgraphSend, with_additions
 from plait.errors import InvalidUpdateError
 from plait.graph.config import read_config
 from plait.graph.requests import execute_watched
+from plait.reducers import is_message
 from plait.types import Overwrite, Send
 
 
@@ -40,6 +41,31 @@ def _rule_for(inner: FieldSpec, outer: FieldSpec) -> _Rule:
     if inner.reducer is None:
         return _Rule.LAST_WRITE
     return _Rule.EACH_WRITE if inner.reducer == outer.reducer else _Rule.TRANSLATED
+
+
+def _rewrites_history(writes: Sequence[object], final: object) -> bool:
+    """Whether these writes removed or replaced messages, as a summary does.
+
+    Beside other tasks that must stay the subgraph's own affair. In the parent it would erase the replies
+    that they add in the same step, or fail on a message that one of them has removed already.
+    """
+    for write in writes:
+        if type(write) is Overwrite:
+            if isinstance(final, list) and final and all(is_message(item) and item.id for item in final):
+                return True
+        elif any(is_message(item) and item.type == "remove" for item in _listed(write)):
+            return isinstance(final, list) and all(map(is_message, final))
+    return False
+
+
+def _new_messages(given: object, final: object) -> list[object]:
+    """Those that the subgraph has added or changed."""
+    before = {item.id: item for item in _listed(given) if is_message(item)}
+    return [item for item in _listed(final) if is_message(item) and before.get(item.id) != item]
+
+
+def _listed(value: object) -> list[object]:
+    return value if isinstance(value, list) else [value]
 
 
 class SubgraphNode:
@@ -90,7 +116,11 @@ class SubgraphNode:
         for name, final in finals:
             own = [item for field, item in written if field == name]
             if name in additions and self.rules[name] is not _Rule.FINAL_VALUE:
-                handed = [*additions[name], *self._own_work(name, given.get(name), own, final)]
+                if len(task.position.frontier) > 1 and _rewrites_history(own, final):
+                    own = [_new_messages(given.get(name), final)]
+                else:
+                    own = self._own_work(name, given.get(name), own, final)
+                handed = [*additions[name], *own]
             elif run.keeps_state and name not in given and self.rules[name] is _Rule.EACH_WRITE:
                 handed = own  # the final value holds the work of earlier calls too
             elif own or (name in given and self.rules[name] is not _Rule.FINAL_VALUE):

@@ -21,12 +21,15 @@ _RULES = (names.problems, storage.problems, behaviour.problems)
 
 
 class Report(NamedTuple):
+    """What was found, and how much was read to find it."""
+
     findings: list[Finding]
     files: int
     packages: list[str]  # the installed ones that were read
 
 
 def check(path: Path) -> Report:
+    """Read a project's folder or one file, and the installed packages that it reaches."""
     if not path.exists():
         raise PlaitError(f"{path} does not exist. Give the folder of a project, or one of its files.")
     environment, files = Environment(path), list(project_files(path))

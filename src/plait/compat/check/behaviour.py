@@ -13,6 +13,7 @@ _STATE_BASES = ("AgentState", "MessagesState")
 
 
 def problems(source: Source, environment: Environment) -> Iterator[Problem]:
+    """The places in one file where Plait does something else than the peers."""
     if not source.uses_peers:
         return
     yield from _state_classes(source)

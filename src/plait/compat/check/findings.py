@@ -10,6 +10,8 @@ Kind: TypeAlias = Literal["lacks", "differs", "unread"]
 
 
 class Problem(NamedTuple):
+    """What a rule reports about one line."""
+
     line: int
     kind: Kind
     what: str
@@ -17,6 +19,8 @@ class Problem(NamedTuple):
 
 
 class Finding(NamedTuple):
+    """A problem, and the file that it is in."""
+
     file: Path
     cell: int  # in a notebook, counting from 1; otherwise 0
     line: int

@@ -31,6 +31,7 @@ _CATCH_A_FAILED_IMPORT = {"ImportError", "ModuleNotFoundError", "Exception", "Ba
 
 
 def problems(source: Source, environment: Environment) -> Iterator[Problem]:
+    """The places in one file that ask for something that is not offered."""
     yield from _missing_names(source, environment)
     for node in source.nodes:
         if isinstance(node, ast.Call):

@@ -98,12 +98,15 @@ def _imported_names(tree: ast.Module, imports: dict[str, str]) -> Iterator[tuple
 
 
 class Unreadable(NamedTuple):
+    """A file or a cell that could not be read or parsed."""
+
     cell: int
     line: int
     reason: str
 
 
 def is_peers(path: str) -> bool:
+    """Whether a dotted path leads into LangGraph or LangChain."""
     return path.partition(".")[0] in ("langchain", "langgraph")
 
 
@@ -123,6 +126,7 @@ def _is_the_projects(folder: Path) -> bool:
 
 
 def imported_packages(tree: ast.Module) -> Iterator[str]:
+    """The top-level name of each absolute import."""
     for node in ast.walk(tree):
         if isinstance(node, ast.Import):
             yield from (alias.name.partition(".")[0] for alias in node.names)
@@ -131,6 +135,7 @@ def imported_packages(tree: ast.Module) -> Iterator[str]:
 
 
 def read(file: Path) -> Iterator[Source | Unreadable]:
+    """One item for a file, or one for each code cell of a notebook. A bad file raises nothing."""
     try:
         if file.stat().st_size > MAX_BYTES:
             raise ValueError(f"it is larger than {MAX_BYTES // 2**20} MiB")

@@ -44,6 +44,7 @@ _WRITE_HELPERS = ("copy_checkpoint", "create_checkpoint", "empty_checkpoint", "u
 
 
 def problems(source: Source, environment: Environment) -> Iterator[Problem]:
+    """The places in one file that go past a checkpointer's public methods."""
     yield from _raw_sql(source)
     for node in source.nodes:
         if isinstance(node, ast.ClassDef):

@@ -61,11 +61,13 @@ class RemoteGraph(Runnable[Any, Any]):
         return client
 
     def copy(self, update: Mapping[str, object] | None = None) -> Self:
+        """The same graph with some attributes changed. It shares the clients."""
         twin = copy(self)
         vars(twin).update(update or {})
         return twin
 
     def with_config(self, config: Config | None = None, **values: object) -> Self:
+        """A copy whose calls start from this config."""
         merged = merge_configs(self.config, config, values)
         return self.copy({"config": {key: value for key, value in merged.items() if value}})
 
@@ -89,6 +91,7 @@ class RemoteGraph(Runnable[Any, Any]):
         return run, self._required(client).runs.stream(assistant_id=self.assistant_id, **options)
 
     def stream(self, input: object, config: Config | None = None, **options: Any) -> Iterator[Any]:
+        """Run it on the server, and yield what `stream_mode` asks for. A failure is a `RemoteException`."""
         run, events = self._start("sync_client", input, config, **options)
         for event in events:
             yield from run.parts(event)
@@ -97,6 +100,7 @@ class RemoteGraph(Runnable[Any, Any]):
     async def astream(
         self, input: object, config: Config | None = None, **options: Any
     ) -> AsyncIterator[Any]:
+        """The async form of `stream`."""
         run, events = self._start("client", input, config, **options)
         async for event in events:
             for part in run.parts(event):
@@ -104,12 +108,14 @@ class RemoteGraph(Runnable[Any, Any]):
         run.finish()
 
     def invoke(self, input: object, config: Config | None = None, **options: Any) -> Any:
+        """Run it on the server to the end or to a pause, and return its last state."""
         last = None
         for part in self.stream(input, config, **options | _RESULT_ONLY):
             last = part
         return _result(last, options)
 
     async def ainvoke(self, input: object, config: Config | None = None, **options: Any) -> Any:
+        """The async form of `invoke`."""
         last = None
         async for part in self.astream(input, config, **options | _RESULT_ONLY):
             last = part
@@ -122,21 +128,25 @@ class RemoteGraph(Runnable[Any, Any]):
         return {"thread_id": thread_id, "checkpoint": checkpoint_json(merged)}
 
     def get_state(self, config: Config, **options: Any) -> StateSnapshot:
+        """The thread's latest checkpoint, or the one that the config names."""
         return as_snapshot(
             self._required("sync_client").threads.get_state(**self._address(config), **options)
         )
 
     async def aget_state(self, config: Config, **options: Any) -> StateSnapshot:
+        """The async form of `get_state`."""
         return as_snapshot(
             await self._required("client").threads.get_state(**self._address(config), **options)
         )
 
     def get_state_history(self, config: Config, **options: Any) -> Iterator[StateSnapshot]:
+        """The thread's checkpoints, newest first. Takes `filter`, `before` and `limit`."""
         history = _History(self._address(config), **options)
         while history.wanted:
             yield from history.take(self._required("sync_client").threads.get_history(**history.query))
 
     async def aget_state_history(self, config: Config, **options: Any) -> AsyncIterator[StateSnapshot]:
+        """The async form of `get_state_history`."""
         history = _History(self._address(config), **options)
         while history.wanted:
             for snapshot in history.take(await self._required("client").threads.get_history(**history.query)):
@@ -145,6 +155,7 @@ class RemoteGraph(Runnable[Any, Any]):
     def update_state(
         self, config: Config, values: object, as_node: str | None = None, **options: Any
     ) -> RunnableConfig:
+        """Add a checkpoint as if `as_node` had returned `values`, and return its config."""
         update = self._required("sync_client").threads.update_state
         return as_config(
             update(values=values, as_node=as_node, **self._address(config), **options)["checkpoint"]
@@ -153,14 +164,17 @@ class RemoteGraph(Runnable[Any, Any]):
     async def aupdate_state(
         self, config: Config, values: object, as_node: str | None = None, **options: Any
     ) -> RunnableConfig:
+        """The async form of `update_state`."""
         update = self._required("client").threads.update_state
         reply = await update(values=values, as_node=as_node, **self._address(config), **options)
         return as_config(reply["checkpoint"])
 
     def get_graph(self, config: Config | None = None, **options: Any) -> Drawing:
+        """The server's graph, for drawing. Takes `xray`."""
         return as_drawing(self._required("sync_client").assistants.get_graph(self.assistant_id, **options))
 
     async def aget_graph(self, config: Config | None = None, **options: Any) -> Drawing:
+        """The async form of `get_graph`."""
         return as_drawing(await self._required("client").assistants.get_graph(self.assistant_id, **options))
 
 

@@ -26,6 +26,8 @@ class RemoteException(PlaitError):
 
 
 class RemoteRun:
+    """Send its `request`, pass each of the server's events to `parts`, and then call `finish`."""
+
     def __init__(
         self, config: Json, stream_mode: str | Sequence[str] | None, subgraphs: bool, version: str
     ) -> None:

@@ -35,6 +35,7 @@ def _plain(value: object) -> object:
 
 
 def config_json(config: Json) -> dict[str, object]:
+    """The part of a config that is sent: what JSON can carry, without the caller's own ids."""
     sent: dict[str, object] = {"tags": [tag for tag in config.get("tags", ()) if isinstance(tag, str)]}
     for section in ("configurable", "metadata"):
         sent[section] = _plain(
@@ -58,6 +59,7 @@ def checkpoint_json(config: Json | None) -> dict[str, object] | None:
 
 
 def command_json(command: Command[str]) -> dict[str, object]:
+    """A command as a run's request has it."""
     goto = [
         {"node": target.node, "input": target.arg} if isinstance(target, Send) else target
         for target in as_list(command.goto)
@@ -67,10 +69,12 @@ def command_json(command: Command[str]) -> dict[str, object]:
 
 
 def as_config(checkpoint: Json) -> RunnableConfig:
+    """The config that leads to one of the server's checkpoints."""
     return {"configurable": {key: checkpoint[key] for key in _ADDRESS if checkpoint.get(key) is not None}}
 
 
 def as_interrupts(items: list[Json] | None) -> tuple[Interrupt, ...]:
+    """The questions in a task or a stream part."""
     return tuple(Interrupt(item["value"], item["id"], item.get("response_schema")) for item in items or ())
 
 
@@ -87,6 +91,7 @@ def _as_task(task: Json) -> TaskSnapshot:
 
 
 def as_snapshot(state: Json) -> StateSnapshot:
+    """A thread's state. Its values stay JSON."""
     tasks = tuple(map(_as_task, state["tasks"]))
     parent = state.get("parent_checkpoint")
     return StateSnapshot(
@@ -102,6 +107,7 @@ def as_snapshot(state: Json) -> StateSnapshot:
 
 
 def as_drawing(graph: Json) -> Drawing:
+    """An assistant's graph."""
     drawing = Drawing()
     for node in graph["nodes"]:
         node_id, data = str(node["id"]), node.get("data")
