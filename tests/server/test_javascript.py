@@ -9,6 +9,8 @@ import pytest
 from tests.server.harness import HERE
 from tests.services import TOOLS, installed, unavailable
 
+pytestmark = pytest.mark.xdist_group("club")
+
 
 @pytest.mark.parametrize("deployment", ["club", "club_fleet"])
 @pytest.mark.timeout(300)

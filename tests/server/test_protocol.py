@@ -14,12 +14,13 @@ ALL_STEPS = ["first", "second", "third"]
 
 
 def test_assistants(client):
-    found = client.assistants.search(metadata={"created_by": "system"}, limit=100)
+    defaults = {"metadata": {"created_by": "system"}}  # other tests add assistants to this server
+    found = client.assistants.search(**defaults, limit=100)
     assert [each["graph_id"] for each in found] == NAMES
     assert client.assistants.get(found[1]["assistant_id"]) == client.assistants.get("steps") == found[1]
-    assert client.assistants.search(graph_id="steps", select=["name"]) == [{"name": "steps"}]
+    assert client.assistants.search(**defaults, graph_id="steps", select=["name"]) == [{"name": "steps"}]
     assert client.assistants.search(limit=2, response_format="object")["next"] == "2"
-    assert client.assistants.count(name="FAIL") == 1
+    assert client.assistants.count(**defaults, name="FAIL") == 1
     with pytest.raises(NotFoundError, match="Did you mean 'steps'"):
         client.assistants.get("stepz")
 

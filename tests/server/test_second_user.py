@@ -10,6 +10,8 @@ from plait.server import create_app
 from tests.server.harness import CLUB, KEYS, Process, as_user
 from tests.server.served import steps
 
+pytestmark = pytest.mark.xdist_group("club")
+
 SECRET = "only-for-ann"
 THREAD, ASSISTANT, CRON = "/threads/{thread_id}", "/assistants/{assistant_id}", "/runs/crons/{cron_id}"
 RUN, INSPECTED = f"{THREAD}/runs/{{run_id}}", f"/inspector{THREAD}"
