@@ -22,7 +22,7 @@ from plait.runs.journal import RunJournal
 
 _GRACE: Final = 0.025  # seconds
 _SHORTEST_PAUSE: Final = 0.005
-_LONGEST_PAUSE: Final = 0.04
+_LONGEST_PAUSE: Final = 0.1
 _RUNS_AT_A_TIME: Final = 200
 
 

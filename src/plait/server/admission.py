@@ -130,7 +130,7 @@ async def _thread_for(
         raise HTTPException(
             422, "on_completion='delete' is for runs without a thread. Delete the thread yourself."
         )
-    if row := await call.off_loop(thread_table.find, call.database, thread_id):
+    if row := await call.services.threads.find(thread_id):
         if not grant.allows(row.owner, from_text(row.metadata)):
             raise thread_table.missing(thread_id)
         if grant.is_unlimited and row.owner != call.owner:
@@ -202,12 +202,13 @@ async def prepare_run(
     due_at = timestamp(body.after_seconds) if body.after_seconds else None
     run = run._replace(assistant_id=assistant.assistant_id, due_at=due_at, webhook=body.webhook or None)
 
-    def prepare(transaction: Transaction) -> None:
+    def prepare(transaction: Transaction) -> int:
         if not is_stored:
             thread_table.insert(thread, transaction)
-        note_graph(thread, graph_id, assistant.assistant_id, for_factory, transaction)
+        place = note_graph(thread, graph_id, assistant.assistant_id, for_factory, transaction)
         if run.webhook:
             webhooks.expect(run, call.caller, transaction)
+        return place
 
     return Submission(run, spec, prepare)
 

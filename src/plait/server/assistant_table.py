@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from itertools import starmap
 from typing import Any, NamedTuple
 from uuid import NAMESPACE_URL, uuid5
 
@@ -10,7 +11,7 @@ import msgspec
 
 from plait.databases import Database, Schema, Transaction
 from plait.server.bodies import Json
-from plait.server.tables import narrowing, timestamp, to_text
+from plait.server.tables import narrowing, placeholders, timestamp, to_text
 
 SCHEMA = Schema(
     "assistants",
@@ -61,9 +62,11 @@ def _owned(owner: str, created_at: str, updated_at: str, body: str) -> Owned:
     return Owned(owner, assistant)
 
 
-def find(database: Database, assistant_id: str) -> Owned | None:
-    rows = database.query(f"{_IN_USE} where assistant_id = ?", (assistant_id,))
-    return _owned(*rows[0]) if rows else None
+def find_many(database: Database, assistant_ids: Sequence[str]) -> dict[str, Owned]:
+    rows = database.query(
+        f"{_IN_USE} where assistant_id in ({placeholders(len(assistant_ids))})", assistant_ids
+    )
+    return {each.assistant.assistant_id: each for each in starmap(_owned, rows)}
 
 
 def candidates(database: Database, owner: str | None, metadata: Mapping[str, Any]) -> list[Owned]:

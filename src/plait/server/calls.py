@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import AsyncIterator, MutableMapping
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, Literal, TypeAlias
 
 from starlette.exceptions import HTTPException
@@ -19,6 +19,7 @@ from plait.server import assistant_table, thread_table
 from plait.server.assistant_table import Assistant, default_id
 from plait.server.callers import Caller, User
 from plait.server.dispatcher import Dispatcher
+from plait.server.finder import Finder
 from plait.server.grants import Grant
 from plait.server.graphs import Graph
 from plait.server.privacy import Screen
@@ -40,6 +41,15 @@ class Services:
     webhook_policy: WebhookPolicy
     started_at: str = field(default_factory=timestamp)
     followers: Counter[str] = field(default_factory=Counter)  # by owner
+
+    @cached_property
+    def threads(self) -> Finder[ThreadRow]:
+        """Whoever they belong to. Routes get theirs from `Call.thread`."""
+        return Finder(partial(thread_table.find_many, self.dispatcher.database))
+
+    @cached_property
+    def assistants(self) -> Finder[assistant_table.Owned]:
+        return Finder(partial(assistant_table.find_many, self.dispatcher.database))
 
     @cached_property
     def thread_feeds(self) -> ThreadFeeds:
@@ -78,7 +88,7 @@ class Call:
         return await self.granted_thread(thread_id, grant)
 
     async def granted_thread(self, thread_id: str, grant: Grant) -> ThreadRow:
-        row = await self.off_loop(thread_table.find, self.database, thread_id)
+        row = await self.services.threads.find(thread_id)
         if row is None or not grant.allows(row.owner, from_text(row.metadata)):
             raise thread_table.missing(thread_id)
         return row
@@ -118,7 +128,7 @@ class Call:
             return self.default_assistant(graph_id)
         assistant_id = name if graph_id is None else default_id(graph_id)
         grant = grant or await self.authorize("assistants", "read", {"assistant_id": assistant_id})
-        stored = await self.off_loop(assistant_table.find, self.database, assistant_id)
+        stored = await self.services.assistants.find(assistant_id)
         if stored and grant.allows(stored.owner, stored.assistant.metadata):
             return stored.assistant
         if graph_id is not None:

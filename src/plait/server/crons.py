@@ -90,9 +90,10 @@ async def _fire(services: Services, cron: CronRow, moved: CronRow) -> None:
     async with asyncio.timeout(_PREPARING_SECONDS):
         submission = await prepare_firing(Call(services, caller), cron)
 
-    def prepare(transaction: Transaction) -> None:
-        submission.prepare(transaction)
+    def prepare(transaction: Transaction) -> int:
+        place = submission.prepare(transaction)
         if not cron_table.replace(cron, moved, transaction):
             raise _HasMovedOn
+        return place
 
     await services.dispatcher.enqueue([submission._replace(prepare=prepare)])

@@ -104,8 +104,8 @@ class Dispatcher:
                 queueing.check_room(owner, count, self.limits.runs, transaction)
             cancelled = []
             for run, request, given, prepare in stored:
-                prepare(transaction)
-                cancelled += queueing.admit(run, request, given, transaction)
+                placed = run._replace(place=prepare(transaction))
+                cancelled += queueing.admit(placed, request, given, transaction)
             return cancelled, [self._claim(thread_id, transaction) for thread_id in reserved]
 
         self._busy |= reserved

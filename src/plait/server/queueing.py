@@ -19,7 +19,7 @@ from plait.server.executor import RunSpec
 class Submission(NamedTuple):
     run: RunRow
     spec: RunSpec
-    prepare: Callable[[Transaction], None]  # stores, locks and updates the thread
+    prepare: Callable[[Transaction], int]  # stores, locks and updates the thread, and gives the run's place
 
 
 def check_room(owner: str, wanted: int, limit: int, transaction: Transaction) -> None:
@@ -43,11 +43,7 @@ def admit(run: RunRow, request: bytes, given: bytes, transaction: Transaction) -
         )
     action: CancelAction = "rollback" if run.strategy == "rollback" else "interrupt"
     cancelled = [cancel(each, f"Run {run.run_id} interrupted it.", action, transaction) for each in ahead]
-    sql = (
-        "update plait_server_threads set last_place = last_place + 1 where thread_id = ? returning last_place"
-    )
-    [(place,)] = transaction.execute(sql, (run.thread_id,)).fetchall()
-    run_table.insert(run._replace(place=place), request, given, transaction)
+    run_table.insert(run, request, given, transaction)
     return [each for each in cancelled if each]
 
 

@@ -41,10 +41,9 @@ def check_not_busy(row: ThreadRow) -> None:
         )
 
 
-def find(database: Database, thread_id: str) -> ThreadRow | None:
-    """Whoever it belongs to. Routes get theirs from `Call.thread`."""
-    rows = database.query(f"{_SELECT} where thread_id = ? and {_VISIBLE}", (thread_id,))
-    return ThreadRow(*rows[0]) if rows else None
+def find_many(database: Database, thread_ids: Sequence[str]) -> dict[str, ThreadRow]:
+    sql = f"{_SELECT} where thread_id in ({placeholders(len(thread_ids))}) and {_VISIBLE}"
+    return {row[0]: ThreadRow(*row) for row in database.query(sql, thread_ids)}
 
 
 def find_for_run(database: Database, thread_id: str) -> ThreadRow | None:
@@ -110,6 +109,19 @@ def update(thread_id: str, transaction: Transaction, **columns: str | float | No
     assignments = ", ".join(f"{name} = ?" for name in columns)
     transaction.execute(
         f"update plait_server_threads set {assignments} where thread_id = ?", (*columns.values(), thread_id)
+    )
+
+
+def take_place(seen: ThreadRow, transaction: Transaction, **columns: str) -> int | None:
+    """Lock and update the thread, and return the next place in its queue. None if it is no longer as `seen`."""
+    columns["updated_at"] = timestamp()
+    sql = f"""
+        update plait_server_threads set {", ".join(f"{name} = ?" for name in columns)}, last_place = last_place + 1
+        where thread_id = ? and owner = ? and graph_ids = ? and metadata = ? and coalesce(expires_at, '') = ?
+        returning last_place"""
+    unchanged = (seen.thread_id, seen.owner, seen.graph_ids, seen.metadata, seen.expires_at or "")
+    return next(
+        (place for (place,) in transaction.execute(sql, (*columns.values(), *unchanged)).fetchall()), None
     )
 
 

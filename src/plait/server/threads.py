@@ -77,20 +77,27 @@ def note_graph(
     assistant_id: str,
     configurable: Mapping[str, Any] | None,
     transaction: Transaction,
-) -> None:
-    """Lock the thread and make `graph_id` its graph, unless another has come since it was `checked`."""
-    row = thread_table.lock(checked, transaction)
-    others = [name for name in from_text(row.graph_ids) if name != graph_id]
-    if not set(others) <= set(from_text(checked.graph_ids)):
-        raise HTTPException(409, "Another graph has just begun to use this thread. Try again.")
-    metadata = from_text(row.metadata) | {"graph_id": graph_id, "assistant_id": assistant_id}
-    thread_table.update(
-        row.thread_id,
-        transaction,
-        graph_ids=to_text([*others, graph_id]),
-        metadata=to_text(metadata),
-        configurable=to_text(configurable or {}),
-    )
+) -> int:
+    """Lock the thread and make `graph_id` its graph, unless another has come since it was `checked`.
+
+    Returns the next place in its queue.
+    """
+    row = checked
+    while True:  # twice at most, since the second time the row is locked
+        others = [name for name in from_text(row.graph_ids) if name != graph_id]
+        if not set(others) <= set(from_text(checked.graph_ids)):
+            raise HTTPException(409, "Another graph has just begun to use this thread. Try again.")
+        metadata = from_text(row.metadata) | {"graph_id": graph_id, "assistant_id": assistant_id}
+        place = thread_table.take_place(
+            row,
+            transaction,
+            graph_ids=to_text([*others, graph_id]),
+            metadata=to_text(metadata),
+            configurable=to_text(configurable or {}),
+        )
+        if place is not None:
+            return place
+        row = thread_table.lock(checked, transaction)
 
 
 async def read_state(call: Call, row: ThreadRow, at: Checkpoint, *, subgraphs: bool = False) -> ThreadState:

@@ -11,7 +11,7 @@ from starlette.exceptions import HTTPException
 
 from plait.errors import PlaitError, StorageError
 from plait.runs import run_table
-from plait.server import bodies, thread_table
+from plait.server import bodies
 from plait.server.admission import admit
 from plait.server.bodies import Body, Checkpoint, Json, Limit, Name
 from plait.server.calls import Call
@@ -76,7 +76,7 @@ async def _start(call: Call, thread_id: str, options: Json) -> _Done:
 async def _run_start(call: Call, thread_id: str, params: Json) -> _Done:
     """On a paused thread, what is not an input of the graph is the answer to its question."""
     value = params.get("input")
-    found = await call.off_loop(thread_table.find, call.database, thread_id)
+    found = await call.services.threads.find(thread_id)
     if value is not None and found and found.status == "interrupted":
         thread = await call.thread(thread_id)
         async with call.graph_of(thread) as (graph, keys):

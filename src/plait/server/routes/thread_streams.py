@@ -13,7 +13,7 @@ from starlette.responses import Response
 
 from plait.errors import PlaitError
 from plait.runs.rows import RunRow
-from plait.server import bodies, thread_table
+from plait.server import bodies
 from plait.server.bodies import Checkpoint
 from plait.server.calls import Call
 from plait.server.encoding import to_json
@@ -39,7 +39,7 @@ async def _thread_stream(
     async with aclosing(call.services.thread_feeds.runs(thread_id, place)) as runs:
         async for run in runs:
             if run is None:
-                now = await call.off_loop(thread_table.find, call.database, thread_id)
+                now = await call.services.threads.find(thread_id)
                 if seen and (now is None or now.created_at != seen.created_at):
                     return
                 yield HEARTBEAT
@@ -102,7 +102,7 @@ async def events(call: Call, thread_id: str, body: Subscription) -> Response:
     check_room(call)
     grant, thread = await call.authorize("threads", "read", {"thread_id": thread_id}), None
     # A client may listen before its first command has created the thread.
-    if await call.off_loop(thread_table.find, call.database, thread_id):
+    if await call.services.threads.find(thread_id):
         thread = await call.granted_thread(thread_id, grant)
     if body.since is None:
         place = await call.services.thread_feeds.latest_place(thread_id, of_finished_too=True)

@@ -55,7 +55,7 @@ async def _reply(call: Call, row: ThreadRow, *, with_state: bool = True) -> Thre
 
 
 async def _afresh(call: Call, row: ThreadRow) -> ThreadRow:
-    found = await call.off_loop(thread_table.find, call.database, row.thread_id)
+    found = await call.services.threads.find(row.thread_id)
     return found if found and found.owner == row.owner else row
 
 
@@ -67,7 +67,7 @@ async def create(call: Call, body: bodies.ThreadCreate) -> Thread:
     )
     if not await store_thread(call, row, chosen=body.thread_id is not None):
         grant = await call.authorize("threads", "read", {"thread_id": row.thread_id})
-        found = await call.off_loop(thread_table.find, call.database, row.thread_id)
+        found = await call.services.threads.find(row.thread_id)
         if found is None or not grant.allows(found.owner, from_text(found.metadata)):
             raise HTTPException(
                 409, f"The id {row.thread_id!r} cannot be used. Choose another, such as a new UUID."
@@ -139,7 +139,7 @@ async def prune(call: Call, body: bodies.ThreadPrune) -> dict[str, int]:
     rows = []
     for thread_id in dict.fromkeys(body.thread_ids):
         grant = await call.authorize("threads", "delete", {"thread_id": thread_id})
-        row = await call.off_loop(thread_table.find, call.database, thread_id)
+        row = await call.services.threads.find(thread_id)
         if row and grant.allows(row.owner, from_text(row.metadata)):
             rows.append(row)
     if body.strategy == "delete":
