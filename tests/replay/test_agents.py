@@ -339,6 +339,33 @@ def test_a_wrapper_that_adds_writes_gets_what_the_tool_returned(saver, replayed)
     assert_says(replayed(agent(tools=tools, state_schema=Counted)), "differs", "calls", "- 2")
 
 
+def test_a_wrapper_that_asks_after_the_tool_has_asked_gets_its_own_answer(saver, replayed):
+    def confirm() -> str:
+        """Ask the customer."""
+        return interrupt("Which size?")
+
+    @m.wrap_tool_call
+    def sign_off(request, handler):
+        result = handler(request)
+        return result.model_copy(update={"content": f"{result.text}, signed by {interrupt('Who signs?')}"})
+
+    graph = agent([tool_call("confirm"), "Ordered."], sign_off, tools=[confirm], checkpointer=saver)
+    say(graph, "A tent")
+    graph.invoke(Command(resume="large"), T)
+    assert graph.invoke(Command(resume="sales"), T)["messages"][2].text == "large, signed by sales"
+    assert_same(replayed(agent((), sign_off, tools=[confirm])))
+
+
+def test_input_that_two_middleware_have_cleaned_is_the_same(saver, replayed):
+    cleaners = m.PIIMiddleware("email"), m.PIIMiddleware("ip")
+    graph = agent(["Noted."], *cleaners, checkpointer=saver)
+    say(graph, "I am shop@example.com at 10.0.0.1")
+    assert_same(replayed(agent((), *cleaners)))
+    # A fingerprint of the half-cleaned text would let someone guess the address.
+    noted = [step.values.get("pii_input_fingerprints") for step in graph.get_state_history(T)]
+    assert all(each == noted[0] for each in noted if each)
+
+
 def test_a_wrapper_that_hands_off_gets_what_the_tool_returned(saver, replayed):
     @m.wrap_tool_call
     def escalate(request, handler):

@@ -28,6 +28,9 @@ class Wrapped(TypedDict, total=False):
     rewritten_by: list[str]  # all the wrappers, if one of them changed it in any other way
     call: int  # the fingerprint of the call that the tool got, if a wrapper changed that
     asked: int  # how many of the task's questions came from wrappers, before the tool started
+    own_questions: (
+        int  # how many the tool itself asked, which shifts the ids of those that wrappers ask later
+    )
     effects: list[str]  # the fields that the tool's own commands wrote, if the wrappers wrote others
 
 
@@ -77,7 +80,16 @@ def _effects_of(result: object) -> list[str]:
 class Originals:
     """Watches one trip through the wrappers."""
 
-    __slots__ = ("_call", "_effects", "_layers", "_note", "_seen", "_task", "was_reached")
+    __slots__ = (
+        "_call",
+        "_effects",
+        "_layers",
+        "_note",
+        "_questions_before",
+        "_seen",
+        "_task",
+        "was_reached",
+    )
 
     def __init__(self, task: TaskContext, layers: Sequence[str], call: ToolCall | None = None) -> None:
         self._task, self._layers = task, layers
@@ -85,12 +97,14 @@ class Originals:
         self._seen: list[Original | None] = []
         self._effects: list[str] | None = None
         self._note = Wrapped()
+        self._questions_before = 0
         self.was_reached = False
         task.originals = self
 
     def reached(self, call: ToolCall | None = None) -> None:
         """The model or the tool is about to be called."""
         self.was_reached = True
+        self._questions_before = self._task.questions
         if call and self._call:
             if (given := call_fingerprint(call)) != self._call[1]:
                 self._note["call"] = given
@@ -102,6 +116,8 @@ class Originals:
         self._seen.append(_original_of(result))
         if self._call:
             self._effects = _effects_of(result)
+            if asked := self._task.questions - self._questions_before:
+                self._note["own_questions"] = asked
 
     def end(self, result: object) -> None:
         """`result` is what came out of the outermost wrapper."""

@@ -5,7 +5,7 @@ From the bottom up:
     patches, records    what is stored: a checkpoint is a record of patches to the one before it
     references          what is stored: a copy of part of the state is a reference to it
     storage, turns      what a back end provides: rows of bytes, and one writer at a time
-    log, replay, states reading: from records back to states
+    log, states         reading: from records back to states, with `rebuilding` for long runs of patches
     shadow, imprints    writing: from live values to patches; `watches` is the imprint of messages
     unsynced            writing again what a crashed server has lost
     journal             writing: from rows to transactions

@@ -21,6 +21,7 @@ from functools import partial
 from itertools import pairwise
 from typing import NamedTuple
 
+from plait.checkpoint.rebuilding import rebuild
 from plait.checkpoint.records import (
     Finished,
     PackedTarget,
@@ -33,7 +34,6 @@ from plait.checkpoint.records import (
     with_trees,
 )
 from plait.checkpoint.references import expand
-from plait.checkpoint.replay import replay
 from plait.checkpoint.states import State
 from plait.checkpoint.storage import Storage
 from plait.codec import Tree
@@ -208,7 +208,7 @@ class Log:
 
     def _patched(self, before: State, chain: list[tuple[str, Record]]) -> State:
         try:
-            trees = replay(before.trees, [record.patches for _, record in reversed(chain)])
+            trees = rebuild(before.trees, [record.patches for _, record in reversed(chain)])
         except _MISFIT as error:
             namespace, record = chain[0]
             reason = f"a patch that leads to it does not fit ({error!r})"

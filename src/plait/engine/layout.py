@@ -143,7 +143,8 @@ class Layout:
     def screened(self, writes: Sequence[Write], values: Values) -> list[Write]:
         """For the prepared writes of an input, a command or an edit."""
         passed = list(writes)
-        for screen in self.screens:
+        # The earlier ones then see the result too, so what they note of it holds nothing that a later one removed.
+        for screen in *self.screens, *self.screens[:-1]:
             passed = screen(passed, values)
         return passed
 

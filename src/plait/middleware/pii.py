@@ -114,12 +114,13 @@ class PIIMiddleware(AgentMiddleware[_ScreenedState, ContextT, ResponseT]):
     def _screen_input(self, writes: list[Write], values: Values) -> list[Write]:
         """Clean what a caller writes, before any checkpoint or stream has it. Blocked input changes nothing."""
         known = cast(_Fingerprints, {**values, **dict(writes)}.get(_FINGERPRINTS) or {})
-        passed = dict.fromkeys(known.get(self.name, ()))
+        passed = dict.fromkeys(cast(_Fingerprints, values.get(_FINGERPRINTS) or {}).get(self.name, ()))
+        is_known = {*passed, *known.get(self.name, ())}
         screened: list[Write] = []
         for name, value in writes:
             messages = value.value if isinstance(value, Overwrite) else value
             if name == "messages" and isinstance(messages, list):
-                messages = [self._passed(message, passed, passed, self._clean) for message in messages]
+                messages = [self._passed(message, is_known, passed, self._clean) for message in messages]
                 value = Overwrite(messages) if isinstance(value, Overwrite) else messages
             if name != _FINGERPRINTS:
                 screened.append((name, value))

@@ -133,6 +133,8 @@ class StandIns:
             raise Differs(f"The tool {call['name']!r} runs without the pause that a wrapper made before it.")
         if self._recorded.writes is None:
             raise Unfinished
+        if current:
+            current.questions += note.get("own_questions", 0)
         self._check_call(call, note)
         self._session.miss(self._recorded.left_out)
         effects = note.get("effects")

@@ -30,7 +30,7 @@ from plait.checkpoint.references import expand_patch
 from plait.codec import Tree
 
 
-def replay(state: dict[str, Tree], steps: Sequence[Mapping[str, Patch]]) -> dict[str, Tree]:
+def rebuild(state: dict[str, Tree], steps: Sequence[Mapping[str, Patch]]) -> dict[str, Tree]:
     """The fields after the patches of each step. A misfit raises LookupError, TypeError or ValueError."""
     fields = _PatchedDict(state)
     for patches, borrows in zip(steps, _borrows_that_matter(steps), strict=True):

@@ -7,8 +7,8 @@ import msgspec
 import pytest
 
 from plait.checkpoint.patches import Patch, diff_keys
+from plait.checkpoint.rebuilding import rebuild
 from plait.checkpoint.references import expand, shorten, shorten_patch
-from plait.checkpoint.replay import replay
 from plait.codec import decode, encode
 
 
@@ -76,7 +76,7 @@ def test_any_stretch_of_any_history():
             borrowed += sum(type(patch).__name__ == "Borrow" for patch in patches.values())
         untouched = encode([history, steps])
         for start, stop in [(0, 39), *(sorted(chance.sample(range(40), 2)) for _ in range(6))]:
-            found = replay(history[start], steps[start:stop])
+            found = rebuild(history[start], steps[start:stop])
             assert encode(sorted(found.items())) == encode(sorted(history[stop].items())), (seed, start, stop)
         assert encode([history, steps]) == untouched
     assert borrowed > 30
