@@ -362,3 +362,21 @@ def test_pruning_deletes_answers_too(saver):
     graph.invoke(Command(resume="hunter2"), T)
     saver.prune(["t"])
     assert not any(b"hunter2" in row.body for row in saver.read_records("t", "", 99, 99))
+
+
+@dataclass
+class Form:
+    age: int = 18
+    name: str = "nobody"
+
+
+class FormModel(BaseModel):
+    age: int = 18
+    name: str = "nobody"
+
+
+@pytest.mark.parametrize("state", [Form, FormModel])
+def test_an_input_may_give_a_field_that_has_a_default(saver, replayed, state):
+    graph = chain(state, saver, birthday=lambda form: {"age": form.age + 1})
+    assert graph.invoke({"age": 30}, T) == {"age": 31, "name": "nobody"}
+    assert_same(replayed(graph))

@@ -29,8 +29,8 @@ async def before_input(
         updates.append(Done(task.node, writes_of(session, layout, task)))
         position = applied(apply(run.plan, position, updates[-1:], ends_step=False))
     kept = {name: value for name, value in position.values.items() if name not in layout.per_run}
-    position = await take_input(run, position._replace(values=layout.with_defaults(kept, supplied)), None)
-    return position._replace(updates=updates)
+    position = await take_input(run, position, None)
+    return position._replace(values=layout.with_defaults(kept, supplied), updates=updates)
 
 
 async def after_edit(
