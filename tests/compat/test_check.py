@@ -65,6 +65,9 @@ def node(state, runtime, config, graph: Pregel):
         return config["__pregel_scratchpad"], config["__pregel_runtime"]  # lacks __pregel_scratchpad
     graph.builder.nodes["a"].runnable  # lacks runnable
     graph.builder.edges.discard(("a", "b"))  # lacks edges
+    graph.builder.branches["a"].values()  # lacks branches
+    first_interrupt.interrupt_id, request.interrupt_id  # lacks interrupt_id
+    saver.cursor(), connection.cursor()  # lacks cursor
     runtime.store._data  # lacks _data
     graph.checkpointer.put(config)  # lacks put
 

@@ -58,6 +58,14 @@ def _in_attribute(node: ast.Attribute) -> Iterator[Problem]:
         case ast.Attribute(ast.Attribute(attr="edges" | "waiting_edges"), "add" | "discard"):
             advice = "Use add_edge, or `del builder.edges[start, end]`."
             yield Problem(node.lineno, "lacks", "A builder's edges are the keys of a dict.", advice)
+        case ast.Attribute(ast.Subscript(ast.Attribute(attr="branches")), "items" | "keys" | "values"):
+            advice = "Read the conditional edges from `get_graph().edges`."
+            yield Problem(node.lineno, "lacks", "A builder keeps each node's branches in a list.", advice)
+        case ast.Attribute(ast.Name(owner), "interrupt_id") if owner.endswith("interrupt"):
+            yield Problem(node.lineno, "lacks", "An Interrupt has no `interrupt_id`.", "Read its `id`.")
+        case ast.Attribute(ast.Name(owner), "cursor" | "serde") if owner.endswith(("saver", "checkpointer")):
+            advice = "Use its get_tuple, list, thread_ids or delete_thread."
+            yield Problem(node.lineno, "lacks", f"A checkpointer has no `{node.attr}`.", advice)
         case ast.Attribute(ast.Name(owner) | ast.Attribute(attr=owner), "_data") if owner.endswith("store"):
             yield Problem(node.lineno, "lacks", "A store has no `_data`.", "Use search and list_namespaces.")
 
