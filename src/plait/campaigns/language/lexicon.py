@@ -10,6 +10,7 @@ from typing import NamedTuple
 from plait.campaigns.catalogue.words import is_slip_of, plain_words, words_of
 
 _INNERMOST_CHOICE = re.compile(r"\(([^()\[\]]*)\)|\[([^()\[\]]*)\]")
+_PLAIN_WORDS = re.compile(r"[a-z0-9 ]*")
 _LONGEST_PHRASE = 7
 _SHORTEST_MENDED = 5
 _OFTEN_MISTYPED = (
@@ -72,7 +73,13 @@ def _verb_forms(verb: str) -> list[str]:
 def _listed(key: str, text: str) -> Iterator[tuple[str, ...]]:
     for listed in re.split(r"[,\n]", text):
         forms = _verb_forms(listed.strip()) if key == "verbs" else expand(listed.replace("COMMA", ","))
-        yield from filter(None, (tuple(word.text for word in words_of(form)) for form in forms))
+        yield from filter(None, map(_words_in, forms))
+
+
+def _words_in(form: str) -> tuple[str, ...]:
+    if _PLAIN_WORDS.fullmatch(form):  # Nearly all of the 30,000 forms are, and each new process reads them.
+        return tuple(form.split())
+    return tuple(word.text for word in words_of(form))
 
 
 @cache
