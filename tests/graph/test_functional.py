@@ -155,6 +155,26 @@ def test_updates_name_tasks_and_arrive_while_the_entrypoint_runs(run):
     assert run.stream(workflow, 2, each=lambda part: heard.set()) == [{"double": 4}, {"workflow": True}]
 
 
+@pytest.mark.parametrize("pauses", [False, True])
+def test_async_tasks_that_nobody_awaits_are_seen_out(run, pauses):
+    finished = []
+
+    @task
+    async def slow(n):
+        await asyncio.sleep(0.02)
+        finished.append(n)
+
+    @entrypoint(checkpointer=InMemorySaver())
+    async def workflow(n):
+        slow(n)
+        return interrupt("Go on?") if pauses else "done"
+
+    result = run(workflow, 1, THREAD)
+    if pauses:
+        result = run(workflow, Command(resume="done"), THREAD)
+    assert (result, finished) == ("done", [1])
+
+
 def test_task_in_a_graph_node(run):
     work = counted(lambda n: n)
     graph = saved(Pair, lambda state: {"x": task(work)(1).result(), "y": interrupt("y?")})

@@ -366,6 +366,18 @@ def test_input_that_two_middleware_have_cleaned_is_the_same(saver, replayed):
     assert all(each == noted[0] for each in noted if each)
 
 
+def test_what_a_wrapper_made_of_a_failed_attempt_is_no_difference(saver, replayed):
+    @m.wrap_model_call
+    def apologise(request, handler):
+        try:
+            return handler(request)
+        except ConnectionError:
+            return AIMessage(f"Sorry for the wait. {handler(request).result[0].text}")
+
+    say(agent([ConnectionError(), "Four."], apologise, checkpointer=saver), "Rope?")
+    assert_says(replayed(agent((), apologise)), "incomplete", "made this call 2 times")
+
+
 def test_a_wrapper_that_hands_off_gets_what_the_tool_returned(saver, replayed):
     @m.wrap_tool_call
     def escalate(request, handler):

@@ -380,3 +380,20 @@ def test_an_input_may_give_a_field_that_has_a_default(saver, replayed, state):
     graph = chain(state, saver, birthday=lambda form: {"age": form.age + 1})
     assert graph.invoke({"age": 30}, T) == {"age": 31, "name": "nobody"}
     assert_same(replayed(graph))
+
+
+def test_a_task_that_was_cancelled_is_no_difference(saver, replayed):
+    @task
+    async def quote(seconds):
+        await asyncio.sleep(seconds)
+        return seconds
+
+    @entrypoint(checkpointer=saver)
+    async def first_quote(_):
+        quick, slow = quote(0), quote(60)
+        result = await quick
+        slow.cancel()
+        return result
+
+    assert first_quote.invoke("go", T) == 0
+    assert_says(replayed(first_quote), "incomplete", "does not hold the result of the task 'quote'")

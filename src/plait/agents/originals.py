@@ -28,9 +28,8 @@ class Wrapped(TypedDict, total=False):
     rewritten_by: list[str]  # all the wrappers, if one of them changed it in any other way
     call: int  # the fingerprint of the call that the tool got, if a wrapper changed that
     asked: int  # how many of the task's questions came from wrappers, before the tool started
-    own_questions: (
-        int  # how many the tool itself asked, which shifts the ids of those that wrappers ask later
-    )
+    own_questions: int  # how many the tool itself asked, which shifts the ids of later ones
+    tries: int  # how often the model or the tool was called, if more than once
     effects: list[str]  # the fields that the tool's own commands wrote, if the wrappers wrote others
 
 
@@ -103,6 +102,8 @@ class Originals:
 
     def reached(self, call: ToolCall | None = None) -> None:
         """The model or the tool is about to be called."""
+        if self.was_reached:
+            self._note["tries"] = self._note.get("tries", 1) + 1
         self.was_reached = True
         self._questions_before = self._task.questions
         if call and self._call:

@@ -29,6 +29,7 @@ SAW: Final = "saw"  # it had finished before a command came, and saw only this m
 OVERRULED: Final = "overruled"  # all its writes, some of which gave way to another task's `Overwrite`
 CALLED: Final = "called "  # and a subtask's path: the name, fingerprint and result of a `@task` call
 RAISED: Final = "raised "  # the same for one that failed, with its error
+CANCELLED: Final = "cancelled"  # it cancelled a `@task` call, of which nothing else is known
 WRAPPED: Final = "wrapped "  # and a call's id: see `plait.agents.originals`
 
 QUESTION_ID: Final = re.compile("[0-9a-f]{32}")
@@ -76,7 +77,7 @@ def note_failure(caller: Noting, path: str, called: Sequence[object], error: Exc
 
 def _lasts(key: str) -> bool:
     return (
-        key in (CARRIED, SAW)
+        key in (CANCELLED, CARRIED, SAW)
         or key.startswith((CALLED, RAISED, WRAPPED))
         or QUESTION_ID.fullmatch(key) is not None
     )

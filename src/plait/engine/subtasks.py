@@ -10,9 +10,10 @@ from contextlib import suppress
 from inspect import isawaitable
 
 from plait.drivers import current_driver
+from plait.drivers.base import Started
 from plait.engine.context import CURRENT, TaskContext
 from plait.engine.events import TaskEnded, TaskKept, TaskStarted
-from plait.engine.evidence import CALLED, fingerprint, note_failure
+from plait.engine.evidence import CALLED, CANCELLED, fingerprint, note_failure
 from plait.engine.ids import digest
 from plait.engine.outcomes import Done, Failed, Outcome, Paused, Stopped, ToParent
 from plait.engine.plan import Node
@@ -94,20 +95,32 @@ def _outcome_of(stop: BaseException) -> Outcome:
 
 async def finish_subtasks(task: TaskContext, stop: BaseException | None) -> None:
     """Wait for subtasks that nobody waited for. If the task is pausing, add their questions to its own."""
+    if task.run.cursor and any(map(_is_cancelled, task.futures)):
+        task.note(CANCELLED, True)
     for future in task.futures:
-        if isinstance(stop, Exception):
-            future.cancel()  # a thread that is already at work carries on, and its result is kept
-        if future.cancelled() or (hasattr(future, "cancelling") and future.cancelling()):
-            continue
         try:
             with suppress(Exception):  # the caller has had its chance to look at the error
-                if isawaitable(future):
-                    await future
-                else:
-                    await current_driver().call(future.result)
+                ending = _see_out(future, cancel=isinstance(stop, Exception))
+                # An async function's futures belong to its event loop, even in a blocking run.
+                await (current_driver().wait(ending) if isawaitable(future) else ending)
         except GraphInterrupt as pause:
             if stop is None:
                 raise
             if isinstance(stop, GraphInterrupt):
                 by_id = {question.id: question for question in stop.interrupts + pause.interrupts}
                 stop.interrupts = tuple(by_id.values())
+
+
+def _is_cancelled(future: Started[object]) -> bool:
+    return future.cancelled() or (hasattr(future, "cancelling") and bool(future.cancelling()))
+
+
+async def _see_out(future: Started[object], *, cancel: bool) -> None:
+    if cancel:
+        future.cancel()  # a thread that is already at work carries on, and its result is kept
+    if _is_cancelled(future):
+        return
+    if isawaitable(future):
+        await future
+    else:
+        await current_driver().call(future.result)

@@ -96,6 +96,10 @@ class StandIns:
     def _as_original(self, message: M, key: str, hook: str) -> M:
         """The message as it was before the wrappers had it, as far as that can be known."""
         note = self._wrapped(key)
+        if tries := note.get("tries"):
+            self._session.doubt_step(
+                f"Wrappers made this call {tries} times, and the thread holds one outcome."
+            )
         if key in self._texts:
             message.content = self._texts[key]
         elif (part := note.get("part")) and isinstance(message.content, str):

@@ -8,7 +8,7 @@ from typing import cast
 from plait.codec import Tree, unpack
 from plait.engine import stored
 from plait.engine.context import TaskContext
-from plait.engine.evidence import CALLED, RAISED, fingerprint
+from plait.engine.evidence import CALLED, CANCELLED, RAISED, fingerprint
 from plait.engine.outcomes import NOTHING
 from plait.engine.plan import Action
 from plait.replay.likeness import Mismatch
@@ -67,7 +67,7 @@ class TaskResults:
                 return Differs("Another task is called.", [Mismatch("task", other, name)])
         if self._recorded.writes is None:
             return Unfinished()
-        if self._session.has_notes and self._names:
+        if self._session.has_notes and self._names and CANCELLED not in self._recorded.notes:
             return Differs("One more task is called.", [Mismatch("task", NOTHING, name)])
         return Lacking(
             f"The thread does not hold the result of the task {name!r}. Name it as live to run it."
