@@ -8,7 +8,7 @@ from copy import copy
 from typing import Annotated, Any
 
 from plait.compat.adapters import Adapter
-from plait.engine.fields import NOTHING
+from plait.engine.outcomes import NOTHING
 from plait.errors import InvalidUpdateError
 from plait.graph import markers
 from plait.graph.annotations import read_field

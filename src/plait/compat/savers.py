@@ -7,7 +7,6 @@ savers: they store another format, and could not keep a thread to one writer.
 from __future__ import annotations
 
 from collections.abc import Mapping
-from types import GenericAlias
 from typing import Any, Final, Generic, NoReturn, Protocol, TypeAlias, TypeVar, runtime_checkable
 
 from plait import checkpoint
@@ -96,7 +95,8 @@ get_checkpoint_metadata = get_serializable_checkpoint_metadata = _write_protocol
 class ChannelProtocol:
     """Savers name it in annotations, with or without parameters."""
 
-    __class_getitem__ = classmethod(GenericAlias)
+    def __class_getitem__(cls, parameters: object) -> type:
+        return cls
 
 
 class _DeltaSnapshot:
