@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import logging
-from collections.abc import AsyncGenerator, Awaitable, Callable, Mapping
+from collections.abc import AsyncGenerator, Awaitable, Callable, Iterable, Mapping
 from contextlib import aclosing
 from typing import Final
 
@@ -12,6 +12,7 @@ from starlette.exceptions import HTTPException
 from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
+from plait.runs.rows import Event
 from plait.server.calls import Call
 
 EVENT_STREAM: Final = "text/event-stream"
@@ -29,6 +30,12 @@ def check_room(call: Call) -> None:
 def sse_frame(name: str, data: bytes, event_id: int | str | None = None) -> bytes:
     tail = b"" if event_id is None else f"id: {event_id}\n".encode()
     return b"event: %b\ndata: %b\n%b\n" % (name.encode(), data, tail)
+
+
+def sse_frames(events: Iterable[Event], first_id: int = 0) -> bytes:
+    """The events' ids count from `first_id`."""
+    frame = b"event: %b\ndata: %b\nid: %d\n\n"
+    return b"".join([frame % (name.encode(), data, first_id + place) for place, name, data in events])
 
 
 class CutShort(Exception):

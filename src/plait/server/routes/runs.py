@@ -18,7 +18,15 @@ from plait.server.admission import admit
 from plait.server.bodies import Checkpoint, RunCreate
 from plait.server.calls import Action, Call
 from plait.server.encoding import to_json
-from plait.server.following import EVENT_STREAM, HEARTBEAT, CutShort, Following, check_room, sse_frame
+from plait.server.following import (
+    EVENT_STREAM,
+    HEARTBEAT,
+    CutShort,
+    Following,
+    check_room,
+    sse_frame,
+    sse_frames,
+)
 from plait.server.replies import Run, run_reply
 from plait.server.routing import Routes, json_response
 from plait.server.selection import selected
@@ -97,8 +105,9 @@ async def _events(
                     yield sse_frame("gap", to_json({"reason": "expired"}))
                 yield sse_frame("error" if item.error else "end", (item.error or "null").encode(), _LAST_ID)
                 return
-            wanted = [e for e in item if not modes or e.name == "metadata" or mode_of(e.name) in modes]
-            yield b"".join(sse_frame(e.name, e.data, e.id) for e in wanted) or HEARTBEAT
+            if modes:
+                item = [event for event in item if event.name == "metadata" or mode_of(event.name) in modes]
+            yield sse_frames(item) or HEARTBEAT
 
 
 async def output_of(call: Call, run: RunRow) -> Any:

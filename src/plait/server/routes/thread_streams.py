@@ -17,7 +17,7 @@ from plait.server import bodies
 from plait.server.bodies import Checkpoint
 from plait.server.calls import Call
 from plait.server.encoding import to_json
-from plait.server.following import EVENT_STREAM, HEARTBEAT, Following, check_room, sse_frame
+from plait.server.following import EVENT_STREAM, HEARTBEAT, Following, check_room, sse_frame, sse_frames
 from plait.server.protocol import wire
 from plait.server.protocol.wire import ENDING, RUN, Subscription, Told
 from plait.server.replies import ThreadState
@@ -125,7 +125,7 @@ async def _mode_frames(
     ) as items:
         async for item in items:
             if not isinstance(item, RunRow):
-                yield b"".join(sse_frame(e.name, e.data, base + e.id) for e in item) or HEARTBEAT
+                yield sse_frames(item, base) or HEARTBEAT
                 continue
             if item.error and tells_bounds and after < ENDING:
                 yield sse_frame("error", item.error.encode(), base + ENDING)
