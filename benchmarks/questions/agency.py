@@ -211,4 +211,30 @@ def dealer() -> Iterator[Row]:
         }
 
 
-EXPORTS = (travel, insurer, fashion, software, grocer, charity, dealer)
+def meal_kits() -> Iterator[Row]:
+    """Reddit, 2026-02-02 to 2026-04-14."""
+    for day, campaign, community, ad in product(
+        days(date(2026, 2, 2), 72),
+        ["Acquisition US", "Acquisition UK", "Winback US"],
+        ["cooking", "fitness", "frugal", "parenting"],
+        ["Meme v1", "Meme v2", "Testimonial", "Discount 40off"],
+    ):
+        if ad == "Meme v2" and day < date(2026, 3, 9):
+            continue
+        shown, clicks, spend, signups = funnel((campaign, community, ad), day, 2500, 0.008, 0.1)
+        yield {
+            "Date": day,
+            "Campaign Name": campaign,
+            "Community": community,
+            "Ad Name": ad,
+            "Amount Spent (USD)": spend,
+            "Impressions": shown,
+            "Clicks": clicks,
+            "Upvotes": shown // (90 + 7 * len(ad)),
+            "Sign Ups": signups * 2 + clicks // 15,
+            "Purchases": signups,
+            "Purchase value": signups * (25 + len(community)),
+        }
+
+
+EXPORTS = (travel, insurer, fashion, software, grocer, charity, dealer, meal_kits)

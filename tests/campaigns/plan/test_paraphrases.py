@@ -7,6 +7,7 @@ import pytest
 
 from plait.campaigns.language.paraphrases import paraphrases
 from plait.campaigns.language.parser import parse
+from tests.campaigns.tables import flight
 
 
 def test_no_paraphrase_loses_what_fills_its_slots():
@@ -78,6 +79,8 @@ def test_no_paraphrase_loses_what_fills_its_slots():
         ("List the ads by CTR", "rank ads by CTR"),
         ("Run Summer until July 5 instead", "what if Summer ran until July 5"),
         ("If we add a week to Summer", "extend Summer by 7 days"),
+        ("Are Sundays better than Mondays for ROAS?", "ROAS on Sundays vs Mondays"),
+        ("What's the purchase rate per impression?", "purchases per impression"),
         ("Spend in MX", "spend in Mexico"),
         ("Morning! My boss keeps chasing me. What did we spend?", "spend"),
         ("I have a call on Monday: CPA please", "CPA"),
@@ -110,6 +113,7 @@ def test_a_remark_with_an_unknown_word_is_left_out_aloud(ask):
         ("CPA during the sale", "during the sale"),
         ("Which ad has the best hold rate?", "rate"),
         ("Which ad got the most?", "most"),
+        ("What's the Summer rate?", "rate"),
         ("What's the cost per like?", "per like"),
         ("What time of day converts best?", "hour"),
         ("Spend on Summer in its first week", "its first week"),
@@ -187,3 +191,12 @@ def test_sorting_the_last_list_keeps_all_of_it(ask):
 
 def test_how_much_something_moved_needs_a_metric(ask):
     assert "Name a metric" in ask("How much has Summer grown?")["final_response"]
+
+
+def test_dropping_an_item_from_the_last_list_leaves_it_out(ask):
+    assert "excluding campaign Summer" in ask("CPA by campaign", "drop the Summer")["answer"]["reading"]
+
+
+def test_a_word_for_conversions_can_be_part_of_a_name(analyst_of):
+    rows = flight("Acquisition US", 5, 100, Purchases=3) + flight("Winback", 5, 100, Purchases=10)
+    assert "Conversions 15." in analyst_of(rows).ask("purchases for acquisition")["final_response"]

@@ -147,4 +147,5 @@ def mended(word: str) -> str | None:
     """The word of the trade that `word` is one slip away from."""
     if len(word) < _SHORTEST_MENDED or not word.isalpha():
         return None
-    return next((known for known in _trade_words() if is_slip_of(word, known)), None)
+    # A singular is a word of its own, and no slip: "brand" is not "brands", which are clients.
+    return next((known for known in _trade_words() if is_slip_of(word, known) and known != f"{word}s"), None)

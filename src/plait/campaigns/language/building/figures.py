@@ -20,6 +20,8 @@ def figures_for(asked: Asked) -> list[Step]:
         not any(when.weekdays for when in draft.periods)
         or len({when.weekdays for when in draft.periods}) == 1
     )
+    if not are_dated and len(draft.periods) > 1:
+        draft.move = None  # Neither Sundays nor Mondays are the earlier, so they are set side by side.
     if draft.move and _has_no_earlier_period(asked):
         draft.by, draft.move = draft.by or ["date"], None
     is_a_change = len(draft.periods) == 2 and draft.compares and are_dated and not draft.against_usual

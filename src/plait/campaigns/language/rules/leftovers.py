@@ -53,7 +53,8 @@ def read_leftovers(reading: Reading, is_a_verdict: bool) -> None:
         if word and not any(token.end <= each.start < token.end + word.end() for each in sentence.original):
             reading.refuse("The data has no column for {}.", replace(token, end=token.end + word.end()))
     for token in list(sentence.tokens):
-        is_covered = is_a_verdict and token.tag in _WITHIN_A_VERDICT
+        is_an_unknown_rate = token.tag == "RATIO" and not reading.had("TOPIC", "BUDGET", "WHY", "WOULD")
+        is_covered = is_a_verdict and token.tag in _WITHIN_A_VERDICT and not is_an_unknown_rate
         if not (token.tag in _JOINING or is_covered or _is_spent(reading, token)):
             reading.refuse(_KINDS.get(token.tag, _OTHERWISE + _older_import(reading.catalogue)), token)
 

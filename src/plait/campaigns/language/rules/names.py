@@ -141,6 +141,15 @@ def _fits_as_a_name(reading: Reading, position: int) -> dict[str, Fit]:
         # "Spend on Leads" is about the campaign of that name, where "Spend and Leads" is two metrics.
         is_the_subject = is_marked and sentence.has("TOPIC | BUDGET") and not whole.keys().isdisjoint(LEVELS)
         is_of_it = is_marked and is_led_in and sentence.has("METRIC .* METRIC | TOPIC")
+        # In "purchases for acquisition" one count cannot be for another, so the word is part of a name.
+        is_for_it = (
+            sentence.text[: token.start].lower().endswith((" for ", " on ", " in ")) and not token.plural
+        )
+        is_counted = token.value == "conversions" and any(
+            t.tag == "METRIC" for t in sentence.tokens[:position]
+        )
+        if is_for_it and is_counted:
+            return {column: fit for column, fit in token.fits.items() if column in LEVELS}
         return whole if is_the_subject or is_of_it else {}
     return whole if is_marked or (is_led_in and token.tag in ("LOOSE", "FILLER", "TOPIC")) else {}
 
