@@ -200,6 +200,24 @@ def test_an_empty_reply_is_not_the_answer(server, kind, ending, ask):
         ask(agent)
 
 
+@every_model
+def test_asking_again_does_not_repeat_a_call_that_has_succeeded(server, kind, pay, ask):
+    paying = [Reply("", [call("pay", amount=1000)]) for _ in range(2)]
+    server.script = [paying[0], Reply(), paying[1], "It is paid."]
+    said = ask(create_agent(server.model(kind), [pay]))["messages"]
+    assert [message.type for message in said] == ["human", "ai", "tool", "ai"] and said[
+        -1
+    ].text == "It is paid."
+
+
+@every_model
+def test_a_result_that_a_trim_has_left_alone_is_still_sent(server, kind, pay, ask):
+    trim = wrap_model_call(lambda request, handler: handler(request.override(messages=request.messages[-1:])))
+    server.script = [Reply("", [call("pay", amount=1000)]), "It is paid."]
+    result = ask(create_agent(server.model(kind), [pay], middleware=[trim]))
+    assert answer(result) == "It is paid." and "Result of the tool pay" in json.dumps(server.requests[-1])
+
+
 @pytest.mark.parametrize("kind", ["claude", "newest claude"])
 @pytest.mark.parametrize("make", [create_agent, create_react_agent])
 def test_a_paused_turn_is_sent_back_as_it_is(server, kind, make, ask):

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Final
 
 from langchain_core.exceptions import ModelError, ModelRefusalError
-from langchain_core.messages import AIMessage, HumanMessage
+from langchain_core.messages import AIMessage, AnyMessage, HumanMessage, ToolMessage
 
 from plait.agents.models.binding import Bindings
 from plait.agents.models.configurable import resolved
@@ -18,7 +19,9 @@ from plait.drivers import current_driver
 from plait.errors import PlaitError
 
 MAX_EMPTY_REPLIES: Final = 3
-_WAS_EMPTY: Final = "Your last reply was empty or malformed. Please reply again."
+_WAS_EMPTY: Final = (
+    "Your last reply was empty or malformed. Please reply again, and repeat no call that has succeeded."
+)
 
 
 class EmptyReplyError(PlaitError, ModelError):
@@ -40,9 +43,11 @@ async def ask(call: ModelCall, bindings: Bindings | None = None) -> AIMessage:
     A reply with tool calls is always returned, so that the model can be told which of them did not run.
     """
     call = call._replace(model=resolved(call.model))
-    attempt = call
+    attempt, silence = call, None
     for _ in range(MAX_EMPTY_REPLIES):
         reply = await _send(attempt, bindings or Bindings())
+        if silence and _repeats_the_last_calls(reply, call.messages):
+            continue  # being asked again must not make a refund happen twice, or without end
         ending = classify(reply)
         if reply.tool_calls or reply.invalid_tool_calls:
             return with_runnable_calls(reply, ending)
@@ -51,8 +56,22 @@ async def ask(call: ModelCall, bindings: Bindings | None = None) -> AIMessage:
         if ending is not Ending.EMPTY:
             return reply
         # The same prompt would likely get the same silence.
-        attempt = call._replace(messages=[*call.messages, HumanMessage(_WAS_EMPTY)])
-    raise EmptyReplyError(reply)
+        attempt, silence = call._replace(messages=[*call.messages, HumanMessage(_WAS_EMPTY)]), reply
+    raise EmptyReplyError(silence or reply)
+
+
+def _repeats_the_last_calls(reply: AIMessage, history: Sequence[AnyMessage]) -> bool:
+    """Whether it asks for a call that has just succeeded."""
+    succeeded = set()
+    for message in reversed(history):
+        if isinstance(message, AIMessage):
+            made = [(call["name"], call["args"]) for call in message.tool_calls if call["id"] in succeeded]
+            return any((call["name"], call["args"]) in made for call in reply.tool_calls)
+        if not isinstance(message, ToolMessage):
+            break
+        if message.status != "error":
+            succeeded.add(message.tool_call_id)
+    return False
 
 
 async def _send(call: ModelCall, bindings: Bindings) -> AIMessage:

@@ -7,7 +7,14 @@ from dataclasses import dataclass, field
 from hashlib import sha256
 from typing import Final
 
-from langchain_core.messages import AIMessage, AnyMessage, InvalidToolCall, ToolCall, ToolMessage
+from langchain_core.messages import (
+    AIMessage,
+    AnyMessage,
+    HumanMessage,
+    InvalidToolCall,
+    ToolCall,
+    ToolMessage,
+)
 
 from plait.agents.models.call_blocks import call_id_of, with_blocks_in_step, with_call_ids
 
@@ -54,7 +61,13 @@ def paired(messages: Sequence[AnyMessage], longest_id: int | None) -> Sequence[A
             sent += _completed(item, used_ids, longest_id)
         else:
             sent.append(item)
+    if all(message.type == "system" for message in sent):  # a trim has left nothing but results to reply to
+        sent += [_as_users_words(message) for message in messages if isinstance(message, ToolMessage)]
     return sent
+
+
+def _as_users_words(result: ToolMessage) -> HumanMessage:
+    return HumanMessage(f"Result of the tool {result.name or result.tool_call_id}:\n{result.text}")
 
 
 def _call_ids(reply: AIMessage) -> list[str | None]:
