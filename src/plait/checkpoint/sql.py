@@ -36,9 +36,10 @@ Guard: TypeAlias = Callable[[Transaction], None]
 _WHERE = "where thread = ? and namespace = ?"
 
 
-def write_in(transaction: Transaction, thread: str, batch: Batch) -> None:
+def write_in(transaction: Transaction, thread: str, batch: Batch, *, checks_head: bool = True) -> None:
     """`Storage.write`, as part of a transaction. That ends in `DuplicateKeyError` if the batch is overtaken."""
-    _check_head(transaction, thread, batch)
+    if checks_head:
+        _check_head(transaction, thread, batch)
     dropped = [(thread, namespace) for namespace in batch.dropped]
     statements: tuple[tuple[str, Sequence[Sequence[object]]], ...] = (
         (f"delete from plait_checkpoints {_WHERE}", dropped),
@@ -122,6 +123,7 @@ class SqlSaver(BaseCheckpointSaver):
     def write(self, thread: str, batch: Batch, *, durable: bool, guard: Guard | None = None) -> None:
         """A `guard` is called first in the batch's transaction. It may write rows of its own, or refuse.
 
+        It must refuse if the thread's latest checkpoint is not the one that the batch follows.
         It is called again if the connection drops, and cannot know whether its first call was committed.
         """
         self._prepare()
@@ -140,7 +142,7 @@ class SqlSaver(BaseCheckpointSaver):
                     for lost in unsynced.lost(transaction, thread) if unsynced else ():
                         write_in(transaction, thread, lost)
                     if batch or not guard:
-                        write_in(transaction, thread, batch)
+                        write_in(transaction, thread, batch, checks_head=guard is None)
             except DuplicateKeyError:
                 # The connection may have dropped after the commit, and before word of it came back.
                 if attempts == 1 or not batch.records or not self._is_stored(thread, batch.records[-1]):

@@ -146,16 +146,18 @@ class Fence(Storage):
         changes: dict[str, object] = {}
         if begun:
             changes |= {"head": head, "input": None}
-        if ROOT in entry.notes and not ending:
+        if ending:
+            changes |= run_table.ended_columns(ending.run, ending.outcome)
+        elif ROOT in entry.notes:
             changes["note"] = self._root_note(entry.notes[ROOT], transaction)
         stored_head = self._check(entry, changes, transaction)
         if self._head not in (None, stored_head) and (entry.batch or entry.notes):
             raise self.overtaken()
         last_id = event_log.append(run.run_id, entry.events, transaction) if entry.events else 0
-        if ending:
-            run_table.end(ending.run, ending.outcome, transaction)
-        else:
+        if not ending:
             self._write_notes(entry.notes, transaction, step_is_over=head != self._head)
+        elif self._has_task_notes or self.claim.holder is None or run.attempt > 1:  # or it has neither
+            run_table.erase_lanes_and_notes(run.run_id, transaction)
         return last_id
 
     def _root_note(self, note: Note, transaction: Transaction) -> bytes:

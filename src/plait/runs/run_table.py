@@ -130,19 +130,24 @@ def as_ended(run: RunRow, outcome: Outcome, error: str | None, checkpoint_id: st
     )
 
 
+def ended_columns(ended: RunRow, outcome: Outcome) -> dict[str, object]:
+    """What changes in a run's row when it ends. Its request goes, since it may hold credentials."""
+    told = ("status", "updated_at", "error", "checkpoint_id", "events_until")
+    erased = dict.fromkeys(("holder", "note", "request", "input"))
+    return {name: getattr(ended, name) for name in told} | erased | {"outcome": encode(outcome)}
+
+
 def end(ended: RunRow, outcome: Outcome, transaction: Transaction) -> bool:
-    """Returns whether the run was still unfinished. Its request goes, since it may hold credentials."""
-    sql = f"""
-        update plait_runs set status = ?, updated_at = ?, error = ?, checkpoint_id = ?, events_until = ?,
-            outcome = ?, holder = null, note = null, request = null, input = null
-        where run_id = ? and {UNFINISHED}
-        returning exists (select 1 from plait_run_notes where run_id = ?)
-            or exists (select 1 from plait_run_lanes where run_id = ?)"""
-    values = (ended.status, ended.updated_at, ended.error, ended.checkpoint_id, ended.events_until)
-    rows = transaction.execute(sql, (*values, encode(outcome), *[ended.run_id] * 3)).fetchall()
-    if rows and rows[0][0]:
-        _delete(("plait_run_lanes", "plait_run_notes"), ended.run_id, transaction)
-    return bool(rows)
+    """Returns whether the run was still unfinished."""
+    columns = ended_columns(ended, outcome)
+    sql = f"update plait_runs set {', '.join(f'{name} = ?' for name in columns)} where run_id = ? and {UNFINISHED}"
+    if was_unfinished := bool(transaction.execute(sql, (*columns.values(), ended.run_id)).rowcount):
+        erase_lanes_and_notes(ended.run_id, transaction)
+    return was_unfinished
+
+
+def erase_lanes_and_notes(run_id: str, transaction: Transaction) -> None:
+    _delete(("plait_run_lanes", "plait_run_notes"), run_id, transaction)
 
 
 def _delete(tables: Sequence[str], run_id: str, transaction: Transaction) -> None:
