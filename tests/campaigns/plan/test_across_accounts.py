@@ -55,3 +55,12 @@ def test_no_account_drops_out_and_namesakes_stay_apart(agency, question, lead):
 def test_an_order_that_stood_in_for_a_campaign_can_be_asked_about_next(agency):
     session = agency.ask("Which campaign spent the most?")["session_id"]
     assert "CPA USD 70.00" in agency.ask("what is its CPA?", session_id=session)["final_response"]
+
+
+def test_a_header_that_begins_with_number_of_leaves_that_word_to_the_question(tmp_path):
+    rows = flight("Spring", 5, 100, 1000, **{"# of Searches": 80, "Purchases": 20})
+    workspace = open_workspace(tmp_path)
+    workspace.import_files([write_table(tmp_path / "test.csv", rows)])
+    assert (
+        "25.00%" in Analyst(workspace).ask("What percent of searches turn into purchases?")["final_response"]
+    )

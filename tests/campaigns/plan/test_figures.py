@@ -152,3 +152,17 @@ def test_a_filter_of_the_caller_holds_unless_the_question_names_its_own(lead):
 )
 def test_steps_written_by_hand_are_run_or_refused_by_name(shop, step, said):
     assert said in as_text(Analyst(shop).run(Plan((step,))))
+
+
+def test_one_ad_on_one_day_is_not_the_account_on_that_day(lead):
+    assert "spend USD 200.00" in lead("What is the highest spend on a single ad in a day?")
+    assert lead("Did any ad spend over 400 in one day?").startswith("No")
+
+
+def test_how_much_of_it_is_gone_is_the_share_of_its_own_budget(ask):
+    assert "52.50%" in ask("What is Summer's budget and how much of it is gone?")["final_response"]
+
+
+def test_two_opposed_rankings_are_asked_about(ask):
+    state = ask("Which ad got the most clicks for the least money?")
+    assert state["confidence"] == 0 and "two things at once" in state["final_response"]

@@ -25,6 +25,15 @@ def test_no_paraphrase_loses_what_fills_its_slots():
     [
         ("How many clicks does it take to get a purchase?", "clicks per purchase"),
         ("What did a thousand impressions cost us in Canada?", "CPM in Canada"),
+        ("Revenue per thousand impressions", "revenue per 1000 impressions"),
+        ("Biggest ad within each campaign", "biggest ad in each campaign"),
+        ("Was yesterday's spend normal?", "was yesterday's spend unusual"),
+        ("What's the average spend of an ad?", "average spend per ad"),
+        ("How many ads have not spent in the last 3 days?", "how many ads had no spend in the last 3 days"),
+        (
+            "Which campaign has the most budget left as a percent?",
+            "which campaign has the highest share of budget left",
+        ),
         ("Which ad lost the most money?", "which ad has the lowest profit"),
         ("Which ad sold the most?", "which ad has the most purchases"),
         ("Any ads spending more than they sell?", "ads with spend above revenue"),

@@ -47,7 +47,8 @@ class Headers:
         keys = [("COLUMN", key) for key in catalogue.columns()] + [("METRIC", k) for k in catalogue.measures]
         for tag, key in keys:
             for header in catalogue.headers(key):
-                words = plain_words(header.removeprefix("# of"))
+                header = header.removeprefix("# of")  # or it would take the "of" from "share of searches"
+                words = plain_words(header)
                 extra = catalogue.extras.get(key)
                 is_of_a_count = words[-1:] == ["rate"] and any(
                     _stems(words[:-1]) == _bare(plain_words(k)) for k in catalogue.measures

@@ -43,7 +43,7 @@ def read_budgets(reading: Reading) -> None:
     for found in sentence.each("(UNIT:date | FILLER:plain) ~ LEFT | LEFT UNIT:date"):
         if found.tagged("UNIT") or "time" in sentence.said(*found.tokens).lower():
             as_metric("days_left", *found.tokens)
-    for found in sentence.each(f"(share=SHARE) ~ (BUDGET | {_SPEND}) ~ LEFT"):
+    for found in sentence.each(f"SHARE ~ (BUDGET | {_SPEND}) ~ LEFT | BUDGET ~ LEFT ~ SHARE (?!IN:of)"):
         as_metric("budget_left_share", *found.tokens)
     if sentence.has("LEFT DURATION") and sentence.has("NEED"):
         _read_days_to_go(reading)

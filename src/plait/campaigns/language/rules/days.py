@@ -288,6 +288,8 @@ class Days:
         listed = "SPAN ((AND:/or/comma | IN:)+ SPAN)*"
         before = f"NOT:/non/except/without/minus (IN | FROM | METRIC:spend | UNIT)* (spans={listed})"
         for found in chain(sentence.each(before), sentence.each(f"(spans={listed}) NOT:after")):
+            if found.tagged("METRIC") and self._denies_spending(*found.tokens[:2]):
+                continue
             spans = [self._when[token.start] for token in found.groups["spans"] if token.tag == "SPAN"]
             dropped = {number for when in spans for number in when.weekdays}
             when = When(
@@ -295,6 +297,11 @@ class Days:
                 weekdays=tuple(number for number in range(7) if number not in dropped) if dropped else (),
             )
             self._put([token for token in found.tokens if token.tag != "METRIC"], when, "except")
+
+    def _denies_spending(self, no: Token, following: Token) -> bool:
+        """ "Ads that have not spent this week" keeps the week, where "except the spend this week" leaves it out."""
+        is_of_items = any(token.tag == "COLUMN" and token.start < no.start for token in self.sentence.tokens)
+        return is_of_items and no.value in ("", "without") and following.tag == "METRIC"
 
 
 def _counting_back(days: int) -> Dating:

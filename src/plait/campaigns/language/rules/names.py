@@ -9,7 +9,6 @@ from collections.abc import Sequence
 from dataclasses import replace
 from itertools import chain, pairwise
 
-from plait.campaigns.catalogue import Catalogue
 from plait.campaigns.catalogue.values import pieces, squash
 from plait.campaigns.catalogue.words import singular
 from plait.campaigns.data import DIMENSIONS, LEVELS
@@ -217,9 +216,7 @@ def _columns(reading: Reading, names: Sequence[Token], nouns: dict[int, Token]) 
             chosen[name.start] = noun.value
         else:
             everyone = [name, *listed] if shared else [name]
-            chosen[name.start] = min(
-                shared or name.fits, key=lambda c: _unlikeliness(reading.catalogue, c, everyone)
-            )
+            chosen[name.start] = min(shared or name.fits, key=lambda c: _unlikeliness(reading, c, everyone))
     return chosen
 
 
@@ -243,8 +240,13 @@ def _are_listed(reading: Reading, one: Token, other: Token) -> bool:
     )
 
 
-def _unlikeliness(catalogue: Catalogue, column: str, names: Sequence[Token]) -> tuple[bool, bool, bool, int]:
-    fits = [name.fits[column] for name in names]
+def _unlikeliness(reading: Reading, column: str, names: Sequence[Token]) -> tuple[int, ...]:
+    catalogue, fits = reading.catalogue, [name.fits[column] for name in names]
+    # "YouTube" is the type "YouTube & partners" sooner than those names that happen to say "YT".
+    is_spelt_so = all(
+        any(squash(reading.sentence.said(name)) in squash(value) for value in name.fits[column].values)
+        for name in names
+    )
     narrows = any(len(fit.values) < len(catalogue.values(column)) for fit in fits)
     is_whole = all(fit.whole for fit in fits)
     is_a_field = column in DIMENSIONS or column in ("client", "platform")
@@ -252,6 +254,7 @@ def _unlikeliness(catalogue: Catalogue, column: str, names: Sequence[Token]) -> 
         not is_whole,
         not narrows and (is_whole or not is_a_field),
         column == "keyword" and not is_whole,
+        not (is_spelt_so or is_whole),
         catalogue.columns().index(column),
     )
 

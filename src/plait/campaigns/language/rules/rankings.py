@@ -20,6 +20,9 @@ _ENDS: dict[str, End] = {
     "rank": "best",
     "bottom": "worst",
 }
+_TWO_ORDERS = (
+    'I cannot rank by two things at once, as in {}. Ask for one, or for a ratio such as "cost per click".'
+)
 _WEAK_ENDS = ("top", "bottom", "rank")
 
 
@@ -87,6 +90,8 @@ class Rankings:
             and not self._are_listed(rankings[0][0], rankings[1][0])
         ):
             inner = next((pair for pair in rankings if pair[1].limit), rankings[1])
+            if not inner[1].limit:  # The best of the one cheapest is just the cheapest.
+                self.reading.refuse(_TWO_ORDERS, *ends_said)
             rankings.remove(inner)
             draft.then, rankings = rankings[0][1], [inner]
         shared_limit = next((ranking.limit for _, ranking in rankings if ranking.limit), None)

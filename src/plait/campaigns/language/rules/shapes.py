@@ -12,6 +12,7 @@ from plait.campaigns.plan.steps import TIME_COLUMNS, Threshold
 
 _GROUPS = "(COLUMN | NOUN | UNIT)"
 _EVERYDAY = ("campaign", "order", "creative", "client", "advertiser", "line_item")
+_ANY_ONE = re.compile(r"\b(?:an?|any|one|single|individual) $")
 _LONGEST_DAILY = 45
 _WEEK_PARTS = ((5, 6), (0, 1, 2, 3, 4))
 
@@ -225,7 +226,8 @@ class Shapes:
             if reading.is_ratio(found["metric"].value) and not (following and following.tag == "AND"):
                 sentence.drop(found.tokens[0])  # An average CPA is the CPA.
         across = sentence.find("AVERAGE METRIC IN:of/ (unit=COLUMN | NOUN)")
-        if across and across["unit"].plural and not sentence.has("RATE | EVERY | PER | END") and has_amounts:
+        is_across = across and (across["unit"].plural or self._is_any_one(across["unit"]))
+        if across and is_across and not sentence.has("RATE | EVERY | PER | END") and has_amounts:
             draft.average_per = across["unit"].value
             sentence.drop(across.tokens[0], across["unit"])
         if sentence.take_all("AVERAGE") and has_amounts:
@@ -340,8 +342,17 @@ class Shapes:
             is_spoken_of = token.value in _EVERYDAY and (
                 not token.plural or token.value not in held or sentence.has("TOTAL | WHOLE")
             )
+            is_by_time = bool(draft.by) and set(draft.by) <= set(TIME_COLUMNS)
             if token.value in draft.by:
                 sentence.drop(token)
+            elif (
+                token.tag == "COLUMN"
+                and self._is_any_one(token)
+                and (is_by_time or (wants_groups and not draft.by))
+            ):
+                self._add_by(token)  # "The most that one ad spent in a day" is by ad as well as by day.
+            elif token.tag == "UNIT" and draft.by and self._is_any_one(token) and wants_groups:
+                self._add_by(token)
             elif (
                 wants_groups and not draft.by and (token.plural or token.tag != "NOUN" or sentence.has("END"))
             ):
@@ -369,6 +380,11 @@ class Shapes:
             elif sentence.has("^ (AND | IN | FROM)* ASK:where | BY:split"):
                 places = [c for c in ("region", "placement", "site", "network") if c in held]
                 draft.by += places[: sentence.has("ASK:where")] or filter(None, [reading.catalogue.unit])
+
+    def _is_any_one(self, noun: Token) -> bool:
+        """Whether it stands for whichever one of its kind, as in "a single ad"."""
+        before = self.sentence.text[: noun.start].lower()
+        return not noun.plural and _ANY_ONE.search(before) is not None
 
     def _totals(self) -> None:
         """ "What did the ads with no purchases cost?" asks for one sum, where "which ads" asks for a list."""
