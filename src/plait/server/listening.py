@@ -99,9 +99,7 @@ def serve_until_stopped(
 def collect_garbage_rarely() -> None:
     """By default a busy server spends a third of its time on collections that find almost nothing."""
     gc.freeze()
-    # More than the tokens of the runs under way, which need no collection. Full ones stay frequent, or dead runs
-    # would pile up in the oldest generation.
-    gc.set_threshold(100_000, 1, 1)
+    gc.set_threshold(20_000, 3, 3)  # rarer than this, and dead runs pile up in the oldest generation
 
 
 def _allow_many_connections() -> None:
