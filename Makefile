@@ -7,7 +7,9 @@ DEV := .venv/bin
 demo: .venv-demo/ready
 	.venv-demo/bin/plait campaigns demo
 
+# Many tests start a new Python, which would compile Plait again wherever it may not write bytecode.
 test: .venv/ready
+	$(DEV)/python -m compileall -q src
 	$(DEV)/pytest -n 2 --dist loadgroup $(ARGS)
 
 lint: .venv/ready

@@ -9,7 +9,7 @@ import pytest
 from langchain_core.messages import AIMessage
 
 from plait import END, START, MessagesState, StateGraph
-from plait.checkpoint import InMemorySaver, SqliteSaver, log, replay
+from plait.checkpoint import InMemorySaver, SqliteSaver, log, rebuilding
 from tests.checkpoint.graphs import State, chain, on
 
 
@@ -58,8 +58,8 @@ def grown(kind):
 @pytest.mark.parametrize("kind", GROWING)
 def test_a_growing_text_is_built_once(kind, monkeypatch):
     graph, result = grown(kind)
-    copies, apply = [], replay.apply
-    monkeypatch.setattr(replay, "apply", lambda *args: copies.append(1) or apply(*args))
+    copies, apply = [], rebuilding.apply
+    monkeypatch.setattr(rebuilding, "apply", lambda *args: copies.append(1) or apply(*args))
     with traced() as memory:
         assert graph.get_state(on("t")).values == result
     assert memory.peak < 6 * STEPS * PIECE
@@ -70,7 +70,7 @@ def test_history_keeps_few_states_and_replays_each_patch_few_times(monkeypatch):
     graph, _ = grown("text")
     replayed = []
     monkeypatch.setattr(
-        log, "replay", lambda state, steps: replayed.append(len(steps)) or replay.replay(state, steps)
+        log, "rebuild", lambda state, steps: replayed.append(len(steps)) or rebuilding.rebuild(state, steps)
     )
     with traced() as memory:
         lengths = [len(snapshot.values.get("data", "")) for snapshot in graph.get_state_history(on("t"))]

@@ -15,6 +15,7 @@ from plait.errors import StorageError
 from plait.store import PostgresStore
 from tests.checkpoint.graphs import chain, on, says, side_by_side
 from tests.databases.sources import GIVEN, KINDS, OTHERS, USUAL, source
+from tests.databases.test_postgres_locks import ADVISORY
 
 T = on("t")
 INDEX = {"dims": 2, "embed": lambda texts: [[text.count("x"), 1] for text in texts]}
@@ -40,7 +41,7 @@ def test_nothing_is_left_on_a_poolers_sessions(kind, pooled, admin):
             assert not connection.execute("select name from pg_prepared_statements").fetchall()
             changed = "select name from pg_settings where source = 'session' and setting <> boot_val"
             assert not connection.execute(changed).fetchall()
-    assert not admin.execute("select from pg_locks where locktype = 'advisory'").fetchall()
+    assert not admin.execute(f"select {ADVISORY}").fetchall()
     assert not admin.execute("select from plait_progress").fetchall()
 
 

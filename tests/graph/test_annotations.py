@@ -91,3 +91,13 @@ ONWARD = Go(goto="next")
 )
 def test_a_command_by_any_name_may_lead_anywhere(node):
     assert single(Log, node).add_node("next", logs("next")).compile().invoke({}) == {"log": ["next"]}
+
+
+def test_a_data_class_field_keeps_its_description():
+    @dataclass
+    class Settings:
+        model: str = field(default="small", metadata={"description": "Which model answers."})
+
+    graph = StateGraph(dict, Settings).add_node("a", lambda state: state).set_entry_point("a").compile()
+    described = graph.get_context_jsonschema()["properties"]["model"]
+    assert (described["default"], described["description"]) == ("small", "Which model answers.")

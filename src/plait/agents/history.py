@@ -14,7 +14,7 @@ from plait.engine.context import CURRENT
 Results: TypeAlias = dict[str | None, ToolMessage]
 """By the id of their call."""
 
-_RECENT: Final = 100  # messages
+_RECENT: Final = 50  # messages
 
 
 def last_exchange(messages: Sequence[AnyMessage]) -> tuple[AIMessage | None, Results]:

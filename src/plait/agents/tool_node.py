@@ -48,6 +48,9 @@ from plait.types import Command
 _FROM_INJECTION: Final = "_plait_from_injection"  # marks an error that no rule may turn into a message
 
 
+_NO_RUNTIME: Runtime[object] = Runtime()
+
+
 class _ToolAttempt(NamedTuple):
     result: ResultPart | list[ResultPart]
 
@@ -185,17 +188,8 @@ class ToolNode(Runnable[object, Any]):
             injections = (self._known.get(id(tool)) or _Prepared.of(tool)).injections
             if injections.reserved:
                 call = injections.without_reserved(call)
-        outer = ambient_runtime() or Runtime()
-        runtime: ToolRuntime[object, object] = ToolRuntime(
-            state,
-            outer.context,
-            ambient_config(),
-            outer.stream_writer,
-            call["id"],
-            outer.store,
-            list(self.tools_by_name.values()),
-            outer.execution_info,
-            outer.server_info,
+        runtime = self._runtime_for(
+            call, state, is_read=bool(self._wrappers or (tool and injections.sources))
         )
         originals = (
             Originals(task, self._wrappers, call) if self._wrappers and task and task.run.cursor else None
@@ -215,6 +209,21 @@ class ToolNode(Runnable[object, Any]):
         if originals:
             originals.end(attempt.result)
         return attempt.result if isinstance(attempt.result, list) else [attempt.result]
+
+    def _runtime_for(self, call: ToolCall, state: object, *, is_read: bool) -> ToolRuntime[object, object]:
+        """A task's id and config are a good part of the cost of a call, so they are left out if nobody can ask."""
+        outer = (is_read and ambient_runtime()) or _NO_RUNTIME
+        return ToolRuntime(
+            state,
+            outer.context,
+            ambient_config() if is_read else {},
+            outer.stream_writer,
+            call["id"],
+            outer.store,
+            list(self.tools_by_name.values()),
+            outer.execution_info,
+            outer.server_info,
+        )
 
     async def _execute_watched(self, request: ToolCallRequest) -> _ToolAttempt:
         if originals := watcher():

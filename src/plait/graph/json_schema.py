@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection
 from typing import Any
 
-from pydantic import BaseModel, ConfigDict, PydanticUserError, RootModel, TypeAdapter, create_model
+from pydantic import BaseModel, ConfigDict, Field, PydanticUserError, RootModel, TypeAdapter, create_model
 
 from plait.engine.fields import FieldSpec
 from plait.engine.layout import ROOT
@@ -33,10 +33,15 @@ def _default(cls: type[Any], field: FieldSpec) -> object:
     """As `create_model` takes it, where `...` means that the field is required."""
     if is_pydantic(cls):
         return cls.__pydantic_fields__[field.name]
+    default: object
     if make := field.default or default_of(cls, field.name):
-        return make()
-    is_required = field.name in getattr(cls, "__required_keys__", [field.name])
-    return ... if is_required else None
+        default = make()
+    else:
+        default = ... if field.name in getattr(cls, "__required_keys__", [field.name]) else None
+    declared = getattr(cls, "__dataclass_fields__", {}).get(field.name)
+    if declared and (description := declared.metadata.get("description")):
+        return Field(default, description=description)
+    return default
 
 
 def _describable(annotation: Any) -> object:
