@@ -32,7 +32,7 @@ libraries: .venv/ready
 bench: .venv-bench/ready
 	.venv-bench/bin/python -m benchmarks.runtime $(ARGS)
 
-services: .venv/ready
+services:
 	bash .ci/services
 
 local-model: .venv/ready
