@@ -166,3 +166,15 @@ def test_how_much_of_it_is_gone_is_the_share_of_its_own_budget(ask):
 def test_two_opposed_rankings_are_asked_about(ask):
     state = ask("Which ad got the most clicks for the least money?")
     assert state["confidence"] == 0 and "two things at once" in state["final_response"]
+
+
+@pytest.mark.parametrize(
+    ("question", "reading"),
+    [
+        ("Is there any country where mobile beats desktop on ROAS?", "device Mobile beside device Desktop"),
+        ("Which countries spent more on video than on image?", "in the name beside"),
+    ],
+)
+def test_two_sides_within_each_group_are_not_added_up(ask, question, reading):
+    first_line = ask(question)["final_response"].splitlines()[0]
+    assert reading in first_line and " by " in first_line

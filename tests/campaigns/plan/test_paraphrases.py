@@ -34,6 +34,7 @@ def test_no_paraphrase_loses_what_fills_its_slots():
             "Which campaign has the most budget left as a percent?",
             "which campaign has the highest share of budget left",
         ),
+        ("Spend up to but not including June 10", "spend before June 10"),
         ("Which ad lost the most money?", "which ad has the lowest profit"),
         ("Which ad sold the most?", "which ad has the most purchases"),
         ("Any ads spending more than they sell?", "ads with spend above revenue"),

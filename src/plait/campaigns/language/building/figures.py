@@ -30,7 +30,10 @@ def figures_for(asked: Asked) -> list[Step]:
     if len(draft.periods) > 1:
         return [_compare_periods(asked)]
     is_of_budgets = not set(draft.metrics).isdisjoint(BUDGET_METRICS)
-    is_one_list = draft.show != "figures" or draft.having or (draft.rankings and draft.by) or is_of_budgets
+    # "Where do men beat women?" compares the two in each group. Adding them up would answer something else.
+    is_within_groups = draft.compares and asked.together and asked.together.column not in draft.by
+    is_ranked_list = draft.rankings and draft.by and not is_within_groups
+    is_one_list = draft.show != "figures" or draft.having or is_ranked_list or is_of_budgets
     if draft.sides and not (is_one_list and asked.together):
         return [_compare(asked, tuple(draft.sides), tuple(draft.by))]
     is_each = (

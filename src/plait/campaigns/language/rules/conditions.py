@@ -111,11 +111,13 @@ class Conditions:
             )
             bar = [m for m in reading.mentions if following and m.token.start == following.start]
             more = next((token for token in sentence.tokens if token.tag == "MORE"), None)
+            # "Which video ads beat Hero?" asks about ads. "Which IOs spent more on video than on image?" does not.
+            asked_about = {token.value for token in sentence.tokens if token.tag in ("COLUMN", "NOUN")}
             is_a_side = any(
                 m.token.start < than.start
                 and bar
                 and m.filter.column == bar[0].filter.column
-                and not m.filter.contains
+                and (not m.filter.contains or m.filter.column not in asked_about)
                 for m in reading.mentions
             )
             if (
