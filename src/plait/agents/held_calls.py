@@ -25,7 +25,7 @@ def refuse_unread_answer(task: TaskContext, wrappers: Sequence[str], tool: str) 
     if gone and task.questions < questions:
         error = InvalidResumeError(
             f"The call to {tool!r} waits for an answer to {' or '.join(gone)}, which this agent no longer has. "
-            "Nothing has run. Add that middleware back to answer, or send a new message to cancel the call."
+            "The call has not run. Add that middleware back to answer, or send a new message to cancel the call."
         )
         mark_invalid_resume(error)
         raise error

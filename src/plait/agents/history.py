@@ -62,11 +62,12 @@ def with_every_call_answered(messages: list[AnyMessage]) -> list[AnyMessage]:
     """The thread with a result for each recent call that never got one. Returns `messages` itself if there is none.
 
     Unlike the repairs to a request, this one is saved: it closes the call, so that no jump can run it later.
-    No jump reaches an older call, so that is left to the request's repair, which spares a walk of the whole thread.
+    A jump reaches only the last reply. Old calls are left to the request's repair, which spares a walk of the thread.
     """
     open_calls: dict[str, tuple[int, ToolCall | InvalidToolCall]] = {}
     unanswered: list[tuple[int, ToolCall | InvalidToolCall]] = []
-    for index, message in enumerate(messages[-_RECENT:], max(len(messages) - _RECENT, 0)):
+    start = _start_of_recent(messages)
+    for index, message in enumerate(messages[start:], start):
         if message.type == "tool":
             open_calls.pop(message.tool_call_id, None)
         elif message.type == "ai" and (message.tool_calls or message.invalid_tool_calls):
@@ -89,6 +90,12 @@ def with_every_call_answered(messages: list[AnyMessage]) -> list[AnyMessage]:
             place += 1
         repaired.insert(place, missing_result(cast("AIMessage", messages[index]), call))
     return repaired
+
+
+def _start_of_recent(messages: Sequence[AnyMessage]) -> int:
+    """Never after the last reply, however many messages follow that."""
+    last_reply = next((place for place in reversed(range(len(messages))) if messages[place].type == "ai"), 0)
+    return max(min(last_reply, len(messages) - _RECENT), 0)
 
 
 def with_a_new_reply(result: Sequence[BaseMessage], history: Sequence[AnyMessage]) -> list[BaseMessage]:
