@@ -27,13 +27,13 @@ SOURCE = str(Path(plait.__file__).parent)
 THREAD = {"configurable": {"thread_id": "1"}}
 
 
-def calls_made_by(job):
-    """How many of Plait's own Python functions run on this thread."""
+def calls_made_by(job, counts=lambda code: code.co_filename.startswith(SOURCE)):
+    """How many Python functions run on this thread. By default, Plait's own are counted."""
     count = 0
 
     def note(frame, event, arg):
         nonlocal count
-        count += event == "call" and frame.f_code.co_filename.startswith(SOURCE)
+        count += event == "call" and counts(frame.f_code)
 
     gc.disable()  # a collection calls into Plait too, whenever it happens to come
     sys.setprofile(note)
@@ -43,6 +43,10 @@ def calls_made_by(job):
         sys.setprofile(None)
         gc.enable()
     return count
+
+
+def times_called(function, job):
+    return calls_made_by(job, lambda code: code is function.__code__)
 
 
 class Tally(TypedDict):
@@ -147,21 +151,6 @@ def test_a_turn_neither_packs_nor_unpacks_the_history(tmp_path):
     agent = create_agent(ScriptedModel(["a"], repeat=True), checkpointer=SqliteSaver(tmp_path / "chat.db"))
     calls = [calls_made_by(lambda: agent.invoke({"messages": "hi"}, THREAD)) for _ in range(30)]
     assert (calls[29] - calls[9]) / 40 <= 1  # for each earlier message: making this run's own copy
-
-
-def times_called(function, job):
-    count = 0
-
-    def note(frame, event, arg):
-        nonlocal count
-        count += event == "call" and frame.f_code is function.__code__
-
-    sys.setprofile(note)
-    try:
-        job()
-    finally:
-        sys.setprofile(None)
-    return count
 
 
 def test_a_history_is_searched_for_edits_only_after_someone_has_had_it():

@@ -9,10 +9,9 @@ import tempfile
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING
 
-import typer
-
+from plait.cli.serving_options import ConfigFile, Database, Graphs, Origins, Port
 from plait.errors import PlaitError
 from plait.extras import require_extra
 
@@ -21,20 +20,11 @@ if TYPE_CHECKING:
 
 
 def dev(
-    graphs: Annotated[
-        list[str] | None,
-        typer.Argument(metavar="[GRAPH]...", help="module:graph or file.py:graph, optionally after NAME=."),
-    ] = None,
-    config: Annotated[
-        Path | None, typer.Option(help="A langgraph.json. With no graph named, the one in this folder.")
-    ] = None,
-    db: Annotated[
-        str, typer.Option(help="A SQLite file or a postgresql:// URL.", envvar="PLAIT_DB")
-    ] = "plait.db",
-    port: Annotated[int, typer.Option(min=0, max=65535, help="0 picks a free port.")] = 2024,
-    allow_origin: Annotated[
-        list[str] | None, typer.Option(metavar="URL", help="A web origin that may call the API. Repeatable.")
-    ] = None,
+    graphs: Graphs = None,
+    config: ConfigFile = None,
+    db: Database = "plait.db",
+    port: Port = 2024,
+    allow_origin: Origins = None,
 ) -> None:
     """Serve graphs to this machine, reload as files change, and show tracebacks and model requests."""
     require_extra("server", "starlette", "uvicorn", "prometheus_client", "dotenv", "watchfiles")

@@ -3,36 +3,27 @@
 from __future__ import annotations
 
 import math
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from plait.cli.serving_options import ConfigFile, Database, Graphs, Origins, Port
 from plait.errors import PlaitError
 from plait.extras import require_extra
 
 
 def serve(
-    graphs: Annotated[
-        list[str] | None,
-        typer.Argument(metavar="[GRAPH]...", help="module:graph or file.py:graph, optionally after NAME=."),
-    ] = None,
-    config: Annotated[
-        Path | None, typer.Option(help="A langgraph.json. With no graph named, the one in this folder.")
-    ] = None,
-    db: Annotated[
-        str, typer.Option(help="A SQLite file or a postgresql:// URL.", envvar="PLAIT_DB")
-    ] = "plait.db",
-    port: Annotated[int, typer.Option(min=0, max=65535, help="0 picks a free port.")] = 2024,
+    graphs: Graphs = None,
+    config: ConfigFile = None,
+    db: Database = "plait.db",
+    port: Port = 2024,
     host: Annotated[
         str, typer.Option(help="Anything but loopback needs PLAIT_API_KEYS or `auth`.")
     ] = "127.0.0.1",
     allow_host: Annotated[
         list[str] | None, typer.Option(metavar="NAME", help="A host name that clients may use. Repeatable.")
     ] = None,
-    allow_origin: Annotated[
-        list[str] | None, typer.Option(metavar="URL", help="A web origin that may call the API. Repeatable.")
-    ] = None,
+    allow_origin: Origins = None,
     allow_webhook: Annotated[
         list[str] | None,
         typer.Option(
