@@ -8,6 +8,7 @@ from plait.middleware import (
     ModelCallLimitMiddleware,
     ToolCallLimitExceededError,
     ToolCallLimitMiddleware,
+    after_model,
 )
 from plait.testing import tool_call
 from tests.middleware.shop import agent_of, ask_stock, every_call_has_one_result, results, texts
@@ -19,6 +20,26 @@ def test_the_run_limit_starts_again_and_the_thread_limit_does_not(run):
     assert texts(run(agent))[-1] == "two"
     last = run(agent)
     assert "thread limit (2/2)" in texts(last)[-1] and last.keys() == {"messages"}
+
+
+def test_calls_count_although_a_later_hook_jumps_back_to_the_model(run):
+    @after_model
+    def insist(state, runtime):
+        return None if state["messages"][-1].text == "good" else {"jump_to": "model"}
+
+    agent = agent_of(["bad", "good", "bad", "bad", "bad"], ModelCallLimitMiddleware(run_limit=3), insist)
+    assert texts(run(agent))[-1] == "good"
+    assert texts(run(agent))[-4:] == ["bad", "bad", "bad", "Model call limits exceeded: run limit (3/3)"]
+
+
+def test_a_call_that_a_hook_ends_the_run_on_counts_for_the_thread_and_not_for_the_next_run(run):
+    stop = after_model(lambda state, runtime: {"jump_to": "end"})
+    agent = agent_of(["one", "two"], ModelCallLimitMiddleware(run_limit=1, thread_limit=2), stop)
+    assert [texts(run(agent))[-1] for _ in range(3)] == [
+        "one",
+        "two",
+        "Model call limits exceeded: thread limit (2/2)",
+    ]
 
 
 def test_calls_over_the_limit_are_refused_and_the_rest_run(run):

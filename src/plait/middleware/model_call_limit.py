@@ -1,13 +1,17 @@
 """A limit on model calls, per run and per thread."""
 
-from typing import Annotated, Literal, NotRequired
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Annotated, Literal, NotRequired, cast
 
 from langchain_core.messages import AIMessage
 
 from plait.agents.decorators import hook_config
 from plait.agents.hooks import AgentMiddleware, HookResult
 from plait.agents.state import AgentState, ResponseT
+from plait.agents.steering import MODEL
 from plait.drivers import both_modes
+from plait.engine.context import TaskContext
 from plait.engine.runtime import Runtime
 from plait.errors import PlaitError
 from plait.graph.markers import PerRun, PrivateStateAttr
@@ -18,8 +22,15 @@ __all__ = ["ModelCallLimitExceededError", "ModelCallLimitMiddleware", "ModelCall
 
 
 class ModelCallLimitState(AgentState[ResponseT]):
+    """`after_model` does the counting, but another hook may jump past it. So calls are uncounted until it runs."""
+
     thread_model_call_count: NotRequired[Annotated[int, PrivateStateAttr]]
     run_model_call_count: NotRequired[Annotated[int, PerRun, PrivateStateAttr]]
+    thread_uncounted_model_calls: NotRequired[Annotated[int, PrivateStateAttr]]
+    run_uncounted_model_calls: NotRequired[Annotated[int, PerRun, PrivateStateAttr]]
+
+
+_UNCOUNTED = ("thread_uncounted_model_calls", "run_uncounted_model_calls")
 
 
 def _reached(thread_count: int, run_count: int, thread_limit: int | None, run_limit: int | None) -> str:
@@ -45,7 +56,21 @@ class ModelCallLimitExceededError(PlaitError):
 
 
 class ModelCallLimitMiddleware(AgentMiddleware[ModelCallLimitState[ResponseT], ContextT, ResponseT]):
-    """At a limit, ends the run with a message that says so ("end") or raises ("error")."""
+    """At a limit, ends the run with a message that says so ("end") or raises ("error").
+
+    `run_limit` starts again with each new input, and `thread_limit` holds for the life of the thread.
+
+    >>> from plait import create_agent
+    >>> from plait.middleware import ModelCallLimitMiddleware
+    >>> from plait.testing import ScriptedModel, tool_call
+    >>> def knock() -> str:
+    ...     "Knock at the door."
+    ...     return "Nobody answers."
+    >>> stubborn = ScriptedModel([lambda prompt: tool_call("knock")], repeat=True)
+    >>> agent = create_agent(stubborn, [knock], middleware=[ModelCallLimitMiddleware(run_limit=3)])
+    >>> agent.invoke({"messages": "Is anyone in?"})["messages"][-1].text
+    'Model call limits exceeded: run limit (3/3)'
+    """
 
     state_schema = ModelCallLimitState  # type: ignore[assignment]
 
@@ -66,7 +91,10 @@ class ModelCallLimitMiddleware(AgentMiddleware[ModelCallLimitState[ResponseT], C
     async def abefore_model(
         self, state: ModelCallLimitState[ResponseT], runtime: Runtime[ContextT]
     ) -> HookResult:
-        counts = state.get("thread_model_call_count", 0), state.get("run_model_call_count", 0)
+        counts = (
+            state.get("thread_model_call_count", 0) + state.get("thread_uncounted_model_calls", 0),
+            state.get("run_model_call_count", 0) + state.get("run_uncounted_model_calls", 0),
+        )
         if not _reached(*counts, self.thread_limit, self.run_limit):
             return None
         error = ModelCallLimitExceededError(*counts, self.thread_limit, self.run_limit)
@@ -78,7 +106,18 @@ class ModelCallLimitMiddleware(AgentMiddleware[ModelCallLimitState[ResponseT], C
     async def aafter_model(
         self, state: ModelCallLimitState[ResponseT], runtime: Runtime[ContextT]
     ) -> HookResult:
+        # At least the call that has just been made, which an edit or an older thread has not noted.
+        in_thread = state.get("thread_uncounted_model_calls") or 1
+        in_run = state.get("run_uncounted_model_calls") or 1
         return {
-            "thread_model_call_count": state.get("thread_model_call_count", 0) + 1,
-            "run_model_call_count": state.get("run_model_call_count", 0) + 1,
+            "thread_model_call_count": state.get("thread_model_call_count", 0) + in_thread,
+            "run_model_call_count": state.get("run_model_call_count", 0) + in_run,
+            **dict.fromkeys(_UNCOUNTED, 0),
         }
+
+    @contextmanager
+    def _around_node(self, task: TaskContext) -> Iterator[None]:
+        yield
+        if task.node.name == MODEL:
+            values = cast("dict[str, int]", task.position.values)
+            task.pushed = [*task.pushed, *((name, values.get(name, 0) + 1) for name in _UNCOUNTED)]
