@@ -65,12 +65,23 @@ _MISTAKES = (OSError, PlaitError, StopAsyncIteration, StopIteration, TypeError, 
 
 def is_transient(error: Exception) -> bool:
     """Whether trying again might help: not after a bug, bad input or an HTTP 4xx other than 408 and 429."""
-    status = getattr(getattr(error, "response", None), "status_code", None)
+    # httpx and requests keep the status in a response, and urllib and aiohttp on the error itself.
+    status = getattr(getattr(error, "response", None), "status_code", None) or getattr(error, "status", None)
     if isinstance(status, int):
         return status >= 500 or status in (408, 429)
-    if isinstance(error, ConnectionError | NodeTimeoutError) or type(error) is StorageError:
+    if isinstance(error, NodeTimeoutError) or type(error) is StorageError or _is_network_failure(error):
         return True
     return not isinstance(error, _BUGS + _MISTAKES)
+
+
+def _is_network_failure(error: Exception) -> bool:
+    """requests and urllib raise an `OSError` of their own, with the socket's error somewhere behind it."""
+    if not isinstance(error, OSError):
+        return False
+    chain: list[BaseException] = [error]
+    while (earlier := chain[-1].__cause__ or chain[-1].__context__) and earlier not in chain:
+        chain.append(earlier)
+    return any(isinstance(each, ConnectionError | TimeoutError) for each in chain)
 
 
 RetryOn: TypeAlias = type[Exception] | Sequence[type[Exception]] | Callable[[Exception], bool]
@@ -81,6 +92,15 @@ class RetryPolicy(NamedTuple):
 
     By default, a bug, bad input and most HTTP 4xx errors are not tried again. `retry_on` takes exception classes,
     or a function of the error. Each attempt starts from the same state.
+
+    >>> from plait import START, RetryPolicy, StateGraph
+    >>> def fetch(state, runtime):
+    ...     if runtime.execution_info.node_attempt < 3:
+    ...         raise ConnectionError
+    ...     return {"attempt": runtime.execution_info.node_attempt}
+    >>> builder = StateGraph(dict).add_node(fetch, retry_policy=RetryPolicy(initial_interval=0.01))
+    >>> builder.add_edge(START, "fetch").compile().invoke({})
+    {'attempt': 3}
     """
 
     initial_interval: float = 0.5

@@ -1,8 +1,12 @@
 import asyncio
+import socket
 import threading
 from types import SimpleNamespace
+from urllib.error import HTTPError
+from urllib.request import urlopen
 
 import pytest
+import requests
 from langchain_core.messages import AIMessage, RemoveMessage
 
 from plait import (
@@ -36,9 +40,13 @@ def http_error(status):
     ("error", "policy", "attempts"),
     [
         (ConnectionError(), AT_ONCE, 3),
+        (TimeoutError(), AT_ONCE, 3),
+        (FileNotFoundError(), AT_ONCE, 1),
         (http_error(503), AT_ONCE, 3),
         (http_error(429), AT_ONCE, 3),
         (http_error(404), AT_ONCE, 1),
+        (HTTPError("", 503, "", {}, None), AT_ONCE, 3),
+        (HTTPError("", 404, "", {}, None), AT_ONCE, 1),
         (KeyError(), AT_ONCE, 1),
         (KeyError(), AT_ONCE._replace(retry_on=KeyError, max_attempts=4), 4),
         (KeyError(1), AT_ONCE._replace(retry_on=lambda error: error.args == (2,)), 1),
@@ -50,6 +58,16 @@ def test_what_is_retried_and_how_often(run, error, policy, attempts):
     with pytest.raises(type(error)):
         run(single(Log, node, retry_policy=policy).compile(), {})
     assert len(node.calls) == attempts
+
+
+@pytest.mark.parametrize("get", [requests.get, urlopen])
+def test_a_refused_connection_is_retried_whichever_client_reports_it(run, get):
+    with socket.socket() as closed:  # bound, so that nobody else has the port, but not listening
+        closed.bind(("127.0.0.1", 0))
+        node = counted(lambda state: get(f"http://127.0.0.1:{closed.getsockname()[1]}"))
+        with pytest.raises(OSError, match="refused"):
+            run(single(Log, node, retry_policy=AT_ONCE).compile(), {})
+    assert len(node.calls) == 3
 
 
 def test_attempts_share_an_idempotency_key_and_only_the_last_one_writes(run):
