@@ -27,7 +27,7 @@ def dev(
     allow_origin: Origins = None,
 ) -> None:
     """Serve graphs to this machine, reload as files change, and show tracebacks and model requests."""
-    require_extra("server", "starlette", "uvicorn", "prometheus_client", "dotenv", "watchfiles")
+    require_extra("server", "starlette", "uvicorn", "prometheus_client", "dotenv", "cronsim", "watchfiles")
     from plait.cli.project import DEFAULT_CONFIG
     from plait.dev.supervisor import Supervisor
     from plait.server.listening import listen

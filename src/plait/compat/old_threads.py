@@ -17,7 +17,7 @@ import msgspec
 from plait.compat.old_code import OldCode
 from plait.databases import is_postgres_url
 from plait.errors import PlaitError, StorageError
-from plait.extras import MissingExtraError
+from plait.extras import missing_extra
 
 _TRIGGER = "branch:to:"
 _NAMES_A_CLASS = range(6)  # the msgpack extensions that start with a module and a name
@@ -39,9 +39,7 @@ def _langgraph(module: str, name: str) -> Any:
     try:
         return getattr(import_module(f"langgraph.checkpoint.{module}"), name)
     except ImportError as error:
-        raise MissingExtraError(
-            f"This needs the 'migrate' extra ({error}). In your clone of Plait, run: pip install \".[migrate]\""
-        ) from error
+        raise missing_extra("migrate", str(error)) from error
 
 
 class _Serializer:
