@@ -2,6 +2,7 @@ import json
 from pathlib import Path
 
 import pytest
+from langgraph_sdk.runtime import ServerRuntime
 from pydantic import BaseModel
 
 from plait import START, Command, StateGraph
@@ -138,6 +139,32 @@ def test_threads_that_a_server_wrote_go_to_their_graphs(db, plait):
         only = plait("replay", "--all", "--db", db, "--graph", target)
         assert (only.code, only.out) == (0, "1 thread: 1 same. Left out 1 thread of help.\n")
     assert plait("threads", "check", "--db", db, "--graph", f"tickets={SHOP}:renamed").code == 1
+
+
+class Rules(BaseModel):
+    threshold: int = 5
+
+
+def from_runtime(server: ServerRuntime[Rules]):
+    return shop.triage(threshold=server.execution_runtime.context.threshold)
+
+
+def from_settings(settings):
+    return shop.triage(threshold=settings["configurable"]["threshold"])
+
+
+def test_a_factory_is_given_what_the_server_would_give_it(sqlite, plait):
+    with open_saver(sqlite) as saver:
+        for threshold in (5, 50):
+            shop.triage(saver, threshold=threshold).invoke({"score": 9}, on(threshold, threshold=threshold))
+
+    def verdict(factory, *arguments):
+        return plait("replay", *arguments, "--db", sqlite, "--graph", f"{__name__}:{factory}").out
+
+    assert verdict("from_runtime", "5").startswith("5: same")
+    assert verdict("from_runtime", "50").startswith("50: differs")
+    assert verdict("from_runtime", "50", "--context", '{"threshold": 50}').startswith("50: same")
+    assert verdict("from_settings", "--all") == "2 threads: 2 same.\n"
 
 
 class Strict(BaseModel):

@@ -159,7 +159,7 @@ def _replayed(
     for recording in recordings:
         if isinstance(recording, Report):
             yield recording
-        elif graph := graphs.of(recording.configurable, may_skip=skips_others):
+        elif graph := graphs.of(recording.configurable, may_skip=skips_others, context=options.context):
             yield replay_recording(recording, graph, options)
 
 

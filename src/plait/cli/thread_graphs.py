@@ -14,8 +14,9 @@ from plait.cli import thread_text as text
 from plait.cli.project import load_project
 from plait.engine.plan import Program
 from plait.errors import PlaitError, StorageError
+from plait.factories import checked_source, takes_config
 from plait.replay.guards import placeholder_keys
-from plait.replay.sources import graph_from, needs_config
+from plait.replay.sources import graph_from
 from plait.store import BaseStore, open_store
 
 
@@ -44,6 +45,7 @@ class ThreadGraphs(ExitStack):
             )
         with placeholder_keys():
             self._project = load_project(targets, config)
+        self._sources = {name: checked_source(name, source) for name, source in self._project.graphs.items()}
         self._db = db
         self._store: BaseStore | None = None
         self._built: dict[str, Program] = {}
@@ -53,9 +55,11 @@ class ThreadGraphs(ExitStack):
             self._is_unnamed = False
         self.skipped: Counter[str] = Counter()  # by the name of their graph
 
-    def of(self, configurable: Mapping[str, object], *, may_skip: bool) -> Program | None:
+    def of(
+        self, configurable: Mapping[str, object], *, may_skip: bool, context: object = None
+    ) -> Program | None:
         """The graph for a thread with this config, or None if it belongs to one that was not given."""
-        sources, served_as = self._project.graphs, configurable.get("graph_id")
+        sources, served_as = self._sources, configurable.get("graph_id")
         if isinstance(served_as, str) and served_as in sources:
             name = served_as
         elif len(sources) == 1 and (served_as is None or self._is_unnamed or not may_skip):
@@ -68,8 +72,8 @@ class ThreadGraphs(ExitStack):
                 f"Thread {configurable['thread_id']!r} does not name any of {', '.join(sources)} as its graph. "
                 "Give just one --graph."
             )
-        if name not in self._built or needs_config(sources[name]):
-            self._built[name] = graph_from(sources[name], configurable)
+        if name not in self._built or takes_config(sources[name]):
+            self._built[name] = graph_from(name, sources[name], configurable, context)
         graph = self._built[name]
         if served_as is not None and self._db is not None:
             graph = copy(graph)

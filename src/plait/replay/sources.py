@@ -2,51 +2,40 @@
 
 from __future__ import annotations
 
-import inspect
 from collections.abc import Mapping
-from contextlib import AbstractAsyncContextManager, AbstractContextManager
+from contextlib import AsyncExitStack, suppress
+from functools import partial
 
 from plait.drivers import block_on
-from plait.engine.plan import Program
-from plait.errors import InvalidGraphError
-from plait.graph.builder import StateGraph
+from plait.factories import Graph, ServerRuntime, arguments_for, checked_source, graph_in
+from plait.graph.compiled import CompiledStateGraph
+from plait.graph.models import constructor
 from plait.replay.guards import placeholder_keys
+from plait.store import InMemoryStore
 
 
-def needs_config(source: object) -> bool:
-    """Whether it is a factory that may build another graph for each thread."""
-    is_factory = callable(source) and not isinstance(source, Program | StateGraph)
-    return is_factory and "config" in inspect.signature(source).parameters  # type: ignore[arg-type]
-
-
-def graph_from(source: object, configurable: Mapping[str, object]) -> Program:
+def graph_from(
+    name: str, source: object, configurable: Mapping[str, object], context: object = None
+) -> Graph:
     """`source` is a graph, a builder, or a factory such as `plait serve` takes."""
-    made = source
-    if callable(source) and not isinstance(source, Program | StateGraph):
-        parameters = inspect.signature(source).parameters.values()
-        wanted = [each.name for each in parameters if each.default is each.empty or each.name == "config"]
-        config = {"configurable": dict(configurable)}
-        with placeholder_keys():
-            made = source(**{name: None if name == "runtime" else config for name in wanted})
-            if inspect.isawaitable(made) or isinstance(
-                made, AbstractContextManager | AbstractAsyncContextManager
-            ):
-                made = block_on(_opened(made))
-    if isinstance(made, StateGraph):
-        return made.compile()
-    if not isinstance(made, Program):
-        raise InvalidGraphError(f"A {type(made).__name__} is not a graph, nor a function that returns one.")
-    return made
+    source = checked_source(name, source)
+    if isinstance(source, CompiledStateGraph):
+        return source
+    arguments = arguments_for(source, {"configurable": dict(configurable)}, partial(_runtime, context))
+    with placeholder_keys():
+        return block_on(_opened(name, source(**arguments)))
 
 
-async def _opened(made: object) -> object:
+def _runtime(context: object, context_schema: object) -> ServerRuntime:
+    """That of a run, since for other purposes a factory may leave out its tools. It cannot reach a real store."""
+    if isinstance(context, dict | None) and (make := constructor(context_schema)):
+        values, context = context or {}, None
+        with suppress(TypeError, ValueError):  # as on the server, values that do not fit give no context
+            context = make(values)
+    return ServerRuntime("threads.create_run", None, InMemoryStore(), context)
+
+
+async def _opened(name: str, made: object) -> Graph:
     """What a factory holds open is for its models and tools, which are not going to be called."""
-    if inspect.isawaitable(made):
-        made = await made
-    if isinstance(made, AbstractAsyncContextManager):
-        async with made as graph:
-            return graph
-    if isinstance(made, AbstractContextManager):
-        with made as graph:
-            return graph
-    return made
+    async with AsyncExitStack() as stack:
+        return await graph_in(name, made, stack)

@@ -11,6 +11,7 @@ from starlette.exceptions import HTTPException
 from plait.databases import Transaction
 from plait.engine.settings import UNSAVED_KEY
 from plait.errors import suggest
+from plait.factories import takes_config
 from plait.server import thread_table, webhooks
 from plait.server.assistant_table import Assistant
 from plait.server.bodies import Command, Config, RunCreate, Send
@@ -18,7 +19,6 @@ from plait.server.callers import USER_KEY
 from plait.server.calls import Call
 from plait.server.contexts import fitted, is_reserved, mirrored, without_reserved
 from plait.server.executor import RunSpec
-from plait.server.factories import takes_config
 from plait.server.grants import Grant
 from plait.server.graphs import Graph
 from plait.server.privacy import Screen

@@ -10,9 +10,10 @@ from typing import Any
 
 from plait.checkpoint import open_saver
 from plait.errors import PlaitError
+from plait.factories import Graph, checked_source
 from plait.graph.compiled import CompiledStateGraph
 from plait.server.callers import USER_KEY, Caller
-from plait.server.factories import Graph, build, checked_source
+from plait.server.factories import build
 from plait.server.handlers import Handlers
 from plait.server.ownership import HandledStore, OwnedStore, confine
 from plait.store import BaseStore, open_store

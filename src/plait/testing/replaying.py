@@ -36,7 +36,7 @@ def replay(
         with placeholder_keys():
             graph = load_object(graph, Path.cwd())
     options = Options(live=_names(live), ignore=_names(ignore), context=context, config=config or {})
-    report = replay_recording(recording, graph_from(graph, recording.configurable), options)
+    report = replay_recording(recording, graph_from("graph", graph, recording.configurable, context), options)
     if report.verdict != "same":
         raise AssertionError(f"{file}\n{report}")
     return report
