@@ -52,7 +52,13 @@ class Send:
 
 @dataclass(slots=True)
 class Overwrite:
-    """Set a field to `value` without going through its reducer."""
+    """Set a field to `value` without going through its reducer.
+
+    >>> from plait import START, MessagesState, Overwrite, StateGraph
+    >>> builder = StateGraph(MessagesState).add_node("forget", lambda state: {"messages": Overwrite([])})
+    >>> builder.add_edge(START, "forget").compile().invoke({"messages": "Hello"})
+    {'messages': []}
+    """
 
     value: Any
 

@@ -61,7 +61,9 @@ _whole_message_types: set[type] = set()
 
 def as_messages(value: Any) -> list[BaseMessage]:
     """`value` as a new list of whole messages that all have ids."""
-    items = value if isinstance(value, list) else [] if value is None else [value]
+    if value is None:
+        return []
+    items = value if isinstance(value, list) else [value]
     return [item if type(item) in _whole_message_types and item.id else _as_message(item) for item in items]
 
 

@@ -1,4 +1,4 @@
-"""OpenTelemetry spans that follow the GenAI semantic conventions. The manual is docs/observability.md."""
+"""OpenTelemetry spans that follow the GenAI semantic conventions."""
 
 from __future__ import annotations
 

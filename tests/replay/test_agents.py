@@ -143,7 +143,7 @@ def test_an_unchanged_agent_is_the_same_and_nothing_runs(stack, private, saver, 
         ([], [m.PIIMiddleware("email")], ["[REDACTED_EMAIL]"]),
         ([], [m.PIIMiddleware("email", strategy="block")], ["It fails"]),
         ([], [m.ModelCallLimitMiddleware(thread_limit=3)], ["limit"]),
-        ([], [summaries()], ["summarised"]),
+        ([], [summaries()], ["summarized"]),
         ([stamp, tidy], [stamp], ["next"]),
     ],
 )

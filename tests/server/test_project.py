@@ -6,8 +6,9 @@ import sys
 
 import pytest
 
-from plait.cli.project import ProjectError, load_project
+from plait.cli.project import load_project
 from plait.errors import InvalidGraphError
+from plait.references import ProjectError
 from plait.server.graphs import Graphs
 
 LANGGRAPH_APP = """

@@ -6,6 +6,8 @@ from typing import Annotated
 
 import typer
 
+from plait.cli.thread_text import printable
+
 
 def check(
     path: Annotated[Path, typer.Argument(help="A project's folder, or one file.")] = Path(),
@@ -20,9 +22,7 @@ def check(
     for finding in report.findings:
         cell = f" cell {finding.cell}" if finding.cell else ""
         package = f" (in {finding.package})" if finding.package else ""
-        typer.echo(
-            _printable(f"{finding.file}{cell}:{finding.line}: {finding.kind}{package}: {finding.what}")
-        )
+        typer.echo(printable(f"{finding.file}{cell}:{finding.line}: {finding.kind}{package}: {finding.what}"))
         typer.echo(f"    {finding.way_out}")
     counts = Counter(finding.kind for finding in report.findings)
     packages = f", and the installed {', '.join(report.packages)}" if report.packages else ""
@@ -30,8 +30,3 @@ def check(
     typer.echo(f"{counts['lacks']} lacking, {counts['differs']} different, {counts['unread']} unread.")
     if counts["lacks"]:
         raise typer.Exit(1)
-
-
-def _printable(line: str) -> str:
-    """A file's name may hold a line break, a terminal's control codes or bytes that are not text."""
-    return "".join(character if character.isprintable() else "?" for character in line)

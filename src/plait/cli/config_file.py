@@ -98,7 +98,7 @@ def _cleaned(section: dict[str, Any], path: Path, prefix: str) -> dict[str, Any]
     """Without comments and nulls, and without refused keys that are turned off anyway."""
     cleaned = {}
     for written, value in section.items():
-        key = written.replace("-", "_") if prefix == "http." else written  # the manual has had both
+        key = written.replace("-", "_") if prefix == "http." else written  # projects write these either way
         if reason := _REFUSED.get(prefix + key):
             if value:
                 raise ProjectError(

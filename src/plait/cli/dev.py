@@ -30,14 +30,11 @@ def dev(
     require_extra("server", "starlette", "uvicorn", "prometheus_client", "dotenv", "cronsim", "watchfiles")
     from plait.cli.project import DEFAULT_CONFIG
     from plait.dev.supervisor import Supervisor
-    from plait.server.listening import listen
+    from plait.server.listening import listen_locally
 
     if not (graphs or config or DEFAULT_CONFIG.exists()):
         raise PlaitError("Name a graph, as in plait dev agent.py:graph, or pass --config langgraph.json.")
-    try:
-        listener = listen("127.0.0.1", port)
-    except PlaitError as error:
-        raise PlaitError(str(error).replace("--host or ", "")) from None  # The host is not a choice here.
+    listener = listen_locally(port)
     folders = [Path.cwd(), *([config.parent] if config and config.parent.is_dir() else [])]
     with listener, tempfile.TemporaryDirectory(prefix="plait-dev-") as scratch:
         version = _Version(graphs or [], config, db, allow_origin or [], listener, Path(scratch, "notes.db"))
@@ -55,12 +52,12 @@ class _Version:
     listener: socket.socket
     notebook: Path
 
-    def serve(self, report_files: Callable[[set[Path]], None], death: str | None) -> None:
+    def serve(self, report_files: Callable[[set[Path]], None], crash: str | None) -> None:
         from plait.dev.broken import broken_app
         from plait.dev.tracebacks import traceback_of
         from plait.server.listening import serve_until_stopped
 
-        report = death
+        report = crash
         if report is None:
             try:
                 self._serve_project(report_files)

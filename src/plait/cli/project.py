@@ -19,8 +19,6 @@ from plait.server import loopback
 from plait.server.graphs import Graphs
 from plait.server.settings import Settings, Webhooks
 
-__all__ = ["DEFAULT_CONFIG", "Project", "ProjectError", "load_object", "load_project"]
-
 DEFAULT_CONFIG = Path("langgraph.json")
 
 

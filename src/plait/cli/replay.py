@@ -22,10 +22,11 @@ if TYPE_CHECKING:
     from plait.checkpoint.sql import SqlSaver
     from plait.cli.thread_graphs import ThreadGraphs
     from plait.replay.recording import Recording
-    from plait.replay.reports import Report
+    from plait.replay.reports import Report, Verdict
     from plait.replay.session import Options
 
 _DIFFERS, _INCOMPLETE = 1, 3  # exit codes; 2 is for a mistake in the command line
+_VERDICT_WORDS: dict[Verdict, str] = {"same": "same", "differs": "different", "incomplete": "incomplete"}
 
 Graphs = Annotated[
     list[str] | None,
@@ -110,9 +111,9 @@ def replay(
         raise PlaitError(f"There is no thread to replay. {graphs.skipped_text()}".strip())
     counts = Counter(report.verdict for report in reports)
     totals = ", ".join(
-        f"{counts[verdict]:,} {verdict}" for verdict in ("same", "differs", "incomplete") if counts[verdict]
+        f"{counts[verdict]:,} {word}" for verdict, word in _VERDICT_WORDS.items() if counts[verdict]
     )
-    summary = f"{text.count(len(reports))}: {totals.replace('differs', 'different')}. {graphs.skipped_text()}".strip()
+    summary = f"{text.count(len(reports))}: {totals}. {graphs.skipped_text()}".strip()
     data = {"threads": [asdict(report) for report in reports] if as_json else [], "skipped": graphs.skipped}
     print_result(as_json, data, [summary] if every or len(reports) > 1 else [])
     if counts["differs"] or counts["incomplete"]:
@@ -197,15 +198,8 @@ def export(
         recording = without_private(recording)
     if path := file or output:
         write_file(path, recording)
-        left_out = sorted(
-            {
-                name
-                for steps in recording.steps.values()
-                for step in steps
-                for task in step.tasks
-                for name in task.left_out
-            }
-        )
+        tasks = [task for steps in recording.steps.values() for step in steps for task in step.tasks]
+        left_out = sorted({name for task in tasks for name in task.left_out})
         without = f", without the private {', '.join(left_out)}" if left_out else ""
         typer.echo(text.printable(f"Wrote thread {thread!r} to {path}{without}."))
     else:

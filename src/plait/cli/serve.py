@@ -30,7 +30,9 @@ def serve(
             metavar="HOST", help="A host that webhooks may go to, such as *.example.com. Repeatable."
         ),
     ] = None,
-    max_runs: Annotated[int, typer.Option(min=1, help="Unfinished runs allowed for each key.")] = 1000,
+    max_runs: Annotated[
+        int, typer.Option(min=1, help="Unfinished runs allowed for each key or user.")
+    ] = 1000,
     max_body_mb: Annotated[int, typer.Option(min=1, help="The largest request, in MiB.")] = 16,
     temporal: Annotated[
         str | None, typer.Option(metavar="HOST:PORT", help="Run graphs on Temporal workers.")

@@ -7,8 +7,9 @@ from collections.abc import Iterable
 
 from msgspec.structs import replace
 
-from plait.cli.project import Project, load_object
+from plait.cli.project import Project
 from plait.extras import require_extra
+from plait.references import load_object
 from plait.server import Limits
 from plait.server.app import Server
 from plait.server.keys import parse_keys

@@ -11,7 +11,7 @@ from pathlib import Path
 from plait.checkpoint.log import Log
 from plait.checkpoint.storage import Storage
 from plait.cli import thread_text as text
-from plait.cli.project import load_project
+from plait.cli.project import DEFAULT_CONFIG, load_project
 from plait.engine.plan import Program
 from plait.errors import PlaitError, StorageError
 from plait.factories import checked_source, takes_config
@@ -36,10 +36,9 @@ class ThreadGraphs(ExitStack):
     def __init__(
         self, targets: Sequence[str], config: Path | None, db: str | None, served: Collection[str] = ()
     ) -> None:
-        """A thread that a server wrote gets the store in `db`, as it did then. `served` has the names that
-        the threads have for their graphs."""
+        """`served` is the names under which a server ran the threads. Those get the store in `db`, as they did then."""
         super().__init__()
-        if not targets and config is None and not Path("langgraph.json").exists():
+        if not targets and config is None and not DEFAULT_CONFIG.exists():
             raise PlaitError(
                 "Name today's graph, as in --graph agent.py:graph, or pass --config langgraph.json."
             )

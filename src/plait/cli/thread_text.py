@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from plait.checkpoint.changes import Change
     from plait.checkpoint.inspection import Revision, Step, Summary
-    from plait.compat.importing import Outcome
+    from plait.compat.importing import ImportResult
 
 _WIDTH = 100
 _MOST_ITEMS = 8
@@ -59,11 +59,11 @@ def blame(revisions: Sequence[Revision]) -> Iterator[str]:
             yield from (f"    {write.node} wrote {_brief(write.value)}" for write in revision.writes)
 
 
-def imported(outcomes: Sequence[Outcome]) -> Iterator[str]:
+def imported(outcomes: Sequence[ImportResult]) -> Iterator[str]:
     tally = Counter(outcome.result for outcome in outcomes)
     unchanged = f" {count(tally['unchanged'])} had been imported already." if tally["unchanged"] else ""
     yield f"Imported {count(tally['imported'])}.{unchanged}"
-    by_advice: dict[str, list[Outcome]] = {}
+    by_advice: dict[str, list[ImportResult]] = {}
     for outcome in outcomes:
         if outcome.advice:
             by_advice.setdefault(outcome.advice, []).append(outcome)

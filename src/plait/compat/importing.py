@@ -30,7 +30,7 @@ _KEPT = "These have been used in Plait, so they were left alone. To replace one,
 
 
 @dataclass(frozen=True, slots=True)
-class Outcome:
+class ImportResult:
     """What became of one thread."""
 
     thread_id: str
@@ -39,7 +39,7 @@ class Outcome:
     advice: str | None = None
 
 
-def import_threads(old: str, saver: SqlSaver, code: Sequence[str] = ()) -> list[Outcome]:
+def import_threads(old: str, saver: SqlSaver, code: Sequence[str] = ()) -> list[ImportResult]:
     """Each thread is copied whole or not at all, so it is safe to run this again."""
     require_extra("migrate", "langgraph")
     with open_old_threads(old, OldCode(code)) as threads:
@@ -47,21 +47,21 @@ def import_threads(old: str, saver: SqlSaver, code: Sequence[str] = ()) -> list[
         return [_import(threads, thread, saver) for thread in threads.namespaces]
 
 
-def _import(threads: OldThreads, thread: str, saver: SqlSaver) -> Outcome:
+def _import(threads: OldThreads, thread: str, saver: SqlSaver) -> ImportResult:
     try:
         with Turn(saver, thread):
             log, present = Log(saver, thread), saver.namespaces(thread)
             heads = [head for namespace in present if (head := log.head(namespace))]
             if not all(ORIGIN in head.metadata for head in heads):
-                return Outcome(thread, "kept", advice=_KEPT)
+                return ImportResult(thread, "kept", advice=_KEPT)
             checkpoints = threads.latest(thread)
             root = checkpoints[""]
             unchanged = [head.metadata[ORIGIN] for head in heads] == [c.id for c in checkpoints.values()]
             if not unchanged:
                 saver.write(thread, Batch(dropped=present, records=_rows(checkpoints)), durable=True)
     except PlaitError as error:
-        return Outcome(thread, "failed", advice=f"Not imported. {error}")
-    return Outcome(
+        return ImportResult(thread, "failed", advice=f"Not imported. {error}")
+    return ImportResult(
         thread, "unchanged" if unchanged else "imported", root.next, _PAUSED if root.next else None
     )
 

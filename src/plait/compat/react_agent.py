@@ -135,10 +135,8 @@ def create_react_agent(
     if version not in ("v1", "v2"):
         raise InvalidGraphError(f"Invalid version {version!r}. Use 'v1' or 'v2'.")
     schema = state_schema or (AgentStateWithStructuredResponse if response_format else AgentState)
-    if (
-        missing := {"messages", *(["structured_response"] if response_format else [])}
-        - read_fields(schema).keys()
-    ):
+    required = {"messages", "structured_response"} if response_format else {"messages"}
+    if missing := required - read_fields(schema).keys():
         raise InvalidGraphError(f"Missing required key(s) {missing} in state_schema.")
     provider_tools = [] if isinstance(tools, ToolNode) else [tool for tool in tools if isinstance(tool, dict)]
     node = tools if isinstance(tools, ToolNode) else ToolNode([t for t in tools if not isinstance(t, dict)])
@@ -171,11 +169,8 @@ def create_react_agent(
         if reply.invalid_tool_calls and not reply.tool_calls:
             end_on_garbled_call(reply)
         remaining, calls = _get(state, "remaining_steps"), reply.tool_calls
-        if (
-            calls
-            and remaining is not None
-            and remaining < (1 if all(c["name"] in direct for c in calls) else 2)
-        ):
+        steps_needed = 1 if all(call["name"] in direct for call in calls) else 2
+        if calls and remaining is not None and remaining < steps_needed:
             reply = AIMessage("Sorry, need more steps to process this request.", id=reply.id)
         return {"messages": [*paused, reply]}
 

@@ -26,9 +26,8 @@ def broken_app(report: str, allowed_origins: list[str]) -> ASGIApp:
     routes = [
         Route("/", lambda _: FileResponse(STATIC / "inspector.html")),
         Mount("/static", StaticFiles(directory=STATIC)),
-        Route(
-            "/{prefix:path}inspector/status", lambda _: json_response(status)
-        ),  # the project may set a prefix
+        # The project may have moved its routes under a prefix.
+        Route("/{prefix:path}inspector/status", lambda _: json_response(status)),
     ]
     app = Starlette(routes=routes, exception_handlers={404: refuse, 405: refuse})
     return Guards(app, allowed_origins=allowed_origins)

@@ -73,7 +73,7 @@ def _name_of(model: object) -> str:
 def _format_name(response_format: object) -> object:
     if response_format is None or isinstance(response_format, dict):
         return response_format
-    if schema := getattr(response_format, "schema", None) if not isinstance(response_format, type) else None:
+    if not isinstance(response_format, type) and (schema := getattr(response_format, "schema", None)):
         return f"{type(response_format).__name__}({getattr(schema, '__name__', schema)})"
     return getattr(response_format, "__name__", str(response_format))
 

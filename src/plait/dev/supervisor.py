@@ -1,7 +1,7 @@
 """Starting a new server process whenever the project's files change.
 
 The listening socket belongs to this process, so a request that arrives during a reload waits for the new
-code. The old process stops listening at once, but is let finish the steps that it has begun: killing it
+code. The old process stops listening at once, but may finish the steps that it has begun: killing it
 would have the new one run those nodes a second time.
 """
 
@@ -51,7 +51,7 @@ class Supervisor:
         self._stopping = threading.Event()
         self._watchers: dict[Path, threading.Thread] = {}
         self._process: BaseProcess | None = None
-        self._explains_a_death = False
+        self._only_reports_a_crash = False
         self._files: set[Path] | None = None  # that the present process has read; None while it loads
         self._changed_meanwhile: set[Path] = set()
 
@@ -76,7 +76,7 @@ class Supervisor:
                 self._files = files
                 self._watch(file.parent for file in files if file.parent.is_dir())
                 self._reload_for(self._changed_meanwhile)
-            case _Ended(process) if process is self._process and not self._explains_a_death:
+            case _Ended(process) if process is self._process and not self._only_reports_a_crash:
                 self._start(f"The server's process ended with exit code {process.exitcode}.")
 
     def _reload_for(self, paths: set[Path]) -> None:
@@ -93,15 +93,15 @@ class Supervisor:
         print(f"Reloading, since {causes[0].name} has changed.", file=sys.stderr, flush=True)
         self._start()
 
-    def _start(self, death: str | None = None) -> None:
+    def _start(self, crash: str | None = None) -> None:
         if self._process:
             _retire(self._process)
         reports, reporter = _PROCESSES.Pipe(duplex=False)
-        process = _PROCESSES.Process(target=_serve_while_watched, args=(self._serve, reporter, death))
+        process = _PROCESSES.Process(target=_serve_while_watched, args=(self._serve, reporter, crash))
         process.start()
         reporter.close()
-        self._process, self._explains_a_death = process, death is not None
-        if death is None:  # otherwise the files of the process that died still count
+        self._process, self._only_reports_a_crash = process, crash is not None
+        if crash is None:  # otherwise the files of the process that died still count
             self._files, self._changed_meanwhile = None, set()
         threading.Thread(target=self._follow, args=(process, reports), daemon=True).start()
 
@@ -148,7 +148,7 @@ def _retire(process: BaseProcess) -> None:
     timer.start()
 
 
-def _serve_while_watched(serve: Serve, reporter: Connection, death: str | None) -> None:
+def _serve_while_watched(serve: Serve, reporter: Connection, crash: str | None) -> None:
     def end_with_the_supervisor() -> None:
         supervisor = multiprocessing.parent_process()
         assert supervisor
@@ -157,4 +157,4 @@ def _serve_while_watched(serve: Serve, reporter: Connection, death: str | None) 
 
     threading.Thread(target=end_with_the_supervisor, daemon=True).start()
     with suppress(KeyboardInterrupt):  # a terminal sends Ctrl+C to both processes
-        serve((lambda files: None) if death else reporter.send, death)
+        serve((lambda files: None) if crash else reporter.send, crash)

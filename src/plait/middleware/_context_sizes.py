@@ -27,7 +27,9 @@ def trigger_clauses(trigger: Any, model: Any) -> list[list[Size]]:
     """The trigger is met when all the sizes of any one clause are reached."""
     if not isinstance(trigger, list | tuple | Mapping | None):
         raise TypeError(f"Unsupported trigger type: {trigger!r}. Write, for example, ('tokens', 4000).")
-    items = [] if trigger is None else trigger if isinstance(trigger, list) else [trigger]
+    if trigger is None:
+        return []
+    items = trigger if isinstance(trigger, list) else [trigger]
     return [[size_of(size, "trigger", model) for size in _sizes_in(item)] for item in items]
 
 
@@ -38,8 +40,8 @@ def _sizes_in(item: Any) -> list[Any]:
         raise TypeError(f"Unsupported trigger item type: {item!r}. Each is a (unit, size) tuple or a dict.")
     if not item:
         raise InvalidGraphError(f"A trigger clause needs at least one of {_UNITS}.")
-    for unit in item.keys() - _UNITS:
-        raise InvalidGraphError(f"Unsupported trigger metric {unit!r}. Use one of {_UNITS}.")
+    if unknown := [unit for unit in item if unit not in _UNITS]:
+        raise InvalidGraphError(f"Unsupported trigger metric {unknown[0]!r}. Use one of {_UNITS}.")
     return list(item.items())
 
 

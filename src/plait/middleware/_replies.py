@@ -32,7 +32,7 @@ _cleaners: ContextVar[tuple[Cleaner, ...]] = ContextVar("plait_reply_cleaners", 
 
 
 @contextmanager
-def kept_only_as(clean: Cleaner) -> Iterator[None]:
+def cleaned_before_keeping(clean: Cleaner) -> Iterator[None]:
     """A layer inside that keeps a reply, as a cache does, must keep it as `clean` leaves it."""
     token = _cleaners.set((clean, *_cleaners.get()))
     try:
@@ -41,7 +41,7 @@ def kept_only_as(clean: Cleaner) -> Iterator[None]:
         _cleaners.reset(token)
 
 
-def fit_to_keep(response: ModelResponse[Any]) -> ModelResponse[Any]:
+def cleaned_for_keeping(response: ModelResponse[Any]) -> ModelResponse[Any]:
     for clean in _cleaners.get():
         response = clean(response)
     return response

@@ -78,7 +78,7 @@ class BM25ToolRetriever:
                 scores[place] += rarity * count * (_SATURATION + 1) / (count + damping)
         name = query.strip().casefold()
         ranked = sorted(
-            zip(tools, scores, strict=True), key=lambda it: (it[0].name.casefold() != name, -it[1])
+            zip(tools, scores, strict=True), key=lambda hit: (hit[0].name.casefold() != name, -hit[1])
         )
         return [SearchHit(tool, score) for tool, score in ranked[: self.k] if score]
 

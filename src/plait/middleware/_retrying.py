@@ -67,7 +67,7 @@ class Retrying(AgentMiddleware[StateT, ContextT, ResponseT]):
                         raise
                     if callable(self.on_failure):
                         return report(self.on_failure(error))
-                    tries = f"{attempts} attempt{'s' * (attempts > 1)}"
+                    tries = "1 attempt" if attempts == 1 else f"{attempts} attempts"
                     return report(f"{subject} failed after {tries} with {type(error).__name__}: {error}")
             spread = random.uniform(0.75, 1.25) if self.jitter else 1
             await current_driver().sleep(min(delay, self.max_delay) * spread)

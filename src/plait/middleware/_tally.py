@@ -96,7 +96,7 @@ class Tally(BaseCallbackHandler):
 
     @contextmanager
     def counting(self, task: TaskContext) -> Iterator[None]:
-        """The task's config reaches threads that lack its context, and its context calls with their own config."""
+        """Listens in two ways, since a new thread may have only the task's config, and a call may bring its own."""
         callbacks = task.callbacks
         task.callbacks, task.config = merge_callbacks(own_callbacks(task) or task.run.callbacks, [self]), None
         token = _current.set(self)

@@ -54,8 +54,11 @@ class ClearToolUsesEdit:
         for place, message in enumerate(messages):
             if isinstance(message, AIMessage):
                 callers = {call["id"]: (place, call["name"]) for call in message.tool_calls}
-            if not isinstance(message, ToolMessage) or (clearable := clearable - 1) < 0:
+            if not isinstance(message, ToolMessage):
                 continue
+            if clearable <= 0:
+                return
+            clearable -= 1
             caller, name = callers.get(message.tool_call_id, (None, None))
             if (
                 caller is None

@@ -257,7 +257,6 @@ def _in_place_of(call: ToolCall, decision: Any) -> ToolMessage:
 
 def _was_asked_about(call: ToolCall) -> bool:
     shown = question_as_shown()
-    return isinstance(shown, dict) and (shown.get("type"), shown.get("tool_call_id")) == (
-        "tool_approval",
-        call["id"],
-    )
+    if not isinstance(shown, dict):
+        return False
+    return shown.get("type") == "tool_approval" and shown.get("tool_call_id") == call["id"]

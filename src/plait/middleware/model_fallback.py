@@ -26,6 +26,14 @@ class ModelFallbackMiddleware(AgentMiddleware[StateT, ContextT, ResponseT]):
     """After an error that `fallback_on` accepts, tries each of the models in turn.
 
     Prompt-caching marks that the next model's provider would reject are left out of its request.
+
+    >>> from plait import create_agent
+    >>> from plait.middleware import ModelFallbackMiddleware
+    >>> from plait.testing import ScriptedModel
+    >>> broken, spare = ScriptedModel([ConnectionError()]), ScriptedModel(["Hello."])
+    >>> agent = create_agent(broken, middleware=[ModelFallbackMiddleware(spare)])
+    >>> agent.invoke({"messages": "Hi"})["messages"][-1].text
+    'Hello.'
     """
 
     def __init__(

@@ -21,6 +21,14 @@ class ModelRetryMiddleware(Retrying[StateT, ContextT, ResponseT]):
     Retry n waits `initial_delay * backoff_factor ** n` seconds, at most `max_delay`, give or take a
     quarter with `jitter`. After the last one, `on_failure` makes the error the model's reply
     ("continue"), raises it ("error"), or is a function that words the reply.
+
+    >>> from plait import create_agent
+    >>> from plait.middleware import ModelRetryMiddleware
+    >>> from plait.testing import ScriptedModel
+    >>> flaky = ScriptedModel([ConnectionError(), "Hello."])
+    >>> agent = create_agent(flaky, middleware=[ModelRetryMiddleware(initial_delay=0.01)])
+    >>> agent.invoke({"messages": "Hi"})["messages"][-1].text
+    'Hello.'
     """
 
     @both_modes

@@ -32,7 +32,7 @@ from plait.middleware._detectors import (
 )
 from plait.middleware._handlers import ModelHandler, ToolHandler
 from plait.middleware._options import check_choice
-from plait.middleware._replies import kept_only_as, map_tool_messages
+from plait.middleware._replies import cleaned_before_keeping, map_tool_messages
 from plait.middleware._rewriting import rewrite_message, rewrite_value
 from plait.types import ContextT, Overwrite
 
@@ -161,7 +161,7 @@ class PIIMiddleware(AgentMiddleware[_ScreenedState, ContextT, ResponseT]):
     ) -> ModelCallResult[ResponseT]:
         if not self.apply_to_output:
             return await handler(request)
-        with unstreamed(), kept_only_as(self._clean_response):
+        with unstreamed(), cleaned_before_keeping(self._clean_response):
             return self._clean_response(await handler(request))
 
     def _clean_response(self, response: ModelResponse[ResponseT]) -> ModelResponse[ResponseT]:

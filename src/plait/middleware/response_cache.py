@@ -33,7 +33,7 @@ from plait.errors import PlaitWarning, SerializationError
 from plait.middleware._calls import replaying
 from plait.middleware._handlers import ModelHandler
 from plait.middleware._options import check_positive
-from plait.middleware._replies import fit_to_keep, is_usable
+from plait.middleware._replies import cleaned_for_keeping, is_usable
 from plait.store.parts import current_part
 from plait.streams.task_config import ambient_config
 from plait.types import ContextT
@@ -60,6 +60,13 @@ class ResponseCacheMiddleware(AgentMiddleware[StateT, ContextT, ResponseT]):
     Entries last `ttl` seconds. Requests for which `scope(request)` differs never share one. A repeated
     reply reports no token usage, and has `response_metadata["cache_hit"]`. Wherever it is listed, the cache
     runs inside all other wrappers: only there is the request known as it will be sent.
+
+    >>> from plait import create_agent
+    >>> from plait.middleware import ResponseCacheMiddleware
+    >>> from plait.testing import ScriptedModel
+    >>> agent = create_agent(ScriptedModel(["First.", "Second."]), middleware=[ResponseCacheMiddleware()])
+    >>> [agent.invoke({"messages": text})["messages"][-1].text for text in ("Hi", "Hi", "Bye")]
+    ['First.', 'First.', 'Second.']
     """
 
     wraps_innermost = True
@@ -93,7 +100,7 @@ class ResponseCacheMiddleware(AgentMiddleware[StateT, ContextT, ResponseT]):
                 return ModelResponse([_repeated(message) for message in messages], structured)
         response = await handler(request)
         if is_usable(response):
-            kept = fit_to_keep(response)
+            kept = cleaned_for_keeping(response)
             try:
                 entry = encode(pack([kept.result, kept.structured_response], "The model's response"))
             except SerializationError as error:

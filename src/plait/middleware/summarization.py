@@ -63,7 +63,17 @@ class SummarizationMiddleware(AgentMiddleware[StateT, ContextT, ResponseT]):
     A size is `("messages", n)`, `("tokens", n)` or `("fraction", f)` of the model's window. A dict of sizes
     needs all of them, and a list any. `summarizer` writes the summary in place of `model`: another model,
     or a runnable or function of the messages. If no summary can be had, the run fails and the history stays.
-    System messages stay too, and `full_transcript` reads back what was replaced.
+    System messages stay too, and `full_transcript` reads back what was replaced. Without a `trigger`, it does nothing.
+
+    >>> from plait import create_agent
+    >>> from plait.middleware import SummarizationMiddleware
+    >>> from plait.testing import ScriptedModel
+    >>> writer = ScriptedModel(["They want rope."])
+    >>> summaries = SummarizationMiddleware(writer, trigger=("messages", 3), keep=("messages", 1))
+    >>> agent = create_agent(ScriptedModel(["Four."]), middleware=[summaries])
+    >>> result = agent.invoke({"messages": ["Any rope?", ("ai", "Yes."), "How much?"]})
+    >>> [message.text.splitlines()[-1] for message in result["messages"]]
+    ['They want rope.', 'How much?', 'Four.']
     """
 
     _usable_window = 0.7  # the rest is for the prompt, the reply, and an estimate that is too low

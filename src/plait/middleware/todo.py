@@ -74,7 +74,8 @@ class TodoListMiddleware(AgentMiddleware[PlanningState[ResponseT], ContextT, Res
         self, request: ModelRequest[ContextT], handler: ModelHandler
     ) -> ModelCallResult[ResponseT]:
         system = request.system_message or SystemMessage("")
-        old, advice = system.content, "\n\n" * bool(system.content) + self.system_prompt
+        old = system.content
+        advice = f"\n\n{self.system_prompt}" if old else self.system_prompt
         new = old + advice if isinstance(old, str) else [*old, {"type": "text", "text": advice}]
         return await handler(request.override(system_message=system.model_copy(update={"content": new})))
 

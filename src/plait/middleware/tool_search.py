@@ -155,8 +155,10 @@ class ToolSearchMiddleware(AgentMiddleware[StateT, ContextT, ResponseT]):
         if self._lookup is None:
             return searchable_among(tools, self._names)
         catalog = {tool.name: tool for tool in await call_either(self._lookup, state, runtime)}
-        for name in catalog.keys() & {tool.name for tool in self.tools}:
-            raise InvalidGraphError(f"{self.name} reserves the tool name {name!r}. Rename the other tool.")
+        if taken := catalog.keys() & {tool.name for tool in self.tools}:
+            raise InvalidGraphError(
+                f"{self.name} reserves the tool name {min(taken)!r}. Rename the other tool."
+            )
         return catalog
 
     async def _search(self, query: str, runtime: ToolRuntime) -> tuple[Any, list[str]]:

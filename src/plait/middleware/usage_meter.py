@@ -56,6 +56,13 @@ class UsageMeterMiddleware(AgentMiddleware[_MeteredState, ContextT, ResponseT]):
     It counts every model call under the agent, wherever it is listed: retries, votes and summaries, and
     the calls of tools and sub-agents. Once a budget of tokens is spent, a tool's next model call fails,
     and the run ends in place of the agent's own, with a message that says so.
+
+    >>> from plait import create_agent
+    >>> from plait.middleware import UsageMeterMiddleware
+    >>> from plait.testing import ScriptedModel
+    >>> agent = create_agent(ScriptedModel(["Hello."]), middleware=[UsageMeterMiddleware(run_budget=10_000)])
+    >>> agent.invoke({"messages": "Hi"})["usage"]["calls"]
+    1
     """
 
     state_schema = _MeteredState

@@ -11,7 +11,7 @@ from plait.engine.outcomes import COMMAND_AUTHOR, Done
 from plait.engine.position import Position
 from plait.engine.scheduler import name_of
 from plait.replay.likeness import Mismatch
-from plait.replay.performing import Performance, Setting
+from plait.replay.performing import StepContext, TaskReplay
 from plait.replay.recording import Step, Task
 from plait.replay.reports import Differs
 from plait.replay.session import Session
@@ -63,7 +63,8 @@ async def _routed(session: Session, run: RunContext, position: Position, edit: T
         return None
     task = TaskContext(run, node, position)
     task.alone, task.returned = False, Done(node.name, writes_of(session, run.layout, edit, position.values))
-    outcome = await Performance(Setting(session, lambda: LOCAL, True, False), task, edit, ()).outcome()
+    step = StepContext(session, lambda: LOCAL, committed=True, was_steered=False)
+    outcome = await TaskReplay(step, task, edit, ()).outcome()
     return set(map(name_of, outcome.goto)) & run.plan.nodes.keys() if isinstance(outcome, Done) else None
 
 

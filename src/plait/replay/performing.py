@@ -39,19 +39,21 @@ from plait.types import Interrupt
 _ERRORS_OF_THE_STEP = ("InvalidUpdateError", "SerializationError")
 
 
-class Setting(NamedTuple):
+class StepContext(NamedTuple):
     """What the tasks of one step have in common."""
 
     session: Session
-    entrance: Callable[[], Executor]  # makes the executor of a graph that a task calls
+    subgraph_executor: Callable[[], Executor]
     committed: bool
     was_steered: bool  # a command has changed the state, perhaps since a question was asked
 
 
-class Performance:
-    def __init__(self, setting: Setting, task: TaskContext, recorded: Task, chosen: Sequence[Target]) -> None:
+class TaskReplay:
+    def __init__(
+        self, step: StepContext, task: TaskContext, recorded: Task, chosen: Sequence[Target]
+    ) -> None:
         """`chosen` is the targets that the node named itself. A task that has `returned` only runs its routers."""
-        self._setting, self._session = setting, setting.session
+        self._step, self._session = step, step.session
         self._task, self._recorded, self._chosen = task, recorded, chosen
         self._layout = task.run.layout
         self._is_agent = task.run.program.kind == "agent"
@@ -107,7 +109,7 @@ class Performance:
         task, session = self._task, self._session
         while True:
             stand_ins = StandIns(
-                session, task, self._recorded, self._chosen, self._setting.entrance, self._texts
+                session, task, self._recorded, self._chosen, self._step.subgraph_executor, self._texts
             )
             self._stand_ins = task.substitute = stand_ins
             task.count_from(IN_NODE)
@@ -148,7 +150,7 @@ class Performance:
 
     def _check_question(self, question_id: str, asked: Tree) -> None:
         session, recorded = self._session, self._recorded.questions
-        if question_id in recorded and not self._setting.was_steered:
+        if question_id in recorded and not self._step.was_steered:
             shown = scrubbed(asked, session.left_out) if session.recording.is_redacted else asked
             if found := list(session.likeness.mismatches("question", recorded[question_id], shown)):
                 raise Differs("It pauses with another question.", found)
@@ -156,7 +158,7 @@ class Performance:
     def _was_answered(self, question: Interrupt) -> bool:
         """Whether it must have been, although the recording does not say how."""
         recorded = self._recorded
-        if not recorded.questions or not (self._setting.committed or recorded.targets is not None):
+        if not recorded.questions or not (self._step.committed or recorded.targets is not None):
             return False
         return question.id in recorded.questions or not self._session.has_notes
 
@@ -183,7 +185,7 @@ class Performance:
     def _judged(self, outcome: Outcome) -> Outcome | None:
         error_before = self._recorded.error
         match outcome:
-            case Stopped(Unfinished()) if not self._setting.committed:
+            case Stopped(Unfinished()) if not self._step.committed:
                 self._check_all_were_asked()
                 return None
             case Stopped(Unfinished()):
@@ -199,7 +201,7 @@ class Performance:
         self._check_all_were_asked()
         if self._is_live:
             self._stand_ins.tasks.check_all_were_called()
-        if isinstance(outcome, Done) and not self._setting.committed:
+        if isinstance(outcome, Done) and not self._step.committed:
             self._check_uncommitted(outcome)
         return outcome
 
@@ -207,7 +209,7 @@ class Performance:
         """The code that ran live must have asked all that it asked before. A tool's questions are its own."""
         task, recorded = self._task, self._recorded
         unasked = {*recorded.questions, *filter(QUESTION_ID.fullmatch, recorded.notes)} - self._asked
-        if not unasked or self._setting.was_steered:
+        if not unasked or self._step.was_steered:
             return
         is_tool = self._is_agent and task.node.name == TOOLS
         starts = [IN_ROUTERS, IN_NODE] if self._is_live and not is_tool else [IN_ROUTERS]

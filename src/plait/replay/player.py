@@ -30,14 +30,16 @@ _SAVED_AT_EXIT = 'The run had durability="exit", which stores neither its input 
 
 
 class Player:
-    def __init__(self, session: Session, run: RunContext, entrance: Callable[[Stepper], Executor]) -> None:
+    def __init__(
+        self, session: Session, run: RunContext, subgraph_executor: Callable[[Stepper], Executor]
+    ) -> None:
         """`run` may be replaced between steps, since each recorded run has its own config."""
         self.session, self.run, self.namespace = session, run, "|".join(run.namespace)
         self.position = NEW_THREAD
         self.at: Step | None = None  # the recorded step that `position` stands for
         self.written: list[Write] = []  # for a subgraph to hand back
         self.live_input: Sequence[Write] | None = None  # that a subgraph's parent gave it
-        self._entrance = entrance
+        self._subgraph_executor = subgraph_executor
         self._comparison = Comparison(session, run)
         self._is_agent = run.program.kind == "agent"
         self._steps_taken = 0  # in this run, for the recursion limit
@@ -156,7 +158,7 @@ class Player:
     ) -> None:
         if self.run.parent is None:  # not sooner, since where a step goes is compared as the next one begins
             self.session.step_doubts.clear()
-        stepper = Stepper(self.session, self.run, start, led_to, tasks, self._entrance)
+        stepper = Stepper(self.session, self.run, start, led_to, tasks, self._subgraph_executor)
         takes_input = START in self.position.frontier
         if takes_input:
             self.run.input_writes = self._input_among(tasks)
@@ -199,9 +201,8 @@ class Player:
                 )
             raise
         if gone := [name for name in at.next_nodes if name not in self.run.plan.nodes]:
-            if (
-                self._is_agent and following and self._is_idle_hook(following)
-            ):  # an edit or a fork left it due
+            # An edit or a fork may have left a hook due that has since been removed.
+            if self._is_agent and following and self._is_idle_hook(following):
                 self.position = position_at(self.run.plan, following, self.position.values)
                 return False
             raise Differs("The graph no longer has a node that is due.", [Mismatch("node", gone[0], NOTHING)])

@@ -127,15 +127,18 @@ class _Check:
                     f"It stopped inside a graph that {node.name!r} calls. That graph cannot be found without "
                     "running the node, so it was not checked."
                 )
-            elif (node.subgraph.checkpointer is True) != (
-                inner == kept
-            ) or node.subgraph.checkpointer is False:
+            elif _has_other_setting(node.subgraph, kept_state=inner == kept):
                 self._found.problems.append(
                     f"It stopped inside {node.name!r}, whose checkpointer setting has changed, so that graph "
                     "would start again. Keep the setting until the thread has passed it."
                 )
             else:
                 self.namespace(node.subgraph, inner, head)
+
+
+def _has_other_setting(subgraph: Program, *, kept_state: bool) -> bool:
+    """Whether today's subgraph would look for its steps in another namespace, or in none."""
+    return subgraph.checkpointer is False or (subgraph.checkpointer is True) != kept_state
 
 
 def _input_problems(task: TaskContext) -> Iterator[str]:

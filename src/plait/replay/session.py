@@ -56,7 +56,7 @@ class Session:
         """`doubt`, for a difference in this step only."""
         self.step_doubts[reason] = None
 
-    def miss(self, fields: Collection[str]) -> None:
+    def doubt_left_out(self, fields: Collection[str]) -> None:
         """Recorded writes to these fields were needed, and are not in the file."""
         if fields:
             self.doubt(

@@ -38,12 +38,12 @@ class StandIns:
         task: TaskContext,
         recorded: Task,
         chosen: Sequence[Target],
-        entrance: Callable[[], Executor],
+        subgraph_executor: Callable[[], Executor],
         texts: dict[str, str],
     ) -> None:
         """`chosen` is the targets that the node named itself, and `texts` replaces that of some messages."""
         self._session, self._task, self._recorded = session, task, recorded
-        self._chosen, self._entrance, self._texts = chosen, entrance, texts
+        self._chosen, self._subgraph_executor, self._texts = chosen, subgraph_executor, texts
         self._wrappers = cast("dict[str, list[str]]", getattr(task.run.program, "layers", {}))
         self.given: dict[str, Tree] = {}  # the content of each message, by the key of `texts`
         self.tasks = TaskResults(session, recorded)
@@ -55,7 +55,7 @@ class StandIns:
             self._originals = {call["id"]: (call_fingerprint(call), _as_tree(call)) for call in task.send.arg}
 
     def executor(self) -> Executor:
-        return self._entrance()
+        return self._subgraph_executor()
 
     def measurements(self) -> list[Write]:
         """The usage meter counts calls that a replay does not make, so its figures are recorded ones too."""
@@ -140,7 +140,7 @@ class StandIns:
         if current:
             current.questions += note.get("own_questions", 0)
         self._check_call(call, note)
-        self._session.miss(self._recorded.left_out)
+        self._session.doubt_left_out(self._recorded.left_out)
         effects = note.get("effects")
         results = self._messages(ToolMessage)
         if self._recorded.handoff:
@@ -212,7 +212,7 @@ class StandIns:
             if summaries := [each for each in self._new(HumanMessage) if is_summary(each)]:
                 return str(summaries[0].text).partition("\n\n")[2]
             if self._recorded.writes is not None:
-                raise Differs("The history is summarised here. In the recording it was not.")
+                raise Differs("The history is summarized here. In the recording it was not.")
         elif source == "tool_selection" and (replies := self._new(AIMessage)):
             return {"tools": self._tools_selected(replies[0])}
         elif source == "tool_emulation" and (results := self._messages(ToolMessage)):

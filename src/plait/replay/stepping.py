@@ -24,7 +24,7 @@ from plait.engine.run import execute
 from plait.errors import GraphBubbleUp, GraphInterrupt
 from plait.replay import older
 from plait.replay.likeness import Mismatch
-from plait.replay.performing import Performance, Setting
+from plait.replay.performing import StepContext, TaskReplay
 from plait.replay.recording import Step, Task
 from plait.replay.reports import Differs, Unfinished
 from plait.replay.session import Session
@@ -53,10 +53,9 @@ class Stepper:
     start: Step
     led_to: Step | None  # None if the step never committed
     tasks: list[Task]
-    entrance: Callable[[Stepper], Executor]  # makes the executor of a graph that a task calls
-    _before_commands: dict[int, Values] = field(
-        default_factory=dict
-    )  # by the number of their writes that it has
+    subgraph_executor: Callable[[Stepper], Executor]
+    # The state that a task saw which finished before the last command, by how many commanded writes it has.
+    _before_commands: dict[int, Values] = field(default_factory=dict)
 
     @property
     def commands(self) -> list[Task]:
@@ -138,8 +137,8 @@ class Stepper:
         seen = recorded.notes.get(SAW)
         if isinstance(seen, int) and seen in self._before_commands:
             task.position, task.alone = task.position._replace(values=self._before_commands[seen]), False
-        setting = Setting(self.session, self.for_call, self.led_to is not None, bool(self.commands))
-        outcome = await Performance(setting, task, recorded, chosen).outcome()
+        step = StepContext(self.session, self.for_call, self.led_to is not None, bool(self.commands))
+        outcome = await TaskReplay(step, task, recorded, chosen).outcome()
         if seen is not None and isinstance(outcome, Done):
             return outcome._replace(preview=None)  # it lacks the later commands
         return outcome
@@ -148,10 +147,10 @@ class Stepper:
         """A retry need not wait."""
 
     def for_subgraph(self, task: TaskContext) -> Executor:
-        return self.entrance(self)
+        return self.subgraph_executor(self)
 
     def for_call(self) -> Executor:
-        return self.entrance(self)
+        return self.subgraph_executor(self)
 
     async def on_run(self, run: RunContext, event: RunEvent) -> None:
         if isinstance(event, StepCommitted):

@@ -11,7 +11,7 @@ from plait.replay.reports import Lacking, Unfinished
 from plait.replay.stepping import Stepper
 
 
-class Entrance(LocalExecutor):
+class SubgraphPlayer(LocalExecutor):
     """Plays all the graph's steps as its run begins, so that the run then has only to hand back the result."""
 
     def __init__(self, outer: Stepper) -> None:
@@ -19,7 +19,7 @@ class Entrance(LocalExecutor):
 
     async def begin(self, run: RunContext, start: Start) -> Start:
         steps = self._recorded_call(run)
-        player = Player(self._session, run, Entrance)
+        player = Player(self._session, run, SubgraphPlayer)
         # A command that came while the subgraph was paused has changed the state that it was first given.
         if not self._outer.commands and steps[0].called_from == self._outer.start.id:
             player.live_input = run.input_writes

@@ -21,7 +21,7 @@ from plait.replay.player import Player
 from plait.replay.recording import Recording, Step
 from plait.replay.reports import Differs, Finding, Lacking, Report, Stop
 from plait.replay.session import Options, Session
-from plait.replay.subgraphs import Entrance
+from plait.replay.subgraphs import SubgraphPlayer
 from plait.streams.task_config import CURRENT_CONFIG, langchain_config_var
 from plait.types import START, Config
 
@@ -49,7 +49,7 @@ def replay_recording(recording: Recording, graph: Program, options: Options) -> 
 
 
 def check_live_names(graph: Program, live: Collection[str]) -> None:
-    """A `@task`, or a graph that a node calls, is not known until it runs. So only near misses are refused."""
+    """A `@task`, or a graph that a node calls, is not known until it runs. So a path is never refused."""
     known = set(_node_names(graph, ""))
     is_functional = PREVIOUS in graph.plan.layout.fields
     for name in live:
@@ -87,7 +87,7 @@ class _Thread:
     def __init__(self, session: Session, graph: Program) -> None:
         self._session, self._graph, self._report = session, graph, session.report
         self._steps = session.recording.steps[""]
-        self._player = Player(session, self._new_run(self._steps[0]), Entrance)
+        self._player = Player(session, self._new_run(self._steps[0]), SubgraphPlayer)
 
     def _new_run(self, step: Step) -> RunContext:
         """A thread keeps the plain values of a run's config, without saying in which part they were."""

@@ -30,7 +30,7 @@ def writes_of(session: Session, layout: Layout, task: Task, given_to: Values | N
     writes = layout.prepare(stored.unpack_writes(task.writes or (), layout))
     if given_to is not None:
         writes = layout.screened(writes, given_to)
-    session.miss(set(task.left_out) - {name for name, _ in writes})
+    session.doubt_left_out(set(task.left_out) - {name for name, _ in writes})
     return writes
 
 

@@ -34,6 +34,16 @@ def create_app(
     `api_keys` maps each key's name to its secret, and `auth` is a `langgraph_sdk.Auth`. With neither, only
     this machine is answered. Webhooks go only to `webhook_hosts`.
     When you mount the app in another, pass its `lifespan` to that one, so that runs recover and drain.
+
+    >>> from starlette.testclient import TestClient
+    >>> from plait import create_agent
+    >>> from plait.server import create_app
+    >>> from plait.testing import ScriptedModel
+    >>> app = create_app({"agent": create_agent(ScriptedModel(["Hello."]))}, "plait.db")
+    >>> with TestClient(app, base_url="http://localhost") as http:
+    ...     reply = http.post("/runs/wait", json={"assistant_id": "agent", "input": {"messages": "Hi"}})
+    >>> reply.json()["messages"][-1]["content"]
+    'Hello.'
     """
     require_extra("server", "starlette", "prometheus_client", "cronsim")
     from plait.server.app import Server

@@ -349,7 +349,3 @@ class NamespaceSearch(Body):
     max_depth: Limit | None = None
     limit: Limit = 100
     offset: Offset = 0
-
-
-class TimelineQuery(Body):
-    limit: Limit = 100

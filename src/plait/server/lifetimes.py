@@ -38,7 +38,7 @@ def _candidates(database: Database, limit: int) -> list[str]:
     return [thread_id for (thread_id,) in database.query(sql, (timestamp(), limit))]
 
 
-def _settle(thread_id: str, transaction: Transaction) -> str | None:
+def _expire_if_due(thread_id: str, transaction: Transaction) -> str | None:
     """Returns the strategy to apply, if the time is really up. A thread to be deleted is hidden at once."""
     row = thread_table.lock_any(thread_id, transaction)
     if row is None or row.ttl_minutes is None or row.expires_at:
@@ -57,8 +57,6 @@ def _settle(thread_id: str, transaction: Transaction) -> str | None:
 async def sweep(dispatcher: Dispatcher, limit: int) -> None:
     """Threads with an unfinished run or a live cron are left. The dispatcher erases those that get hidden."""
     for thread_id in await loop_driver().call(_candidates, dispatcher.database, limit):
-        if (
-            await dispatcher.writer.write(thread_id, partial(_settle, thread_id), durable=False)
-            == "keep_latest"
-        ):
+        strategy = await dispatcher.writer.write(thread_id, partial(_expire_if_due, thread_id), durable=False)
+        if strategy == "keep_latest":
             await dispatcher.graphs.checkpointer.aprune([thread_id])

@@ -16,12 +16,12 @@ class Limits:
     messages: int = 1 << 15
     """How many chat messages a request may give a graph. A one-word message costs 3 kB of memory. Past it: 413."""
     runs: int = 1000
-    """Unfinished runs for each key, queued ones included. Past it: 429."""
+    """Unfinished runs for each key or user, queued ones included. Past it: 429."""
     crons: int = 1000
     """Crons for each key or user. Past it: 429."""
     followers: int = 4000
-    """Requests that stream or wait for a run, for each key on each replica. Past it: 429."""
+    """Requests that stream or wait for a run, for each key or user on each replica. Past it: 429."""
     keep_events_seconds: float = 600
-    """How long a finished run's stream can be replayed."""
+    """How long a finished run's events are kept, for clients that join or resume its stream."""
     drain_seconds: float = 25
     """How long a shutdown waits for runs: a fifth of it for them to end, the rest for their current step."""

@@ -28,14 +28,21 @@ def listen(host: str, port: int, *, has_keys: bool = False) -> socket.socket:
             f"Listening on {host!r} would let other machines run your graphs. Set PLAIT_API_KEYS=NAME:SECRET "
             "or `auth` first, or leave out --host."
         )
+    return _bound(host, port, "--host or --port")
+
+
+def listen_locally(port: int) -> socket.socket:
+    """For a command that has no choice of host."""
+    return _bound("127.0.0.1", port, "--port")
+
+
+def _bound(host: str, port: int, flags: str) -> socket.socket:
     try:
         family = socket.AF_INET6 if ":" in host else socket.AF_INET
         listener = socket.create_server((host, port), family=family, backlog=_BACKLOG)
     except OSError as error:
         reason = os.strerror(error.errno) if error.errno and error.errno > 0 else error.strerror
-        raise PlaitError(
-            f"Cannot listen on {host}:{port}: {reason}. Choose another --host or --port."
-        ) from None
+        raise PlaitError(f"Cannot listen on {host}:{port}: {reason}. Choose another {flags}.") from None
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # or small events wait for an ACK
     return listener
 

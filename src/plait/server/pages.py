@@ -7,9 +7,8 @@ from collections.abc import Callable
 
 from starlette.types import ASGIApp
 
-from plait.errors import PlaitError
 from plait.server.guards import Guards
-from plait.server.listening import listen, serve_until_stopped
+from plait.server.listening import listen_locally, serve_until_stopped
 
 __all__ = ["guarded", "serve_page"]
 
@@ -24,9 +23,5 @@ def serve_page(make_app: Callable[[], ASGIApp], *, port: int, announce: str = "S
 
     The port is taken before `make_app` is called, so that a busy one is reported at once.
     """
-    try:
-        listener = listen("127.0.0.1", port)
-    except PlaitError as error:
-        raise PlaitError(str(error).replace("--host or ", "")) from None  # The host is not a choice here.
-    with listener:
+    with listen_locally(port) as listener:
         serve_until_stopped(make_app(), listener, announce=announce)

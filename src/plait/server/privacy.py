@@ -77,7 +77,7 @@ class Screen:
                 self._on_messages(len(value) if isinstance(value, list) else 1)
 
     def _refuse(self, names: Iterable[str]) -> None:
-        for name in names:
+        if (name := min(names, default=None)) is not None:
             hint = suggest(name[:100], self._layout.fields.keys() - self._locked)
             raise HTTPException(422, f"{name[:100]!r} is not a field that a client can set. {hint}")
 

@@ -52,9 +52,8 @@ def address_of(
     """The config keys that lead to a checkpoint of this thread."""
     if at.thread_id not in (None, thread_id):
         raise HTTPException(422, f"That checkpoint is not one of thread {thread_id!r}.")
-    if (
-        at.checkpoint_ns and not Screen(graph, at.checkpoint_ns).is_declared
-    ):  # what is private there is unknown
+    # Of a graph that no node declares, nothing says which fields are private.
+    if at.checkpoint_ns and not Screen(graph, at.checkpoint_ns).is_declared:
         raise HTTPException(404, f"The graph declares no subgraph at {at.checkpoint_ns[:100]!r}.")
     address = {
         "checkpoint_ns": at.checkpoint_ns,

@@ -60,9 +60,11 @@ def _take(run_id: str, transaction: Transaction) -> _Delivery | None:
         "update plait_server_webhooks set tries = tries + 1, due_at = ? where run_id = ? and due_at <= ? "
         "returning run, caller, tries, body"
     )
-    for run, *rest in transaction.execute(sql, (timestamp(_TAKEN_SECONDS), run_id, timestamp())).fetchall():
-        return _Delivery(RunRow(**from_text(run)), *rest)
-    return None
+    rows = transaction.execute(sql, (timestamp(_TAKEN_SECONDS), run_id, timestamp())).fetchall()
+    if not rows:
+        return None
+    run, caller, tries, body = rows[0]
+    return _Delivery(RunRow(**from_text(run)), caller, tries, body)
 
 
 def _put_off(delivery: _Delivery, body: bytes, transaction: Transaction) -> None:

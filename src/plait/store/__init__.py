@@ -1,4 +1,4 @@
-"""Stores: memory that outlives a thread. The manual and the stored format are in docs/store.md."""
+"""Stores: memory that all threads share, as dicts under a namespace and a key."""
 
 from __future__ import annotations
 

@@ -25,7 +25,7 @@ from plait.store.fields import texts_at
 from plait.store.filters import Test, compile_filter
 from plait.store.operations import GetOp, Item, ListNamespacesOp, Namespace, Op, PutOp, SearchItem, SearchOp
 from plait.store.parts import current_part, over_common_ground
-from plait.store.records import Address, Record
+from plait.store.records import Address, StoredItem
 from plait.store.vectors import dimensions
 
 _ITEMS_PER_LOAD = 200
@@ -41,7 +41,7 @@ class Change(NamedTuple):
     """The new record for an id, or None to delete it."""
 
     id: bytes
-    record: Record | None = None
+    record: StoredItem | None = None
     vectors: Sequence[bytes] = ()
 
 
@@ -58,7 +58,7 @@ class _Put(NamedTuple):
         expires_at = None if self.ttl is None else now + self.ttl
         dims = dimensions(vectors[0]) if vectors else None
         return Change(
-            self.place.id, Record(*self.place, self.body, now, now, self.ttl, expires_at, dims), vectors
+            self.place.id, StoredItem(*self.place, self.body, now, now, self.ttl, expires_at, dims), vectors
         )
 
 
@@ -74,7 +74,7 @@ class BuiltinStore(BaseStore, Closable, ABC):
         self._last_moment = 0
 
     @abstractmethod
-    def _load(self, ids: Sequence[bytes], now: int) -> Iterable[Record]: ...
+    def _load(self, ids: Sequence[bytes], now: int) -> Iterable[StoredItem]: ...
 
     @abstractmethod
     def _rank(self, prefix: bytes, query: bytes | None, count: int, now: int) -> Ranking:
@@ -157,12 +157,13 @@ class BuiltinStore(BaseStore, Closable, ABC):
 
     def _get(self, id: bytes, refresh: bool) -> Item | None:
         now = self._now()
-        for record in self._load([id], now):
-            item = records.to_item(record)
-            if refresh and record.ttl is not None:
-                self._refresh([id], now)
-            return item
-        return None
+        record = next(iter(self._load([id], now)), None)
+        if record is None:
+            return None
+        item = records.to_item(record)
+        if refresh and record.ttl is not None:
+            self._refresh([id], now)
+        return item
 
     def _search(
         self, op: SearchOp, prefix: bytes, test: Test | None, query: bytes | None
@@ -178,7 +179,7 @@ class BuiltinStore(BaseStore, Closable, ABC):
             self._refresh(expiring, now)
         return [item for _, item in found]
 
-    def _items(self, ranking: Ranking, now: int) -> Iterator[tuple[Record, SearchItem]]:
+    def _items(self, ranking: Ranking, now: int) -> Iterator[tuple[StoredItem, SearchItem]]:
         """Loads values a few at a time, so that a search stops reading once it has enough."""
         for start in range(0, len(ranking), _ITEMS_PER_LOAD):
             scores = dict(ranking[start : start + _ITEMS_PER_LOAD])

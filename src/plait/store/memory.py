@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from plait.store import vectors
 from plait.store.base import IndexConfig, TTLConfig
 from plait.store.builtin import BuiltinStore, Change, Ranking
-from plait.store.records import Record
+from plait.store.records import StoredItem
 
 
 class InMemoryStore(BuiltinStore):
@@ -24,10 +24,10 @@ class InMemoryStore(BuiltinStore):
     def __init__(self, *, index: IndexConfig | None = None, ttl: TTLConfig | None = None) -> None:
         super().__init__(index=index, ttl=ttl)
         self._mutex = threading.Lock()
-        self._records: dict[bytes, Record] = {}
+        self._records: dict[bytes, StoredItem] = {}
         self._vectors: dict[bytes, dict[bytes, Sequence[bytes]]] = {}  # by namespace, then by id
 
-    def _load(self, ids: Sequence[bytes], now: int) -> list[Record]:
+    def _load(self, ids: Sequence[bytes], now: int) -> list[StoredItem]:
         with self._mutex:
             return [record for id in ids if (record := self._records.get(id)) and record.is_live(now)]
 
@@ -64,7 +64,7 @@ class InMemoryStore(BuiltinStore):
                     self._records[id] = record
                     self._vectors.setdefault(record.namespace, {})[id] = own
 
-    def _remove(self, record: Record) -> None:
+    def _remove(self, record: StoredItem) -> None:
         members = self._vectors[record.namespace]
         del self._records[record.id], members[record.id]
         if not members:

@@ -25,7 +25,7 @@ AFTER_ALL_LABELS = b"\xff"
 _EPOCH = datetime.fromtimestamp(0, UTC)
 
 
-class Record(NamedTuple):
+class StoredItem(NamedTuple):
     """Times are microseconds: since 1970 in UTC, or for `ttl` a length."""
 
     id: bytes
@@ -101,7 +101,7 @@ def encode_value(place: Address, value: Any) -> bytes:
     return _checksum(place.namespace, place.key, payload) + payload
 
 
-def to_item(record: Record) -> Item:
+def to_item(record: StoredItem) -> Item:
     try:
         payload = record.body[4:]
         if record.body[:4] != _checksum(record.namespace, record.key, payload):

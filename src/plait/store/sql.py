@@ -12,7 +12,7 @@ from plait.databases import Database, Schema, Transaction
 from plait.drivers import current_driver
 from plait.store.base import IndexConfig, TTLConfig
 from plait.store.builtin import THREADS, BuiltinStore, Change, Ranking
-from plait.store.records import AFTER_ALL_LABELS, FORMAT_VERSION, Record
+from plait.store.records import AFTER_ALL_LABELS, FORMAT_VERSION, StoredItem
 
 SCHEMA = Schema(
     "store",
@@ -35,7 +35,7 @@ NEWEST_FIRST = "updated_at desc, item.id"
 # A store without an index leaves vectors alone when it replaces an item, but it does clear `dims`.
 ITEMS_AND_VECTORS = "plait_store item left join plait_store_vectors v on v.id = item.id and dims is not null"
 
-_COLUMNS = ", ".join(Record._fields)
+_COLUMNS = ", ".join(StoredItem._fields)
 _UPSERT = f"""
     insert into plait_store ({_COLUMNS}) values (?, ?, ?, ?, ?, ?, ?, ?, ?) on conflict (id) do update set
     namespace = excluded.namespace, key = excluded.key, body = excluded.body, dims = excluded.dims,
@@ -95,9 +95,9 @@ class SqlStore(BuiltinStore):
             self._ready = True
         return self._database
 
-    def _load(self, ids: Sequence[bytes], now: int) -> list[Record]:
+    def _load(self, ids: Sequence[bytes], now: int) -> list[StoredItem]:
         sql = f"select {_COLUMNS} from plait_store where id in ({', '.join('?' * len(ids))}) and {_LIVE}"
-        return [Record(*row) for row in self._prepared().query(sql, (*ids, now))]
+        return [StoredItem(*row) for row in self._prepared().query(sql, (*ids, now))]
 
     def _rank(self, prefix: bytes, query: bytes | None, count: int, now: int) -> Ranking:
         scope = prefix, prefix + AFTER_ALL_LABELS, now

@@ -43,9 +43,8 @@ class SqliteStore(SqlStore):
 
     def _nearest(self, scope: tuple[bytes, bytes, int], query: bytes, count: int) -> Ranking:
         sql = f"select -updated_at, item.id, embedding from {ITEMS_AND_VECTORS} where {IN_SCOPE}"
-        rows = sorted(
-            self._prepared().query(sql, scope), key=lambda row: row[:2]
-        )  # SQLite would copy each vector
+        # Sorted here, since SQLite would copy every vector to do it.
+        rows = sorted(self._prepared().query(sql, scope), key=lambda row: row[:2])
         return vectors.rank(query, (row[1:] for row in rows))
 
 

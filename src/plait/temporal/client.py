@@ -80,12 +80,12 @@ class Fleet:
         """`cancel`, for async code."""
         await self._dispatcher.cancel(run_id)
 
-    async def _follow(self, driver: Driver, job: str) -> Any:
+    async def _follow(self, driver: Driver, run_id: str) -> Any:
         async def deliver(part: object) -> None:
             driver.emit(part)
             await driver.catch_up()
 
-        return (await self._dispatcher.follow(driver, job, deliver)).value()
+        return (await self._dispatcher.follow(driver, run_id, deliver)).value()
 
     def close(self) -> None:
         """Close the connections to the database. Runs that were submitted go on."""
@@ -140,13 +140,13 @@ class FleetGraph(CompiledStateGraph[Any, Any, Any, Any]):
 
     async def asubmit(self, input: Any, config: Config, **arguments: Unpack[RunArguments]) -> str:
         """`submit`, for async code."""
-        request, job = Request(self, input, config, arguments, "values"), str(uuid4())
+        request, run_id = Request(self, input, config, arguments, "values"), str(uuid4())
         if request.wants_parts:
             raise InvalidConfigError("submit takes no stream_mode. Use stream.")
         thread = read_config(self, config).settings.require_thread()
-        await loop_driver().call(self._record, request, job, thread, False)
-        await self._fleet._dispatcher.send(job, thread, self._fleet._task_queue, followed=False)
-        return job
+        await loop_driver().call(self._store_run, request, run_id, thread, False)
+        await self._fleet._dispatcher.send(run_id, thread, self._fleet._task_queue, followed=False)
+        return run_id
 
     def bulk_update_state(
         self, config: Config, supersteps: Sequence[Sequence[StateUpdate]]
@@ -170,7 +170,7 @@ class FleetGraph(CompiledStateGraph[Any, Any, Any, Any]):
         thread = read_config(self, config).settings.require_thread()
         await self._fleet._dispatcher.wait_until_idle(thread, self._fleet._saver.lock_timeout)
 
-    def _record(self, request: Request, job: str, thread: str, streams: bool) -> None:
+    def _store_run(self, request: Request, run_id: str, thread: str, streams: bool) -> None:
         config = merge_configs(self.config, request.config, {"configurable": {"thread_id": thread}})
         if config["configurable"].pop(TASK_KEY, None):  # it is a node's config
             config["configurable"].pop("checkpoint_ns", None)
@@ -191,24 +191,24 @@ class FleetGraph(CompiledStateGraph[Any, Any, Any, Any]):
             ),
             "stream" if streams else "result",
         )
-        store_run(self._fleet._saver.database, job, thread, order, pack(request.value, "The input"))
+        store_run(self._fleet._saver.database, run_id, thread, order, pack(request.value, "The input"))
 
     async def _run(self, request: Request, streams: bool, driver: Driver) -> Any:
-        fleet, job = self._fleet, str(uuid4())
+        fleet, run_id = self._fleet, str(uuid4())
         settings, enclosing, _ = read_config(self, request.config)
         # Called inside a node, it would otherwise take over the thread of the graph around it.
         borrowed = enclosing and enclosing.run.settings.thread_id == settings.thread_id
-        thread = job if settings.thread_id is None or borrowed else settings.thread_id
-        await driver.call(self._record, request, job, thread, streams)
+        thread = run_id if settings.thread_id is None or borrowed else settings.thread_id
+        await driver.call(self._store_run, request, run_id, thread, streams)
         try:
-            await driver.wait(fleet._dispatcher.send(job, thread, fleet._task_queue))
-            return await fleet._follow(driver, job)
+            await driver.wait(fleet._dispatcher.send(run_id, thread, fleet._task_queue))
+            return await fleet._follow(driver, run_id)
         finally:
-            await driver.wait(self._forget(job, thread))
+            await driver.wait(self._forget(run_id, thread))
 
-    async def _forget(self, job: str, thread: str) -> None:
+    async def _forget(self, run_id: str, thread: str) -> None:
         dispatcher, call = self._fleet._dispatcher, loop_driver().call
-        await dispatcher.cancel(job)
-        await call(dispatcher.forget, job)
-        if thread == job:
+        await dispatcher.cancel(run_id)
+        await call(dispatcher.forget, run_id)
+        if thread == run_id:
             await call(self._fleet._saver.delete_thread, thread)

@@ -176,7 +176,7 @@ class Dispatcher:
         elif run.status == "pending" or status != _Status.RUNNING:
             if not (found and status == _Status.RUNNING and found.run_id == holder):
                 holder = await self.send(run_id, run.thread_id, run.task_queue)
-            await self._warn_if_unstaffed(run.task_queue)
+            await self._warn_if_no_worker(run.task_queue)
         return holder
 
     async def _why_stopped(self, run: RunRow) -> str:
@@ -188,7 +188,7 @@ class Dispatcher:
             pass
         return "no reason is known"
 
-    async def _warn_if_unstaffed(self, queue: str) -> None:
+    async def _warn_if_no_worker(self, queue: str) -> None:
         request = DescribeTaskQueueRequest(
             namespace=self.client.namespace,
             task_queue=TaskQueue(name=queue),

@@ -55,7 +55,10 @@ class LaneExecutor(RejoiningExecutor):
         return run.parent.id if run.parent else ROOT
 
     def stands_at(self, run: RunContext, opening: Opening) -> None:
-        """These two go to whichever task asks first, so that can be decided only in one process."""
+        """An answer without an id, and a checkpoint for a subgraph, go to the first task that asks for them.
+
+        Only within one process can it be known which that is.
+        """
         if opening.checkpoint_map or (run.answers and run.answers.unaddressed):
             self._pinned_at = opening.checkpoint
 

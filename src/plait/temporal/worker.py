@@ -34,7 +34,7 @@ from plait.temporal.workflow import ADVANCE, Assignment, ThreadWorkflow, workflo
 _BEAT: Final = timedelta(seconds=1)
 # A frozen worker's open polls are still given tasks, and each costs its task one SILENCE.
 _POLLERS: Final = PollerBehaviorSimpleMaximum(2)
-_STRANGER_ATTEMPTS: Final = 8
+_WRONG_DATABASE_ATTEMPTS: Final = 8  # another worker may have the right one
 _EVICT_SECONDS: Final = 2.0
 _SWEEP_SECONDS: Final = 600.0
 
@@ -61,7 +61,7 @@ class _Activity:
             raise ApplicationError(
                 f"This run is not in {self._database.label}, which this worker uses. Clients and workers "
                 f"on task queue {info.task_queue!r} must all have the same --db.",
-                non_retryable=info.attempt >= _STRANGER_ATTEMPTS,
+                non_retryable=info.attempt >= _WRONG_DATABASE_ATTEMPTS,
             )
         # The server's clock orders attempts across retries, steps and workflow executions.
         token, ended = int(info.started_time.timestamp() * 1e6), Future[None]()

@@ -1,4 +1,4 @@
-"""The workflow: one for each thread that has jobs. It gives them their turns, and runs their lanes.
+"""The workflow: one for each thread that has runs to do. It gives them their turns, and runs their lanes.
 
 Running workflows replay this code after an upgrade. A change to the commands that it issues needs
 `workflow.patched`; tests/temporal/history-1.json is there to catch one that lacks it.
@@ -27,7 +27,7 @@ _RETRY: Final = RetryPolicy(timedelta(seconds=0.1), maximum_interval=timedelta(s
 
 @dataclass(frozen=True)
 class Ticket:
-    job: str
+    job: str  # the id of a run; workflow histories hold it under this name
     task_queue: str
 
 
@@ -68,7 +68,7 @@ class ThreadWorkflow:
         work = asyncio.create_task(self._drive(ticket, []))
         await workflow.wait_condition(lambda: work.done() or ticket.job not in self._queue)
         if not work.done():
-            work.cancel()  # the database already refuses its writes, so the next job need not wait
+            work.cancel()  # the database already refuses its writes, so the next run need not wait
             await asyncio.gather(work, return_exceptions=True)
         elif work.result():
             self._queue.pop(ticket.job, None)

@@ -56,6 +56,11 @@ def check_reducer(
     Without examples, small lists, dicts, sets, numbers or strings are used, whichever it accepts first.
     Give `updates` if they are of another type than the value, such as single items for a list.
     Few reducers have all four properties; `require` raises `AssertionError` if one that you need is missing.
+
+    >>> import operator
+    >>> from plait.testing import check_reducer
+    >>> sorted(check_reducer(operator.add, require="pure").counterexamples)
+    ['idempotent', 'no_duplication', 'order_insensitive']
     """
     required = {require} if isinstance(require, str) else set(require)
     if unknown := required.difference(get_args(Property)):

@@ -92,9 +92,9 @@ async def _input_respond(call: Call, thread_id: str, params: Json) -> _Done:
     if None in answers:
         raise _Refused("invalid_argument", "Each response needs the `interrupt_id` that it answers.")
     pending = {asked["id"] for asked in (await read_state(call, thread, Checkpoint())).interrupts}
-    for unknown in answers.keys() - pending:
+    if unknown := [question for question in answers if question not in pending]:
         raise _Refused(
-            "no_such_interrupt", f"The thread is not waiting for an answer to {str(unknown)[:100]!r}."
+            "no_such_interrupt", f"The thread is not waiting for an answer to {str(unknown[0])[:100]!r}."
         )
     last = await call.off_loop(run_table.of_thread, call.database, thread_id, None, 1, 0)
     assistant_id = (last and last[0].assistant_id) or call.graph_id_of(thread)

@@ -35,9 +35,8 @@ async def create(call: Call, body: Batch) -> list[Run]:
             for name, item in given.items()
         }
         try:
-            if not isinstance(thread_id := fields.pop("thread_id", None), str | None) or "\0" in (
-                thread_id or ""
-            ):
+            thread_id = fields.pop("thread_id", None)
+            if thread_id is not None and (not isinstance(thread_id, str) or "\0" in thread_id):
                 raise HTTPException(422, "`thread_id` must be the id of a thread.")
             submissions.append(await prepare_run(call, thread_id, parsed(fields, RunCreate), ["values"]))
         except HTTPException as refusal:
