@@ -3,7 +3,8 @@
     python benchmarks/campaign_answers.py [--rows 5000000] [--home FOLDER]
 
 `--home` reuses a workspace that `campaign_import.py --keep` left. The conversation is saved to SQLite, as
-it is on the command line. The yardstick is one of the answer's own scans: all sums by order and day.
+it is on the command line. Each question is timed as the first on a newly opened workspace, which has to read
+the rows, and as a later one. The yardstick is one scan of the rows: all sums by site and day.
 """
 
 import argparse
@@ -12,6 +13,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 from campaign_import import write_report
@@ -49,19 +51,24 @@ def main() -> None:
             write_report(Path(scratch, "report.csv"), arguments.rows)
             workspace.import_files([Path(scratch, "report.csv")])
         print(f"{sum(each.rows for each in workspace.imports()):,} rows")
-        analyst, query = (
-            Analyst.open(scratch, source=workspace),
-            Query(workspace.accounts()[0], ["order", "date"]),
-        )
+        analyst = Analyst.open(scratch, source=workspace)
+        query = Query(workspace.accounts()[0], ["site", "date"])
         warm = analyst.ask(QUESTIONS[0])
         if [bool(result["confidence"]) for result in warm["agent_results"].values()] != [True] * 4:
             sys.exit(f"Not every specialist answered:\n{warm['final_response']}")
 
         scan, scan_cpu = median_seconds(lambda: workspace.aggregate(query), arguments.repeats)
-        print(f"{'sums by order and day':<42}{scan:6.2f} s{scan_cpu:7.2f} s of CPU")
+        print(f"{'sums by site and day':<49}{scan:6.2f} s{scan_cpu:7.2f} s of CPU")
+
+        def ask_first(question: str) -> object:
+            return Analyst.open(scratch, source=open_workspace(arguments.home or scratch)).ask(question)
+
         for question in QUESTIONS:
-            seconds, cpu = median_seconds(lambda question=question: analyst.ask(question), arguments.repeats)
-            print(f"{question:<42}{seconds:6.2f} s{cpu:7.2f} s of CPU  {cpu / scan_cpu:5.1f} scans")
+            for turn, ask in (("first", ask_first), ("later", analyst.ask)):
+                seconds, cpu = median_seconds(partial(ask, question), arguments.repeats)
+                print(
+                    f"{question:<42}{turn:<7}{seconds:6.2f} s{cpu:7.2f} s of CPU  {cpu / scan_cpu:5.1f} scans"
+                )
 
 
 if __name__ == "__main__":

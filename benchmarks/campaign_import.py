@@ -100,11 +100,11 @@ def main() -> None:
         cpu_ratio = statistics.median(ours.cpu_seconds / own.cpu_seconds for own, ours in runs)
         print(f"{'ratio':<28}{ratio:6.2f}{cpu_ratio:10.2f}")
 
-        workspace = open_workspace(home)
-        (account,) = workspace.accounts()
         for by in (["order", "date"], ["line_item", "date"], ["creative", "date"]):
             timings = []
             for _ in range(5):
+                workspace = open_workspace(home)  # One that has answered before need not read the rows.
+                (account,) = workspace.accounts()
                 started = time.perf_counter()
                 workspace.aggregate(Query(account, by))
                 timings.append(time.perf_counter() - started)

@@ -19,6 +19,7 @@ from plait.campaigns.analysis.noise import (
     level,
     steadied,
     swings_of,
+    total_of,
 )
 
 MIN_EXPECTED_EVENTS = 10
@@ -125,7 +126,7 @@ def _test(
         return gap
 
     # Noise may be measured over more days than are judged, so the days judged are reckoned from exposure.
-    measured = sum(exposure for _, exposure in item.days.values())
+    _, measured = total_of(item.days.values())
     days = level(min(_LONGEST, max(1, round(len(item.days) * exposed / measured))) if measured else 1)
     if observed <= 0:
         phi *= noise.inflation(swings, days)

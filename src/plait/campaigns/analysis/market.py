@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
-from plait.campaigns.analysis.noise import Counts, Swings, swings_around
+from plait.campaigns.analysis.noise import Counts, Swings, swings_around, total_of
 
 Days = Mapping[int, Counts]
 """By day number, in order."""
@@ -25,8 +25,8 @@ class Paired:
 
 
 def usual_rate(days: Days) -> float:
-    exposure = sum(exposure for _, exposure in days.values())
-    return sum(events for events, _ in days.values()) / exposure if exposure > 0 else 0.0
+    events, exposure = total_of(days.values())
+    return events / exposure if exposure > 0 else 0.0
 
 
 class Market:

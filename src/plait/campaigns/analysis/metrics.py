@@ -37,18 +37,21 @@ class Metric:
         return self.numerator if self.is_cost else self.denominator
 
     def of(self, sums: Row) -> float | None:
-        top, bottom = self._side(sums, self.numerator), self._side(sums, self.denominator)
+        top, bottom = self._sides(sums)
         return None if top is None or not bottom else float(self.scale * top / bottom)
 
     def counts(self, sums: Row) -> tuple[float, float]:
         """The events and the exposure."""
-        top, bottom = self._side(sums, self.numerator) or 0.0, self._side(sums, self.denominator) or 0.0
-        return (bottom, top) if self.is_cost else (top, bottom)
+        top, bottom = self._sides(sums)
+        return (bottom or 0.0, top or 0.0) if self.is_cost else (top or 0.0, bottom or 0.0)
 
-    def _side(self, sums: Row, measure: str) -> float | None:
-        if "spend" in (self.numerator, self.denominator):
-            return beside_spend(sums, measure)
-        return sums.get(measure)
+    def _sides(self, sums: Row) -> tuple[float | None, float | None]:
+        """The numerator and the denominator. What is set against spend leaves out rows with a blank cost."""
+        if self.numerator == "spend":
+            return sums.get("spend"), beside_spend(sums, self.denominator)
+        if self.denominator == "spend":
+            return beside_spend(sums, self.numerator), sums.get("spend")
+        return sums.get(self.numerator), sums.get(self.denominator)
 
     def from_rate(self, events_per_exposure: float) -> float | None:
         return self.of({self.events: events_per_exposure, self.exposure: 1})

@@ -12,10 +12,10 @@ say no more than fifteen independent ones, and one short series cannot tell how 
 """
 
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
-from operator import mul
+from operator import itemgetter, mul
 from statistics import fmean
 from typing import NamedTuple
 
@@ -102,6 +102,10 @@ class Swings:
         return max(0.0, 1 - 1 / at_most) if at_most else 0.0
 
 
+def total_of(days: Collection[Counts]) -> Counts:
+    return sum(map(itemgetter(0), days)), sum(map(itemgetter(1), days))
+
+
 def swings_around(counts: Sequence[float], expected: Sequence[float], fitted: int) -> Swings:
     """The swings of daily `counts` around a fit. Every expected count must be above zero."""
     residuals = [(count - mean) / math.sqrt(mean) for count, mean in zip(counts, expected, strict=True)]
@@ -118,9 +122,9 @@ def swings_of(*runs: Iterable[Counts]) -> Swings | None:
     fitted = 0
     for run in runs:
         days = [(events, exposure) for events, exposure in run if exposure > 0]
-        total = sum(events for events, _ in days)
-        if total > 0:
-            rate = total / sum(exposure for _, exposure in days)
+        all_events, all_exposure = total_of(days)
+        if all_events > 0:
+            rate = all_events / all_exposure
             counts += [events for events, _ in days]
             expected += [exposure * rate for _, exposure in days]
             fitted += 1

@@ -5,7 +5,16 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from plait.campaigns.analysis.comparison import MIN_EXPECTED_EVENTS
-from plait.campaigns.analysis.noise import ASSUMED_DISPERSION, Counts, Noise, Swings, level, step, swings_of
+from plait.campaigns.analysis.noise import (
+    ASSUMED_DISPERSION,
+    Counts,
+    Noise,
+    Swings,
+    level,
+    step,
+    swings_of,
+    total_of,
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,7 +43,7 @@ def find_shifts(items: Sequence[Periods]) -> list[Shift | None]:
 
 
 def _shift(item: Periods, noise: Noise) -> Shift | None:
-    (old, old_exposure), (new, new_exposure) = _total(item.before), _total(item.now)
+    (old, old_exposure), (new, new_exposure) = total_of(item.before), total_of(item.now)
     if old <= 0 or min(old_exposure, new_exposure) <= 0:
         return None
     pooled = (old + new) / (old_exposure + new_exposure)
@@ -62,7 +71,3 @@ def margins(items: Sequence[tuple[Sequence[Counts], float]]) -> list[float]:
 
 def _dispersion(swings: Swings | None) -> float:
     return swings.dispersion if swings else ASSUMED_DISPERSION
-
-
-def _total(days: Sequence[Counts]) -> Counts:
-    return sum(events for events, _ in days), sum(exposure for _, exposure in days)

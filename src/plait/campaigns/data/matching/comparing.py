@@ -257,21 +257,15 @@ def _figures(part: Part, grain: Sequence[str], slots: Sequence[Span], ledger: Le
     select = part.select(replace(table, fields={**table.fields, "slot start": slot}))
     if slots:
         select.conditions.append(select.inside((slots[0][0], slots[-1][1])))
-    columns = [
-        column
-        for name in grain
-        for column in (directory.naming(part, name).columns if name in LEVELS else [name])
-    ]
     totals: dict[str, exp.Expr] = {
         name: exp.Sum(this=select.column(name)) for name in FIGURES if name in table.fields
     }
     rows: dict[Key, dict[int, Figures]] = defaultdict(dict)
-    for row in select.rows(dict.fromkeys([*columns, "slot start"]), totals):
+    found = select.rows(dict.fromkeys([*directory.columns(part, grain), "slot start"]), totals)
+    for row, *key in zip(found, *(directory.values(part, name, found) for name in grain), strict=True):
         number = numbers.get(row["slot start"]) if slots else 0
         if number is not None:
-            series = rows[
-                tuple([directory.name(part, name, row) if name in LEVELS else row[name] for name in grain])
-            ]
+            series = rows[tuple(key)]
             figures = tuple(map(row.get, FIGURES))
             series[number] = total([series[number], figures]) if number in series else figures
     return dict(rows)

@@ -3,10 +3,11 @@
 import re
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import date
 from functools import lru_cache
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 from plait.campaigns.data.model import LEVELS, Account, Entity
@@ -66,8 +67,9 @@ class Roster:
 
 
 class _Sighting(NamedTuple):
+    """One way in which a roster writes an entity of one level."""
+
     roster: Roster
-    names: Key
     name: str | None
     id: str | None
     advertiser: str | None
@@ -99,6 +101,22 @@ class Directory:
         naming = self.rosters[part].namings[level]
         return naming.names.get(tuple([row[column] for column in naming.columns]))
 
+    def values(self, part: Part, column: str, rows: Sequence[Mapping[str, Any]]) -> list[Any]:
+        """What each of `rows` has in `column`. For a level, that is its entity's name."""
+        if column not in LEVELS:
+            return [row[column] for row in rows]
+        naming = self.naming(part, column)
+        keys = zip(*(map(itemgetter(each), rows) for each in naming.columns), strict=True)
+        return list(map(naming.names.get, keys))
+
+    def columns(self, part: Part, names: Iterable[str]) -> list[str]:
+        """The fields of `part` that give `values` for `names`. A level may need its name, its id or both."""
+        return [
+            column
+            for name in names
+            for column in (self.naming(part, name).columns if name in LEVELS else [name])
+        ]
+
     def find(self, level: str, id: str | None, name: str | None) -> Entity | None:
         """The one entity with this id, or else with this name and no other id."""
         found = self._found.get((f"{level}_id", id or "")) or [
@@ -116,13 +134,13 @@ class Directory:
         current: dict[Identity, str] = {}
         written: dict[Identity, set[str]] = defaultdict(set)
         parents: dict[Identity, dict[str, set[str]]] = defaultdict(lambda: defaultdict(set))
-        for sighting, identity in zip(sightings, identities, strict=True):
+        for (sighting, rows), identity in zip(sightings.items(), identities, strict=True):
             if identity:
                 current[identity] = sighting.name or current.get(identity) or str(identity.id)
                 written[identity].update(filter(None, [sighting.name, sighting.written]))
                 for wider, labels in sighting.roster.labels.items():
-                    if parent := labels[sighting.names]:
-                        parents[identity][wider].add(parent)
+                    if above := set(filter(None, map(labels.__getitem__, rows))):
+                        parents[identity][wider] |= above
 
         uses = Counter(current.values())
         names = {
@@ -133,40 +151,48 @@ class Directory:
         }
         for identity, name in sorted(names.items(), key=lambda item: item[1]):
             aliases = tuple(sorted(written[identity] - {name}))
-            above = {wider: tuple(sorted(own)) for wider, own in parents[identity].items()}
-            entity = Entity(account, level, name, identity.id, aliases, above)
+            owners = {wider: tuple(sorted(own)) for wider, own in parents[identity].items()}
+            entity = Entity(account, level, name, identity.id, aliases, owners)
             self.entities.append(entity)
             for known_as in {spelling(each) for each in (name, *aliases)}:
                 self._found[level, known_as].append(entity)
             if identity.id:
                 self._found[f"{level}_id", identity.id].append(entity)
 
-        for sighting, identity in zip(sightings, identities, strict=True):
-            sighting.roster.labels.setdefault(level, {})[sighting.names] = (
-                names[identity] if identity else None
-            )
+        for (sighting, rows), identity in zip(sightings.items(), identities, strict=True):
+            label = names[identity] if identity else None
+            sighting.roster.labels.setdefault(level, {}).update(dict.fromkeys(rows, label))
         for roster in {sighting.roster for sighting in sightings}:
             roster.namings[level] = _narrowest_naming(roster, level)
 
-    def _sightings(self, level: str) -> list[_Sighting]:
-        """Oldest first, so that the last name seen is the current one."""
-        found: list[tuple[tuple[int, int], _Sighting]] = []
+    def _sightings(self, level: str) -> dict[_Sighting, list[Key]]:
+        """Each with the combinations of names that have it. The last seen is last, and so gives the current name."""
+        found: dict[_Sighting, list[Key]] = defaultdict(list)
         for roster in dict.fromkeys(self.rosters.values()):
             if level not in roster.columns and f"{level}_id" not in roster.columns:
                 continue
-            for names, when in roster.seen.items():
-                written = dict(zip(roster.columns, names, strict=True))
+            # An order recurs with each of its line items and creatives. Only a rename can depend on those.
+            own = ("advertiser", level, f"{level}_id")
+            telling = [n for n, column in enumerate(roster.columns) if roster.substitutions or column in own]
+            alike: dict[object, list[Key]] = defaultdict(list)
+            for key, names in zip(map(itemgetter(*telling), roster.seen), roster.seen, strict=True):
+                alike[key].append(names)
+            for rows in alike.values():
+                written = dict(zip(roster.columns, rows[0], strict=True))
                 name = written.get(level)
                 if name and roster.substitutions:
-                    name = substituted(names, roster.columns, roster.substitutions)[
-                        roster.columns.index(level)
-                    ]
+                    renamed = substituted(rows[0], roster.columns, roster.substitutions)
+                    name = renamed[roster.columns.index(level)]
                 advertiser = written.get("advertiser") if roster.advertiser is None else roster.advertiser
                 id = written.get(f"{level}_id")
-                found.append((when, _Sighting(roster, names, name, id, advertiser, written.get(level))))
-        return [sighting for _, sighting in sorted(found, key=lambda pair: pair[0])]
+                found[_Sighting(roster, name, id, advertiser, written.get(level))] += rows
 
-    def _spelt_apart(self, level: str, sightings: Sequence[_Sighting]) -> set[str]:
+        def last_seen(sighting: _Sighting) -> tuple[int, int]:
+            return max(map(sighting.roster.seen.__getitem__, found[sighting]))
+
+        return {sighting: found[sighting] for sighting in sorted(found, key=last_seen)}
+
+    def _spelt_apart(self, level: str, sightings: Collection[_Sighting]) -> set[str]:
         """The spellings that stand for several items, so that only the exact name will do."""
         variants: dict[str, set[str]] = defaultdict(set)
         for name in {sighting.name for sighting in sightings if sighting.name}:
@@ -209,7 +235,7 @@ def _is_respelt(part: Part, level: str, names: set[str]) -> bool:
     return len(flights) == 1 and has_dates and not side_by_side(part, level, names)
 
 
-def _identify(level: str, sightings: Sequence[_Sighting], apart: set[str]) -> list[Identity | None]:
+def _identify(level: str, sightings: Collection[_Sighting], apart: set[str]) -> list[Identity | None]:
     """An id decides. A bare name joins the only id seen with it; namesakes of two advertisers stay apart."""
 
     def spelt(name: str) -> str:

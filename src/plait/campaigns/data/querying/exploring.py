@@ -11,12 +11,12 @@ from sqlglot import exp
 from plait.campaigns.data.model import DIMENSIONS, LEVELS
 from plait.campaigns.data.querying.days import ALWAYS, Span, as_bits, merged
 from plait.campaigns.data.querying.parts import Cells, Part, Profile
-from plait.campaigns.data.querying.sql import Select, count_where
+from plait.campaigns.data.querying.sql import ROW_COUNT, Select
 from plait.campaigns.data.querying.tables import PLAN_FIELDS, Key, Table
 
-_DESCRIPTIONS = ("channel", "size", "result_type")
+DESCRIPTIONS = ("channel", "size", "result_type")
 """Dimensions that mostly describe an item, and may change while it stays the same."""
-BREAKDOWNS = tuple(name for name in DIMENSIONS if name not in (*LEVELS, *_DESCRIPTIONS))
+BREAKDOWNS = tuple(name for name in DIMENSIONS if name not in (*LEVELS, *DESCRIPTIONS))
 _MOST_ROWS_SEARCHED = 300_000
 _MOST_CELLS_STORED = 20_000
 
@@ -25,7 +25,7 @@ def explore(table: Table) -> list[Profile]:
     """The profile of each part of `table`."""
     whose = ["currency", table.advertiser_column or ""]
     select = Select(table)
-    totals = {"blank_costs": count_where(select.lacks_cost())}
+    totals = {"blank_costs": select.count(select.lacks_cost())}
     if "date" in table.fields:
         totals |= {
             "first_seen": exp.Min(this=select.column("date")),
@@ -43,7 +43,7 @@ def explore(table: Table) -> list[Profile]:
         for row in Select(table).rows([*whose, "date", "date_end"]):
             if row["date"]:
                 spans[owner(row)].append((row["date"], row.get("date_end") or row["date"]))
-    splits = _splits(table, sum(member["row_count"] for each in members.values() for member in each))
+    splits = _splits(table, sum(member[ROW_COUNT] for each in members.values() for member in each))
     return [_profile(table, key, members[key], spans[key], splits) for key in sorted(members, key=str)]
 
 
@@ -66,7 +66,7 @@ def _profile(
         seen.plans.append(plan)
         seen.first.append(_ordinal(member.get("first_seen")))
         seen.last.append(_ordinal(member.get("last_seen")))
-        profile.rows += member["row_count"]
+        profile.rows += member[ROW_COUNT]
         profile.blank_costs += member["blank_costs"]
     profile.plans = [msgspec.to_builtins(dict(zip(plan_fields, plan, strict=True))) for plan in plans]
     return profile
@@ -79,7 +79,7 @@ def _ordinal(day: date | None) -> int:
 def _splits(table: Table, rows: int) -> tuple[str, ...]:
     """Its breakdowns, and those other columns of text without which some rows would look alike."""
     splits = [name for name in BREAKDOWNS if name in table.fields]
-    others = [name for name in _DESCRIPTIONS if name in table.fields]
+    others = [name for name in DESCRIPTIONS if name in table.fields]
     if not set(table.levels) - {"advertiser"}:
         splits, others = splits + others, []
     others += [column.key for column in table.extras if column.kind == "text"]

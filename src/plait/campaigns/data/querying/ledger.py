@@ -17,6 +17,7 @@ from plait.campaigns.data.querying.doubts import Reading, attribution_column, do
 from plait.campaigns.data.querying.overlap import Overlap, Share, Turn, ranked
 from plait.campaigns.data.querying.parts import Part
 from plait.campaigns.data.querying.renames import StoredRename
+from plait.campaigns.data.querying.rollups import Rollups
 from plait.campaigns.data.querying.sql import Select, any_of
 from plait.campaigns.data.querying.sums import Sums, totals_for
 from plait.campaigns.data.querying.tables import Table
@@ -54,6 +55,10 @@ class Ledger:
     @cached_property
     def overlap(self) -> Overlap:
         return Overlap(self.parts, self.directory)
+
+    @cached_property
+    def _rollups(self) -> Rollups:
+        return Rollups(self.directory)
 
     def aggregate(self, query: Query) -> Result:
         period = (query.start or date.min, query.end or date.max)
@@ -160,9 +165,12 @@ class Ledger:
                 batches.append(_Batch(parts, [shares[part] for part in parts], stacked))
         return batches
 
-    def _select(self, batch: _Batch, filters: Filters, period: Span) -> Select:
+    def _select(self, batch: _Batch, filters: Filters, period: Span, wanted: Sequence[str]) -> Select:
+        """The rows that count, in the smallest table that has the `wanted` fields."""
         part, share = batch.parts[0], batch.shares[0]
-        select = Select(batch.stacked) if batch.stacked else part.select()
+        needed = [*wanted, *self.directory.columns(part, [name for name, _, _ in filters]), *share.columns]
+        stand_in = batch.stacked or self._rollups.holding(part, needed)
+        select = Select(stand_in) if stand_in else part.select()
         for name, values, keep in filters:
             if name in LEVELS:
                 naming = self.directory.naming(part, name)
@@ -188,24 +196,23 @@ class Ledger:
 
     def _read(self, batch: _Batch, filters: Filters, reading: Reading) -> None:
         part, query = batch.parts[0], reading.query
-        select = self._select(batch, filters, reading.period)
-        totals = totals_for(query, select, any(each.profile.blank_costs for each in batch.parts))
-        converting = not {"conversions", "conversion_value", "results"}.isdisjoint(totals)
+        figures = part.table.figures.intersection(query.measures)
+        converting = not figures.isdisjoint(("conversions", "conversion_value", "results"))
         window = attribution_column(part.table) if converting else None
-        columns = [
-            column
-            for name in (*query.by, *(["result_type"] if converting else []), *([window] if window else []))
-            for column in (self.directory.naming(part, name).columns if name in LEVELS else [name])
-        ]
+        columns = self.directory.columns(part, query.by)
+        if converting:
+            columns += filter(None, ["result_type", window])
+        select = self._select(batch, filters, reading.period, [*columns, *figures])
+        totals = totals_for(query, select, any(each.profile.blank_costs for each in batch.parts))
         rows = select.rows(dict.fromkeys(columns), totals)
-        label = self.directory.name
-        for row in rows:
-            key = tuple([label(part, name, row) if name in LEVELS else row[name] for name in query.by])
-            reading.sums.add(key, row, part.table)
-            if converting:
+        values = [self.directory.values(part, name, rows) for name in query.by]
+        describes_results = converting and (window or "result_type" in part.table.fields)
+        for row, *key in zip(rows, *values, strict=True):
+            reading.sums.add(tuple(key), row, part.table)
+            if describes_results:
                 reading.note_results(row, window)
         if rows and batch.stacked:
-            sources = self._select(batch, filters, reading.period).rows([stacking.SOURCE], ordered=True)
+            sources = self._select(batch, filters, reading.period, []).rows([stacking.SOURCE], ordered=True)
             reading.used += [batch.parts[row[stacking.SOURCE]] for row in sources]
         elif rows:
             reading.used.append(part)

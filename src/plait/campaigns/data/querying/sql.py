@@ -9,6 +9,9 @@ from sqlglot import exp
 from plait.campaigns.data.querying.days import Span
 from plait.campaigns.data.querying.tables import Table
 
+ROW_COUNT = "row_count"
+"""The key for the number of a report's rows in a group. In a table of sums, it is a field."""
+
 
 class Select:
     """One grouped SELECT. Values only ever travel as parameters.
@@ -73,21 +76,40 @@ class Select:
         )
         return exp.and_(self.column("spend").is_(exp.null()), delivered, copy=False)
 
+    def count(self, condition: exp.Expr | None = None) -> exp.Expr:
+        """How many of the report's rows there are, or how many of them meet `condition`."""
+        is_summed = ROW_COUNT in self.table.fields
+        each = self.column(ROW_COUNT) if is_summed else exp.convert(1)
+        counted = exp.case().when(condition, each, copy=False) if condition else each
+        return exp.Sum(this=counted) if is_summed else exp.Count(this=counted)
+
     def rows(
         self, by: Iterable[str], totals: Mapping[str, exp.Expr] | None = None, ordered: bool = False
     ) -> list[dict[str, Any]]:
         """Run it, grouped by those of `by` that the table has."""
+        keys, sql = self._statement(by, totals or {}, ordered)
+        found = self.table.database.fetch(sql, self._parameters)
+        return [dict(zip(keys, row, strict=True)) for row in found if row[-1]]
+
+    def store(self, relation: str, by: Iterable[str], totals: Mapping[str, exp.Expr]) -> None:
+        """Keep what `rows` would give as a new table in DuckDB, with the keys as its columns."""
+        keys, sql = self._statement(by, totals, ordered=False)
+        columns = ", ".join(exp.to_identifier(key, quoted=True).sql("duckdb") for key in keys)
+        self.table.database.fetch(f"CREATE TABLE {relation} ({columns}) AS {sql}", self._parameters)
+
+    def _statement(
+        self, by: Iterable[str], totals: Mapping[str, exp.Expr], ordered: bool
+    ) -> tuple[list[str], str]:
+        """The key of each column, and the SQL."""
         names = [name for name in by if name in self.table.fields]
-        totals = {**(totals or {}), "row_count": exp.Count(this=exp.Star())}
+        totals = {**totals, ROW_COUNT: self.count()}
         select = exp.select(*map(self.column, names), *totals.values(), copy=False)
         select.from_(self.table.relation.copy(), copy=False).where(*self.conditions, copy=False)
         if names:
             select.group_by(*(exp.Literal.number(n + 1) for n in range(len(names))), copy=False)
         if ordered and names:
             select.order_by(*(exp.Literal.number(n + 1) for n in range(len(names))), copy=False)
-        database, keys = self.table.database, [*names, *totals]
-        found = database.fetch(select.sql(database.dialect, copy=False), self._parameters)
-        return [dict(zip(keys, row, strict=True)) for row in found if row[-1]]
+        return [*names, *totals], select.sql(self.table.database.dialect, copy=False)
 
     def _row_end(self) -> exp.Expr:
         return self.column("date" if self.table.daily else "date_end")
@@ -119,10 +141,6 @@ def any_of(conditions: Sequence[exp.Expr]) -> exp.Expr:
         return conditions[0] if conditions else exp.false()
     half = len(conditions) // 2
     return exp.or_(any_of(conditions[:half]), any_of(conditions[half:]), copy=False)
-
-
-def count_where(condition: exp.Expr) -> exp.Expr:
-    return exp.Count(this=exp.case().when(condition, exp.convert(1)))
 
 
 def _narrowed(

@@ -5,19 +5,14 @@ in DuckDB's memory once, and dropped when the workspace changes.
 """
 
 import glob
-import uuid
-import weakref
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
-from dataclasses import replace
 from datetime import timedelta
 
 from sqlglot import exp
 
-from plait.campaigns.data.model import DataError
 from plait.campaigns.data.querying.days import Span, length
 from plait.campaigns.data.querying.parts import Part
-from plait.campaigns.data.querying.tables import Database, Table
+from plait.campaigns.data.querying.tables import Table, held_in_memory, new_relation
 
 FEWEST_STACKED = 4
 MOST_ROWS_EACH = 100_000
@@ -28,7 +23,7 @@ SOURCE = "stacked_part"
 def stack(days: Mapping[Part, Sequence[Span]]) -> Table:
     """The rows of each part on its given days."""
     parts = list(days)
-    table, name = parts[0].table, f"stack_{uuid.uuid4().hex}"
+    table, name = parts[0].table, new_relation("stack")
     counted = [
         (number, start + timedelta(n))
         for number, part in enumerate(parts)
@@ -56,12 +51,4 @@ def stack(days: Mapping[Part, Sequence[Span]]) -> Table:
             "data",
         ],
     )
-    fields = {**table.fields, SOURCE: exp.column(SOURCE)}
-    stacked = replace(table, relation=exp.table_(name), fields=fields, condition=None)
-    weakref.finalize(stacked, _drop, table.database, name).atexit = False
-    return stacked
-
-
-def _drop(database: Database, name: str) -> None:
-    with suppress(DataError):
-        database.fetch(f"DROP TABLE {name}", [])
+    return held_in_memory(table, name, {**table.fields, SOURCE: exp.column(SOURCE)})

@@ -6,7 +6,7 @@ from typing import Any
 from sqlglot import exp
 
 from plait.campaigns.data.model import COSTED, Query
-from plait.campaigns.data.querying.sql import Select, count_where
+from plait.campaigns.data.querying.sql import ROW_COUNT, Select
 from plait.campaigns.data.querying.tables import Table
 
 _BLANK_COSTS = "blank_costs"
@@ -25,7 +25,7 @@ def totals_for(query: Query, select: Select, has_blank_costs: bool) -> dict[str,
         for name in totals.keys() - {"spend", "reach", *table.rates}:
             costed = exp.case().when(exp.not_(select.lacks_cost()), select.column(name))
             totals[COSTED + name] = exp.Sum(this=costed)
-        totals[_BLANK_COSTS] = count_where(select.lacks_cost())
+        totals[_BLANK_COSTS] = select.count(select.lacks_cost())
         totals[_KNOWN_COSTS] = exp.Count(this=select.column("spend"))
     return totals
 
@@ -42,9 +42,13 @@ class Sums:
         self.blank_costs = 0
 
     def add(self, key: tuple[Any, ...], found: Mapping[str, Any], table: Table) -> None:
-        new = {name: round(found[name] or 0.0, 6) if name in found else None for name in self._query.measures}
+        new: dict[str, float | None] = dict.fromkeys(self._query.measures)
+        for name in new.keys() & found:
+            value = found[name] or 0.0
+            # Rounding takes away what adding floats has left. It is slow, and counts have no need of it.
+            new[name] = round(value, 6) if value % 1 else value
         old = self._rows.get(key)
-        if "reach" in new and found["row_count"] > 1:
+        if "reach" in new and found[ROW_COUNT] > 1:
             new["reach"] = None
         kind = (new.get("conversions") or new.get("results")) and found.get("result_type")
         for name in ("conversions", "results") if kind else ():
@@ -52,10 +56,10 @@ class Sums:
                 self.unlike |= {str(kind), before}
                 new[name] = None
         self._note_blank_costs(key, found)
-        for name in table.rates.intersection(new):
+        for name in filter(new.__contains__, table.rates):
             new[name] = found[name]
         if old is None:
-            self._rows[key] = dict(zip(self._query.by, key, strict=True)) | new
+            self._rows[key] = dict(zip(self._query.by, key, strict=True), **new)
             return
         for name, value in new.items():
             if name in table.rates:

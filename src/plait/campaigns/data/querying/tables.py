@@ -1,7 +1,10 @@
 """Tables as the query layer sees them, wherever they are stored."""
 
+import uuid
+import weakref
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from datetime import date
 from functools import cached_property
 from pathlib import Path
@@ -9,7 +12,7 @@ from typing import Any
 
 from sqlglot import exp
 
-from plait.campaigns.data.model import DIMENSIONS, LEVELS, MEASURES, Column
+from plait.campaigns.data.model import DIMENSIONS, LEVELS, MEASURES, Column, DataError
 
 Key = tuple[str | None, ...]
 
@@ -101,3 +104,20 @@ class Table:
         """The column that its parts are told apart by."""
         columns = [name for name in ("advertiser", "advertiser_id") if name in self.fields]
         return columns[0] if columns and self.by_advertiser else None
+
+
+def new_relation(purpose: str) -> str:
+    """A name for a table in DuckDB's memory."""
+    return f"{purpose}_{uuid.uuid4().hex}"
+
+
+def held_in_memory(origin: Table, relation: str, fields: Mapping[str, exp.Expr]) -> Table:
+    """The rows that were drawn from `origin` into `relation`, which is dropped when the result is out of use."""
+    table = replace(origin, relation=exp.table_(relation), fields=fields, condition=None)
+    weakref.finalize(table, _drop, origin.database, relation).atexit = False
+    return table
+
+
+def _drop(database: Database, relation: str) -> None:
+    with suppress(DataError):
+        database.fetch(f"DROP TABLE {relation}", [])
