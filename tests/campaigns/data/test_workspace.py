@@ -19,6 +19,7 @@ from plait.campaigns.data import (
     portfolio,
     write_sample,
 )
+from plait.campaigns.data.connections import connect
 from tests.campaigns.data.samples import EXPORTS, PLAIN, sums
 
 HERE = Path(__file__).parent
@@ -133,7 +134,7 @@ def test_an_import_whose_file_is_harmed_can_be_removed(workspace, load, harm):
 
 def test_running_out_of_memory_is_not_taken_for_damage(workspace, load):
     load(PLAIN)
-    workspace._shelf.duckdb.execute("SET memory_limit = '10KB'")
+    workspace._shelf.duckdb = connect(memory_limit="10KB")
     with pytest.raises(DataError, match="not enough memory"):
         sums(workspace, "campaign")
 

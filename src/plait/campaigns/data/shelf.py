@@ -2,16 +2,17 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any
 
 import duckdb
 import sqlglot
+from duckdb import DuckDBPyConnection
 from sqlglot import exp
 
 from plait.campaigns.data.catalogue import Catalogue, Placement, StoredTable
-from plait.campaigns.data.connections import connect, interruptible, parquet_scan
+from plait.campaigns.data.connections import interruptible, parquet_scan, shared
 from plait.campaigns.data.model import Account, DataError
 from plait.campaigns.data.querying.exploring import explore, store_cells
 from plait.campaigns.data.querying.parts import Home, Part, Profile
@@ -21,10 +22,12 @@ from plait.campaigns.data.querying.tables import Database, Table
 class Shelf:
     def __init__(self, folder: Path, catalogue: Catalogue) -> None:
         self.folder, self._catalogue = folder, catalogue
-        self.duckdb = connect()
-        self.duckdb.execute("SET GLOBAL parquet_metadata_cache = true")
         self._database = Database("duckdb", self.fetch)
         self._profiles: dict[str, list[Profile]] = {}
+
+    @cached_property
+    def duckdb(self) -> DuckDBPyConnection:
+        return shared(parquet_metadata_cache="true")
 
     def parts(self, tables: Sequence[StoredTable]) -> list[Part]:
         """Those of the imports that have been placed. They are new objects, so an import may change them."""

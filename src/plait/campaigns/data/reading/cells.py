@@ -30,7 +30,7 @@ def read_directly(connection: duckdb.DuckDBPyConnection, grid: Grid, layout: Lay
         )
         source = f"{parquet_scan(grid.path)} AS file({names})"
         connection.execute(
-            f"CREATE OR REPLACE VIEW cells AS SELECT {texts}, NULL::VARCHAR AS overflow FROM {source}"
+            f"CREATE OR REPLACE TEMP VIEW cells AS SELECT {texts}, NULL::VARCHAR AS overflow FROM {source}"
         )
         return True
     if not grid.path or layout.outline or grid.path.stat().st_size < DIRECT_READ_BYTES:
@@ -94,7 +94,7 @@ def _create_view(
     names = [*(f"c{index}" for index in range(len(layout.headers))), "overflow"]
     columns = ", ".join(f"{name}: 'VARCHAR'" for name in names)
     connection.execute(
-        f"CREATE OR REPLACE VIEW cells AS FROM read_csv({sql_path(path)}, columns = {{{columns}}}, "
+        f"CREATE OR REPLACE TEMP VIEW cells AS FROM read_csv({sql_path(path)}, columns = {{{columns}}}, "
         f"""delim = {sql_text(delimiter)}, quote = '"', escape = '"', skip = {skip}, header = false, """
         "auto_detect = false, null_padding = true, hive_partitioning = false, compression = 'none')"
     )

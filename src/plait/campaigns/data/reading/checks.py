@@ -92,8 +92,8 @@ def reconcile(
         ).fetchall():
             if stated := {name: value for name, value in zip(sums, values, strict=True) if value is not None}:
                 candidates.append((caption, stated))
-    if not candidates:
-        return None, []
+        if not candidates:  # No row states a total, however they are grouped.
+            return None, []
 
     def differences(stated: Mapping[str, float]) -> list[str]:
         # Money and fractional conversions are rounded to a cent in each row. Counts must be exact.

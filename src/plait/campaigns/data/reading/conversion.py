@@ -53,7 +53,7 @@ class Conversion:
     def _look_up(self, name: str, text: str, readings: dict[str, Reading]) -> None:
         spans = [reading.span or (None, None) for reading in readings.values()]
         self._connection.execute(
-            f"CREATE OR REPLACE TABLE {name} AS SELECT unnest($1::VARCHAR[]) AS text, "
+            f"CREATE OR REPLACE TEMP TABLE {name} AS SELECT unnest($1::VARCHAR[]) AS text, "
             "unnest($2::VARCHAR[]) AS value, unnest($3::VARCHAR[]) AS label, "
             "unnest($4::DATE[]) AS first, unnest($5::DATE[]) AS last",
             [

@@ -68,6 +68,8 @@ class Grid:
     source_rows: int | None = None
     """How many rows the file has, if each was unpacked into several."""
     warnings: list[str] = field(default_factory=list)
+    text_bytes: int | None = None
+    """The size of a text file. That of a compressed one says little of its rows."""
 
     @property
     def id(self) -> str:
@@ -222,6 +224,7 @@ def _text(name: str, path: Path, digest: str, encoding: str) -> Grid:
         tail,
         delimiter,
         path if encoding.lower() in ("utf-8", "utf-8-sig") else None,
+        text_bytes=path.stat().st_size,
     )
     if not encoding.lower().startswith("utf"):
         grid.warnings.append(f"Read as {encoding} text. If names look garbled, give --encoding.")

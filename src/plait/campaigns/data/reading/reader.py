@@ -10,7 +10,7 @@ from pathlib import Path
 import duckdb
 
 from plait.campaigns.data.catalogue import StoredTable
-from plait.campaigns.data.connections import connect, interruptible, parquet_scan
+from plait.campaigns.data.connections import connect, forget_shared, interruptible, parquet_scan, shared
 from plait.campaigns.data.model import DataError, ImportOptions, ImportQuestion
 from plait.campaigns.data.querying.tables import BUDGET_AMOUNTS, NAME_FIELDS
 from plait.campaigns.data.reading import cells
@@ -26,6 +26,12 @@ from plait.campaigns.data.reading.survey import take_survey
 
 Progress = Callable[[str, float], None]
 """Told a file's name and how much of it has been read, from 0 to 1. It is called from another thread."""
+_SETTINGS = {
+    # DuckDB cannot tell how long a CSV file is, and would hash all of it to join a short lookup table.
+    "disabled_optimizers": "join_order,build_side_probe_side",
+    "memory_limit": "1200MB",
+}
+_SMALL_BYTES = 2**20
 
 
 def read_file(
@@ -83,20 +89,14 @@ def _read_grid(
     grid = unpack_sdf(grid) or grid
     options, usual = recall(grid, options, earlier)
     target = scratch / f"{uuid.uuid4().hex}.parquet"
-    settings = {
-        # DuckDB cannot tell how long a CSV file is, and would hash all of it to join a short lookup table.
-        "disabled_optimizers": "join_order,build_side_probe_side",
-        "memory_limit": "1200MB",
-        "temp_directory": str(scratch / "spill"),
-    }
     try:
         layout = find_layout(grid, options)
         with (
-            connect(**settings) as connection,
+            _connection_for(grid, scratch) as connection,
             interruptible(connection),
             _watched(connection, grid.name, progress) as stage,
         ):
-            connection.execute("SET TimeZone = 'UTC'")
+            connection.execute("SET SESSION TimeZone = 'UTC'")
             try:
                 if cells.read_directly(connection, grid, layout):
                     return _convert(connection, grid, layout, options, usual, target, stage)
@@ -106,6 +106,7 @@ def _read_grid(
             cells.read_tidied(connection, grid, layout, target.with_suffix(".csv"))
             return _convert(connection, grid, layout, options, usual, target, stage)
     except duckdb.Error as error:
+        forget_shared()
         raise DataError(f"{grid.name} cannot be read: {str(error).splitlines()[0]}") from error
     except ImportQuestion as asked:
         raise ImportQuestion(grid.name, asked.question, asked.choices) from None
@@ -113,6 +114,16 @@ def _read_grid(
         if str(error).startswith(grid.name):
             raise
         raise type(error)(f"{grid.name}: {error}") from None
+
+
+def _connection_for(grid: Grid, scratch: Path) -> duckdb.DuckDBPyConnection:
+    """What may not fit in memory gets a database of its own, which spills into `scratch`.
+
+    All that is created on the connection must be TEMP, so that it is the connection's own.
+    """
+    if grid.text_bytes is not None and grid.text_bytes < _SMALL_BYTES:
+        return shared(**_SETTINGS, enable_external_file_cache="false").cursor()
+    return connect(**_SETTINGS, temp_directory=str(scratch / "spill"))
 
 
 @contextmanager
@@ -163,7 +174,7 @@ def _convert(
     stage(0.3, 0.95)
     conversion.write(target, options.period or layout.period)
     stage(0.95, 1)
-    connection.execute(f"CREATE OR REPLACE VIEW converted AS FROM {parquet_scan(target)}")
+    connection.execute(f"CREATE OR REPLACE TEMP VIEW converted AS FROM {parquet_scan(target)}")
     warnings = [*grid.warnings, *layout.warnings, *survey.warnings]
     warnings += mark_stray_totals(connection, grid, layout, survey, list(conversion.fields), target)
     warnings += check_cells(connection, grid, layout)

@@ -41,7 +41,7 @@ def summarise(
         name: value for name, value in sums.items() if not (name == "conversions" and layout.counts_results)
     }
     reconciled, warnings = reconcile(connection, totalled, facts["rows"])
-    whole = greater_total(connection, totalled, facts["rows"])
+    whole = None if reconciled is None else greater_total(connection, totalled, facts["rows"])
     if whole and reconciled and "spend" in whole:
         warnings.append(f"The rows are part of an account that spent {whole['spend']:,.2f}.")
     if survey.no_conversions:
