@@ -27,7 +27,10 @@ class Shelf:
 
     @cached_property
     def duckdb(self) -> DuckDBPyConnection:
-        return shared(parquet_metadata_cache="true")
+        database = shared()
+        with database.cursor() as cursor:
+            cursor.execute("SET GLOBAL parquet_metadata_cache = true")
+        return database
 
     def parts(self, tables: Sequence[StoredTable]) -> list[Part]:
         """Those of the imports that have been placed. They are new objects, so an import may change them."""

@@ -140,9 +140,9 @@ class Conversion:
         by_day = has_dates and "date_end" not in survey.dates
         no_day = undated if by_day else "true"
         figures = " + ".join(f"({name}_value IS NOT NULL)::INT" for name in survey.numbers)
-        garbled = (
-            " OR ".join(f"regexp_matches({self._cell(name)}, '\\pN')" for name in self._figures) or "false"
-        )
+        is_note = f"{undated} AND {figures} = 0"
+        if self._figures and not has_dates:  # A figure that cannot be read still shows that its row is data.
+            is_note += f" AND NOT regexp_matches(concat({', '.join(map(self._cell, self._figures))}), '\\pN')"
 
         gaps = [f"{self.fields[level]} IS NULL" for level in LEVELS if level in columns]
         gap = " OR ".join([undated] if by_day else gaps) or "false"
@@ -150,7 +150,7 @@ class Conversion:
         labels = ", ".join([label, *(self._texts[index][1] for index in survey.labelled)])
         nameless = " AND ".join(gaps) or "true"
         return f"""CASE
-            WHEN {undated} AND {figures} = 0 AND ({has_dates} OR NOT coalesce({garbled}, false)) THEN 'note'
+            WHEN {is_note} THEN 'note'
             WHEN {label} = 'total' AND {surely_total} OR {label} = 'bare_total' AND {no_day} THEN 'total'
             WHEN 'total' IN ({labels}) AND {surely_total} AND {nameless} THEN 'total'
             WHEN {label} = 'note' AND {undated} AND {figures} <= 1 THEN 'note'
@@ -223,14 +223,12 @@ class Conversion:
             early = "budget_end_of.last < budget_start_of.first"
             cases.append(f"WHEN {early} THEN 'early:budget_end:' || budget_end_of.text")
         checked = [name for name in self._survey.numbers if name in (*MEASURES, *CONVERSION_PARTS)]
-        for kind, test in (("number", "NOT"), ("unknown", "")):
+        # What is no number at all comes first, since that refuses the file.
+        for kind, excused in (("number", f"{BLANK}|{UNKNOWN}"), ("unknown", BLANK)):
             for name in checked:
                 cell = self._cell(name)
-                blank, unknown = (f"regexp_full_match({cell}, {sql_text(each)})" for each in (BLANK, UNKNOWN))
-                cases.append(
-                    f"WHEN {name}_value IS NULL AND NOT {blank} AND {test} {unknown} "
-                    f"THEN '{kind}:{name}:' || {cell}"
-                )
+                unread = f"{name}_value IS NULL AND NOT regexp_full_match({cell}, {sql_text(excused)})"
+                cases.append(f"WHEN {unread} THEN '{kind}:{name}:' || {cell}")
         for extra in self._survey.extras:
             if extra.column.kind in ("count", "money"):
                 cell = f"c{extra.index}"

@@ -126,7 +126,14 @@ def _distinct(connection: duckdb.DuckDBPyConnection, expressions: dict[str, str]
     found: dict[str, set[str]] = defaultdict(set)
     if expressions:
         names = {sql: f"v{number}" for number, sql in enumerate(expressions)}
-        tests = [f"regexp_matches({names[sql]}, {sql_text(pattern)})" for sql, pattern in expressions.items()]
+        # A row holds the value of one expression, so those with one pattern can share a test. It is slow to compile.
+        sharing: dict[str, list[str]] = defaultdict(list)
+        for sql, pattern in expressions.items():
+            sharing[pattern].append(names[sql])
+        tests = [
+            f"regexp_matches(coalesce({', '.join(own)}), {sql_text(pattern)})"
+            for pattern, own in sharing.items()
+        ]
         named = ", ".join(f"{sql} AS {name}" for sql, name in names.items())
         rows = connection.execute(
             f"SELECT * FROM (SELECT {named} FROM cells) "
