@@ -1,6 +1,7 @@
 """Real Chromium, through Playwright."""
 
 import shutil
+from contextlib import contextmanager
 
 import pytest
 
@@ -15,15 +16,21 @@ _OFFLINE = [
 ]
 
 
-# Not for the whole session: while Playwright is open its event loop is running, and asyncio.run refuses.
-@pytest.fixture(scope="module")
-def browser():
+@contextmanager
+def launched():
     if not (chromium := shutil.which("chromium")):
         unavailable("chromium is not installed")
     from playwright.sync_api import sync_playwright
 
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium, args=_OFFLINE)
+        yield playwright.chromium.launch(executable_path=chromium, args=[*_OFFLINE, "--disable-gpu"])
+
+
+# Not for the whole session: while Playwright is open its event loop is running, and asyncio.run refuses.
+@pytest.fixture(scope="module")
+def browser():
+    with launched() as browser:
+        yield browser
 
 
 @pytest.fixture

@@ -185,8 +185,9 @@ def test_a_rule_is_a_saved_plan_that_moves_with_the_data(desk):
         ("alert me when any line item's conversions fall by more than 50% week over week", ["Dear"]),
     ],
 )
-def test_rules_in_other_words(desk, message, names):
-    desk.morning(17, line_items(17, 11))
+def test_rules_in_other_words(desk, import_tables, message, names):
+    desk.home.mkdir()
+    import_tables(desk.home, [line_items(17, 11)])
     assert "Saved as an alert rule" in desk.analyst.ask(message)["final_response"]
     assert [alert.name for alert in desk.morning(17).fired] == names
 

@@ -191,8 +191,9 @@ def test_an_archive_says_what_it_passed_over(load):
 def test_a_bad_file_is_named_and_nothing_is_imported(workspace, tmp_path, content, message):
     bad = tmp_path / "bad.csv"
     bad.write_bytes(content.encode() if isinstance(content, str) else content)
+    (good := tmp_path / "good.csv").write_text("Campaign,Spend\nA,5\n")
     with pytest.raises(DataError, match=f"^bad.csv.*{message}"):
-        workspace.import_files([EXPORTS / "dv360.csv", bad])
+        workspace.import_files([good, bad])
     assert workspace.imports() == []
     assert list(workspace.folder.iterdir()) == []
 

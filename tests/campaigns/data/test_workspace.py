@@ -4,6 +4,7 @@ import shutil
 import sqlite3
 import subprocess
 import sys
+import time
 from contextlib import closing
 from datetime import date
 from pathlib import Path
@@ -114,6 +115,7 @@ def test_processes_import_at_once_while_another_reads(workspace, load, tmp_path)
         processes.append(subprocess.Popen([sys.executable, "-c", script, tmp_path / "home", tmp_path / name]))
     while any(process.poll() is None for process in processes):
         assert sums(workspace) in (1, 11, 21, 31)
+        time.sleep(0.005)  # Leaves the importers a core.
     assert [process.returncode for process in processes] == [0, 0, 0]
     assert sums(workspace) == 31
 

@@ -8,6 +8,13 @@ from playwright.sync_api import expect
 
 from plait.campaigns import Analyst
 from plait.campaigns.ui.app import create_app
+from tests.browser import launched
+
+
+@pytest.fixture(scope="package")
+def browser():
+    with launched() as browser:
+        yield browser
 
 
 @pytest.fixture
@@ -30,7 +37,8 @@ def url(own, tmp_path):
 
 @pytest.fixture
 def client(url):
-    with httpx.Client(base_url=url, trust_env=False, timeout=60) as client:
+    # The server speaks plain HTTP, and loading the certificates takes longer than most requests.
+    with httpx.Client(base_url=url, trust_env=False, verify=False, timeout=60) as client:
         yield client
 
 

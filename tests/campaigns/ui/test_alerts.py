@@ -26,7 +26,7 @@ def receiver():
             self.end_headers()
 
     with HTTPServer(("127.0.0.1", 0), Handler) as server:
-        threading.Thread(target=server.serve_forever).start()
+        threading.Thread(target=server.serve_forever, args=[0.01]).start()
         yield f"json://127.0.0.1:{server.server_port}", received
         server.shutdown()
 
@@ -52,7 +52,13 @@ def test_alerts_come_and_go_with_the_data_and_the_page_records_none(page, tmp_pa
 def test_watching_imports_what_arrives_asks_on_the_page_and_sends_alerts(page, tmp_path, receiver):
     (destination, received), inbox = receiver, tmp_path / "inbox"
     inbox.mkdir()
-    (inbox / "first.csv").write_text(daily(1, 7, Brand=100))
+
+    def arrive(name, text):
+        (tmp_path / name).write_text(text)
+        os.utime(tmp_path / name, (0, 1_700_000_000))  # Long settled, so that the watcher need not wait.
+        (tmp_path / name).rename(inbox / name)
+
+    arrive("first.csv", daily(1, 7, Brand=100))
     command = ["campaigns", "ui", "--port", "0", "--watch", inbox, "--notify", destination]
     with subprocess.Popen(
         [sys.executable, "-c", "from plait.cli import main; main()", *command],
@@ -65,7 +71,7 @@ def test_watching_imports_what_arrives_asks_on_the_page_and_sends_alerts(page, t
             assert "Stale data" in received.get(timeout=60)
             expect(open_tab(page, "Alerts")).to_contain_text("and sent")
 
-            (inbox / "second.csv").write_text(daily(1, 7, Brand=900))
+            arrive("second.csv", daily(1, 7, Brand=900))
             assert "second.csv was not imported" in received.get(timeout=60)
             press(page, "Answer for second.csv")
             page.get_by_role("radio", name="another client").check()
