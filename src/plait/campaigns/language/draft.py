@@ -54,6 +54,8 @@ class Draft:
     against_usual: bool = False
     """The second period is the usual day, so the two are set side by side as daily averages."""
     looks_back: bool = False
+    is_of_all_days: bool = False
+    """It says so, as in "since the start", where most asks just name no period."""
     having: list[Threshold] = field(default_factory=list)
     either: bool = False
     covering: float | None = None
@@ -95,6 +97,8 @@ class Reading:
     as_of: date | None = None
     within: Sequence[Filter] = ()
     draft: Draft = field(default_factory=Draft)
+    names: list[Token] = field(default_factory=list)
+    """Every token that was taken for a name."""
     mentions: list[Mention] = field(default_factory=list)
     stretches: list[Stretch] = field(default_factory=list)
     unread: list[Unread] = field(default_factory=list)
@@ -102,8 +106,7 @@ class Reading:
 
     def refuse(self, message: str, *tokens: Token) -> None:
         """Take `tokens` out as unread. "{}" in `message` stands for their words."""
-        words = " ".join(self.sentence.said(*tokens).split())
-        self.unread.append(Unread(words, message.replace("{}", f"'{words}'")))
+        self.unread.append(self.sentence.unread(message, *tokens))
         self.sentence.drop(*tokens)
 
     def had(self, *tags: str) -> bool:
@@ -111,6 +114,10 @@ class Reading:
         return any(
             token.tag in tags or f"{token.tag}:{token.value}" in tags for token in self.sentence.original
         )
+
+    def opens_with(self, pattern: str) -> bool:
+        """Whether the ask began so, before any rule ran."""
+        return Sentence(self.sentence.text, self.sentence.original).has(f"^ (AND | FILLER)* {pattern}")
 
     def distinct_mentions(self) -> list[Mention]:
         """In the order said, without a name that only comes up again: "move 10k to BLR. What does BLR need?" """

@@ -115,6 +115,15 @@ def is_a_verb(phrase: str) -> bool:
     return _filler_kind(phrase) == "verbs"
 
 
+def is_a_noun(phrase: str) -> bool:
+    return _filler_kind(phrase) in ("office", "nouns")
+
+
+def can_describe(phrase: str) -> bool:
+    """Whether it can be said of a metric, as "approved" is of conversions. An adverb is said of the verb."""
+    return _filler_kind(phrase) in ("verbs", "asides") and not phrase.endswith("ly")
+
+
 def is_office_talk(phrase: str) -> bool:
     return _filler_kind(phrase) == "office"
 

@@ -10,6 +10,7 @@ from plait.campaigns.catalogue.values import Values
 from plait.campaigns.catalogue.words import tidy
 from plait.campaigns.data import DIMENSIONS
 from plait.campaigns.language import following
+from plait.campaigns.language.audit import Built, audit
 from plait.campaigns.language.building import CannotCombineError, steps_for
 from plait.campaigns.language.clauses import asks_in
 from plait.campaigns.language.draft import Draft, Reading
@@ -95,10 +96,13 @@ def parse(
         if number and _adds_metrics(steps, reading):
             read_leftovers(reading, is_a_verdict=False)
         else:
-            if earlier and (number or following.is_a_follow_up(reading)):
+            follows = bool(earlier and (number or following.is_a_follow_up(reading)))
+            if earlier and follows:
                 following.check_reference(earlier, reading, shown, is_answered=not number)
                 reading.draft = following.edited(earlier, reading, shown)
             own = _steps(reading, days)
+            if not reading.unread and (missed := audit(_built(reading, tokens, own, days, follows))):
+                reading.unread.append(missed)
             steps += [step for step in own if step not in steps]
             earlier, shown = following.draft_of(own) or earlier, ()
         as_of = reading.as_of
@@ -129,8 +133,7 @@ def _read(reading: Reading) -> Period | None:
     read_sides(reading)
     Shapes(reading).read()
     read_topics(reading)
-    following.read_another_amount(reading)
-    following.read_the_rest(reading)
+    following.read_fragments(reading)
     draft = reading.draft
     if draft.rankings and draft.by and set(draft.by) <= set(TIME_COLUMNS) and not draft.move:
         draft.compares = False  # "Which month was better, May or June?" ranks the months.
@@ -155,6 +158,7 @@ def _steps(reading: Reading, days: Period | None) -> list[Step]:
     only_moves = draft.move is not None and not replace(draft, move=None).asks_something
     needs_a_metric = reading.had("ASK:amount", "ASK:count") and (only_moves or not draft.asks_something)
     draft.looks_back = any(sentence.said(token).lower() in ("was", "were") for token in sentence.original)
+    draft.is_of_all_days = reading.had("ALLTIME")
     asks_which = reading.had("ASK:who") or any(
         sentence.said(t).lower().startswith(("which", "any", "every", "some")) and t.tag == "ASK"
         for t in sentence.original
@@ -195,6 +199,25 @@ def _steps(reading: Reading, days: Period | None) -> list[Step]:
             message = f"'{words}' fits {len(values)} {kind}s. Which do you mean?"
             reading.unread.append(Unread(words, message, values[:_MOST_OPTIONS], sentence.text))
     return steps
+
+
+def _built(
+    reading: Reading, tokens: Sequence[Token], steps: Sequence[Step], days: Period | None, follows: bool
+) -> Built:
+    text, own = reading.sentence.text, reading.sentence.original
+    names = {token.start: token for token in reading.names}
+    words = [names.get(token.start, token) for token in own]
+    # An ask keeps little of its filler, so that is taken from the whole message, as far as the next ask.
+    others = [
+        token
+        for token in tokens
+        if token.tag != "FILLER" and not own[0].start <= token.start <= own[-1].start
+    ]
+    start = max((token.end for token in others if token.start < own[0].start), default=0)
+    end = min((token.start for token in others if token.start > own[-1].start), default=len(text))
+    filler = [t for t in tokens if t.tag == "FILLER" and start <= t.start < end and t.start not in names]
+    sentence = Sentence(text, [token for token in words if token.tag != "FILLER"])
+    return Built(sentence, filler, steps, reading.catalogue, days, follows)
 
 
 def _says_all(sentence: Sentence, name: Token) -> bool:

@@ -59,6 +59,7 @@ _PLACES = {
     "fourth": 4,
     "4th": 4,
 }
+_BARELY_BEGUN = 2
 _UNIT_DAYS = {"d": 1, "w": 7, "f": 14, "m": 30}
 
 _MONTH = "(?:" + "|".join(f"{name[:3]}(?:{name[3:]})?" for name in _MONTHS) + r"|sept)\b"
@@ -241,6 +242,16 @@ def _vague(match: re.Match[str], known: Calendar) -> Period:
     raise VagueDaysError
 
 
+def _the_current(match: re.Match[str], known: Calendar) -> Period:
+    """On a Monday, "for the week" may as well be the one that has just ended."""
+    period, everything = current(match[1], known.as_of), Period(known.first_day, known.as_of)
+    if everything.days == period.days:  # The report is of one week or month, whichever day it starts on.
+        return everything
+    if (known.as_of - period.start).days < _BARELY_BEGUN and known.first_day < period.start:
+        raise VagueDaysError
+    return period
+
+
 def _last(match: re.Match[str], known: Calendar) -> Period:
     if match[2][0] == "m" and known.as_of == current("month", known.as_of).end:
         return months(known.as_of.year, known.as_of.month - _count(match[1]) + 1, _count(match[1]))
@@ -332,6 +343,7 @@ _PHRASES: list[tuple[str, str, _Reader]] = [
     ("anchored", rf"the following {_COUNT}? ?(days?|weeks?|months?)", _after),
     ("anchored", r"(?:the )?same (?:days?|weekday|period|time|point|dates) (?:of |in )?"
      r"(?:last|the previous|the prior|a|the) (week|month|year)(?: before| ago| earlier)?", _same_days),
+    ("anchored", r"(?:at )?this (?:time|point) (?:last|a) (week|month|year)(?: ago)?", _vague),
     ("anchored", rf"{_COUNT} (days?|weeks?|months?) ago", _ago),
     ("anchored", r"the (?:previous weekend|weekend before(?: that)?)",
      lambda m, c: (c.anchor or _weekend(m, c)).shifted(-7)),
@@ -367,8 +379,8 @@ _PHRASES: list[tuple[str, str, _Reader]] = [
      lambda m, c: _finished(m[1] or m[2], c.as_of)),
     ("current", r"(?:this|(?:the )?current) (week|wk|month|quarter|year)", lambda m, c: current(m[1], c.as_of)),
     ("current", r"(?:for|in|during(?! the week)|over) the (week|month|quarter|year)"
-     r"(?! (?:of|before|after|prior|end|start|comm|begin))",
-     lambda m, c: current(m[1], c.as_of)),
+     r"(?! (?:of|before|after|prior|end|start|comm|begin|(?:we|that|when|with|where|in which)\b|to (?!date)))",
+     _the_current),
     ("current", r"([wmqy])(?:td|(?:eek|onth|uarter|ear)[ -]to[ -]date)", lambda m, c: current(m[1], c.as_of)),
     ("day", r"yesterday|y'?day|yest|today(?!'s (?:cp|rate|pace|roas))|last night"
      r"|(?:the )?(?:latest|most recent) day|last 24 ?(?:h|hrs|hours)",
@@ -382,6 +394,8 @@ _PHRASES: list[tuple[str, str, _Reader]] = [
     ("ending", r"(?:at )?(?:the )?(?:end|rest|remainder) of "
      rf"(?:(?:the |this )?(week|month|quarter|year)|{_MONTH}{_YEAR})", _rest_of),
     ("ending", r"(month|quarter|year)[ -]?end|eom", _rest_of),
+    ("span", rf"(?:the )?(first|second|third|fourth|1st|2nd|3rd|4th) quarter{_YEAR}",
+     lambda m, c: _nearest(partial(months, month=_PLACES[m[1]] * 3 - 2, count=3), m[0], c)),
     ("span", rf"q([1-4]){_YEAR}", lambda m, c: _nearest(partial(months, month=int(m[1]) * 3 - 2, count=3), m[0], c)),
     # "May" is a month wherever the verb cannot stand.
     ("month", rf"(?:the month of )?(?<!\bwe )(?<!\bi )(?<!\bit )(?!may (?:i|we|be|have)\b){_MONTH}{_YEAR}",

@@ -110,7 +110,7 @@ class Scanner:
         if period := period_at(self._folded, start):
             found.append(Token("PERIOD", period[1], start, period[0], dating=period[2]))
         header_size, header, is_whole = headers_of(self.catalogue).longest_at(self._texts, at)
-        size, meaning = lexicon.longest_at(self._texts, at)
+        size, meaning = self._phrase_at(at)
         is_generic = meaning is not None and meaning.tag not in ("METRIC", "COLUMN", "FILLER") and size == 1
         is_generic = is_generic and not (
             self._texts[at].endswith("s") and header is not None and header.tag == "METRIC"
@@ -124,6 +124,22 @@ class Scanner:
         if header:
             found.append(phrase(header_size, header))
         return max(found, key=lambda token: token.end, default=None)
+
+    def _phrase_at(self, at: int) -> tuple[int, lexicon.Meaning | None]:
+        """The longest phrase that does not take the start of something longer, as "budget last" would of "last May"."""
+        size, meaning = lexicon.longest_at(self._texts, at)
+        while size > 1 and meaning and self._cuts_into_more(at + size - 1, meaning):
+            size, meaning = lexicon.longest_at(self._texts[: at + size - 1], at)
+        return size, meaning
+
+    def _cuts_into_more(self, last: int, meaning: lexicon.Meaning) -> bool:
+        word = self._words[last]
+        if meaning.tag == "ORMORE":  # In "and over 45" the amount is still to come.
+            return amount_at(self._folded, word.end + 1) is not None
+        period = period_at(self._folded, word.start)
+        return (
+            period is not None and period[0] > word.end and word.text not in ("the", "day", "week", "month")
+        )
 
     def _yields_to_a_header(self, meaning: lexicon.Meaning) -> bool:
         """ "Demos" are age and gender, unless the data has neither and does have "Demos booked"."""

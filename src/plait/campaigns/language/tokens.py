@@ -13,6 +13,7 @@ from dataclasses import dataclass, field
 from functools import cache
 
 from plait.campaigns.language.periods import Dating
+from plait.campaigns.plan.steps import Unread
 
 _JOINING = r"(?:(?:IN|TO|FROM|ASK|PRONOUN|CURRENCY|AGAIN):\S* )*"
 _PART = re.compile(r"\((\w+)=|([A-Z]{2,})(?::([\w<>=!./%]*))?|(~)|(\.)|\s+")
@@ -86,6 +87,11 @@ class Sentence:
     def said(self, *tokens: Token) -> str:
         """The user's own words, from the first of `tokens` to the last."""
         return self.text[min(t.start for t in tokens) : max(t.end for t in tokens)]
+
+    def unread(self, message: str, *tokens: Token) -> Unread:
+        """ "{}" in `message` stands for the words of `tokens`."""
+        words = " ".join(self.said(*tokens).split())
+        return Unread(words, message.replace("{}", f"'{words}'"))
 
     def find(self, pattern: str, after: int = -1) -> Found | None:
         """The first match that starts past the offset `after` of the text."""

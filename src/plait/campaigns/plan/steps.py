@@ -18,7 +18,8 @@ TIME_COLUMNS = ("date", "week", "month", "weekday", "day_type")
 ALL_DAYS = When()
 
 End = Literal["best", "worst", "highest", "lowest"]
-Show = Literal["figures", "count", "total", "share", "median", "rest"]
+Show = Literal["figures", "count", "total", "share", "median", "mean", "rest"]
+MIDDLES = ("median", "mean")
 Operator = Literal[">", ">=", "<", "<=", "=", "!=", "better", "worse"]
 
 
@@ -71,7 +72,7 @@ class Figures:
     limit: int | None = None
     show: Show = "figures"
     """Of the groups kept: each one's figures, how many they are, their sum, their share of the whole, or their
-    median. `rest` is the sum of all the other groups."""
+    median or plain mean. `rest` is the sum of all the other groups."""
     within: tuple[Filter, ...] = ()
     """For a share, what the whole is. The part is narrowed by these and by `filters`."""
     average_per: str | None = None

@@ -21,7 +21,7 @@ def faults_of(step: Query | Analysis) -> Iterator[str]:
     match step:
         case Figures(show="count", by=()):
             yield "show: a count needs `by`, the column whose values are counted"
-        case Figures(show="median" | "rest", by=()):
+        case Figures(show="median" | "mean" | "rest", by=()):
             yield "show: needs `by`, the column whose groups are meant"
         case Figures(within_each=True) if step.having or not (
             step.show == "share" and step.by and step.filters

@@ -13,7 +13,7 @@ from plait.campaigns.data import Goal
 from plait.campaigns.plan.agents import metrics_of
 from plait.campaigns.plan.days import When, current
 from plait.campaigns.plan.results import CannotAnswerError, Field, Grid, Row
-from plait.campaigns.plan.steps import TIME_COLUMNS, Figures, Order
+from plait.campaigns.plan.steps import MIDDLES, TIME_COLUMNS, Figures, Order
 from plait.campaigns.running.budgets import BudgetGroups
 from plait.campaigns.running.checking import required
 from plait.campaigns.running.measuring import TOO_LITTLE, Measurer, days_of, descends, is_thin, usual_metrics
@@ -75,7 +75,7 @@ class FigureRun:
         )
         if (
             not named
-            and step.show in ("share", "total", "count", "median")
+            and step.show in ("share", "total", "count", *MIDDLES)
             and "spend" in self.catalogue.measures
         ):
             named = ["spend"]
@@ -123,8 +123,9 @@ class FigureRun:
             groups=len(groups),
             places=self._places(kept),
         )
-        if step.show == "median":
-            grid = replace(grid, total=_median(grid.rows))
+        if step.show in MIDDLES:
+            middle = statistics.median if step.show == "median" else statistics.fmean
+            grid = replace(grid, total=_middle(grid.rows, middle), whole=grid.total)
         if step.show == "share":
             grid = self._with_shares(grid, whole)
         self._note_the_average(together)
@@ -303,7 +304,7 @@ class FigureRun:
     def _shows_a_daily_average(self) -> bool:
         """Five weekdays against two at the weekend are not to be compared by their totals alone."""
         step = self.step
-        is_a_plain_list = not (step.having or step.order) and step.show != "median"
+        is_a_plain_list = not (step.having or step.order) and step.show not in MIDDLES
         is_by_time = len(self.by) == 1 and self.by[0] in TIME_COLUMNS and is_a_plain_list
         return (
             self.measurer.first.adds_up
@@ -406,13 +407,13 @@ class FigureRun:
             )
 
 
-def _median(rows: Sequence[Row]) -> Row:
+def _middle(rows: Sequence[Row], middle: Callable[[list[float]], float]) -> Row:
     known: dict[str, list[float]] = {}
     for row in rows:
         for key, value in row.values.items():
             if value is not None:
                 known.setdefault(key, []).append(value)
-    return Row((), {key: statistics.median(values) for key, values in known.items()})
+    return Row((), {key: middle(values) for key, values in known.items()})
 
 
 def _length(column: str, days: Sequence[date]) -> int:

@@ -7,7 +7,7 @@ from plait.campaigns.catalogue import Catalogue
 from plait.campaigns.catalogue.contents import ACCOUNT_COLUMNS
 from plait.campaigns.plan.answer import Cell, Column, Table
 from plait.campaigns.plan.results import Field, Grid, Row
-from plait.campaigns.plan.steps import TIME_COLUMNS, Change, Compare, Figures, Forecast, WhatIf
+from plait.campaigns.plan.steps import MIDDLES, TIME_COLUMNS, Change, Compare, Figures, Forecast, WhatIf
 from plait.campaigns.voice import capital, listing, one_line, plural
 from plait.campaigns.wording.dates import time_text
 from plait.campaigns.wording.figures import figure
@@ -67,7 +67,7 @@ class GridWords:
             and (not (step.having or step.covering) or len(grid.rows) > _MOST_ROWS)
         ):
             return None
-        if isinstance(step, Figures) and step.show in ("median", "rest"):
+        if isinstance(step, Figures) and step.show in (*MIDDLES, "rest"):
             return None
         if isinstance(step, Compare) and not step.by and len(grid.rows) == 2 and grid.asked == 1:
             return None
@@ -185,8 +185,8 @@ class GridWords:
             return f"{capital(self._labelled(shown, total))}, without {left_out}."
         if not grid.rows:
             return f"None of the {self._kinds(grid.groups)}."
-        if step.show == "median":
-            return f"Median {self._labelled(self.asked, total)}, of {self._kinds(len(grid.rows))}."
+        if step.show in MIDDLES:
+            return self._middle(step, total)
         if grid.places:
             return " ".join(
                 f"{self._name(grid.rows[place])} is number {place + 1} of {len(grid.rows):,}: "
@@ -214,6 +214,12 @@ class GridWords:
             )
         known += [field for field in self.context if field.key == "a_day"]
         return f"{capital(picked)}." + (f" In all, {self._labelled(known, total)}." if known else "")
+
+    def _middle(self, step: Figures, middle: Row) -> str:
+        text = f"{capital(step.show)} {self._labelled(self.asked, middle)}, of {self._kinds(len(self.grid.rows))}."
+        if step.show == "mean" and self.grid.whole:  # It gives a small item the weight of a large one.
+            text += f" Together, {self._labelled(self.asked, self.grid.whole)}."
+        return text
 
     def _of_the_top(self, step: Figures, total: Row) -> str:
         """ "The CPA of the top 5 by spend" may mean each one's, or that of the five as one."""

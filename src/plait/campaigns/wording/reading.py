@@ -10,6 +10,7 @@ from plait.campaigns.data import LEVELS
 from plait.campaigns.plan.days import When
 from plait.campaigns.plan.results import Field, Grid, Result
 from plait.campaigns.plan.steps import (
+    MIDDLES,
     Change,
     Compare,
     Diagnose,
@@ -240,8 +241,8 @@ class _Asked:
             picked += f", that make up {percent(step.covering)} of it"
         if step.place_of:
             return f"the place of {filters_text(self.catalogue, step.place_of, briefly=True)} among {kinds}{picked}"
-        if step.show == "median":
-            return f"median {self._metrics(step.metrics or ['spend'])} of the {kinds}{picked}"
+        if step.show in MIDDLES:
+            return f"{step.show} {self._metrics(step.metrics or ['spend'])} of the {kinds}{picked}"
         if step.show == "rest":
             return f"{self._metrics(step.metrics, step.average_per)}, leaving out the {kinds}{picked}"
         if step.show == "count":

@@ -6,7 +6,17 @@ from plait.campaigns.language.building.asked import Asked, CannotCombineError
 from plait.campaigns.language.draft import Draft, Ranking
 from plait.campaigns.plan.agents import BUDGET_METRICS
 from plait.campaigns.plan.days import When
-from plait.campaigns.plan.steps import TIME_COLUMNS, Change, Compare, Figures, Order, Side, Step, Threshold
+from plait.campaigns.plan.steps import (
+    MIDDLES,
+    TIME_COLUMNS,
+    Change,
+    Compare,
+    Figures,
+    Order,
+    Side,
+    Step,
+    Threshold,
+)
 
 _WEEKEND, _WORKDAYS = (5, 6), (0, 1, 2, 3, 4)
 _SHORTEST_TREND = 14
@@ -77,11 +87,13 @@ def _fill_in(asked: Asked) -> None:
         draft.by = [column for column in draft.about if column != "demographic"]
     if draft.by and not (draft.rankings or draft.having) and not {"weak", "strong"}.isdisjoint(draft.topics):
         draft.rankings = [Ranking("worst" if "weak" in draft.topics else "best", None, _USUAL_LIMIT)]
+    if draft.by == [draft.average_per]:
+        draft.average_per = None  # Each group is one day already.
     _weekends_as_a_column(draft)
     picks_a_period = len(draft.periods) > 1 and not draft.move
-    if draft.show == "median" and not draft.by and catalogue.has_days:
+    if draft.show in MIDDLES and not draft.by and catalogue.has_days:
         draft.by = ["date"]
-    needs_groups = draft.show in ("count", "median", "rest") or (draft.rankings and not picks_a_period)
+    needs_groups = draft.show in ("count", "rest", *MIDDLES) or (draft.rankings and not picks_a_period)
     if needs_groups and not (draft.by or draft.sides) and catalogue.unit:
         draft.by = [catalogue.unit]
 
@@ -103,7 +115,12 @@ def _has_no_earlier_period(asked: Asked) -> bool:
         return False
     if not set(draft.by).isdisjoint(TIME_COLUMNS):
         return draft.move == "any" and not draft.rankings
-    has_earlier = asked.ends(draft.when).start > days.start if draft.when else days.days >= _SHORTEST_TREND
+    has_earlier = days.days >= _SHORTEST_TREND and not draft.is_of_all_days
+    if draft.when:  # A few days before it are no measure for a long period.
+        period = asked.ends(draft.when)
+        has_earlier = (
+            2 * (period.start - days.start).days >= (min(period.end, days.end) - period.start).days + 1
+        )
     return not (has_earlier or draft.by or draft.sides or draft.rankings) and asked.catalogue.has_days
 
 
@@ -144,7 +161,7 @@ def _change(asked: Asked) -> Change:
     draft = asked.draft
     is_plain = not (draft.either or any(test.of or test.like or test.when for test in draft.having))
     if (
-        draft.show in ("share", "median", "rest")
+        draft.show in ("share", "rest", *MIDDLES)
         or draft.then
         or draft.place_of
         or draft.covering

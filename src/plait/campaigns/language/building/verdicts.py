@@ -14,6 +14,8 @@ STATUSES = {
     "pace": (),
     "under_pacing": ("under_pacing", "not_delivering"),
     "over_pacing": ("over_pacing", "exhausted"),
+    "not_under_pacing": ("on_pace", "over_pacing", "exhausted"),
+    "not_over_pacing": ("on_pace", "under_pacing", "not_delivering"),
     "off_pace": ("under_pacing", "not_delivering", "over_pacing", "exhausted"),
 }
 _FOCUSES: tuple[Literal["why", "anomalies", "goals"], ...] = ("why", "anomalies", "goals")

@@ -8,7 +8,7 @@ from plait.campaigns.language.tokens import Found, Token
 from plait.campaigns.plan.days import When
 from plait.campaigns.plan.steps import Operator, Threshold
 
-_OPPOSITE: dict[str, Operator] = {
+OPPOSITE: dict[str, Operator] = {
     ">": "<=",
     ">=": "<",
     "<": ">=",
@@ -81,7 +81,7 @@ class Conditions:
         for found in sentence.each("(no=NOT:) ~ METRIC? (cmp=CMP | MEETS)"):
             value = _PLAIN.get(found["cmp"].value, found["cmp"].value)
             sentence.drop(found["no"])
-            sentence.merge([found["cmp"]], found["cmp"].tag, _OPPOSITE[value])
+            sentence.merge([found["cmp"]], found["cmp"].tag, OPPOSITE[value])
 
     def _sizes_of_moves(self) -> None:
         sentence, draft = self.sentence, self.reading.draft
@@ -178,6 +178,10 @@ class Conditions:
                 lower = "better" if formula and formula.is_cost else "worse"
                 multiple = 1 - size.number if operator in ("<", "<=", lower) else 1 + size.number
             self._add(metric, operator, multiple, "goal" if is_goal else "average")
+            for listed in sentence.each("(first=METRIC) AND: (second=METRIC) (next=CMP)?"):
+                if listed["first"] is named and named.start > comparison.start and not listed.get("next"):
+                    self._add(listed["second"].value, operator, multiple, "goal" if is_goal else "average")
+                    sentence.drop(listed["second"])
             sentence.drop(*found.tokens)
             if not sentence.has("CMP NUMBER"):  # In "CPA over 30 and missing goal" one metric serves twice.
                 sentence.drop(named)

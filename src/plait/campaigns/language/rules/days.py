@@ -9,9 +9,10 @@ from itertools import chain
 from plait.campaigns.language.draft import Reading, Stretch
 from plait.campaigns.language.periods import Calendar, Dating, VagueDaysError
 from plait.campaigns.language.tokens import Token
-from plait.campaigns.plan.days import NoYearError, Period, When, last_days, preceding
+from plait.campaigns.plan.days import NoYearError, Period, When, last_days, months, preceding
 
 _DAY = timedelta(1)
+_BARE_DAY = re.compile(r"(?:the )?(\d\d?)(?:st|nd|rd|th)", re.IGNORECASE)
 UNIT_DAYS = {"date": 1, "week": 7, "month": 30}
 WHICH_DAYS = "I cannot tell which days {} means. Give the first and the last."
 _NO_DATES = (
@@ -47,6 +48,7 @@ class Days:
         self.calendar = Calendar(self.covered.start, as_of, ahead=ahead)
         self._read_as_of()
         self._read_bare_days()
+        self._read_days_without_a_month()
         self._resolve()
         self._read_ranges()
         self._read_bounds()
@@ -113,6 +115,21 @@ class Days:
                     continue
                 sentence.put(_day_beside(number, found["day"]), [number])
 
+    def _read_days_without_a_month(self) -> None:
+        """In "the 3rd to the 9th of March" both are in March. In "will it by the 25th?" that day is still to come."""
+        sentence = self.sentence
+        joins = "(AND | TO | VS | BOUND:until | IN:)+"
+        for found in sentence.each(
+            f"(lead=BY: | BOUND:until/before)? (day=PERIOD:day) ({joins} (next=PERIOD:day))?"
+        ):
+            day, following = found["day"], found.get("next")
+            if day not in sentence.tokens or not (bare := _BARE_DAY.fullmatch(sentence.said(day))):
+                continue
+            if following and not _BARE_DAY.fullmatch(sentence.said(following)):
+                sentence.put(_day_up_to(replace(day, number=int(bare[1])), following), [day])
+            elif found.get("lead") and self.reading.had("WOULD:future", "NEED"):
+                sentence.put(_day_to_come(day), [day])
+
     def _days_of(self, token: Token, calendar: Calendar) -> Period | None:
         assert token.dating
         try:
@@ -165,7 +182,7 @@ class Days:
             if token.value == "weekday" and sentence.said(token).lower().startswith("last"):
                 is_paired = ["this", sentence.said(token).lower().split()[-1]] in names
                 period = period.shifted(-7 * is_paired)  # "Last Monday vs this Monday".
-            elif period in seen and token.value != "weekday":
+            elif period in seen and token.value != "weekday" and not self._is_a_bound(token):
                 if not self.reading.had("VS", "THAN", "COMPARE", "CMP", "MOVE", "MORE", "AND:or") and (
                     names.count(sentence.said(token).lower().split()) > 1 or not self.reading.had("AND:")
                 ):
@@ -180,6 +197,9 @@ class Days:
                 self._put([token], When(period.start, period.end), token.value)
         for token in [token for token in sentence.tokens if token.tag == "DAYS"]:
             self._put([token], When(weekdays=tuple(map(int, token.value))), "weekdays")
+
+    def _is_a_bound(self, period: Token) -> bool:
+        return any(found.tokens[1] is period for found in self.sentence.each("BOUND PERIOD"))
 
     def _earlier_period(self) -> Period | None:
         earlier = self.reading.earlier
@@ -316,3 +336,23 @@ def _day_beside(number: Token, day: Token) -> Token:
         return last_days(1, day.dating(calendar).start.replace(day=int(number.number)))
 
     return replace(number, tag="PERIOD", value="day", dating=dating)
+
+
+def _day_up_to(number: Token, later: Token) -> Token:
+    """The last day with that number, up to `later`."""
+
+    def dating(calendar: Calendar) -> Period:
+        assert later.dating
+        end = later.dating(calendar).start
+        month = months(end.year, end.month - (number.number > end.day))
+        return last_days(1, month.start.replace(day=int(number.number)))
+
+    return replace(number, dating=dating)
+
+
+def _day_to_come(day: Token) -> Token:
+    def dating(calendar: Calendar) -> Period:
+        assert day.dating
+        return day.dating(replace(calendar, ahead=True))
+
+    return replace(day, dating=dating)

@@ -84,6 +84,10 @@ def _read_words_of_two_senses(reading: Reading) -> None:
             and sentence.has("ASK:count/amount | END | BY | CMP")
         ):
             sentence.drop(found["word"])
+        elif said == "deliver" and sentence.has("^ ASK:what ASK:yesno") and not sentence.has("NEED | WOULD"):
+            sentence.merge(
+                [found["word"]], "TOPIC", "performance"
+            )  # "What did it deliver?" is not about pacing.
     earns = re.search(r"\b(?:make|made|bring in|brought in)\b", sentence.text.lower())
     spends = _MONEY_GOES.search(sentence.text.lower())
     if spends and sentence.has("ASK:amount") and not sentence.has("METRIC | BUDGET | NUMBER | LEFT"):
@@ -309,7 +313,11 @@ def _read_prices(reading: Reading) -> None:
             ):
                 sentence.merge(found.tokens, "METRIC", key)
     prices = "(END:cheap/dear | MORE:cheap/dear | CMP:cheaper/dearer)"
-    for pattern in (f"{prices} (IN | BY)? (b=METRIC)", f"(b=METRIC) ASK? {prices}"):
+    for pattern in (
+        f"{prices} (IN | BY)? (b=METRIC)",
+        f"(b=METRIC) ASK? {prices}",
+        f"{prices} ASK:yesno (b=METRIC)",
+    ):
         for found in sentence.each(pattern):
             if not _is_money(reading, found["b"]):
                 key = (

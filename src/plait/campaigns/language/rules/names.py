@@ -43,6 +43,7 @@ def read_names(reading: Reading) -> None:
     nouns = _nouns(reading)
     negated = _negated(reading)
     names = [token for token in sentence.tokens if token.tag == "NAME"]
+    reading.names = names
     columns = _columns(reading, names, nouns)
     for name in names:
         # "The Emotional campaigns vs Factual" says the noun once for both.
@@ -212,6 +213,10 @@ def _columns(reading: Reading, names: Sequence[Token], nouns: dict[int, Token]) 
         noun = nouns.get(name.start)
         listed = [other for other in names if other is not name and _are_listed(reading, name, other)]
         shared = [column for column in name.fits if listed and all(column in other.fits for other in listed)]
+        if any(_is_spelt_so(reading, name, column) for column in name.fits):
+            shared = [
+                column for column in shared if name.fits[column].whole or _is_spelt_so(reading, name, column)
+            ]
         if noun and noun.value in name.fits and not _is_better_elsewhere(name, noun):
             chosen[name.start] = noun.value
         else:
@@ -240,13 +245,14 @@ def _are_listed(reading: Reading, one: Token, other: Token) -> bool:
     )
 
 
+def _is_spelt_so(reading: Reading, name: Token, column: str) -> bool:
+    """ "YouTube" is the type "YouTube & partners" sooner than those names that happen to say "YT"."""
+    return any(squash(reading.sentence.said(name)) in squash(value) for value in name.fits[column].values)
+
+
 def _unlikeliness(reading: Reading, column: str, names: Sequence[Token]) -> tuple[int, ...]:
     catalogue, fits = reading.catalogue, [name.fits[column] for name in names]
-    # "YouTube" is the type "YouTube & partners" sooner than those names that happen to say "YT".
-    is_spelt_so = all(
-        any(squash(reading.sentence.said(name)) in squash(value) for value in name.fits[column].values)
-        for name in names
-    )
+    is_spelt_so = all(_is_spelt_so(reading, name, column) for name in names)
     narrows = any(len(fit.values) < len(catalogue.values(column)) for fit in fits)
     is_whole = all(fit.whole for fit in fits)
     is_a_field = column in DIMENSIONS or column in ("client", "platform")

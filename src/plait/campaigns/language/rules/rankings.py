@@ -112,16 +112,6 @@ class Rankings:
                     skips.get(token.start, 0),
                 )
             )
-        is_bare = not (
-            draft.having
-            or draft.move
-            or draft.topics
-            or self.reading.earlier
-            or sentence.has("METRIC | TOPIC")
-        )
-        for token in ends_said:
-            if is_bare and sentence.said(token).lower() in ("most", "least", "fewest", "highest", "lowest"):
-                self.reading.refuse("{} of what? Name a metric, such as spend or clicks.", token)
         sentence.drop(*ends_said)
 
     def _sorted_by(self) -> list[Token]:

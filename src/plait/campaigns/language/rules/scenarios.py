@@ -154,7 +154,7 @@ class Scenarios:
             self._has_budgets()
             and is_of_budgets
             and not (outcomes or counted or assume)
-            and (size or rate or sentence.has("EXTEND") or length or until)
+            and (size or rate or length or until)
         ):
             reading.stretches = [
                 stretch for stretch in reading.stretches if not self._is_the_usual_rate(stretch)
@@ -331,7 +331,11 @@ class Scenarios:
             for t in sentence.original
             if t.tag in ("MOVE", "MORE", "EXTRA", "SHIFT") and self._is_in_clause(t, token)
         ]
-        nearest = min(moves, key=lambda t: abs(t.start - token.start), default=None)
+        # In "put 500 less into it" the verb says only that an amount changes, and "less" says which way.
+        directed = [
+            t for t in moves if t.tag == "MORE" and t.start > token.start and sentence.touch(token, t)
+        ]
+        nearest = min(directed or moves, key=lambda t: abs(t.start - token.start), default=None)
         sign = (
             -1
             if nearest

@@ -1,13 +1,16 @@
 """The shape of the answer: breakdowns, counts, averages and changes, and then rankings and shares."""
 
 import re
+from dataclasses import replace
 from typing import cast
 
 from plait.campaigns.catalogue.formulas import COUNT_OF
 from plait.campaigns.language.draft import Direction, Ranking, Reading
+from plait.campaigns.language.rules.conditions import OPPOSITE
 from plait.campaigns.language.rules.rankings import Rankings
 from plait.campaigns.language.rules.shares import read_shares
 from plait.campaigns.language.tokens import Found, Token
+from plait.campaigns.plan.days import When
 from plait.campaigns.plan.steps import TIME_COLUMNS, Threshold
 
 _GROUPS = "(COLUMN | NOUN | UNIT)"
@@ -31,6 +34,7 @@ class Shapes:
         self._breakdowns()
         Rankings(self.reading, self._plural).read()
         self._place()
+        self._first_place()
         read_shares(self.reading)
         self._medians_and_the_rest()
         self._totals()
@@ -60,12 +64,22 @@ class Shapes:
             draft.rankings = [Ranking("best", metric.tokens[0].value)]
             self.sentence.drop(*found.tokens)
 
+    def _first_place(self) -> None:
+        """ "Is mobile the dearest device?" ranks all the devices, and not mobile alone."""
+        draft = self.draft
+        if len(draft.rankings) != 1 or draft.move or draft.having or not self.reading.opens_with("ASK:yesno"):
+            return
+        own = [each for each in draft.filters if each.column in draft.by and not each.exclude]
+        if len(own) == 1 and len(draft.by) == 1 and draft.rankings[0].limit == 1:
+            draft.filters.remove(own[0])
+            draft.place_of, draft.rankings = own, [replace(draft.rankings[0], limit=None)]
+
     def _medians_and_the_rest(self) -> None:
         sentence, draft = self.sentence, self.draft
         if draft.show != "figures":
             return
-        if sentence.take("MEDIAN"):
-            draft.show, draft.average_per = "median", None
+        if middle := sentence.take("MEDIAN"):
+            draft.show, draft.average_per = "mean" if middle.tokens[0].value else "median", None
         elif (draft.having or any(each.limit for each in draft.rankings)) and (
             found := sentence.find("NOT:except/without")
         ):
@@ -74,6 +88,17 @@ class Shapes:
             if tests and tests[0].start > found.tokens[0].start:
                 draft.show = "rest"
                 sentence.drop(*found.tokens)
+            self._rank_the_rest(found.tokens[0])
+
+    def _rank_the_rest(self, no: Token) -> None:
+        """ "The best ad, ignoring those under 500" ranks the ads that fail the test."""
+        draft, said = self.draft, self.sentence.original
+        after = [token.tag for token in said if token.start > no.start and token.tag in ("CMP", "END", "NOT")]
+        is_one_test = after[:1] in (["CMP"], ["NOT"]) and len(draft.having) == 1
+        if is_one_test and draft.rankings and draft.having[0].operator in OPPOSITE:
+            draft.show = "figures"
+            draft.having[0] = replace(draft.having[0], operator=OPPOSITE[draft.having[0].operator])
+            self.sentence.drop(no)
 
     def _add_by(self, token: Token) -> None:
         catalogue, column = self.reading.catalogue, token.value
@@ -138,6 +163,9 @@ class Shapes:
         found = sentence.find("ACTIVE")
         if not found:
             return
+        is_now = re.search(r"\b(?:still|currently|right now|at the moment)\b", sentence.text, re.IGNORECASE)
+        if is_now and reading.catalogue.has_days and not self.draft.periods:
+            self.draft.periods = [When(last_days=1)]
         is_adjective = sentence.has(f"ACTIVE {_GROUPS}") or not sentence.has("METRIC | END | TOPIC")
         if is_adjective and not self.draft.having:
             measure = "impressions" if "impressions" in reading.catalogue.measures else "spend"
@@ -221,6 +249,9 @@ class Shapes:
             t.metric for t in draft.having
         ]
         has_amounts = not metrics or not all(map(reading.is_ratio, metrics))
+        of_each = sentence.find("(average=AVERAGE) IN:of PER:each? (COLUMN | EVERY) METRIC")
+        if of_each and not has_amounts:  # "The average of the ads' ROAS" is not the ROAS of all the ads.
+            sentence.merge([of_each["average"]], "MEDIAN", "mean")
         for found in sentence.each("AVERAGE (metric=METRIC) (next=.)?"):
             following = found.get("next")
             if reading.is_ratio(found["metric"].value) and not (following and following.tag == "AND"):
@@ -238,7 +269,8 @@ class Shapes:
                 draft.average_per = per["unit"].value
                 sentence.drop(*per.tokens)
             elif (
-                (one := sentence.find("(unit=COLUMN | NOUN) METRIC"))
+                (one := sentence.find("(unit=COLUMN | NOUN) (METRIC | AND? $)"))
+                and (one.tagged("METRIC") or self._is_any_one(one["unit"]))
                 and not one["unit"].plural
                 and not sentence.has("ASK:which | END")
             ):

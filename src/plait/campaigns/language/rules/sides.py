@@ -25,7 +25,7 @@ def read_sides(reading: Reading) -> None:
     uses = Counter(column for item in kept for column in {mention.filter.column for mention in item})
     if len(kept) > 1 and max(uses.values()) > 1:
         kept = [[mention for mention in item if uses[mention.filter.column] > 1] for item in kept]
-    elif not opposed:
+    elif not (opposed or _are_of_a_kind(kept)):
         kept = []
     else:  # In "Brand vs Winter for Acme" the client is that of both.
         kept = [[m for m in item if m.filter.column != "client"] or item for item in kept]
@@ -66,6 +66,13 @@ def _apart_from_a_second_list(
 def _are_opposed(reading: Reading, names: Sequence[Mention]) -> bool:
     start, end = names[0].token.end, names[-1].token.start
     return any(token.tag in _OPPOSED and start <= token.start < end for token in reading.sentence.original)
+
+
+def _are_of_a_kind(items: Sequence[Sequence[Mention]]) -> bool:
+    """ "YouTube and CTV" are two things, though one is found as a type and the other in names."""
+    if len(items) < 2 or any(len(item) > 1 for item in items):
+        return False
+    return bool(set.intersection(*(set(item[0].token.fits) for item in items)))
 
 
 def _has_both_ways(mentions: Sequence[Mention]) -> bool:

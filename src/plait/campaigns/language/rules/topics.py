@@ -5,6 +5,9 @@ from plait.campaigns.language.draft import Reading
 
 def read_topics(reading: Reading) -> None:
     sentence, draft = reading.sentence, reading.draft
+    for found in sentence.each("NOT: ~ TOPIC:pace? (status=TOPIC:under_pacing/over_pacing)"):
+        if not (draft.rankings or draft.having or sentence.has("METRIC")):
+            sentence.merge(found.tokens, "TOPIC", f"not_{found['status'].value}")
     for found in sentence.each("NOT: ~ TOPIC:pace/track"):
         sentence.merge(found.tokens, "TOPIC", "off_pace")
     if sentence.has("GOAL:") or sentence.has("MEETS"):

@@ -1,0 +1,198 @@
+"""Whether each word that bears on a figure has left its mark on the steps."""
+
+from plait.campaigns.catalogue.formulas import COUNT_OF
+from plait.campaigns.language.audit.built import Built
+from plait.campaigns.language.rules.days import WHICH_DAYS
+from plait.campaigns.plan.steps import Change, Compare, Figures, Forecast, Pace, Unread, WhatIf
+
+_ONE = "an?|an? single|an? (?:average|typical)|(?:the|our) (?:average|typical)|each|one"
+_OPENS_A_CLAUSE = "we|i|that|when|where|on which|in which|with|of (?:each|every)"
+_UNCOUNTED = ("spend", "revenue", "conversion_value", "profit", "reach")
+_LONGEST_SPELL = 7
+
+
+def _periods_are_used(built: Built) -> Unread | None:
+    found = built.sentence.find("PERIOD | DAYS")
+    if not found or built.periods or built.is_by_time or built.sentence.has("BOUND:asof"):
+        return None
+    if any(step.days or step.until for step in built.of_kind(Forecast)):
+        return None
+    if any(step.end or step.extend_days for step in built.of_kind(WhatIf)):
+        return None
+    (period,) = found.tokens
+    # A budget's figures run to the end of its flight, which "this month" or "by June 30" only repeats.
+    if built.is_of_budgets and (period.value != "future" or "required_daily" in built.metrics):
+        return None
+    return built.unread("I cannot apply {} to this. Ask without it, or for a figure on those days.", period)
+
+
+def _pacing_is_of_a_flight(built: Built) -> Unread | None:
+    """ "Did we overspend on Monday?" is not asking how the whole flight stands."""
+    found = built.sentence.find("(did=ASK:yesno) .*? (days=PERIOD)")
+    if not (found and built.days) or built.said(found["did"]) != "did" or built.tables:
+        return None
+    for step in built.of_kind(Pace):
+        if step.when and step.when.ends(built.days.start, built.days.end).days <= _LONGEST_SPELL:
+            return built.unread("Pacing is of a whole flight. For {}, ask for the spend.", found["days"])
+    return None
+
+
+def _a_period_is_not_an_event(built: Built) -> Unread | None:
+    """ "The first week that we broke even" is not the first week."""
+    for found in built.sentence.each("(days=PERIOD:span/rolling) (next=.)?"):
+        days, following = found["days"], found.get("next")
+        words = built.said(days).removeprefix("the ").split()
+        if len(words) != 2 or words[0] not in ("first", "last", "final"):
+            continue
+        is_a_noun = words[1] == "day" or built.said(days).startswith(("the", "first"))
+        names_a_subject = words[1] == "day" and following is not None and following.tag == "NAME"
+        if is_a_noun and (built.comes_before(_OPENS_A_CLAUSE, days) or names_a_subject):
+            return built.unread(WHICH_DAYS, days)
+    return None
+
+
+def _one_of_a_count_is_divided_by(built: Built) -> Unread | None:
+    """ "The value of a click" is an amount per click, and not the number of clicks."""
+    if not built.is_only_figures or built.thresholds:
+        return None
+    divisors = [formula for formula in built.formulas if formula.is_ratio]
+    for token in built.tagged("METRIC"):
+        formula = built.catalogue.formula(token.value)
+        is_a_count = token.value not in _UNCOUNTED and (formula is None or formula.unit == "count")
+        is_one = is_a_count and not token.plural and built.comes_after(_ONE, token)
+        is_a_modifier = built.comes_before("count|volume|number|total|breakdown|split|trend|share", token)
+        if is_one and not is_a_modifier and (not divisors or token.value in built.metrics):
+            return built.unread(
+                'I cannot tell what is asked of one {}. Say "cost per" or "revenue per".', token
+            )
+    return None
+
+
+def _one_of_a_column_is_grouped_by(built: Built) -> Unread | None:
+    """ "What does an ad get?" is not about all the ads as one."""
+    if not built.is_only_figures or built.of_kind(Compare):
+        return None
+    used = ("demographic", *built.groups, *(step.average_per for step in built.tables))
+    for token in built.tagged("COLUMN"):
+        is_used = token.value in used or COUNT_OF + token.value in built.metrics
+        is_a_modifier = built.comes_before("level|breakdown|split|report|summary|view|called|named", token)
+        if built.comes_after(_ONE, token) and not (is_used or is_a_modifier):
+            return built.unread('I cannot tell which {} is meant. Name it, or say "per" or "by".', token)
+    return None
+
+
+def _metrics_are_listed(built: Built) -> Unread | None:
+    """In "spend on viewable impressions" the second metric narrows the first, which two totals do not."""
+    is_a_list = any(len(step.metrics) > 1 for step in built.tables) and not built.is_ranked
+    if (
+        not is_a_list
+        or built.thresholds
+        or built.is_of_budgets
+        or built.follows
+        or built.sentence.has("AND:")
+    ):
+        return None
+    for found in built.sentence.each("(first=METRIC) (IN | FROM)? (second=METRIC)"):
+        first, second = found["first"], found["second"]
+        if built.comes_before("on|of|from|including", first) and first.value != second.value:
+            return built.unread('I cannot work out {}. Join two metrics with "and" or "per".', first, second)
+    return None
+
+
+def _each_move_is_tested(built: Built) -> Unread | None:
+    """A list of movers is picked by one metric's move."""
+    moves = built.tagged("MOVE:up/down/better/worse")
+    asks_which = built.sentence.has("ASK:which/who/count | ASK:what COLUMN")
+    for step in built.of_kind(Change):
+        has_two = len(moves) > 1 or (moves and built.sentence.has("METRIC AND: METRIC .*? MOVE"))
+        if has_two and asks_which and step.by and len(step.metrics) > 1:
+            return built.unread("I cannot pick by two moves at once, as in {}. Ask about one metric.", *moves)
+    return None
+
+
+def _a_forecast_is_one_total(built: Built) -> Unread | None:
+    """So "a day" has to be the rate that it assumes."""
+    rates = built.tagged("RATE:date | EVERY:date") + [
+        f.tokens[1] for f in built.sentence.each("BY UNIT:date")
+    ]
+    for step in built.of_kind(Forecast):
+        assumed = step.daily_rate is not None or step.rate_add is not None or step.scale is not None
+        names_its_rate = built.sentence.has("HELD | AVERAGE | EVERY RATIO")
+        if len(rates) > assumed and not (names_its_rate or COUNT_OF + "date" in step.metrics):
+            return built.unread(
+                "A forecast gives a total, and not a figure for {}. Ask without it.", rates[-1]
+            )
+    return None
+
+
+def _weeks_and_months_are_kept(built: Built) -> Unread | None:
+    """Budgets and forecasts are worked out by the day, and that figure is not the weekly one."""
+    lengths = [step.extend_days for step in built.of_kind(WhatIf)] + [
+        step.days for step in built.of_kind(Forecast)
+    ]
+    used = (*built.groups, *(step.average_per for step in built.tables))
+    if not (built.is_of_budgets or built.of_kind(Forecast)):
+        return None
+    for token in built.tagged("RATE:week/month | EVERY:week/month"):
+        is_a_length = token.tag == "RATE" and any(lengths)
+        names_the_budget = built.comes_before("budgets?", token) and token.value == "month"
+        if token.value not in used and not (is_a_length or names_the_budget):
+            return built.unread("I work that out for a day, and not {}. Ask for the daily figure.", token)
+    return None
+
+
+def _a_share_is_one(built: Built) -> Unread | None:
+    found = built.sentence.find("SHARE | RELATIVE:percent")
+    is_supposed = built.of_kind(WhatIf) or built.of_kind(Forecast)
+    if found and is_supposed and built.said(*found.tokens) not in ("make up", "makes up", "made up"):
+        return built.unread("A what-if gives amounts, and not {}. Ask without it.", *found.tokens)
+    return None
+
+
+def _a_judgement_is_tested(built: Built) -> Unread | None:
+    """ "A good CTR" and "slow days" pick something out, by a bar that nobody gave."""
+    if not built.is_only_figures or built.thresholds or built.is_ranked:
+        return None
+    for found in built.sentence.each("(word=LOOSE) (noun=METRIC | COLUMN | UNIT | DAYS | NAME)"):
+        is_a_degree = built.comes_after("how", found["word"]) or built.sentence.has("^ ASK:yesno")
+        if built.sentence.touch(*found.tokens) and not is_a_degree:
+            return built.unread(
+                'I do not know what counts as {}. Give a threshold, as in "CTR over 1%".', *found.tokens
+            )
+    return None
+
+
+def _per_divides(built: Built) -> Unread | None:
+    found = built.sentence.find("PER:")
+    divides = built.has_a_ratio or built.groups or any(step.average_per for step in built.tables)
+    if found and built.is_only_figures and not (divides or built.of_kind(Compare) or built.is_of_budgets):
+        return built.unread(
+            "I do not know what {} divides by. Put a metric or a column after it.", *found.tokens
+        )
+    return None
+
+
+def _the_whole_is_given(built: Built) -> Unread | None:
+    """ "For Brand and overall" asks for two figures."""
+    found = built.sentence.find("NAME COLUMN? AND: IN? (whole=WHOLE)")
+    is_one_sum = built.filters and len(built.steps) == 1 and built.of_kind(Figures)
+    if found and is_one_sum:
+        return built.unread('I cannot add {} to this. Set the two side by side with "vs".', found["whole"])
+    return None
+
+
+CONTENT_CHECKS = (
+    _periods_are_used,
+    _pacing_is_of_a_flight,
+    _a_period_is_not_an_event,
+    _one_of_a_count_is_divided_by,
+    _one_of_a_column_is_grouped_by,
+    _metrics_are_listed,
+    _each_move_is_tested,
+    _a_forecast_is_one_total,
+    _weeks_and_months_are_kept,
+    _a_share_is_one,
+    _a_judgement_is_tested,
+    _per_divides,
+    _the_whole_is_given,
+)

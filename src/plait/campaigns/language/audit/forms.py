@@ -1,0 +1,159 @@
+"""Whether the answer has the form that the question asks for: a day for "when", an item for "which"."""
+
+from plait.campaigns.catalogue.formulas import COUNT_OF
+from plait.campaigns.language import lexicon
+from plait.campaigns.language.audit.built import Built
+from plait.campaigns.plan.days import current
+from plait.campaigns.plan.steps import Change, Compare, Diagnose, Figures, Forecast, Peers, Unread, WhatIf
+
+_OF_AN_AMOUNT = (
+    *("more", "less", "fewer", "higher", "lower", "more than", "less than", "higher than", "lower than"),
+    *("most", "least", "fewest", "highest", "lowest", "record"),
+)
+
+
+def _when_gets_days(built: Built) -> Unread | None:
+    found = built.sentence.find("(when=ASK:when) (ASK:yesno | WOULD)")
+    if not found or built.is_by_time or len(built.periods) > 1:
+        return None
+    runs_out = "days_of_budget" in built.metrics or COUNT_OF + "date" in built.metrics
+    if built.is_an_overview or built.of_kind(Forecast) or (built.is_only_figures and not runs_out):
+        return built.unread('I cannot give a day for {}. Ask "which day", with a metric.', found["when"])
+    return None
+
+
+def _who_and_where_get_items(built: Built) -> Unread | None:
+    found = built.sentence.find("^ (AND | IN | FROM)* (word=ASK:who/where)")
+    if not found or built.is_of_budgets:
+        return None
+    picks = built.is_ranked or built.thresholds or built.of_kind(Change) or built.of_kind(Compare)
+    is_a_guess = found["word"].value == "who" and not (picks or built.sentence.has("COLUMN"))
+    is_one_sum = not (built.groups or built.of_kind(Compare))
+    if built.is_an_overview or (built.is_only_figures and (is_a_guess or is_one_sum)):
+        return built.unread(
+            'I cannot tell what {} asks for. Name a column, as in "by campaign".', found["word"]
+        )
+    return None
+
+
+def _which_gets_its_own_kind(built: Built) -> Unread | None:
+    """ "Which product sold most?" is not to be answered with a campaign."""
+    lists_what_is_named = built.of_kind(Compare) or any(
+        each.column in built.groups and not each.exclude for each in built.filters
+    )
+    if built.sentence.has("COLUMN | UNIT | EVERY") or lists_what_is_named:
+        return None
+    for token in built.filler:
+        is_a_noun = token.value == "plain" or lexicon.is_a_noun(built.said(token))
+        if is_a_noun and built.comes_after("which", token) and not built.follows:
+            return built.unread("The data has no column for {}.", token)
+    return None
+
+
+def _how_much_gets_a_figure(built: Built) -> Unread | None:
+    found = built.sentence.find("ASK:amount/count")
+    if not found:
+        return None
+    (word,) = found.tokens
+    is_a_test = any(step.having and not step.by for step in built.of_kind(Figures))
+    is_a_verdict = built.is_an_overview or (
+        word.value == "amount" and built.of_kind(Peers) and not built.tables
+    )
+    if is_a_test and not built.sentence.has("CMP"):
+        return built.unread('I cannot work out {} that is. Ask for a metric, or "how many ads".', word)
+    if is_a_verdict:
+        return built.unread('{} of what? Name a metric, or a condition such as "with no conversions".', word)
+    return None
+
+
+def _an_overview_was_asked_for(built: Built) -> Unread | None:
+    """Where nothing else says what is wanted, a verb that is filler elsewhere is the question."""
+    is_unasked = built.is_an_overview and not built.sentence.has("TOPIC | LOOSE | GOAL")
+    verb = next((token for token in built.filler if lexicon.is_a_verb(built.said(token))), None)
+    if is_unasked and verb and not built.follows:
+        return built.unread("I cannot tell what {} asks for here. Name a metric.", verb)
+    return None
+
+
+def _more_is_of_something(built: Built) -> Unread | None:
+    """Spend is what "the biggest" goes by. It is no more than a guess for "the most"."""
+    sentence = built.sentence
+    if built.follows or built.thresholds or sentence.has("METRIC | BUDGET") or built.metrics != ["spend"]:
+        return None
+    for found in sentence.each("END | MORE | CMP"):
+        if built.said(*found.tokens) in _OF_AN_AMOUNT:
+            return built.unread("{} of what? Name a metric, such as spend or clicks.", *found.tokens)
+    return None
+
+
+def _a_ranking_has_rivals(built: Built) -> Unread | None:
+    """Whatever is alone in a list is both its best and its worst."""
+    found = built.sentence.find("END")
+    for step in built.of_kind(Figures):
+        if not (found and step.order and built.days and step.by in (("date",), ("week",), ("month",))):
+            continue
+        period = step.when.ends(built.days.start, built.days.end)
+        if step.when and period.end <= current(step.by[0], period.start).end:
+            kind = built.catalogue.label(step.by[0])
+            return built.unread(
+                f"There is one {kind} to pick {{}} from. Ask about a longer period.", *found.tokens
+            )
+    return None
+
+
+def _a_change_has_two_ends(built: Built) -> Unread | None:
+    """A list of days with their total does not say how far anything rose."""
+    found = built.sentence.find("MOVE")
+    if not (found and built.is_only_figures and built.is_by_time) or built.of_kind(Change):
+        return None
+    asks_for_a_size = built.sentence.has("ASK:amount | BOUND:since")
+    if asks_for_a_size and not built.sentence.has("BY | EVERY | PER | RATE"):
+        return built.unread(
+            'I do not know what {} is measured against. Name two periods with "vs".', *found.tokens
+        )
+    return None
+
+
+def _a_what_if_changes_something(built: Built) -> Unread | None:
+    sentence = built.sentence
+    number = sentence.find("NUMBER")
+    if not number or built.follows:
+        return None
+    sets_a_budget = any(step.budget is not None for step in built.of_kind(WhatIf))
+    if sets_a_budget and not sentence.has("BUDGET | IF | MOVE | SHIFT | METRIC:daily_budget"):
+        return built.unread(
+            'I cannot tell what {} is. For a budget, say "what if the budget is".', *number.tokens
+        )
+    for step in built.of_kind(Forecast):
+        # An assumed ratio changes what an amount buys, and never the amount.
+        if step.assume and step.metrics == ("spend",) and step.amount_of == "spend":
+            return built.unread(
+                "I cannot work out the spend at {}. Say how many results it is for.", *number.tokens
+            )
+    return None
+
+
+def _a_reason_is_for_a_move(built: Built) -> Unread | None:
+    """The causes of a change are looked for in a fixed set of columns."""
+    found = built.sentence.find("ASK:which (kind=COLUMN) .*? (why=WHY)")
+    if not found or built.tables or built.sentence.has("MOVE | TOPIC"):
+        return None
+    if any(step.focus == "why" for step in built.of_kind(Diagnose)) and not built.follows:
+        return built.unread(
+            'I cannot tell what {} asks for here. Ask which is worst, or "why".', found["why"]
+        )
+    return None
+
+
+FORM_CHECKS = (
+    _when_gets_days,
+    _who_and_where_get_items,
+    _which_gets_its_own_kind,
+    _how_much_gets_a_figure,
+    _an_overview_was_asked_for,
+    _more_is_of_something,
+    _a_ranking_has_rivals,
+    _a_change_has_two_ends,
+    _a_what_if_changes_something,
+    _a_reason_is_for_a_move,
+)

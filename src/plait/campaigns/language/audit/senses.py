@@ -1,0 +1,120 @@
+"""Words that say nothing in one question, and are the whole point of another.
+
+"The price" adds nothing to "the price per click". In "the price of our traffic" it is what is asked for. Each such
+word is listed with what the steps must hold for it to be left out.
+"""
+
+from collections.abc import Callable
+
+from plait.campaigns.language import lexicon
+from plait.campaigns.language.audit.built import Built
+from plait.campaigns.language.tokens import Token
+from plait.campaigns.plan.steps import Compare, Figures, Unread
+
+_IS = "is|are|was|were|been|get|got|gets"
+
+
+def _is_money(built: Built, token: Token) -> bool:
+    is_an_extent = (
+        built.comes_before("of", token) and built.said(token) == "worth"
+    )  # "A week's worth of clicks".
+    return is_an_extent or not built.formulas or any(formula.unit != "count" for formula in built.formulas)
+
+
+def _is_a_profit(built: Built, token: Token) -> bool:
+    return not built.is_only_figures or any(formula.operator == "-" for formula in built.formulas)
+
+
+def _is_counted(built: Built, token: Token) -> bool:
+    return built.comes_after("most|least|more|less", token) or (built.has_a_ratio and not built.thresholds)
+
+
+def _is_of_the_present(built: Built, token: Token) -> bool:
+    """A total since the first day is not what is being spent now. A ratio, or a budget's figure, can be."""
+    is_ongoing = built.sentence.has("ASK:yesno") and any(
+        built.said(*found.tokens).endswith("ing") for found in built.sentence.each("METRIC")
+    )
+    is_an_average = any(step.average_per for step in built.tables) or built.sentence.has("RATE | EVERY")
+    is_settled = built.periods or built.is_of_budgets or built.has_a_ratio or not built.catalogue.has_days
+    return bool(is_settled) or not (built.is_only_figures and (is_ongoing or is_an_average))
+
+
+def _is_no_clock_time(built: Built, token: Token) -> bool:
+    return built.is_of_budgets or not built.comes_after("what|which|best|worst|this|that|by|average", token)
+
+
+def _is_no_streak(built: Built, token: Token) -> bool:
+    return not (built.comes_after("in a|many|of", token) or built.comes_after("days|weeks", token))
+
+
+def _is_no_test_of_each(built: Built, token: Token) -> bool:
+    """ "Which sold in both May and June?" tests each period, where their sum tests neither."""
+    picks = built.sentence.has("ASK:which/count COLUMN") and built.of_kind(Figures)
+    return not (picks and built.sentence.has("(PERIOD | NAME) AND: IN? (PERIOD | NAME)")) or built.is_ranked
+
+
+def _is_no_likeness(built: Built, token: Token) -> bool:
+    return built.follows or not built.is_only_figures or built.is_of_budgets or bool(built.of_kind(Compare))
+
+
+def _is_no_definition(built: Built, token: Token) -> bool:
+    return not built.sentence.has("^ ASK:what ASK:yesno METRIC AVERAGE AND?$")
+
+
+def _is_no_judgement(built: Built, token: Token) -> bool:
+    is_a_degree = built.said(token) == "enough" or built.comes_before("much|many|little|few", token)
+    return not (is_a_degree and built.is_only_figures) or built.is_of_budgets
+
+
+_CAN_BE_LEFT_OUT: dict[str, Callable[[Built, Token], bool]] = {
+    **dict.fromkeys(("price", "prices", "value", "values", "worth"), _is_money),
+    **dict.fromkeys(("net", "gross"), _is_a_profit),
+    **dict.fromkeys(("often", "frequently"), _is_counted),
+    **dict.fromkeys(
+        (
+            "current",
+            "currently",
+            "right now",
+            "at the moment",
+            "at present",
+            "presently",
+            "these days",
+            "now",
+        ),
+        _is_of_the_present,
+    ),
+    **dict.fromkeys(("time", "times"), _is_no_clock_time),
+    **dict.fromkeys(("row", "rows", "straight", "running"), _is_no_streak),
+    **dict.fromkeys(("too", "enough"), _is_no_judgement),
+    "both": _is_no_test_of_each,
+    "same": _is_no_likeness,
+    "mean": _is_no_definition,
+}
+
+
+def _loaded_words_add_nothing(built: Built) -> Unread | None:
+    for token in (*built.filler, *built.sentence.tokens):
+        can_be_left_out = _CAN_BE_LEFT_OUT.get(built.said(token))
+        if (
+            can_be_left_out
+            and token.tag not in ("NAME", "METRIC", "COLUMN")
+            and not can_be_left_out(built, token)
+        ):
+            return built.unread("I cannot tell what {} asks for here. Put it another way.", token)
+    return None
+
+
+def _filler_does_not_qualify(built: Built) -> Unread | None:
+    """ "How many leads were genuine?" and "real clicks" are of some leads and clicks, whatever the word."""
+    for token in built.filler:
+        if not lexicon.can_describe(built.said(token)):
+            continue
+        for found in built.sentence.each("(metric=METRIC) (verb=ASK:yesno)?"):
+            metric, verb = found["metric"], found.get("verb")
+            is_said_of_it = verb and verb.end + 1 == token.start and built.comes_after(_IS, token)
+            if is_said_of_it and built.sentence.touch(metric, verb or metric):
+                return built.unread("The data does not say which are {}.", token)
+    return None
+
+
+SENSE_CHECKS = (_loaded_words_add_nothing, _filler_does_not_qualify)
