@@ -6,16 +6,31 @@ from plait.campaigns.language.tokens import Token
 
 _SUBJECTS = ("METRIC", "TOPIC", "BUDGET", "WHY", "LEFT", "GOAL", "FINISH")
 _SUPPOSING = ("IF", "EXTEND", "SHIFT", "EXTRA", "FACTOR")
+_PAIRED = ("METRIC", "NAME", "PERIOD")
+_RELATES = (
+    "VS",
+    "COMPARE",
+    "CMP",
+    "THAN",
+    "MORE",
+    "MOVE",
+    "NOT",
+    "BETWEEN",
+    "TOTAL",
+    "SHARE",
+    "NUMBER",
+    "END",
+)
 _CONTINUES = ("NOT", "CMP", "NUMBER", "METRIC", "END", "ACTIVE", "MEETS", "PROFIT")
 
 
-def asks_in(tokens: Sequence[Token]) -> list[list[Token]]:
+def asks_in(text: str, tokens: Sequence[Token]) -> list[list[Token]]:
     asks: list[list[Token]] = [[]]
     for position, token in enumerate(tokens):
         if (
             token.tag == "AND"
             and token.value != "or"
-            and _divides(asks[-1], token, _next_part(tokens, position))
+            and _divides(text, asks[-1], token, _next_part(tokens, position))
         ):
             asks.append([])
         elif token.tag != "FILLER" or token.value == "plain" or (token.value == "aside" and token.fits):
@@ -35,7 +50,20 @@ def _next_part(tokens: Sequence[Token], position: int) -> list[Token]:
     return part
 
 
-def _divides(left: Sequence[Token], joint: Token, right: Sequence[Token]) -> bool:
+def _are_parallel(text: str, left: Sequence[Token], right: Sequence[Token]) -> bool:
+    """ "Spend in May and revenue in June" is two figures, and not both metrics for both months."""
+    if any(token.tag in _RELATES for token in (*left, *right)):
+        return False
+
+    def words(side: Sequence[Token], tag: str) -> set[str]:
+        return {text[token.start : token.end].lower() for token in side if token.tag == tag}
+
+    pairs = [(words(left, tag), words(right, tag)) for tag in _PAIRED]
+    differing = sum(bool(one and other and one != other) for one, other in pairs)
+    return differing > 1 and len(words(right, "PERIOD")) < 2
+
+
+def _divides(text: str, left: Sequence[Token], joint: Token, right: Sequence[Token]) -> bool:
     left = [token for token in left if token.tag not in ("AND", "FILLER")]
     if not left or not right:
         return False
@@ -52,6 +80,8 @@ def _divides(left: Sequence[Token], joint: Token, right: Sequence[Token]) -> boo
         or right[0].tag == "IF"
     ):
         return False
+    if joint.value in ("", "comma") and _are_parallel(text, left, right):
+        return True
     if before.isdisjoint((*_SUBJECTS, "COLUMN", "UNIT")) or (left[-1].tag == right[0].tag == "COLUMN"):
         return False
     opener = right[0]
@@ -67,7 +97,8 @@ def _divides(left: Sequence[Token], joint: Token, right: Sequence[Token]) -> boo
             return False
         return len(right) > 1 and (joint.value == "stop" or not before.isdisjoint((*_SUBJECTS, "ASK", "END")))
     if opener.tag == "END":
-        return "COLUMN" in after and ("COLUMN" in before or not before.isdisjoint(_SUBJECTS))
+        is_whole = "COLUMN" in before or ("END" not in before and not before.isdisjoint(_SUBJECTS))
+        return "COLUMN" in after and is_whole
     verdicts = [
         {t.value for t in side if t.tag == "TOPIC" and t.value != "performance"}
         | {t.tag for t in side if t.tag == "BUDGET"}

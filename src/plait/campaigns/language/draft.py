@@ -7,7 +7,7 @@ from typing import Literal
 
 from plait.campaigns.catalogue import Catalogue
 from plait.campaigns.language.tokens import Sentence, Token
-from plait.campaigns.plan.days import When
+from plait.campaigns.plan.days import Period, When, current
 from plait.campaigns.plan.steps import End, Filter, Forecast, Show, Side, Threshold, Unread, WhatIf
 
 Direction = Literal["up", "down", "better", "worse", "any"]
@@ -94,6 +94,8 @@ class Reading:
     catalogue: Catalogue
     earlier: Draft | None = None
     """The ask before this one, which it may lean on."""
+    shown: Sequence[Filter] = ()
+    """The items, or the days, that the answer to `earlier` picked out."""
     as_of: date | None = None
     within: Sequence[Filter] = ()
     draft: Draft = field(default_factory=Draft)
@@ -114,6 +116,11 @@ class Reading:
         return any(
             token.tag in tags or f"{token.tag}:{token.value}" in tags for token in self.sentence.original
         )
+
+    @property
+    def shown_days(self) -> Period | None:
+        picked = next((each for each in self.shown if each.column in ("date", "week", "month")), None)
+        return current(picked.column, date.fromisoformat(picked.values[0])) if picked else None
 
     def opens_with(self, pattern: str) -> bool:
         """Whether the ask began so, before any rule ran."""

@@ -90,16 +90,16 @@ def parse(
     unread: list[Unread] = []
     assumptions = [f"'{typed}' was taken to mean '{meant}'." for typed, meant in scanner.mended]
     assumptions += [f"'{remark}' was taken to be no part of the question." for remark in remarks]
-    for number, ask in enumerate(asks_in(tokens)):
-        reading = Reading(Sentence(text, ask), catalogue, earlier, as_of, within)
+    for number, ask in enumerate(asks_in(text, tokens)):
+        reading = Reading(Sentence(text, ask), catalogue, earlier, shown, as_of, within)
         days = _read(reading)
         if number and _adds_metrics(steps, reading):
             read_leftovers(reading, is_a_verdict=False)
         else:
             follows = bool(earlier and (number or following.is_a_follow_up(reading)))
             if earlier and follows:
-                following.check_reference(earlier, reading, shown, is_answered=not number)
-                reading.draft = following.edited(earlier, reading, shown)
+                following.check_reference(earlier, reading, is_answered=not number)
+                reading.draft = following.edited(earlier, reading)
             own = _steps(reading, days)
             if not reading.unread and (missed := audit(_built(reading, tokens, own, days, follows))):
                 reading.unread.append(missed)
@@ -135,7 +135,7 @@ def _read(reading: Reading) -> Period | None:
     read_topics(reading)
     following.read_fragments(reading)
     draft = reading.draft
-    if draft.rankings and draft.by and set(draft.by) <= set(TIME_COLUMNS) and not draft.move:
+    if draft.rankings and draft.by and set(draft.by) <= set(TIME_COLUMNS) and not (draft.move or draft.sides):
         draft.compares = False  # "Which month was better, May or June?" ranks the months.
     if (
         len(draft.periods) > 1
@@ -168,6 +168,7 @@ def _steps(reading: Reading, days: Period | None) -> list[Step]:
     if asks_which and is_open and (draft.having or draft.move or draft.metrics or draft.rankings):
         several = [each.column for each in draft.filters if each.contains and not each.exclude]
         draft.by = [column for column in (*several, reading.catalogue.unit) if column][:1]
+    _rank_among_the_others(reading)
     draft.about += [
         token.value for token in sentence.tokens if token.tag == "UNKNOWN" and token.value in DIMENSIONS
     ]
@@ -199,6 +200,24 @@ def _steps(reading: Reading, days: Period | None) -> list[Step]:
             message = f"'{words}' fits {len(values)} {kind}s. Which do you mean?"
             reading.unread.append(Unread(words, message, values[:_MOST_OPTIONS], sentence.text))
     return steps
+
+
+def _rank_among_the_others(reading: Reading) -> None:
+    """ "Is mobile the dearest device?" ranks all the devices, and not mobile alone."""
+    draft = reading.draft
+    if len(draft.rankings) != 1 or draft.move or draft.having or not reading.opens_with("ASK:yesno"):
+        return
+    if not reading.had("END") or len(draft.periods) > 1:
+        return
+    kept = [each for each in draft.filters if not each.exclude]
+    own = [each for each in kept if each.column in draft.by] if draft.by else kept[:1]
+    if len(own) == 1 and len(draft.by) < 2 and draft.rankings[0].limit == 1 and not draft.sides:
+        draft.filters.remove(own[0])
+        draft.by, draft.place_of, draft.rankings = (
+            [own[0].column],
+            own,
+            [replace(draft.rankings[0], limit=None)],
+        )
 
 
 def _built(
@@ -243,7 +262,8 @@ def _adds_metrics(steps: list[Step], reading: Reading) -> bool:
         return set(draft.metrics) <= set(BUDGET_METRICS)
     if not isinstance(last, Figures) or last.show == "share" or last.average_per:
         return False
-    if last.by and not following.refers_back(reading) and (reading.had("TOTAL") or not last.limit):
+    is_of_the_list = last.limit or (last.order and reading.had("ASK:show"))
+    if last.by and not following.refers_back(reading) and (reading.had("TOTAL") or not is_of_the_list):
         return False
     steps[-1] = replace(last, metrics=tuple(dict.fromkeys([*last.metrics, *draft.metrics])))
     return True

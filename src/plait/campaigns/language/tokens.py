@@ -140,9 +140,7 @@ class Sentence:
 
     def reread(self, token: Token, meant: Token) -> None:
         """Take `token` to have been `meant` from the start."""
-        self.original = tuple(
-            meant if each is token and meant.tag != token.tag else each for each in self.original
-        )
+        self.original = tuple(meant if each is token else each for each in self.original)
         self.put(meant, [token])
 
     def merge(self, tokens: list[Token], tag: str, value: str = "", number: float = 0.0) -> Token:

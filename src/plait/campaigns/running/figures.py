@@ -4,7 +4,6 @@ import math
 import statistics
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from datetime import date
 from itertools import accumulate
 
 from plait.campaigns.catalogue import Catalogue
@@ -254,7 +253,8 @@ class FigureRun:
                 value = math.inf  # Spend with no result at all is the highest cost.
             return (
                 value is None,
-                whole is not None and self._is_thin(formula, group, whole),
+                whole is not None
+                and (self._is_thin(formula, group, whole) or self._is_cut_short(formula, order, group)),
                 sign * (value or 0.0),
                 -spend,
             )
@@ -267,6 +267,17 @@ class FigureRun:
             for test in self.step.having
         )
         return not has_own_floor and not self.step.then and is_thin(formula, group, whole)
+
+    def _is_cut_short(self, formula: Formula, order: Order, group: Group) -> bool:
+        """A week of which the period holds three days would be the lowest for that reason alone."""
+        is_a_sum = formula.adds_up and not self.step.average_per
+        return is_a_sum and not descends(formula, order.end) and bool(self._days_if_cut_short(group))
+
+    def _days_if_cut_short(self, group: Group) -> int | None:
+        if self.by[:1] not in (("week",), ("month",)):
+            return None
+        own = days_of(group, self.by, self.days)
+        return len(own) if own and len(own) < current(self.by[0], own[0]).days else None
 
     def _in_natural_order(self, groups: list[Group]) -> list[Group]:
         step = self.step
@@ -328,12 +339,8 @@ class FigureRun:
         if self._shows_a_daily_average:
             value = row.values[self.measurer.first.key]
             row.values["a_day"] = value / len(days) if value is not None and days else None
-        if (
-            note
-            and self.by[:1] in (("week",), ("month",))
-            and len(own := days_of(group, self.by, self.days)) < _length(self.by[0], own)
-        ):
-            return replace(row, note=row.note or plural(len(own), "day"))
+        if note and (count := self._days_if_cut_short(group)):
+            return replace(row, note=row.note or plural(count, "day"))
         return row
 
     def _split(self) -> tuple[Row, ...]:
@@ -414,7 +421,3 @@ def _middle(rows: Sequence[Row], middle: Callable[[list[float]], float]) -> Row:
             if value is not None:
                 known.setdefault(key, []).append(value)
     return Row((), {key: middle(values) for key, values in known.items()})
-
-
-def _length(column: str, days: Sequence[date]) -> int:
-    return current(column, days[0]).days if days else 0

@@ -103,6 +103,14 @@ class Built:
         return [each for step in self.steps for each in getattr(step, "filters", ())]
 
     @cached_property
+    def named(self) -> list[Filter]:
+        """Every filter, whatever it is for: a side, a bar, the whole of a share."""
+        roles = ("filters", "within", "place_of", "move_to")
+        own = [each for step in self.steps for role in roles for each in getattr(step, role, ())]
+        of_sides = [each for step in self.of_kind(Compare) for side in step.sides for each in side.filters]
+        return [*own, *of_sides, *(each for test in self.thresholds for each in test.like)]
+
+    @cached_property
     def periods(self) -> list[When]:
         own = [getattr(step, name, None) for step in self.steps for name in ("when", "baseline")]
         of_sides = [side.when for step in self.of_kind(Compare) for side in step.sides]

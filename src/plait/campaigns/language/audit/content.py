@@ -1,14 +1,67 @@
 """Whether each word that bears on a figure has left its mark on the steps."""
 
+from itertools import pairwise
+
 from plait.campaigns.catalogue.formulas import COUNT_OF
 from plait.campaigns.language.audit.built import Built
+from plait.campaigns.language.periods import is_a_holiday
 from plait.campaigns.language.rules.days import WHICH_DAYS
 from plait.campaigns.plan.steps import Change, Compare, Figures, Forecast, Pace, Unread, WhatIf
 
 _ONE = "an?|an? single|an? (?:average|typical)|(?:the|our) (?:average|typical)|each|one"
-_OPENS_A_CLAUSE = "we|i|that|when|where|on which|in which|with|of (?:each|every)"
+_OPENS_A_CLAUSE = "we|i|that|when|where|on which|in which|with"
 _UNCOUNTED = ("spend", "revenue", "conversion_value", "profit", "reach")
+_LISTS = ("AND", "VS", "THAN", "CMP", "COMPARE", "AGAIN", "BY")
 _LONGEST_SPELL = 7
+
+
+def _names_are_used(built: Built) -> Unread | None:
+    if built.follows and built.sentence.has("AGAIN:also"):
+        return None  # Adding what was left out takes its filter away.
+    for token in built.tagged("NAME"):
+        own = [each for each in built.named if each.column in token.fits]
+        is_listed = not set(built.groups).isdisjoint(token.fits)
+        if not (
+            is_listed
+            or any(built.catalogue.matching(each) & set(token.fits[each.column].values) for each in own)
+        ):
+            return built.unread(
+                "I cannot fit {} into the rest of the question. Ask about it on its own.", token
+            )
+    return None
+
+
+def _a_holiday_is_no_day(built: Built) -> Unread | None:
+    """A campaign is often named after a holiday, which is no reason to take the day itself for it."""
+    speaks_of_days = built.sentence.has("END UNIT:date | DAYS | BOUND | PERIOD:day")
+    for found in built.sentence.each("(name=NAME) (noun=COLUMN)?"):
+        name = found["name"]
+        is_as_a_day = speaks_of_days or built.comes_after("(?:came|come|was|were|happened) on|over", name)
+        if is_a_holiday(built.said(name)) and is_as_a_day and not found.get("noun"):
+            return built.unread(
+                '{} is both a day and a name. Give the date, or put "campaign" after it.', name
+            )
+    return None
+
+
+def _picked_columns_are_listed(built: Built) -> Unread | None:
+    if not built.is_only_figures or built.is_of_budgets or built.of_kind(Compare):
+        return None
+    used = ("demographic", *built.groups, *(step.average_per for step in built.tables))
+    for found in built.sentence.each("(END | BY: | PER: | ASK:which) (column=COLUMN) (next=COLUMN)?"):
+        column = found.get("next") or found["column"]
+        is_a_noun = found.tokens[0].tag != "END" and any(each.column == column.value for each in built.named)
+        if column.value not in used and COUNT_OF + column.value not in built.metrics and not is_a_noun:
+            return built.unread("I cannot list by {} as well. Ask about it on its own.", column)
+    return None
+
+
+def _an_average_is_of_a_figure(built: Built) -> Unread | None:
+    """ "The average age" is not a list of age bands."""
+    found = built.sentence.find("AVERAGE (column=COLUMN)")
+    if found and found["column"].value in built.groups and built.sentence.touch(*found.tokens):
+        return built.unread("I cannot work out {}: that column holds no numbers.", *found.tokens)
+    return None
 
 
 def _periods_are_used(built: Built) -> Unread | None:
@@ -41,6 +94,8 @@ def _a_period_is_not_an_event(built: Built) -> Unread | None:
     """ "The first week that we broke even" is not the first week."""
     for found in built.sentence.each("(days=PERIOD:span/rolling) (next=.)?"):
         days, following = found["days"], found.get("next")
+        if built.comes_before("(?:of|in) (?:each|every)", days):
+            return built.unread(WHICH_DAYS, days)
         words = built.said(days).removeprefix("the ").split()
         if len(words) != 2 or words[0] not in ("first", "last", "final"):
             continue
@@ -82,20 +137,30 @@ def _one_of_a_column_is_grouped_by(built: Built) -> Unread | None:
 
 
 def _metrics_are_listed(built: Built) -> Unread | None:
-    """In "spend on viewable impressions" the second metric narrows the first, which two totals do not."""
-    is_a_list = any(len(step.metrics) > 1 for step in built.tables) and not built.is_ranked
-    if (
-        not is_a_list
-        or built.thresholds
-        or built.is_of_budgets
-        or built.follows
-        or built.sentence.has("AND:")
-    ):
+    """In "spend on viewable impressions" one metric bears on the other, which two totals do not say."""
+    shown = max((len(step.metrics) for step in built.tables), default=0)
+    if shown < 2 or built.is_ranked or built.thresholds or built.is_of_budgets or built.follows:
         return None
-    for found in built.sentence.each("(first=METRIC) (IN | FROM)? (second=METRIC)"):
-        first, second = found["first"], found["second"]
-        if built.comes_before("on|of|from|including", first) and first.value != second.value:
-            return built.unread('I cannot work out {}. Join two metrics with "and" or "per".', first, second)
+    said, sentence = built.tagged("METRIC"), built.sentence
+    joints = [
+        sentence.touch(*pair)
+        or any(token.tag in _LISTS or token.value in ("with", "split") for token in sentence.between(*pair))
+        or built.said(*sentence.between(*pair) or pair) == "/"
+        for pair in pairwise(said)
+    ]
+    if len(said) > 1 and shown > 1 + sum(joints):
+        return built.unread('I cannot work out {}. Join two metrics with "and" or "per".', *said)
+    return None
+
+
+def _a_count_is_of_its_kind(built: Built) -> Unread | None:
+    """ "How many donors?" is not the number of campaigns that have the word in an audience's name."""
+    found = built.sentence.find("ASK:count (name=NAME)+ (?!NAME | COLUMN | UNIT | METRIC)")
+    is_a_count = any(step.show == "count" for step in built.of_kind(Figures))
+    if not (found and is_a_count) or built.sentence.has("COLUMN | UNIT"):
+        return None
+    if not any(each.contains and each.column in built.groups for each in built.filters):
+        return built.unread("The data has no count of {}.", found["name"])
     return None
 
 
@@ -142,10 +207,26 @@ def _weeks_and_months_are_kept(built: Built) -> Unread | None:
 
 
 def _a_share_is_one(built: Built) -> Unread | None:
-    found = built.sentence.find("SHARE | RELATIVE:percent")
-    is_supposed = built.of_kind(WhatIf) or built.of_kind(Forecast)
-    if found and is_supposed and built.said(*found.tokens) not in ("make up", "makes up", "made up"):
-        return built.unread("A what-if gives amounts, and not {}. Ask without it.", *found.tokens)
+    found = built.sentence.find(
+        "(share=SHARE | RELATIVE:percent) (of=IN:of (METRIC | NAME) | TOPIC:under_pacing/over_pacing)?"
+    )
+    if not found or built.said(found["share"]).endswith(" up"):
+        return None
+    if built.of_kind(WhatIf) or built.of_kind(Forecast):
+        return built.unread("A what-if gives amounts, and not {}. Ask without it.", found["share"])
+    is_of_a_whole = bool(found.tagged("IN")) or built.said(found["share"]) in ("share", "mix")
+    if is_of_a_whole and built.of_kind(Change) and not built.has_a_ratio:
+        return built.unread("I cannot work out how {} moves. Ask for it in each period.", *found.tokens)
+    if found.tagged("TOPIC") and any(step.show == "share" for step in built.of_kind(Figures)):
+        return built.unread('I cannot work out {}. Ask for the "pacing ratio".', *found.tokens)
+    return None
+
+
+def _a_negation_is_of_the_data(built: Built) -> Unread | None:
+    """ "I don't want clicks" is not asking for what has none."""
+    for token in built.tagged("NOT:"):
+        if built.comes_before("want|need|care|mean|like|think|believe", token):
+            return built.unread("I cannot tell what {} leaves out. Say only what you want.", token)
     return None
 
 
@@ -182,16 +263,22 @@ def _the_whole_is_given(built: Built) -> Unread | None:
 
 
 CONTENT_CHECKS = (
+    _names_are_used,
+    _a_holiday_is_no_day,
+    _picked_columns_are_listed,
+    _an_average_is_of_a_figure,
     _periods_are_used,
     _pacing_is_of_a_flight,
     _a_period_is_not_an_event,
     _one_of_a_count_is_divided_by,
     _one_of_a_column_is_grouped_by,
     _metrics_are_listed,
+    _a_count_is_of_its_kind,
     _each_move_is_tested,
     _a_forecast_is_one_total,
     _weeks_and_months_are_kept,
     _a_share_is_one,
+    _a_negation_is_of_the_data,
     _a_judgement_is_tested,
     _per_divides,
     _the_whole_is_given,

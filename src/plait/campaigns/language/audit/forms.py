@@ -6,6 +6,7 @@ from plait.campaigns.language.audit.built import Built
 from plait.campaigns.plan.days import current
 from plait.campaigns.plan.steps import Change, Compare, Diagnose, Figures, Forecast, Peers, Unread, WhatIf
 
+_AGAINST_WHAT = 'I do not know what {} is measured against. Name two periods with "vs".'
 _OF_AN_AMOUNT = (
     *("more", "less", "fewer", "higher", "lower", "more than", "less than", "higher than", "lower than"),
     *("most", "least", "fewest", "highest", "lowest", "record"),
@@ -50,16 +51,47 @@ def _which_gets_its_own_kind(built: Built) -> Unread | None:
     return None
 
 
+def _which_gets_a_pick(built: Built) -> Unread | None:
+    found = built.sentence.find("(which=ASK:which) (kind=COLUMN)?")
+    if not found or not built.said(found["which"]).startswith("which"):
+        return None
+    kind = found.get("kind")
+    for step in built.of_kind(Figures):
+        is_a_whole_list = not (step.order or step.having or step.filters or step.metrics or step.when)
+        if step.show == "rest" or (is_a_whole_list and kind and not kind.plural and built.is_only_figures):
+            return built.unread(
+                'I cannot tell what {} is to be picked by. Say, for one, "the best CPA".', *found.tokens
+            )
+    return None
+
+
+def _how_to_gets_no_figure(built: Built) -> Unread | None:
+    """ "How do I improve ROAS?" is not asking whether it has improved."""
+    found = built.sentence.find("ASK:how (ASK:yesno | NEED | WOULD | TO) (move=MOVE)")
+    if (
+        found
+        and built.comes_after("i|we|to", found["move"])
+        and not built.comes_after("(?:did|have) (?:i|we)", found["move"])
+    ):
+        return built.unread(
+            'I cannot say how to {} it. Ask "what should I do?" for the findings.', found["move"]
+        )
+    return None
+
+
 def _how_much_gets_a_figure(built: Built) -> Unread | None:
     found = built.sentence.find("ASK:amount/count")
     if not found:
         return None
     (word,) = found.tokens
+    counted = built.sentence.find("ASK:count (metric=METRIC:roas/profit)")
+    if counted and built.sentence.touch(*counted.tokens):
+        return built.unread("The data has no count of {}.", counted["metric"])
     is_a_test = any(step.having and not step.by for step in built.of_kind(Figures))
     is_a_verdict = built.is_an_overview or (
         word.value == "amount" and built.of_kind(Peers) and not built.tables
     )
-    if is_a_test and not built.sentence.has("CMP"):
+    if is_a_test and (word.value == "count" or not built.sentence.has("CMP")):
         return built.unread('I cannot work out {} that is. Ask for a metric, or "how many ads".', word)
     if is_a_verdict:
         return built.unread('{} of what? Name a metric, or a condition such as "with no conversions".', word)
@@ -67,7 +99,12 @@ def _how_much_gets_a_figure(built: Built) -> Unread | None:
 
 
 def _an_overview_was_asked_for(built: Built) -> Unread | None:
-    """Where nothing else says what is wanted, a verb that is filler elsewhere is the question."""
+    """It compares nothing. And where no word says what is wanted, a verb that is filler elsewhere is the question."""
+    comparison = built.sentence.find("VS | COMPARE | THAN | MORE | AVERAGE | SHARE")
+    if built.is_an_overview and comparison and len(built.steps) == 1 and not built.sentence.has("GOAL"):
+        return built.unread(
+            "I cannot tell what {} is of here. Name a metric, and two items or periods.", *comparison.tokens
+        )
     is_unasked = built.is_an_overview and not built.sentence.has("TOPIC | LOOSE | GOAL")
     verb = next((token for token in built.filler if lexicon.is_a_verb(built.said(token))), None)
     if is_unasked and verb and not built.follows:
@@ -101,16 +138,52 @@ def _a_ranking_has_rivals(built: Built) -> Unread | None:
     return None
 
 
+def _rivals_are_kept_apart(built: Built) -> Unread | None:
+    """ "Where did Canada beat Mexico?" is not about the two added up."""
+    found = built.sentence.find(
+        "(first=NAME) COLUMN? METRIC? (against=VS | CMP | THAN) IN? COLUMN? (second=NAME)"
+    )
+    if (
+        not found
+        or built.of_kind(Compare)
+        or not built.is_only_figures
+        or any(t.like for t in built.thresholds)
+    ):
+        return None
+    if built.said(found["against"]) != "over" and set(built.groups).isdisjoint(
+        (*found["first"].fits, *found["second"].fits)
+    ):
+        return built.unread(
+            "I cannot set the two sides of {} apart here. Ask for them side by side.", found["against"]
+        )
+    return None
+
+
+def _a_forecast_was_asked_for(built: Built) -> Unread | None:
+    found = built.sentence.find("^ (did=ASK:yesno) .*")
+    is_past = found is not None and built.said(found["did"]) in ("did", "was", "were", "has", "have")
+    if found and is_past and built.of_kind(Forecast) and not built.sentence.has("IF | WOULD | NUMBER"):
+        return built.unread(
+            'I cannot tell whether {} is about the past. Ask for a change, or say "will".', *found.tokens
+        )
+    return None
+
+
 def _a_change_has_two_ends(built: Built) -> Unread | None:
     """A list of days with their total does not say how far anything rose."""
     found = built.sentence.find("MOVE")
+    if (
+        found
+        and built.sentence.has("ASK:count METRIC")
+        and not (built.periods or built.groups)
+        and built.tables
+    ):
+        return built.unread(_AGAINST_WHAT, *found.tokens)
     if not (found and built.is_only_figures and built.is_by_time) or built.of_kind(Change):
         return None
     asks_for_a_size = built.sentence.has("ASK:amount | BOUND:since")
     if asks_for_a_size and not built.sentence.has("BY | EVERY | PER | RATE"):
-        return built.unread(
-            'I do not know what {} is measured against. Name two periods with "vs".', *found.tokens
-        )
+        return built.unread(_AGAINST_WHAT, *found.tokens)
     return None
 
 
@@ -149,10 +222,14 @@ FORM_CHECKS = (
     _when_gets_days,
     _who_and_where_get_items,
     _which_gets_its_own_kind,
+    _which_gets_a_pick,
+    _how_to_gets_no_figure,
     _how_much_gets_a_figure,
     _an_overview_was_asked_for,
     _more_is_of_something,
     _a_ranking_has_rivals,
+    _rivals_are_kept_apart,
+    _a_forecast_was_asked_for,
     _a_change_has_two_ends,
     _a_what_if_changes_something,
     _a_reason_is_for_a_move,

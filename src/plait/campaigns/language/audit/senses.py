@@ -66,6 +66,20 @@ def _is_no_judgement(built: Built, token: Token) -> bool:
     return not (is_a_degree and built.is_only_figures) or built.is_of_budgets
 
 
+def _is_an_audience(built: Built, token: Token) -> bool:
+    """What customers spend is revenue, and leads that become customers are not all the leads."""
+    is_an_outcome = built.comes_after("(?:into|became|become|becomes|becoming)(?: paying)?", token)
+    spends = built.comes_before("spend|spent|spending|pay|paid|paying", token)
+    is_of_money = built.is_only_figures and not {"spend", "cpa"}.isdisjoint(built.metrics)
+    return not (
+        is_an_outcome or (spends and is_of_money and built.comes_after("do|did|does|have|are|our", token))
+    )
+
+
+def _includes_nothing_more(built: Built, token: Token) -> bool:
+    return not any(each.start == token.end + 1 and each.value != "grammar" for each in built.filler)
+
+
 _CAN_BE_LEFT_OUT: dict[str, Callable[[Built, Token], bool]] = {
     **dict.fromkeys(("price", "prices", "value", "values", "worth"), _is_money),
     **dict.fromkeys(("net", "gross"), _is_a_profit),
@@ -86,6 +100,8 @@ _CAN_BE_LEFT_OUT: dict[str, Callable[[Built, Token], bool]] = {
     **dict.fromkeys(("time", "times"), _is_no_clock_time),
     **dict.fromkeys(("row", "rows", "straight", "running"), _is_no_streak),
     **dict.fromkeys(("too", "enough"), _is_no_judgement),
+    **dict.fromkeys(("customer", "customers", "people", "users", "visitors"), _is_an_audience),
+    "including": _includes_nothing_more,
     "both": _is_no_test_of_each,
     "same": _is_no_likeness,
     "mean": _is_no_definition,
@@ -117,4 +133,12 @@ def _filler_does_not_qualify(built: Built) -> Unread | None:
     return None
 
 
-SENSE_CHECKS = (_loaded_words_add_nothing, _filler_does_not_qualify)
+def _competitors_are_no_campaign(built: Built) -> Unread | None:
+    """Many accounts have a campaign of that name. It holds what they spend, and not what their competitors do."""
+    found = built.sentence.find("ASK ASK:yesno (name=NAME) METRIC")
+    if found and built.said(found["name"]) == "competitors":
+        return built.unread("The data holds only your own figures, and not those of {}.", found["name"])
+    return None
+
+
+SENSE_CHECKS = (_competitors_are_no_campaign, _loaded_words_add_nothing, _filler_does_not_qualify)

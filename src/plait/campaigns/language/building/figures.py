@@ -176,6 +176,8 @@ def _change(asked: Asked) -> Change:
     picks = bool(draft.by) and (draft.move != "any" or bool(ranking or draft.at_least))
     if ranking and draft.by and not draft.move:
         raise CannotCombineError("two periods, and a ranking that is not by the change between them")
+    if baseline and draft.by in (["date"], ["week"], ["month"]):
+        raise CannotCombineError("two periods, and the moves within one")
     return Change(
         metrics,
         _by_with_sides(asked),

@@ -32,6 +32,8 @@ def steps_for(draft: Draft, catalogue: Catalogue, days: Period | None) -> list[S
             Pace(filters),
             *(Peers(of, (), (), filters, when) for of in ("audiences", "creatives")),
         ]
+    if "why" in draft.topics and draft.sides and draft.compares and not draft.move:
+        draft.topics.remove("why")  # The causes that are looked for are those of a change over time.
     pacing_as_figures(asked)
     verdicts = verdicts_for(asked)
     gives_its_figures = any(

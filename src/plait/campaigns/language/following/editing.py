@@ -1,26 +1,39 @@
 """A follow-up takes what it leaves unsaid from the ask before: the items, the days and the question itself."""
 
 from collections.abc import Sequence
-from dataclasses import replace
-from datetime import date
+from dataclasses import fields, replace
 
 from plait.campaigns.data import LEVELS
 from plait.campaigns.language.draft import Draft, Ranking, Reading
-from plait.campaigns.language.following.recognising import refers_back
+from plait.campaigns.language.following.recognising import asks_of_the_same_item, refers_back
 from plait.campaigns.language.rules.rankings import only_sorts
-from plait.campaigns.plan.days import When, current
+from plait.campaigns.plan.days import When
 from plait.campaigns.plan.steps import TIME_COLUMNS, Filter, Forecast, Side, WhatIf
 
+_AS_A_SHARE = {"budget_left": "budget_left_share", "budget_spent": "budget_used"}
 
-def edited(earlier: Draft, reading: Reading, shown: Sequence[Filter]) -> Draft:
+
+def edited(earlier: Draft, reading: Reading) -> Draft:
     """The new draft, with what it leaves unsaid taken from `earlier`."""
-    new = reading.draft
-    if new.about and earlier.by and not (new.metrics or new.topics or new.by or earlier.topics):
+    new, shown = reading.draft, reading.shown
+    if new.about and not (new.metrics or new.topics or new.by or earlier.topics):
         new.by, new.about = new.about, []  # "What about regions?" asks the same of another column.
-    about_shown = bool(shown) and (refers_back(reading) or (new.topics == ["why"] and not earlier.move))
-    if about_shown and shown[0].column in ("date", "week", "month") and not new.periods:
-        picked = current(shown[0].column, date.fromisoformat(shown[0].values[0]))
-        new.periods = [When(picked.start, picked.end)]
+    about_shown = bool(shown) and (
+        refers_back(reading) or asks_of_the_same_item(reading) or (new.topics == ["why"] and not earlier.move)
+    )
+    if (
+        isinstance(new.scenario, WhatIf)
+        and isinstance(earlier.scenario, WhatIf)
+        and reading.had("AGAIN:also")
+    ):
+        new.scenario = _with_both_changes(earlier.scenario, new.scenario)
+    shares = [_AS_A_SHARE[key] for key in earlier.metrics if key in _AS_A_SHARE]
+    if shares and new.show == "share" and not (new.metrics or reading.had("TOTAL")):
+        new.show, new.metrics = "figures", shares
+    if picked := reading.shown_days:
+        about_shown = about_shown or reading.had("PERIOD:anchored")
+        if about_shown and not new.periods:
+            new.periods = [When(picked.start, picked.end)]
     _keep_the_subject(
         earlier, reading, [each for each in shown if about_shown and each.column not in TIME_COLUMNS]
     )
@@ -48,6 +61,13 @@ def edited(earlier: Draft, reading: Reading, shown: Sequence[Filter]) -> Draft:
     elif new.rankings and not (new.by or new.sides):
         new.by, new.sides = earlier.by, earlier.sides
     return new
+
+
+def _with_both_changes(earlier: WhatIf, new: WhatIf) -> WhatIf:
+    said = {
+        each.name: getattr(new, each.name) for each in fields(new) if getattr(new, each.name) != each.default
+    }
+    return replace(earlier, **said)
 
 
 def _first_metric(draft: Draft) -> list[str]:
@@ -83,7 +103,11 @@ def _keep_the_subject(earlier: Draft, reading: Reading, shown: Sequence[Filter])
         for each in (*new.filters, *(f for side in new.sides for f in side.filters))
         if not each.exclude
     }
-    is_compared = len(new.filters) == 1 and reading.had("VS", "COMPARE", "THAN") and not new.sides
+    is_compared = (
+        len(new.filters) == 1
+        and reading.had("VS", "COMPARE", "THAN", "CMP")
+        and not (new.sides or new.having)
+    )
     kept = []
     for each in (*remaining, *shown):
         is_wider = each.column in LEVELS and any(
@@ -113,7 +137,9 @@ def _keep_the_days(earlier: Draft, reading: Reading) -> None:
     if not new.periods and not reading.had("ALLTIME"):
         new.periods, new.compares = list(earlier.periods), earlier.compares
     elif len(new.periods) == 1 and earlier.periods:
-        if reading.had("VS", "COMPARE", "THAN", "MOVE", "CMP") and not (new.sides or new.having):
+        if reading.had("VS", "COMPARE", "THAN", "MOVE", "CMP") and not (
+            new.sides or new.having or reading.had("BOUND:since")
+        ):
             new.periods, new.compares = [earlier.when, new.when], True
         elif new.when.has_gaps and not (new.when.start or new.when.last_days):
             new.periods = [

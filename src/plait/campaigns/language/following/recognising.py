@@ -1,12 +1,9 @@
 """Whether an ask leans on the one before it, and what its pronouns stand for."""
 
-from collections.abc import Sequence
-
 from plait.campaigns.catalogue.words import plain_words
 from plait.campaigns.data import LEVELS
 from plait.campaigns.language.draft import Draft, Reading
 from plait.campaigns.language.tokens import Token
-from plait.campaigns.plan.steps import Filter
 
 _OPENS_A_FOLLOW_UP = ("AND", "AGAIN", "BY", "VS", "NOT")
 _OBJECTS = ("it", "them", "those", "these", "that", "that one", "this one")
@@ -34,17 +31,17 @@ def _ends_with_an_object(reading: Reading) -> bool:
     words: list[Token] = [token for token in sentence.original if token.tag not in ("AND", "FILLER")]
     if len(words) < 2 or reading.had("IF") or any(token.tag == "AND" for token in sentence.original[1:-1]):
         return False
-    return words[-2].tag in ("IN", "FROM") and sentence.said(words[-1]).lower() in _OBJECTS
+    return words[-2].tag in ("IN", "FROM", "COLUMN", "WHY") and sentence.said(words[-1]).lower() in _OBJECTS
 
 
-def check_reference(earlier: Draft, reading: Reading, shown: Sequence[Filter], is_answered: bool) -> None:
+def check_reference(earlier: Draft, reading: Reading, is_answered: bool) -> None:
     """ "Its ROAS" is that of the item that the last answer picked out, so there must have been one."""
     picks = earlier.by and any(each.limit == 1 for each in earlier.rankings)
     pronouns = [t for t in reading.sentence.original if reading.sentence.said(t).lower() in ("it", "its")]
     asks_anew = reading.draft.metrics and not (
         reading.draft.rankings or reading.draft.by or reading.had("BY")
     )
-    if picks and asks_anew and pronouns and not shown and refers_back(reading):
+    if picks and asks_anew and pronouns and not reading.shown and refers_back(reading):
         advice = "Name the item." if is_answered else "Ask that as a question of its own."
         reading.refuse(f"I do not know which item {{}} is. {advice}", pronouns[0])
 
@@ -85,6 +82,17 @@ def is_a_follow_up(reading: Reading) -> bool:
     )
 
 
+def _is_in_the_past(reading: Reading) -> bool:
+    return not {"was", "were", "did"}.isdisjoint(plain_words(reading.sentence.text))
+
+
+def asks_of_the_same_item(reading: Reading) -> bool:
+    """ "What was the CPA?" is of the item that the last answer picked out. "By CPA?" picks again."""
+    draft = reading.draft
+    is_a_figure = draft.metrics and not (draft.by or draft.rankings) and reading.had("ASK")
+    return bool(is_a_figure) and _leaves_its_scope_unsaid(reading)
+
+
 def _leaves_its_scope_unsaid(reading: Reading) -> bool:
     """After a question about Brand in March, "what was the CPA?" is about that too. "Our CPA" is not."""
     draft, sentence = reading.draft, reading.sentence
@@ -92,4 +100,5 @@ def _leaves_its_scope_unsaid(reading: Reading) -> bool:
     if has_its_own or reading.had("WHOLE", "ALLTIME", "TOTAL") or draft.about:
         return False
     is_of_any_item = not set(draft.by).isdisjoint((*LEVELS, "client", "platform"))
-    return not (is_of_any_item or draft.having) and _SPEAKERS.isdisjoint(plain_words(sentence.text))
+    is_whole = draft.having or (is_of_any_item and (draft.metrics or not _is_in_the_past(reading)))
+    return not is_whole and _SPEAKERS.isdisjoint(plain_words(sentence.text))

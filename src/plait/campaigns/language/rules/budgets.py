@@ -54,7 +54,9 @@ def read_budgets(reading: Reading) -> None:
         per_day = None
     is_free = (reading.had("FINISH") or is_shared_out) and not reading.had("WOULD:future")
     if per_day and (sentence.has("NEED") or is_free) and not sentence.has("METRIC:conversions/clicks/cpa"):
-        is_the_gap = sentence.has("ASK:amount (MORE | EXTRA) | END MOVE:up | ASK:amount ~ NEED ~ MOVE:up")
+        is_the_gap = sentence.has(
+            "ASK:amount (MORE | EXTRA) | END EVERY? MOVE:up | ASK:amount ~ NEED ~ MOVE:up"
+        )
         as_metric(
             "daily_gap" if is_the_gap else "required_daily",
             per_day,

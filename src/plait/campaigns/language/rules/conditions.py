@@ -27,6 +27,8 @@ _PLAIN: dict[str, Operator] = {
     "best": "better",
     "worst": "worse",
 }
+_EARNS = ("made", "make", "makes", "making")
+_JOINS = ("and", "but", "or", "yet", "still", "is", "was", "are", "were")
 _LINK = "(IN | ASK:yesno | PRONOUN | TOTAL | AGAIN | TO | HELD | ACTIVE | TOPIC:performance | ALLTIME)*"
 _AMOUNT = "CURRENCY? (number=NUMBER) CURRENCY?"
 
@@ -292,8 +294,11 @@ class Conditions:
         return None
 
     def _implied_metric(self, found: Found, last: str | None) -> str | None:
-        if last:
-            return last
+        if last:  # In "spent over 500 but made under 900" the second verb brings a metric of its own.
+            lead = self.sentence.text[: found["cmp"].start].lower().split()[-1]
+            if lead in _EARNS:
+                return self.reading.catalogue.value
+            return last if lead in _JOINS or lead.endswith(",") else None
         nearest = self._nearest_metric(found["cmp"])
         if nearest and not self.sentence.has("END | METRIC .* METRIC"):
             self.sentence.drop(nearest)

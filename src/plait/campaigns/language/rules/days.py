@@ -203,6 +203,8 @@ class Days:
 
     def _earlier_period(self) -> Period | None:
         earlier = self.reading.earlier
+        if picked := self.reading.shown_days:
+            return picked
         dated = [when for when in earlier.periods if when.start or when.last_days] if earlier else []
         return min(map(self.ends, dated), default=None)
 

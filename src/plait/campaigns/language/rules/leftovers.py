@@ -68,6 +68,8 @@ def _is_spent(reading: Reading, token: Token) -> bool:
     match token.tag:
         case "THAN" | "MORE":
             return compares
+        case "CMP":
+            return len(draft.sides) > 1 and not sentence.has("NUMBER")
         case "VS":
             return compares or len(draft.metrics) > 1 or len(draft.by) > 1
         case "COMPARE":

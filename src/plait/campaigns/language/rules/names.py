@@ -200,7 +200,9 @@ def _negated(reading: Reading) -> dict[int, int]:
     before, after = f"(no={_NEGATION}) {filling} (names={listed})", f"(names={listed}) COLUMN? (no=NOT:after)"
     for found in chain(sentence.each(before), sentence.each(after)):
         names = [token for token in found.groups["names"] if token.tag == "NAME"]
-        for name in names[:1] if found["no"].value == "non" else names:
+        # "Not video, images" puts one thing in the place of another.
+        is_a_correction = found["no"].value == "" and [t.value for t in found.tagged("AND")] == ["comma"]
+        for name in names[:1] if found["no"].value == "non" or is_a_correction else names:
             negated[name.start] = found["no"].start
         sentence.drop(found["no"], *(token for token in found.groups["names"] if token.tag == "NOT"))
     return negated

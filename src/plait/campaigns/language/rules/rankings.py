@@ -1,6 +1,7 @@
 """Rankings: which end, by which metric, and how many."""
 
 import re
+from dataclasses import replace
 from typing import cast
 
 from plait.campaigns.language.draft import Ranking, Reading
@@ -94,6 +95,8 @@ class Rankings:
                 self.reading.refuse(_TWO_ORDERS, *ends_said)
             rankings.remove(inner)
             draft.then, rankings = rankings[0][1], [inner]
+        if len(rankings) == 1 and sentence.has("BY: METRIC AND: BY: METRIC"):
+            rankings = [(rankings[0][0], replace(rankings[0][1], metric=each.value)) for each in sorted_by]
         shared_limit = next((ranking.limit for _, ranking in rankings if ranking.limit), None)
         for token, ranking in rankings:
             usual: int | None = _USUAL_LIMIT if self._is_plural and len(rankings) == 1 else 1

@@ -384,6 +384,9 @@ class Scenarios:
         sentence = self.sentence
         first = size or next((token for token in sentence.original if token.tag == "NUMBER"), None)
         asks = [t.start for t in sentence.original if t.tag == "ASK" and first and t.start > first.start]
+        asks = [
+            start for start in asks if not sentence.text[:start].endswith(" of ")
+        ]  # "Half of what is left".
         premise = [
             token for token in sentence.original if token.start < min(asks, default=len(sentence.text))
         ]

@@ -34,7 +34,6 @@ class Shapes:
         self._breakdowns()
         Rankings(self.reading, self._plural).read()
         self._place()
-        self._first_place()
         read_shares(self.reading)
         self._medians_and_the_rest()
         self._totals()
@@ -63,16 +62,6 @@ class Shapes:
             draft.by, draft.place_of = [item.column], [item]
             draft.rankings = [Ranking("best", metric.tokens[0].value)]
             self.sentence.drop(*found.tokens)
-
-    def _first_place(self) -> None:
-        """ "Is mobile the dearest device?" ranks all the devices, and not mobile alone."""
-        draft = self.draft
-        if len(draft.rankings) != 1 or draft.move or draft.having or not self.reading.opens_with("ASK:yesno"):
-            return
-        own = [each for each in draft.filters if each.column in draft.by and not each.exclude]
-        if len(own) == 1 and len(draft.by) == 1 and draft.rankings[0].limit == 1:
-            draft.filters.remove(own[0])
-            draft.place_of, draft.rankings = own, [replace(draft.rankings[0], limit=None)]
 
     def _medians_and_the_rest(self) -> None:
         sentence, draft = self.sentence, self.draft
@@ -152,6 +141,9 @@ class Shapes:
             sentence.has("ASK:count")
             and not sentence.has("METRIC")
             and (draft.having or (earlier.by if earlier else self.reading.mentions))
+            and not sentence.has(
+                "ASK:count ASK:yesno PRONOUN:"
+            )  # "How many did it get?" is of the last metric.
         ):
             draft.show = "count"
         if sentence.has(f"{_GROUPS}") or draft.show == "count":
@@ -291,6 +283,12 @@ class Shapes:
                 or draft.sides
             )
             is_rate = unit.tag == "RATE" and (is_cut_otherwise or reading.had("ASK:amount", "ASK:count"))
+            if (
+                draft.move
+                and unit.value == "date"
+                and not sentence.has("END | UNIT | ASK:which/when/count/how")
+            ):
+                is_rate = True  # "Is daily spend up?" is about the average day.
             if sentence.has("END") and not (draft.sides or sentence.has("COLUMN | NOUN | ASK:which/who")):
                 is_rate = False  # "The most clicks in a day" ranks the days.
             if sentence.has(f"ASK:which/when ~ UNIT:{unit.value}") or draft.average_per == unit.value:
@@ -354,6 +352,12 @@ class Shapes:
             ):
                 reading.refuse("The data has no column for {}.", found["noun"])
         self._other_groups()
+        if draft.sides and reading.had(
+            "AND:or"
+        ):  # In "which region, EMEA or NA?" the names say what is meant.
+            draft.by = [
+                column for column in draft.by if column in (*reading.catalogue.columns(), *TIME_COLUMNS)
+            ]
 
     def _other_groups(self) -> None:
         """A column that no "by" or "which" leads is still broken down, unless it is only a way of speaking."""

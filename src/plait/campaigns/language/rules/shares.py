@@ -23,6 +23,8 @@ def read_shares(reading: Reading) -> None:
     if draft.show == "count":
         return
     draft.show = "share"
+    if not sentence.has("METRIC"):
+        draft.metrics = [test.metric for test in draft.having if test.of == "total"]
     mentions = sorted(reading.mentions, key=lambda mention: mention.token.start)
     is_part_otherwise = bool(draft.by or draft.having) or (draft.when.has_gaps and not draft.sides)
     shared = [mention for mention in mentions if mention.filter in draft.filters]
@@ -58,7 +60,7 @@ def _whole_of(sentence: Sentence, mentions: list[Mention]) -> list[Mention]:
         between = [t for t in sentence.original if first.end <= t.start < second.start and t.tag != "COLUMN"]
         metric = next((t for t in sentence.original if t.tag == "METRIC"), None)
         lead = sentence.text[metric.end : mentions[0].token.start].lower().split() if metric else []
-        if between and set(lead) <= {"in", "on", "for", "the", "of", "within", "from", "among"}:
+        if between and metric and set(lead) <= {"in", "on", "for", "the", "of", "within", "from", "among"}:
             return mentions[:position]
         if between and all(t.tag == "IN" or t.value == "<=" for t in between):
             return mentions[position:]

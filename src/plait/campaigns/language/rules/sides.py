@@ -34,7 +34,7 @@ def read_sides(reading: Reading) -> None:
         draft.sides = _against_the_rest(reading, kept[0])
         kept = [kept[0][:1]] if draft.sides else []
     else:
-        draft.sides = [_side(reading, item) for item in kept]
+        draft.sides = _pooled(reading, kept) or [_side(reading, item) for item in kept]
     shared = (m.filter for m in mentions if not any(m in item for item in kept))
     draft.filters = list(dict.fromkeys(shared))
     draft.filters += second_list
@@ -111,6 +111,25 @@ def _side(reading: Reading, item: Sequence[Mention]) -> Side:
     label = " ".join(("not " if m.filter.exclude else "") + reading.sentence.said(m.token) for m in item)
     label = "" if label.isdigit() else label
     return Side(label, tuple(mention.filter for mention in item))
+
+
+def _pooled(reading: Reading, items: Sequence[Sequence[Mention]]) -> list[Side]:
+    """ "Germany and France vs Spain" has two sides, and not three."""
+    against = [
+        token
+        for token in reading.sentence.original
+        if token.tag == "VS" or (token.tag in _OPPOSED and reading.had("TOTAL"))
+    ]
+    if len(items) < 3 or len(against) != 1:
+        return []
+    sides = []
+    for is_first in (True, False):
+        own = [_side(reading, item) for item in items if (item[0].token.start < against[0].start) == is_first]
+        together = merged(own, reading.catalogue.matching) if own else None
+        if together is None:
+            return []
+        sides.append(Side(" and ".join(side.label for side in own if side.label), (together,)))
+    return sides
 
 
 def _against_the_rest(reading: Reading, item: Sequence[Mention]) -> list[Side]:

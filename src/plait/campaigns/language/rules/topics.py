@@ -53,4 +53,4 @@ def read_topics(reading: Reading) -> None:
     ):
         draft.topics.append("pace")
     draft.topics = list(dict.fromkeys(draft.topics))
-    draft.metrics = list(dict.fromkeys(token.value for token in sentence.take_all("METRIC")))
+    draft.metrics += dict.fromkeys(token.value for token in sentence.take_all("METRIC"))
