@@ -49,6 +49,8 @@ from plait.errors import PlaitError
 MAX_QUESTION_LENGTH = 2000
 _MOST_ASKS = 8
 _MOST_OPTIONS = 12
+# The stop of these ends no sentence.
+_ABBREVIATED = re.compile(r"\b(conv|impr|avg|excl|incl|approx|vs)\.(?= )", re.IGNORECASE)
 _ORDINALS = ("first", "second", "third", "fourth", "fifth")
 _OF_THE_TRADE = (
     "METRIC",
@@ -78,7 +80,7 @@ def parse(
     """
     if len(text) > MAX_QUESTION_LENGTH:
         raise PlaitError(f"The question is over {MAX_QUESTION_LENGTH:,} characters long. Shorten it.")
-    text = tidy(text)
+    text = _ABBREVIATED.sub(r"\1", tidy(text))
     if previous and previous.unread:
         text = _with_the_choice(text, max(previous.unread, key=lambda unread: bool(unread.options))) or text
     text = " ".join(in_plain_words(text, lambda each: list(Scanner(each, catalogue).tokens())).split())

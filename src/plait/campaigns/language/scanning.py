@@ -136,6 +136,9 @@ class Scanner:
         word = self._words[last]
         if meaning.tag == "ORMORE":  # In "and over 45" the amount is still to come.
             return amount_at(self._folded, word.end + 1) is not None
+        size, following = lexicon.longest_at(self._texts, last)
+        if size > 1 and following and following.tag == "COLUMN" and meaning.tag not in ("COLUMN", "METRIC"):
+            return True  # "Top line item" is not about the top line.
         period = period_at(self._folded, word.start)
         return (
             period is not None and period[0] > word.end and word.text not in ("the", "day", "week", "month")

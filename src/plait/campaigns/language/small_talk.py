@@ -8,6 +8,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from plait.campaigns.catalogue.words import fold
 from plait.campaigns.language import lexicon
 from plait.campaigns.language.tokens import Token
 
@@ -39,6 +40,7 @@ _LEADS_TO_A_NAME = re.compile(
 )
 _LEADS_TO_A_COLUMN = re.compile(r"\b(?:by|per|each|which|many|top(?: \d+)?|best|worst) $", re.I)
 _DETERMINED = re.compile(r"\b(?:the|our|my|many|total|per|of) $", re.I)
+_TAKES_A_PARTICLE = ("look", "bring", "show", "work", "call", "serve")
 _SHORTEST_REMARK = 3
 
 
@@ -54,10 +56,11 @@ def without_small_talk(text: str, tokens: Sequence[Token]) -> tuple[list[Token],
             kept += [token for token in clause if _is_a_past_period(text, token)]
             remarks += [text[clause[0].start : clause[-1].end].strip(" ,;:.?")] * is_unknown
         else:
-            kept += [
-                _as_it_stands(text, token, following)
-                for token, following in zip(clause, [*clause[1:], None], strict=True)
-            ]
+            for before, token, following in zip([None, *clause], clause, [*clause[1:], None], strict=False):
+                if _is_a_particle(text, before, token) or _dates_a_meeting(text, token):
+                    kept.append(replace(token, tag="FILLER", value="grammar"))
+                else:
+                    kept.append(_as_it_stands(text, token, following))
     return kept, remarks
 
 
@@ -81,6 +84,9 @@ def _is_a_remark(text: str, clause: Sequence[Token]) -> bool:
     if clause[0].tag == "ASK" or said.endswith("?"):
         return False
     for position, token in enumerate(clause):
+        # Where the data counts calls, "I have a call at ten" is still not about them.
+        if _SPEAKS.match(said) and not token.plural and lexicon.is_office_talk(text[token.start : token.end]):
+            continue
         if token.tag in _BEARING or (token.value in ("except", "without", "only") and position):
             return False
         if token.tag == "COLUMN" and token.value != "client":
@@ -100,6 +106,26 @@ def _is_a_past_period(text: str, token: Token) -> bool:
     """In "my boss asked about last week" the week matters. In "I have a call on Monday" the day does not."""
     before = re.sub(r" (?:on|is|is on|for)$", "", text[: token.start].lower().rstrip()).rpartition(" ")[2]
     return token.tag == "PERIOD" and token.value != "future" and not lexicon.is_office_talk(before)
+
+
+def _is_a_particle(text: str, before: Token | None, token: Token) -> bool:
+    """The "up" of "total up the clicks" belongs to its verb, and is no rise."""
+    if before is None or text[token.start : token.end].lower() not in ("up", "down"):
+        return False
+    verb = text[before.start : before.end].lower()
+    return before.tag == "TOTAL" or lexicon.is_a_verb(verb) or verb in _TAKES_A_PARTICLE
+
+
+def _dates_a_meeting(text: str, token: Token) -> bool:
+    """ "For Monday's meeting" is not asking about Monday."""
+    owned = re.match(r"'s (\w+)", fold(text[token.end :]))
+    is_of_the_office = owned is not None and (lexicon.is_office_talk(owned[1]) or owned[1] == "report")
+    return (
+        token.tag == "PERIOD"
+        and is_of_the_office
+        and text[: token.start].lower().endswith("for ")
+        and token.value in ("weekday", "future")
+    )
 
 
 def _as_it_stands(text: str, token: Token, following: Token | None) -> Token:

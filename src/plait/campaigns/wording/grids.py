@@ -5,6 +5,7 @@ from typing import Literal
 
 from plait.campaigns.catalogue import Catalogue
 from plait.campaigns.catalogue.contents import ACCOUNT_COLUMNS
+from plait.campaigns.data import LEVELS
 from plait.campaigns.plan.answer import Cell, Column, Table
 from plait.campaigns.plan.results import Field, Grid, Row
 from plait.campaigns.plan.steps import MIDDLES, TIME_COLUMNS, Change, Compare, Figures, Forecast, WhatIf
@@ -132,14 +133,18 @@ class GridWords:
             return one_line(time_text(column, value))
         return name_of(self.catalogue, column, value)
 
-    def _name(self, row: Row) -> str:
-        """Bare codes, such as "F" or "16", need their column's name to be read."""
+    def _name(self, row: Row, in_full: bool = False) -> str:
+        """Bare codes, such as "F" or "16", need their column's name to be read.
+
+        The item that an answer picks is named `in_full`, so that it can be found on the platform.
+        """
         names = []
         for column, value in zip(self.grid.by, row.labels, strict=False):
             is_code = column not in (*TIME_COLUMNS, "side", "age", "size") and (
                 len(value) < 2 or value.isdigit()
             )
-            names.append(f"{self.catalogue.label(column)} " * is_code + self._label(column, value))
+            name = one_line(value) if in_full and column in LEVELS else self._label(column, value)
+            names.append(f"{self.catalogue.label(column)} " * is_code + name)
         return ", ".join(names)
 
     def _text(self, field: Field, row: Row) -> str:
@@ -203,7 +208,7 @@ class GridWords:
             thin = f", on {first.note}" if first.note else ""
             only = f"{capital(picked)}. " if step.having and not step.order else ""
             return (
-                f"{only}{self._name(first)}{' is first' * (len(grid.rows) > 1 and not step.skip)}: "
+                f"{only}{self._name(first, in_full=True)}{' is first' * (len(grid.rows) > 1 and not step.skip)}: "
                 f"{self._with_context(first)}{thin}.{self._of_the_top(step, total)}"
             )
         known = [field for field in self.asked if total.values.get(field.key) is not None]
@@ -321,7 +326,7 @@ class GridWords:
         if step.direction is None and grid.total:
             return f"In all, {self._move(metrics[0], grid.total)}."
         count = f"{capital(self._kinds(grid.matched))} of {grid.groups:,}. " if len(grid.rows) > 1 else ""
-        return f"{count}{self._name(grid.rows[0])}: {self._move(metrics[0], grid.rows[0])}."
+        return f"{count}{self._name(grid.rows[0], in_full=True)}: {self._move(metrics[0], grid.rows[0])}."
 
     def _what_if(self, step: WhatIf) -> str:
         grid = self.grid

@@ -165,7 +165,10 @@ def _a_count_is_of_its_kind(built: Built) -> Unread | None:
 
 
 def _each_move_is_tested(built: Built) -> Unread | None:
-    """A list of movers is picked by one metric's move."""
+    """A list of movers is picked by one metric's move, and a move is over time."""
+    funnel = built.sentence.find("MOVE RATIO? (BETWEEN | FROM) METRIC (AND: | TO) METRIC")
+    if funnel and built.of_kind(Change):
+        return built.unread('I cannot work out {}. Ask for one "per" the other.', *funnel.tokens)
     moves = built.tagged("MOVE:up/down/better/worse")
     asks_which = built.sentence.has("ASK:which/who/count | ASK:what COLUMN")
     for step in built.of_kind(Change):
@@ -255,10 +258,14 @@ def _per_divides(built: Built) -> Unread | None:
 
 def _the_whole_is_given(built: Built) -> Unread | None:
     """ "For Brand and overall" asks for two figures."""
-    found = built.sentence.find("NAME COLUMN? AND: IN? (whole=WHOLE)")
+    found = built.sentence.find("NAME COLUMN? AND: IN? (whole=WHOLE)") or built.sentence.find(
+        "(whole=IN:with AND: NOT:without)"
+    )
     is_one_sum = built.filters and len(built.steps) == 1 and built.of_kind(Figures)
     if found and is_one_sum:
-        return built.unread('I cannot add {} to this. Set the two side by side with "vs".', found["whole"])
+        return built.unread(
+            'I cannot add {} to this. Set the two side by side with "vs".', *found.groups["whole"]
+        )
     return None
 
 

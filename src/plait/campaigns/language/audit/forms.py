@@ -7,6 +7,7 @@ from plait.campaigns.plan.days import current
 from plait.campaigns.plan.steps import Change, Compare, Diagnose, Figures, Forecast, Peers, Unread, WhatIf
 
 _AGAINST_WHAT = 'I do not know what {} is measured against. Name two periods with "vs".'
+_ORDERS = ("cut", "drop", "raise", "increase", "decrease", "reduce", "boost", "improve", "add", "trim")
 _OF_AN_AMOUNT = (
     *("more", "less", "fewer", "higher", "lower", "more than", "less than", "higher than", "lower than"),
     *("most", "least", "fewest", "highest", "lowest", "record"),
@@ -24,7 +25,7 @@ def _when_gets_days(built: Built) -> Unread | None:
 
 
 def _who_and_where_get_items(built: Built) -> Unread | None:
-    found = built.sentence.find("^ (AND | IN | FROM)* (word=ASK:who/where)")
+    found = built.sentence.find("^ (AND | IN | FROM)* (word=ASK:who/where) (?!.* WOULD:future)")
     if not found or built.is_of_budgets:
         return None
     picks = built.is_ranked or built.thresholds or built.of_kind(Change) or built.of_kind(Compare)
@@ -66,7 +67,17 @@ def _which_gets_a_pick(built: Built) -> Unread | None:
 
 
 def _how_to_gets_no_figure(built: Built) -> Unread | None:
-    """ "How do I improve ROAS?" is not asking whether it has improved."""
+    """ "How do I improve ROAS?" is not asking whether it has improved, and nor is "cut spend by device"."""
+    order = built.sentence.find("^ MOVE:up/down/better")
+    if (
+        order
+        and built.said(*order.tokens) in _ORDERS
+        and built.of_kind(Change)
+        and not built.sentence.has("MOVE IN")
+    ):
+        return built.unread(
+            "I only read the data, and cannot {} anything. Ask for a figure, or a what-if.", *order.tokens
+        )
     found = built.sentence.find("ASK:how (ASK:yesno | NEED | WOULD | TO) (move=MOVE)")
     if (
         found
@@ -101,7 +112,7 @@ def _how_much_gets_a_figure(built: Built) -> Unread | None:
 def _an_overview_was_asked_for(built: Built) -> Unread | None:
     """It compares nothing. And where no word says what is wanted, a verb that is filler elsewhere is the question."""
     comparison = built.sentence.find("VS | COMPARE | THAN | MORE | AVERAGE | SHARE")
-    if built.is_an_overview and comparison and len(built.steps) == 1 and not built.sentence.has("GOAL"):
+    if built.is_an_overview and comparison and not built.sentence.has("GOAL | REST | COLUMN"):
         return built.unread(
             "I cannot tell what {} is of here. Name a metric, and two items or periods.", *comparison.tokens
         )
@@ -115,7 +126,12 @@ def _an_overview_was_asked_for(built: Built) -> Unread | None:
 def _more_is_of_something(built: Built) -> Unread | None:
     """Spend is what "the biggest" goes by. It is no more than a guess for "the most"."""
     sentence = built.sentence
-    if built.follows or built.thresholds or sentence.has("METRIC | BUDGET") or built.metrics != ["spend"]:
+    if (
+        built.follows
+        or built.thresholds
+        or sentence.has("METRIC | BUDGET | SHARE")
+        or built.metrics != ["spend"]
+    ):
         return None
     for found in sentence.each("END | MORE | CMP"):
         if built.said(*found.tokens) in _OF_AN_AMOUNT:
@@ -135,6 +151,17 @@ def _a_ranking_has_rivals(built: Built) -> Unread | None:
             return built.unread(
                 f"There is one {kind} to pick {{}} from. Ask about a longer period.", *found.tokens
             )
+    return None
+
+
+def _each_pick_is_made(built: Built) -> Unread | None:
+    """ "The best ad on the worst day" picks a day, and then an ad."""
+    picks = list(built.sentence.each("END (kind=COLUMN | UNIT)"))
+    kinds = {found["kind"].value for found in picks}
+    if len(kinds) > 1 and len(built.steps) == 1:
+        return built.unread(
+            "I cannot pick {} first, and then pick within it. Ask in two steps.", *picks[-1].tokens
+        )
     return None
 
 
@@ -159,10 +186,25 @@ def _rivals_are_kept_apart(built: Built) -> Unread | None:
     return None
 
 
+def _more_is_than_something(built: Built) -> Unread | None:
+    """ "Did Brand spend more in May?" may be against April. It is hardly against all the other campaigns."""
+    found = built.sentence.find("^ ASK:yesno NAME COLUMN? METRIC? (more=MORE) METRIC? IN? PERIOD AND? $")
+    if found and built.of_kind(Compare) and not built.follows:
+        return built.unread(
+            'I do not know what {} is measured against. Say "than", and an item or a period.', found["more"]
+        )
+    return None
+
+
 def _a_forecast_was_asked_for(built: Built) -> Unread | None:
-    found = built.sentence.find("^ (did=ASK:yesno) .*")
+    found = built.sentence.find("^ ASK:what/amount/count? METRIC? (did=ASK:yesno) .*")
     is_past = found is not None and built.said(found["did"]) in ("did", "was", "were", "has", "have")
-    if found and is_past and built.of_kind(Forecast) and not built.sentence.has("IF | WOULD | NUMBER"):
+    if (
+        found
+        and is_past
+        and built.of_kind(Forecast)
+        and not built.sentence.has("IF | WOULD: | NUMBER | NEED")
+    ):
         return built.unread(
             'I cannot tell whether {} is about the past. Ask for a change, or say "will".', *found.tokens
         )
@@ -228,7 +270,9 @@ FORM_CHECKS = (
     _an_overview_was_asked_for,
     _more_is_of_something,
     _a_ranking_has_rivals,
+    _each_pick_is_made,
     _rivals_are_kept_apart,
+    _more_is_than_something,
     _a_forecast_was_asked_for,
     _a_change_has_two_ends,
     _a_what_if_changes_something,

@@ -77,7 +77,19 @@ def _is_an_audience(built: Built, token: Token) -> bool:
 
 
 def _includes_nothing_more(built: Built, token: Token) -> bool:
-    return not any(each.start == token.end + 1 and each.value != "grammar" for each in built.filler)
+    """ "CPA including Brand" is not the CPA of Brand."""
+    is_of_a_name = any(each.start > token.start for each in built.tagged("NAME")) and not built.follows
+    is_of_filler = any(each.start == token.end + 1 and each.value != "grammar" for each in built.filler)
+    return not (is_of_filler or (is_of_a_name and not built.comes_after("only", token)))
+
+
+def _is_a_cost(built: Built, token: Token) -> bool:
+    return (
+        not built.is_only_figures
+        or not built.formulas
+        or any(f.unit == "money" for f in built.formulas)
+        or bool(built.thresholds)
+    )
 
 
 _CAN_BE_LEFT_OUT: dict[str, Callable[[Built, Token], bool]] = {
@@ -102,6 +114,7 @@ _CAN_BE_LEFT_OUT: dict[str, Callable[[Built, Token], bool]] = {
     **dict.fromkeys(("too", "enough"), _is_no_judgement),
     **dict.fromkeys(("customer", "customers", "people", "users", "visitors"), _is_an_audience),
     "including": _includes_nothing_more,
+    **dict.fromkeys(("cheap", "cheaply", "expensive", "pricey"), _is_a_cost),
     "both": _is_no_test_of_each,
     "same": _is_no_likeness,
     "mean": _is_no_definition,

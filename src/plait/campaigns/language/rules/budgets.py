@@ -84,6 +84,8 @@ def read_budgets(reading: Reading) -> None:
         sentence.take_all("LEFT")
         as_metric("budget_left", left, one("BUDGET"), None if reading.had("AND:") else one(_SPEND))
     _read_shares_used(reading)
+    for found in sentence.each("MEETS:worse ~ BUDGET"):
+        sentence.merge(found.tokens, "TOPIC", "under_pacing")
     if sentence.has("WOULD:future") and not reading.stretches:
         for found in sentence.each("METRIC:budget_left/budget_used"):
             as_metric(found.tokens[0].value.replace("budget", "projected"), *found.tokens)

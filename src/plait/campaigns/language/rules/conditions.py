@@ -366,12 +366,24 @@ class Conditions:
                 if not reading.is_ratio(found["metric"].value):
                     self._add(found["metric"].value, ">", 0)
                     sentence.drop(found["metric"])
+        had = sentence.find(
+            "ASK:which (COLUMN | NOUN | UNIT) ASK:yesno? (metric=METRIC) (IN | FROM | AND:stop)* $"
+        )
+        if had and not (self.having or zeros) and had.tokens[1].plural and self._is_an_event(had["metric"]):
+            self._add(had["metric"].value, ">", 0)  # "Which ads had purchases?"
         self.having.extend(Threshold(metric, "=", 0) for metric in dict.fromkeys(zeros))
         for found in sentence.each("(level=LOOSE:high/low/good/bad) (metric=METRIC)"):
             if self._is_of_groups():
                 operators = {"high": ">", "low": "<", "good": "better", "bad": "worse"}
                 self._add(found["metric"].value, operators[found["level"].value], of="average")
                 sentence.drop(*found.tokens)
+
+    def _is_an_event(self, metric: Token) -> bool:
+        formula = self.reading.catalogue.formula(metric.value)
+        is_listed = self.reading.had("ASK:show") or not self.sentence.text.lower().startswith("which")
+        return (
+            formula is not None and formula.unit == "count" and not (is_listed or self.reading.draft.compares)
+        )
 
     def _counted(self, metric: str) -> str:
         return "conversions" if metric == "cvr" else metric

@@ -190,7 +190,9 @@ def _negated(reading: Reading) -> dict[int, int]:
     for found in sentence.each("NOT:except/without (spend=METRIC:spend) (IN | FROM) COLUMN? NAME"):
         if sentence.has("METRIC .* METRIC"):
             sentence.drop(found["spend"])
-    for found in sentence.each("ASK:which/count NAME* COLUMN ~ (absent=NOT: ACTIVE IN: NAME)"):
+    for found in sentence.each(
+        "ASK:which/count NAME* COLUMN ~ (absent=NOT: (ACTIVE | USED | METRIC:spend | ASK:yesno) IN:? NAME)"
+    ):
         # Leaving mobile out would list the ads that also ran elsewhere, which is another question.
         reading.refuse(
             "I cannot list what has {}. Ask which have, or for a breakdown.", *found.groups["absent"]
@@ -242,6 +244,9 @@ def _is_better_elsewhere(name: Token, noun: Token) -> bool:
 def _are_listed(reading: Reading, one: Token, other: Token) -> bool:
     first, second = sorted((one, other), key=lambda token: token.start)
     between = reading.sentence.between(first, second)
+    # In "BLR and CHE CTV" the last word narrows both, where in "BLR CTV and CHE OTT" each has its counterpart.
+    if len(reading.names) % 2 and "NAME NAME" in " ".join(t.tag for t in (first, *between, second)):
+        return False
     return any(
         token.tag in ("AND", "VS", "THAN") or (token.tag == "CMP" and token.value != "=") for token in between
     )

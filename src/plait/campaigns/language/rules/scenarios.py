@@ -12,6 +12,7 @@ from plait.campaigns.plan.steps import Filter, Forecast, Threshold, WhatIf
 
 _RECENT_DAYS = 7
 _UNIT_DAYS = {"date": 1, "week": 7, "month": 30}
+_ENDS_AT = ("land", "end up", "come out", "finish", "close")
 _PER_DAY = "(RATE:date | EVERY:date)"
 _PACING = "TOPIC:pace/track/under_pacing/over_pacing"
 _SIZE = "(NUMBER | FACTOR)"
@@ -40,6 +41,8 @@ class Scenarios:
     def read(self) -> None:
         reading, sentence = self.reading, self.sentence
         ahead = [stretch for stretch in reading.stretches if self._is_ahead(stretch)]
+        if not ahead:
+            self._read_past_outcomes()
         has_amount = sentence.has(f"{_SIZE} | DURATION | EXTEND") and not sentence.has("CMP NUMBER")
         supposes = (
             sentence.has("IF | WOULD | EXTRA | EXTEND | SHIFT")
@@ -81,6 +84,21 @@ class Scenarios:
             else:
                 reading.stretches = []
                 sentence.take_all("IF | RATE | EVERY")
+
+    def _read_past_outcomes(self) -> None:
+        """ "Where did April land?" is asking what it came to, and forecasts nothing."""
+        sentence = self.sentence
+        verbs = {sentence.said(token).lower() for token in sentence.tokens if token.tag in ("ASK", "WOULD")}
+        is_past = not verbs.isdisjoint(("did", "was", "were")) and verbs.isdisjoint(("will", "ll", "would"))
+        if (
+            not is_past
+            or sentence.has("IF | HELD | NUMBER")
+            or (sentence.has("BUDGET | TOPIC") and self._has_budgets())
+        ):
+            return
+        for found in sentence.each("WOULD:future"):
+            if sentence.said(*found.tokens).lower().startswith(_ENDS_AT):
+                sentence.drop(*found.tokens, *sentence.take_all("ASK:where"))
 
     def _is_told_to_end(self, ahead: list[Stretch]) -> bool:
         """ "They want it to finish on the 25th" supposes as much as "if" does. "Will it finish by then?" does not."""

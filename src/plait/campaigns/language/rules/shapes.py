@@ -334,6 +334,10 @@ class Shapes:
         if sentence.has("EVERY:date/week/month | RATE") or not set(draft.by).isdisjoint(TIME_COLUMNS):
             sentence.take_all("EVERY:time")
         for found in sentence.each("EVERY | RATE"):
+            is_each = re.search(r"\b(?:each|every)\b", sentence.said(*found.tokens), re.IGNORECASE)
+            if is_each and is_ranked and draft.by and set(draft.by).isdisjoint(TIME_COLUMNS):
+                draft.limit_within = found.tokens[0].value  # "The top ad each day".
+                draft.by.insert(0, draft.limit_within)
             self._add_by(found.tokens[0])
         for found in sentence.each("(BY | PER | ASK:which/count) (noun=FILLER:plain) (next=.)?"):
             following = found.get("next")

@@ -9,6 +9,15 @@ def read_shares(reading: Reading) -> None:
     for found in sentence.each("(word=SHARE) (of=IN:of)?"):
         if sentence.said(found["word"]).lower() == "shares" and not (found.get("of") or reading.earlier):
             reading.refuse("The data has no column for {}.", found["word"])  # Those of a post, that is.
+    for found in sentence.each("(metric=METRIC:impressions) (word=SHARE)"):
+        if sentence.said(*found.tokens).lower() in (
+            "impression share",
+            "impr share",
+        ):  # Of all the auctions, that is.
+            reading.refuse(
+                'The data has no column for {}. For a part of your own, say "share of impressions".',
+                *found.tokens,
+            )
     shares = sentence.take_all("SHARE | RELATIVE:percent")
     if not shares:
         return
@@ -60,8 +69,13 @@ def _whole_of(sentence: Sentence, mentions: list[Mention]) -> list[Mention]:
         between = [t for t in sentence.original if first.end <= t.start < second.start and t.tag != "COLUMN"]
         metric = next((t for t in sentence.original if t.tag == "METRIC"), None)
         lead = sentence.text[metric.end : mentions[0].token.start].lower().split() if metric else []
-        if between and metric and set(lead) <= {"in", "on", "for", "the", "of", "within", "from", "among"}:
+        is_inside = bool(between) and all(t.tag == "IN" or t.value == "<=" for t in between)
+        if (
+            between
+            and (metric or not is_inside)
+            and set(lead) <= {"in", "on", "for", "the", "of", "within", "from", "among"}
+        ):
             return mentions[:position]
-        if between and all(t.tag == "IN" or t.value == "<=" for t in between):
+        if is_inside:
             return mentions[position:]
     return []

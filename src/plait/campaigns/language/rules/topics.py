@@ -10,6 +10,8 @@ def read_topics(reading: Reading) -> None:
             sentence.merge(found.tokens, "TOPIC", f"not_{found['status'].value}")
     for found in sentence.each("NOT: ~ TOPIC:pace/track"):
         sentence.merge(found.tokens, "TOPIC", "off_pace")
+    if not sentence.has("GOAL") and sentence.has("ASK:what/count/amount METRIC ASK:yesno .*? MEETS:better"):
+        sentence.take_all("MEETS:better")  # "What ROAS did we achieve?" names no goal.
     if sentence.has("GOAL:") or sentence.has("MEETS"):
         is_pacing = sentence.has("METRIC:spend/impressions ~ (VS | CMP | MEETS)? ~ GOAL") or sentence.has(
             "TOPIC:pace/under_pacing/over_pacing"
