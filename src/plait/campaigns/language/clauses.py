@@ -71,7 +71,7 @@ def _divides(text: str, left: Sequence[Token], joint: Token, right: Sequence[Tok
     has_an_amount = "NUMBER" in before and not before.isdisjoint(("MOVE", "NEED"))
     is_a_premise = not before.isdisjoint(_SUPPOSING) or has_an_amount or "HELD" in before
     sets_the_scene = (
-        left[0].tag in ("IN", "NOT", "BETWEEN", "FROM", "PERIOD", "BOUND", "PER", "BY")
+        left[0].tag in ("IN", "NOT", "BETWEEN", "FROM", "PERIOD", "BOUND", "PER", "BY", "TO")
         and "ASK" not in before
     ) or before == {"NAME", "COLUMN"}
     if (

@@ -6,13 +6,13 @@ words as they were typed against the finished steps, and they only ever refuse. 
 together, costs a question back and not a wrong figure.
 """
 
-from plait.campaigns.language.audit.built import Built
+from plait.campaigns.language.audit.built import Built, built_from
 from plait.campaigns.language.audit.content import CONTENT_CHECKS
 from plait.campaigns.language.audit.forms import FORM_CHECKS
 from plait.campaigns.language.audit.senses import SENSE_CHECKS
 from plait.campaigns.plan.steps import Unread
 
-__all__ = ["Built", "audit"]
+__all__ = ["audit", "built_from"]
 
 
 def audit(built: Built) -> Unread | None:

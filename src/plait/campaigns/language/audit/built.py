@@ -9,6 +9,7 @@ from typing import TypeVar
 from plait.campaigns.catalogue import Catalogue
 from plait.campaigns.catalogue.formulas import Formula
 from plait.campaigns.catalogue.words import fold
+from plait.campaigns.language.draft import Reading
 from plait.campaigns.language.tokens import Sentence, Token
 from plait.campaigns.plan.agents import BUDGET_METRICS, metrics_of
 from plait.campaigns.plan.days import Period, When
@@ -60,6 +61,9 @@ class Built:
 
     def of_kind(self, kind: type[_Kind]) -> list[_Kind]:
         return [step for step in self.steps if isinstance(step, kind)]
+
+    def has(self, *kinds: type[Step]) -> bool:
+        return any(isinstance(step, kinds) for step in self.steps)
 
     @cached_property
     def tables(self) -> list[Figures | Compare | Change]:
@@ -131,3 +135,22 @@ class Built:
     @property
     def has_a_ratio(self) -> bool:
         return any(formula.is_ratio for formula in self.formulas)
+
+
+def built_from(
+    reading: Reading, tokens: Sequence[Token], steps: Sequence[Step], days: Period | None, follows: bool
+) -> Built:
+    text, own = reading.sentence.text, reading.sentence.original
+    names = {token.start: token for token in reading.names}
+    words = [names.get(token.start, token) for token in own]
+    # An ask keeps little of its filler, so that is taken from the whole message, as far as the next ask.
+    others = [
+        token
+        for token in tokens
+        if token.tag != "FILLER" and not own[0].start <= token.start <= own[-1].start
+    ]
+    start = max((token.end for token in others if token.start < own[0].start), default=0)
+    end = min((token.start for token in others if token.start > own[-1].start), default=len(text))
+    filler = [t for t in tokens if t.tag == "FILLER" and start <= t.start < end and t.start not in names]
+    sentence = Sentence(text, [token for token in words if token.tag != "FILLER"])
+    return Built(sentence, filler, steps, reading.catalogue, days, follows)

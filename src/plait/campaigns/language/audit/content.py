@@ -45,7 +45,7 @@ def _a_holiday_is_no_day(built: Built) -> Unread | None:
 
 
 def _picked_columns_are_listed(built: Built) -> Unread | None:
-    if not built.is_only_figures or built.is_of_budgets or built.of_kind(Compare):
+    if not built.is_only_figures or built.is_of_budgets or built.has(Compare):
         return None
     used = ("demographic", *built.groups, *(step.average_per for step in built.tables))
     for found in built.sentence.each("(END | BY: | PER: | ASK:which) (column=COLUMN) (next=COLUMN)?"):
@@ -125,7 +125,7 @@ def _one_of_a_count_is_divided_by(built: Built) -> Unread | None:
 
 def _one_of_a_column_is_grouped_by(built: Built) -> Unread | None:
     """ "What does an ad get?" is not about all the ads as one."""
-    if not built.is_only_figures or built.of_kind(Compare):
+    if not built.is_only_figures or built.has(Compare):
         return None
     used = ("demographic", *built.groups, *(step.average_per for step in built.tables))
     for token in built.tagged("COLUMN"):
@@ -167,7 +167,7 @@ def _a_count_is_of_its_kind(built: Built) -> Unread | None:
 def _each_move_is_tested(built: Built) -> Unread | None:
     """A list of movers is picked by one metric's move, and a move is over time."""
     funnel = built.sentence.find("MOVE RATIO? (BETWEEN | FROM) METRIC (AND: | TO) METRIC")
-    if funnel and built.of_kind(Change):
+    if funnel and built.has(Change):
         return built.unread('I cannot work out {}. Ask for one "per" the other.', *funnel.tokens)
     moves = built.tagged("MOVE:up/down/better/worse")
     asks_which = built.sentence.has("ASK:which/who/count | ASK:what COLUMN")
@@ -199,7 +199,7 @@ def _weeks_and_months_are_kept(built: Built) -> Unread | None:
         step.days for step in built.of_kind(Forecast)
     ]
     used = (*built.groups, *(step.average_per for step in built.tables))
-    if not (built.is_of_budgets or built.of_kind(Forecast)):
+    if not (built.is_of_budgets or built.has(Forecast)):
         return None
     for token in built.tagged("RATE:week/month | EVERY:week/month"):
         is_a_length = token.tag == "RATE" and any(lengths)
@@ -215,10 +215,10 @@ def _a_share_is_one(built: Built) -> Unread | None:
     )
     if not found or built.said(found["share"]).endswith(" up"):
         return None
-    if built.of_kind(WhatIf) or built.of_kind(Forecast):
+    if built.has(WhatIf, Forecast):
         return built.unread("A what-if gives amounts, and not {}. Ask without it.", found["share"])
     is_of_a_whole = bool(found.tagged("IN")) or built.said(found["share"]) in ("share", "mix")
-    if is_of_a_whole and built.of_kind(Change) and not built.has_a_ratio:
+    if is_of_a_whole and built.has(Change) and not built.has_a_ratio:
         return built.unread("I cannot work out how {} moves. Ask for it in each period.", *found.tokens)
     if found.tagged("TOPIC") and any(step.show == "share" for step in built.of_kind(Figures)):
         return built.unread('I cannot work out {}. Ask for the "pacing ratio".', *found.tokens)
@@ -249,7 +249,7 @@ def _a_judgement_is_tested(built: Built) -> Unread | None:
 def _per_divides(built: Built) -> Unread | None:
     found = built.sentence.find("PER:")
     divides = built.has_a_ratio or built.groups or any(step.average_per for step in built.tables)
-    if found and built.is_only_figures and not (divides or built.of_kind(Compare) or built.is_of_budgets):
+    if found and built.is_only_figures and not (divides or built.has(Compare) or built.is_of_budgets):
         return built.unread(
             "I do not know what {} divides by. Put a metric or a column after it.", *found.tokens
         )
@@ -261,7 +261,7 @@ def _the_whole_is_given(built: Built) -> Unread | None:
     found = built.sentence.find("NAME COLUMN? AND: IN? (whole=WHOLE)") or built.sentence.find(
         "(whole=IN:with AND: NOT:without)"
     )
-    is_one_sum = built.filters and len(built.steps) == 1 and built.of_kind(Figures)
+    is_one_sum = built.filters and len(built.steps) == 1 and built.has(Figures)
     if found and is_one_sum:
         return built.unread(
             'I cannot add {} to this. Set the two side by side with "vs".', *found.groups["whole"]

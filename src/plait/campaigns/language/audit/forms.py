@@ -19,7 +19,7 @@ def _when_gets_days(built: Built) -> Unread | None:
     if not found or built.is_by_time or len(built.periods) > 1:
         return None
     runs_out = "days_of_budget" in built.metrics or COUNT_OF + "date" in built.metrics
-    if built.is_an_overview or built.of_kind(Forecast) or (built.is_only_figures and not runs_out):
+    if built.is_an_overview or built.has(Forecast) or (built.is_only_figures and not runs_out):
         return built.unread('I cannot give a day for {}. Ask "which day", with a metric.', found["when"])
     return None
 
@@ -28,9 +28,9 @@ def _who_and_where_get_items(built: Built) -> Unread | None:
     found = built.sentence.find("^ (AND | IN | FROM)* (word=ASK:who/where) (?!.* WOULD:future)")
     if not found or built.is_of_budgets:
         return None
-    picks = built.is_ranked or built.thresholds or built.of_kind(Change) or built.of_kind(Compare)
+    picks = built.is_ranked or built.thresholds or built.has(Change, Compare)
     is_a_guess = found["word"].value == "who" and not (picks or built.sentence.has("COLUMN"))
-    is_one_sum = not (built.groups or built.of_kind(Compare))
+    is_one_sum = not (built.groups or built.has(Compare))
     if built.is_an_overview or (built.is_only_figures and (is_a_guess or is_one_sum)):
         return built.unread(
             'I cannot tell what {} asks for. Name a column, as in "by campaign".', found["word"]
@@ -40,7 +40,7 @@ def _who_and_where_get_items(built: Built) -> Unread | None:
 
 def _which_gets_its_own_kind(built: Built) -> Unread | None:
     """ "Which product sold most?" is not to be answered with a campaign."""
-    lists_what_is_named = built.of_kind(Compare) or any(
+    lists_what_is_named = built.has(Compare) or any(
         each.column in built.groups and not each.exclude for each in built.filters
     )
     if built.sentence.has("COLUMN | UNIT | EVERY") or lists_what_is_named:
@@ -72,7 +72,7 @@ def _how_to_gets_no_figure(built: Built) -> Unread | None:
     if (
         order
         and built.said(*order.tokens) in _ORDERS
-        and built.of_kind(Change)
+        and built.has(Change)
         and not built.sentence.has("MOVE IN")
     ):
         return built.unread(
@@ -99,9 +99,7 @@ def _how_much_gets_a_figure(built: Built) -> Unread | None:
     if counted and built.sentence.touch(*counted.tokens):
         return built.unread("The data has no count of {}.", counted["metric"])
     is_a_test = any(step.having and not step.by for step in built.of_kind(Figures))
-    is_a_verdict = built.is_an_overview or (
-        word.value == "amount" and built.of_kind(Peers) and not built.tables
-    )
+    is_a_verdict = built.is_an_overview or (word.value == "amount" and built.has(Peers) and not built.tables)
     if is_a_test and (word.value == "count" or not built.sentence.has("CMP")):
         return built.unread('I cannot work out {} that is. Ask for a metric, or "how many ads".', word)
     if is_a_verdict:
@@ -158,7 +156,7 @@ def _each_pick_is_made(built: Built) -> Unread | None:
     """ "The best ad on the worst day" picks a day, and then an ad."""
     picks = list(built.sentence.each("END (kind=COLUMN | UNIT)"))
     kinds = {found["kind"].value for found in picks}
-    if len(kinds) > 1 and len(built.steps) == 1:
+    if len(kinds) > 1 and len(built.tables) == 1:
         return built.unread(
             "I cannot pick {} first, and then pick within it. Ask in two steps.", *picks[-1].tokens
         )
@@ -170,12 +168,7 @@ def _rivals_are_kept_apart(built: Built) -> Unread | None:
     found = built.sentence.find(
         "(first=NAME) COLUMN? METRIC? (against=VS | CMP | THAN) IN? COLUMN? (second=NAME)"
     )
-    if (
-        not found
-        or built.of_kind(Compare)
-        or not built.is_only_figures
-        or any(t.like for t in built.thresholds)
-    ):
+    if not found or built.has(Compare) or not built.is_only_figures or any(t.like for t in built.thresholds):
         return None
     if built.said(found["against"]) != "over" and set(built.groups).isdisjoint(
         (*found["first"].fits, *found["second"].fits)
@@ -189,7 +182,7 @@ def _rivals_are_kept_apart(built: Built) -> Unread | None:
 def _more_is_than_something(built: Built) -> Unread | None:
     """ "Did Brand spend more in May?" may be against April. It is hardly against all the other campaigns."""
     found = built.sentence.find("^ ASK:yesno NAME COLUMN? METRIC? (more=MORE) METRIC? IN? PERIOD AND? $")
-    if found and built.of_kind(Compare) and not built.follows:
+    if found and built.has(Compare) and not built.follows:
         return built.unread(
             'I do not know what {} is measured against. Say "than", and an item or a period.', found["more"]
         )
@@ -199,12 +192,7 @@ def _more_is_than_something(built: Built) -> Unread | None:
 def _a_forecast_was_asked_for(built: Built) -> Unread | None:
     found = built.sentence.find("^ ASK:what/amount/count? METRIC? (did=ASK:yesno) .*")
     is_past = found is not None and built.said(found["did"]) in ("did", "was", "were", "has", "have")
-    if (
-        found
-        and is_past
-        and built.of_kind(Forecast)
-        and not built.sentence.has("IF | WOULD: | NUMBER | NEED")
-    ):
+    if found and is_past and built.has(Forecast) and not built.sentence.has("IF | WOULD: | NUMBER | NEED"):
         return built.unread(
             'I cannot tell whether {} is about the past. Ask for a change, or say "will".', *found.tokens
         )
@@ -221,7 +209,7 @@ def _a_change_has_two_ends(built: Built) -> Unread | None:
         and built.tables
     ):
         return built.unread(_AGAINST_WHAT, *found.tokens)
-    if not (found and built.is_only_figures and built.is_by_time) or built.of_kind(Change):
+    if not (found and built.is_only_figures and built.is_by_time) or built.has(Change):
         return None
     asks_for_a_size = built.sentence.has("ASK:amount | BOUND:since")
     if asks_for_a_size and not built.sentence.has("BY | EVERY | PER | RATE"):

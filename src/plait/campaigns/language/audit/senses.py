@@ -49,12 +49,12 @@ def _is_no_streak(built: Built, token: Token) -> bool:
 
 def _is_no_test_of_each(built: Built, token: Token) -> bool:
     """ "Which sold in both May and June?" tests each period, where their sum tests neither."""
-    picks = built.sentence.has("ASK:which/count COLUMN") and built.of_kind(Figures)
+    picks = built.sentence.has("ASK:which/count COLUMN") and built.has(Figures)
     return not (picks and built.sentence.has("(PERIOD | NAME) AND: IN? (PERIOD | NAME)")) or built.is_ranked
 
 
 def _is_no_likeness(built: Built, token: Token) -> bool:
-    return built.follows or not built.is_only_figures or built.is_of_budgets or bool(built.of_kind(Compare))
+    return built.follows or not built.is_only_figures or built.is_of_budgets or built.has(Compare)
 
 
 def _is_no_definition(built: Built, token: Token) -> bool:
@@ -148,8 +148,12 @@ def _filler_does_not_qualify(built: Built) -> Unread | None:
 
 def _competitors_are_no_campaign(built: Built) -> Unread | None:
     """Many accounts have a campaign of that name. It holds what they spend, and not what their competitors do."""
-    found = built.sentence.find("ASK ASK:yesno (name=NAME) METRIC")
-    if found and built.said(found["name"]) == "competitors":
+    found = built.sentence.find("ASK ASK:yesno (name=NAME)")
+    if (
+        found
+        and built.said(found["name"]) == "competitors"
+        and built.comes_before(r"(?:spend|bid|pay)\w*", found["name"])
+    ):
         return built.unread("The data holds only your own figures, and not those of {}.", found["name"])
     return None
 

@@ -238,7 +238,9 @@ def _read_pairs(reading: Reading) -> None:
             sentence.merge(tokens, "METRIC", key)
 
     for found in sentence.each("(a=METRIC) (NOT:minus | MORE:lowest | BOUND:after) TOTAL? (b=METRIC)"):
-        if found["b"].value == "spend" or (found.tagged("NOT") and _is_money(reading, found["b"])):
+        if found["b"].value == "spend" or (
+            found.tagged("NOT") and _is_money(reading, found["a"]) == _is_money(reading, found["b"])
+        ):
             join(found.tokens, found["a"].value, "-", found["b"].value)
     for found in sentence.each("(a=METRIC) TO (b=METRIC) (RATIO | METRIC:cvr)"):
         a, b = found["a"], found["b"]

@@ -61,6 +61,14 @@ def read_names(reading: Reading) -> None:
         noun = nouns.get(name.start)
         if noun and noun in sentence.tokens and not _is_the_subject(reading, noun, columns[name.start]):
             sentence.put(replace(noun, tag="NOUN"), [noun])
+    for found in sentence.each("(count=NUMBER:) (name=NAME)"):
+        # "The two video ads" narrows no further, if there are two.
+        fit = found["name"].fits[columns[found["name"].start]]
+        if (
+            sentence.text[: found["count"].start].lower().endswith(("the ", "our ", "all "))
+            and len(fit.values) == found["count"].number
+        ):
+            sentence.drop(found["count"])
     sentence.drop(*names)
     sentence.take_all("NAMED")
 

@@ -283,8 +283,9 @@ class Shapes:
                 or draft.sides
             )
             is_rate = unit.tag == "RATE" and (is_cut_otherwise or reading.had("ASK:amount", "ASK:count"))
+            is_compared = draft.move or (draft.compares and sentence.has("MORE"))
             if (
-                draft.move
+                is_compared
                 and unit.value == "date"
                 and not sentence.has("END | UNIT | ASK:which/when/count/how")
             ):
@@ -334,8 +335,8 @@ class Shapes:
         if sentence.has("EVERY:date/week/month | RATE") or not set(draft.by).isdisjoint(TIME_COLUMNS):
             sentence.take_all("EVERY:time")
         for found in sentence.each("EVERY | RATE"):
-            is_each = re.search(r"\b(?:each|every)\b", sentence.said(*found.tokens), re.IGNORECASE)
-            if is_each and is_ranked and draft.by and set(draft.by).isdisjoint(TIME_COLUMNS):
+            says_each = re.search(r"\b(?:each|every)\b", sentence.said(*found.tokens), re.IGNORECASE)
+            if says_each and is_ranked and draft.by and set(draft.by).isdisjoint(TIME_COLUMNS):
                 draft.limit_within = found.tokens[0].value  # "The top ad each day".
                 draft.by.insert(0, draft.limit_within)
             self._add_by(found.tokens[0])

@@ -34,6 +34,8 @@ def read_shares(reading: Reading) -> None:
     draft.show = "share"
     if not sentence.has("METRIC"):
         draft.metrics = [test.metric for test in draft.having if test.of == "total"]
+    if not draft.by:  # "Is its share over 30%?" is answered by the share.
+        draft.having = [test for test in draft.having if test.of != "total"]
     mentions = sorted(reading.mentions, key=lambda mention: mention.token.start)
     is_part_otherwise = bool(draft.by or draft.having) or (draft.when.has_gaps and not draft.sides)
     shared = [mention for mention in mentions if mention.filter in draft.filters]
