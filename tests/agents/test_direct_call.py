@@ -20,6 +20,7 @@ from langchain_core.documents import Document
 from langchain_core.globals import set_debug
 from langchain_core.messages import AIMessage, ToolMessage
 from langchain_core.runnables import RunnableConfig, RunnableLambda, ensure_config
+from langchain_core.runnables.config import var_child_runnable_config
 from langchain_core.tools import StructuredTool, ToolException
 from pydantic import (
     AfterValidator,
@@ -65,24 +66,39 @@ def make(function, form="sync", **options):
     )
 
 
-def observe(tool, args, mode, *, direct):
-    """The outcome, what the tool saw, what it left in the caller's context, and what it did to the call."""
+class Recorder(BaseCallbackHandler):
+    run_inline = True
+
+    def on_tool_start(self, *args, run_id, **details):
+        seen.append((args, details))
+
+    on_tool_end = on_tool_error = on_tool_start
+
+
+def observe(tool, args, mode, *, direct, handlers=()):
+    """The outcome, what the tool and the handlers saw, and what is left in the caller's context and the call."""
     call = {"name": "t", "args": deepcopy(args), "id": "1", "type": "tool_call"}
     caller = tool_caller(tool, Injections(tool)) if direct else partial(invoke_tool, tool)
     seen.clear()
 
     async def steps():
+        var_child_runnable_config.set(
+            {"callbacks": list(handlers), "tags": ["late"], "metadata": {"till": 2}}
+        )
         try:
             outcome = await caller(call)
         except (Exception, KeyboardInterrupt) as error:
             outcome = error
-        return type(outcome), re.sub("lc_[-0-9a-f]{36}", "an id", repr(outcome)), MARK.get(), repr(seen), call
+        told, heard = (re.sub("lc_[-0-9a-f]{36}", "an id", repr(each)) for each in (outcome, seen))
+        return type(outcome), told, MARK.get(), heard, call
 
     return copy_context().run(run_blocking if mode == "invoke" else asyncio.run, steps())
 
 
 def assert_same(tool, args, mode):
-    assert observe(tool, args, mode, direct=True) == observe(tool, args, mode, direct=False)
+    for handlers in [], [Recorder()]:
+        shortcut = observe(tool, args, mode, direct=True, handlers=handlers)
+        assert shortcut == observe(tool, args, mode, direct=False, handlers=handlers)
 
 
 class Colour(enum.StrEnum):
@@ -310,6 +326,7 @@ class Watcher(BaseCallbackHandler):
         ("response_format", "content_and_artifact"),
         ("callbacks", [Watcher()]),
         ("name", "renamed"),
+        ("description", "Another tool."),
         ("func", lambda a: "replaced"),
         ("args_schema", Defaults),
         ("run", lambda *args, **kwargs: "patched"),

@@ -1,21 +1,21 @@
-"""A shortcut past `BaseTool.invoke`, for a plain function that nobody is watching.
+"""A shortcut past `BaseTool.invoke`, for a plain function.
 
 `invoke` reads signatures and type hints and sets up callbacks on every call, which costs more than
 a whole step of an agent. For most tools all that comes of it is to validate the arguments, call
-the function and put its result in a `ToolMessage`. The shortcut does those three things.
+the function and put its result in a `ToolMessage`. The shortcut does those three things. If a callback handler
+is watching, the call still goes through `invoke`, but that of a stand-in, which spares reading the function.
 
 It must not be possible to tell the difference. So it is taken only for tools that use none of the
 options of `invoke`, and any doubt means `invoke`. tests/agents/test_direct_call.py compares the two.
 """
 
-from __future__ import annotations
-
+# Annotations are not postponed here, since `invoke` would compile those of the stand-in on every call.
 import inspect
 import json
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from contextvars import copy_context
-from typing import get_args, get_type_hints
+from typing import TypeAlias, get_args, get_type_hints
 
 from langchain_core.callbacks import CallbackManager
 from langchain_core.messages import ToolCall, ToolMessage
@@ -24,7 +24,9 @@ from langchain_core.tools import BaseTool, StructuredTool
 from pydantic import BaseModel
 
 from plait.drivers import current_driver, in_own_context
-from plait.streams.task_config import ambient_config
+from plait.streams.task_config import ambient_callbacks
+
+_Arguments: TypeAlias = dict[str, object]
 
 _UNUSED_OPTIONS = {
     "callbacks": None,
@@ -42,11 +44,12 @@ _ENTRY_POINTS = ("invoke", "ainvoke", "run", "arun")
 class DirectCall:
     def __init__(self, tool: StructuredTool, schema: type[BaseModel]) -> None:
         self._tool, self._schema = tool, schema
-        analysed = {"func": tool.func, "coroutine": tool.coroutine, "args_schema": schema}
-        self._expected = (_UNUSED_OPTIONS | analysed).items()
+        self._analysed = {"func": tool.func, "coroutine": tool.coroutine, "args_schema": schema}
+        self._expected = (_UNUSED_OPTIONS | self._analysed).items()
+        self._last_stand_in: _StandIn | None = None
 
     @classmethod
-    def of(cls, tool: BaseTool) -> DirectCall | None:
+    def of(cls, tool: BaseTool) -> "DirectCall | None":
         """None unless the tool's schema and functions are plain. That is worked out once."""
         schema = tool.args_schema
         if type(tool) is not StructuredTool or not isinstance(schema, type):
@@ -59,39 +62,64 @@ class DirectCall:
         return None
 
     def applies_to(self, call: ToolCall) -> bool:
-        """Asked for each call, since a tool can be edited or patched, and handlers come and go."""
+        """Asked for each call, since a tool can be edited or patched."""
         attributes = vars(self._tool)
         return (
             type(call["id"]) is str
             and self._expected <= attributes.items()
             and attributes.keys().isdisjoint(_ENTRY_POINTS)
             and not _is_class_patched()
-            and not _is_watched()
         )
 
     async def __call__(self, call: ToolCall) -> object:
-        driver, function, coroutine = current_driver(), self._tool.func, self._tool.coroutine
-        if coroutine and (driver.is_async or not function):
-            result = await driver.wait(self._await(coroutine, call))
+        driver, tool = current_driver(), self._tool
+        awaits = tool.coroutine is not None and (driver.is_async or tool.func is None)
+        if _is_watched():
+            if awaits:
+                return await driver.wait(self._stand_in().ainvoke(call))
+            return await driver.call(self._stand_in().invoke, call)
+        if awaits:
+            result = await driver.wait(self._await(call["args"]))
         else:
-            assert function
-            result = await driver.call(self._call, function, call)
-        return _as_message(result, self._tool.name, call)
+            result = await driver.call(self._call, call["args"])
+        return _as_message(result, tool.name, call)
+
+    def _stand_in(self) -> "_StandIn":
+        last, name, description = self._last_stand_in, self._tool.name, self._tool.description
+        if last is None or last.name != name or last.description != description:
+            last = self._last_stand_in = _StandIn(name=name, description=description, **self._analysed)
+        return last
 
     # As under `invoke`, validators run where the function does, and the context variables that it sets end with it.
 
-    def _call(self, function: Callable[..., object], call: ToolCall) -> object:
-        arguments = self._validated(call)
-        return copy_context().run(function, **arguments)
+    def _call(self, arguments: _Arguments) -> object:
+        assert self._tool.func
+        arguments = self._validated(arguments)
+        return copy_context().run(self._tool.func, **arguments)
 
-    async def _await(self, coroutine: Callable[..., Awaitable[object]], call: ToolCall) -> object:
-        arguments = self._validated(call)
-        return await in_own_context(coroutine(**arguments))
+    async def _await(self, arguments: _Arguments) -> object:
+        assert self._tool.coroutine
+        return await in_own_context(self._tool.coroutine(**self._validated(arguments)))
 
-    def _validated(self, call: ToolCall) -> dict[str, object]:
-        model = self._schema.model_validate(dict(call["args"]))  # a validator may edit what it is given
+    def _validated(self, arguments: _Arguments) -> _Arguments:
+        model = self._schema.model_validate(dict(arguments))  # a validator may edit what it is given
         # `invoke` dumps the model too, so a serializer that fails or leaves a field out has the same effect.
         return {name: getattr(model, name) for name in model.model_dump()}
+
+
+class _StandIn(BaseTool):
+    """A `StructuredTool` whose functions are known to ask for neither a config nor callbacks."""
+
+    func: Callable[..., object] | None = None
+    coroutine: Callable[..., Awaitable[object]] | None = None
+
+    def _run(self, /, **arguments: object) -> object:
+        assert self.func
+        return self.func(**arguments)
+
+    async def _arun(self, /, **arguments: object) -> object:
+        assert self.coroutine
+        return await self.coroutine(**arguments)
 
 
 def _is_plain_schema(schema: type[BaseModel]) -> bool:
@@ -130,7 +158,7 @@ def _is_class_patched() -> bool:
 
 
 def _is_watched() -> bool:
-    callbacks = ambient_config().get("callbacks")
+    callbacks = ambient_callbacks()
     own_handlers = getattr(callbacks, "handlers", callbacks)
     if own_handlers:
         return True
@@ -144,5 +172,5 @@ def _as_message(result: object, name: str, call: ToolCall) -> object:
     if type(result) is str:
         return ToolMessage(result, tool_call_id=call["id"], name=name)
     # Content blocks, commands and the rest have rules of their own, so a stand-in takes them through `invoke`.
-    stand_in = StructuredTool(name=name, args_schema={}, func=lambda: result)
+    stand_in = _StandIn(name=name, description="", args_schema={}, func=lambda: result)
     return stand_in.invoke({**call, "args": {}})

@@ -149,6 +149,7 @@ class RunContext:
 
         # Set as the run opens
         self.observers: Sequence[Observer] = ()
+        self.is_only_traced = False  # its one observer is a tracer, which has no use for the events of steps
         self.streams_midway = False  # a reader wants to hear from a task while it runs
         self.cursor: Cursor | None = None
         self.answers: Answers | None = None

@@ -26,8 +26,10 @@ class LocalExecutor:
     async def run(self, tasks: Sequence[TaskContext]) -> Sequence[Outcome]:
         first = tasks[0]
         run = first.run
-        if not first.alone or first.outcome or run.observers or run.program.step_timeout:
+        if not first.alone or first.outcome or run.program.step_timeout:
             return await run_tasks(tasks)
+        if run.observers:
+            return await run_tasks(tasks) if _needs_a_thread(run) else (await run_task(first),)
         # Most steps have one task, which nobody watches.
         outcome = first.outcome = await perform(first)
         if type(outcome) is not Done:
@@ -51,11 +53,9 @@ async def run_tasks(tasks: Sequence[TaskContext]) -> Sequence[Outcome]:
     """Run those that have no outcome yet, side by side."""
     run = tasks[0].run
     timeout = run.program.step_timeout
-    # A blocking run can yield to its reader only while its tasks are on other threads.
-    needs_a_thread = timeout or (run.streams_midway and not run.is_async)
     jobs = [partial(_run_or_raise, task) for task in tasks if task.outcome is None]
     try:
-        if len(jobs) == 1 and not needs_a_thread:
+        if len(jobs) == 1 and not timeout and not _needs_a_thread(run):
             await jobs[0]()
         elif jobs:
             time_left = partial(_time_left, time.monotonic() + timeout, timeout) if timeout else None
@@ -63,6 +63,11 @@ async def run_tasks(tasks: Sequence[TaskContext]) -> Sequence[Outcome]:
     except _SiblingsMustStop as first_failure:
         return (first_failure.failed,)
     return [task.outcome for task in tasks if task.outcome]
+
+
+def _needs_a_thread(run: RunContext) -> bool:
+    """A blocking run can yield to its reader only while its tasks are on other threads."""
+    return run.streams_midway and not run.is_async
 
 
 async def run_task(task: TaskContext, *, writes_through: bool = True) -> Outcome:
@@ -98,7 +103,10 @@ class _SiblingsMustStop(Exception):
 
 
 async def _run_or_raise(task: TaskContext) -> None:
-    outcome = await run_task(task)
+    if task.run.cursor or task.run.observers:
+        outcome = await run_task(task)
+    else:  # there is nothing to save, and nobody to tell
+        outcome = task.outcome = await perform(task)
     if type(outcome) is Failed:
         raise _SiblingsMustStop(outcome)
 

@@ -8,8 +8,8 @@ def digest(*parts: object) -> str:
 
 
 def as_uuid(hexadecimal: str) -> str:
-    return "-".join(
-        (hexadecimal[:8], hexadecimal[8:12], hexadecimal[12:16], hexadecimal[16:20], hexadecimal[20:])
+    return (
+        f"{hexadecimal[:8]}-{hexadecimal[8:12]}-{hexadecimal[12:16]}-{hexadecimal[16:20]}-{hexadecimal[20:]}"
     )
 
 

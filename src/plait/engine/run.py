@@ -181,8 +181,9 @@ class _Loop:
     async def _take_step(self, tasks: Sequence[TaskContext]) -> None:
         run, cursor = self.run, self.run.cursor
         started = time.monotonic() if cursor else 0.0
+        tells_of_steps = run.observers and not run.is_only_traced
         try:
-            if run.observers:
+            if tells_of_steps:
                 await run.tell(StepStarted(self.position))
             if cursor and any(task.node.may_edit_state for task in tasks):
                 cursor.expect_edits()
@@ -209,12 +210,13 @@ class _Loop:
                 self.written += update.writes if update.node != START else ()
         if cursor and run.durability == "sync":
             await cursor.flush()
-        if run.observers:
+        if tells_of_steps:
             if tasks[0].alone:
                 await tasks[0].tell(TaskKept(updates[0]))
             await run.tell(StepCommitted(after))
         if cursor:
             cursor.journal.has_events(run)
+        if cursor or run.observers:
             for task in tasks:
                 task.config = None  # the two hold each other, and so the state, until the collector comes
         if run.pause_after and _includes(run.pause_after, updates):

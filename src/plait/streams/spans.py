@@ -15,6 +15,7 @@ from langchain_core.runnables import RunnableConfig
 from langchain_core.utils.uuid import uuid7
 
 from plait.drivers import current_driver
+from plait.engine.outcomes import quickly
 from plait.engine.settings import Callbacks
 from plait.types import TracePolicy
 
@@ -113,7 +114,7 @@ class Span:
         """The runs under the child inherit the `added` metadata, but not its `tag`."""
         is_async, _, handlers, tags, metadata = self._above
         metadata = {**metadata, **added}
-        above = Heritage(is_async, self.run_id, handlers, tags, metadata)
+        above = quickly(Heritage, (is_async, self.run_id, handlers, tags, metadata))
         return Span(above, handlers, tags.copy() if tag in tags else [*tags, tag], metadata.copy())
 
     @cached_property

@@ -140,6 +140,14 @@ def ambient_config() -> RunnableConfig:
     )
 
 
+def ambient_callbacks() -> Callbacks:
+    """Those of `ambient_config`, without making a task's config just for this."""
+    var, task = langchain_config_var(), CURRENT.get()
+    if var and var.get() is CURRENT_CONFIG and task and task.config is None:
+        return _callbacks_of(task)
+    return ambient_config().get("callbacks")
+
+
 def runtime_in(config: Mapping[str, Any]) -> Runtime[Any] | None:
     """The runtime that a config carries: one that was put there, or else that of the task it was made for."""
     configurable = config.get("configurable") or {}

@@ -114,20 +114,19 @@ class Tracer:
             await self._span.fail(ending)
 
     async def on_task(self, task: TaskContext, event: events.TaskEvent) -> None:
-        match event:
-            case events.TaskStarted(value):
-                node, inputs = task.node, visible_input(task, value)
-                policy = node.trace_policy() if node.trace_policy else None
-                tag = f"graph:step:{task.step}"
-                if task.caller:  # its caller may have switched on handlers, or opened runs, of its own
-                    span = Span.under(config_of_task(task), tag)
-                else:
-                    span = self._span.child(tag, place_of(task))
-                await span.start(node.name, inputs, policy)
-                self._task_spans[task] = task.span = span
-                task.callbacks = task.config = None
-            case events.TaskEnded(outcome) if task in self._task_spans:
-                await self._end_task(task, self._task_spans.pop(task), outcome)
+        if type(event) is events.TaskStarted:
+            node, inputs = task.node, visible_input(task, event.input)
+            policy = node.trace_policy() if node.trace_policy else None
+            tag = f"graph:step:{task.step}"
+            if task.caller:  # its caller may have switched on handlers, or opened runs, of its own
+                span = Span.under(config_of_task(task), tag)
+            else:
+                span = self._span.child(tag, place_of(task))
+            await span.start(node.name, inputs, policy)
+            self._task_spans[task] = task.span = span
+            task.callbacks = task.config = None
+        elif type(event) is events.TaskEnded and task in self._task_spans:
+            await self._end_task(task, self._task_spans.pop(task), event.outcome)
 
     async def _end_task(self, task: TaskContext, span: Span, outcome: Outcome) -> None:
         match outcome:

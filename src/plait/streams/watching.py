@@ -38,5 +38,6 @@ def watch(run: RunContext, own: Sequence[Stream]) -> None:
         from plait.streams.tracing import tracer_for
 
         if tracer := tracer_for(run):
+            run.is_only_traced = not observers
             observers.append(tracer)
     run.observers = observers
