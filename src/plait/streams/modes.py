@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING, NamedTuple, get_args
 
@@ -12,7 +12,8 @@ from plait.engine.outcomes import Done, Failed, Outcome, Paused, Stopped, ToPare
 from plait.engine.position import Position
 from plait.engine.settings import InvalidConfigError
 from plait.errors import GraphInterrupt
-from plait.reducers import as_messages, is_message
+from plait.reducers import as_messages
+from plait.streams.known_messages import KnownMessages, messages_in
 from plait.streams.privacy import visible, visible_result
 from plait.streams.task_config import config_of_task, triggers_of
 from plait.streams.tasks import task_result, visible_input, visible_update
@@ -50,7 +51,7 @@ class Stream:
         self.deliver, self.subgraphs, self.typed = deliver, subgraphs, typed
         self.hears_midway = subgraphs or not self.modes.isdisjoint(_MIDWAY_MODES)
         self._wants_tasks = not self.modes.isdisjoint(("tasks", "debug"))
-        self._known_messages: set[str | None] = set()  # by id: sent already, or there before the run
+        self._known = KnownMessages()
 
     def _send(self, run: RunContext, mode: StreamMode, data: object) -> None:
         if mode in self.modes:
@@ -71,14 +72,16 @@ class Stream:
                 self._checkpoint(run, position)
             case events.InputTaken(position):
                 self._checkpoint(run, position)
-            case events.StepStarted(position):
-                self._skip_messages(position.values)
+            case events.StepStarted(position) if "messages" in self.modes:
+                self._known.note_state(position.values)
             case events.RunResumed(start) if not start.rejoined:
                 self._values(run, start.position.values)
             case events.StepPaused(position):
                 self._values(run, position.values)
-            case events.RunEnded(position, GraphInterrupt() as pause, questions):
-                self._paused(run, position, pause.interrupts, questions)
+            case events.RunEnded(position, ending, questions):
+                self._known.let_go_of_state()
+                if isinstance(ending, GraphInterrupt):
+                    self._paused(run, position, ending.interrupts, questions)
 
     async def on_task(self, task: TaskContext, event: events.TaskEvent) -> None:
         if task.node.name == START:
@@ -110,7 +113,7 @@ class Stream:
         run = task.run
         if type(event) is events.Token:  # there are thousands, so they take the shortest way
             if "messages" in self.modes:
-                self._known_messages.add(event.message.id)
+                self._known.ids.add(event.message.id)
                 self.deliver(quickly(Part, (run, "messages", event[:2], ())))
             return
         match event:
@@ -191,21 +194,20 @@ class Stream:
         self._send_detail(task.run, "tasks", "task_result", task.step, payload)
 
     def _skip_messages(self, state: object) -> None:
-        """A task may pass these on, as a handoff does, but they are no news."""
         if "messages" in self.modes:
-            self._known_messages.update(message.id for message in _messages_in(state, 2))
+            self._known.note(state)
 
     def _new_messages(self, task: TaskContext, done: Done) -> None:
         if "messages" not in self.modes:
             return
         written = [value for name, value in done.raw if name not in task.run.hidden]
-        for message in _messages_in(written, 3):
+        for message in messages_in(written, 3):
             whole = message if message.id else as_messages(message)[0]
             self._message_once(task.run, whole, config_of_task(task)["metadata"])
 
     def _message_once(self, run: RunContext, message: BaseMessage, metadata: Mapping[str, object]) -> None:
-        if message.id not in self._known_messages:
-            self._known_messages.add(message.id)
+        if message.id not in self._known.ids:
+            self._known.ids.add(message.id)
             self._send_message(run, message, metadata)
 
     def _send_message(self, run: RunContext, message: BaseMessage, metadata: Mapping[str, object]) -> None:
@@ -226,15 +228,3 @@ def typed(make: Callable[[Values], object], state: object) -> object | None:
         return make(state) if isinstance(state, dict) else None
     except (TypeError, ValueError):
         return None
-
-
-def _messages_in(value: object, depth: int) -> Iterator[BaseMessage]:
-    if is_message(value):
-        yield value
-    elif depth and not isinstance(value, str):
-        if isinstance(value, dict):
-            value = list(value.values())
-        elif not isinstance(value, list | tuple):
-            value = list(getattr(value, "__dict__", {}).values())
-        for item in value:
-            yield from _messages_in(item, depth - 1)

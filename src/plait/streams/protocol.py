@@ -152,7 +152,7 @@ class ProtocolStream(Stream):
                 ):  # a model may report its tokens as well, and whichever came first counts
                     self._tell(task.run, [dict(told)], opened.metadata)
             case events.Reply(message, _, call) if call in self._replies:
-                self._known_messages.add(message.id)
+                self._known.ids.add(message.id)
                 opened = self._replies.pop(call)
                 self._tell(task.run, opened.reply.finish(message) if opened.reply else [], opened.metadata)
             case _:
@@ -173,7 +173,7 @@ class ProtocolStream(Stream):
         if not message.type.endswith("Chunk"):
             self._message_once(task.run, message, metadata)
         elif _is_reply(message):
-            self._known_messages.add(message.id)
+            self._known.ids.add(message.id)
             key = call or str(message.id)
             opened = self._replies.get(key) or self._open(task, key, metadata, ReplyInProgress())
             self._tell(task.run, opened.reply.add(message) if opened.reply else [], opened.metadata)
