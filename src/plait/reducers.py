@@ -7,6 +7,8 @@ from collections.abc import Mapping
 from functools import partial
 from typing import TYPE_CHECKING, Any, Final, Literal, TypeGuard, TypeVar
 
+from plait.histories import has_none_of
+
 if TYPE_CHECKING:
     from langchain_core.messages import BaseMessage
 
@@ -82,13 +84,13 @@ def _as_message(item: Any, new_id: str | None = None) -> BaseMessage:
 def merge_messages(history: list[BaseMessage], update: list[BaseMessage]) -> list[BaseMessage]:
     """`add_messages` for an update that has been through `as_messages`, and a history that probably has."""
     try:
+        if _only_adds(update, history):
+            return history + update
         ids = [message.id for message in history]
     except (AttributeError, TypeError):
         ids = [None]
     if not all(ids):
         return merge_messages(as_messages(history), update)
-    if len(update) == 1 and update[0].type != "remove" and update[0].id not in ids:
-        return history + update
     merged = dict(zip(ids, history, strict=True))
     removed: set[str | None] = set()
     for message in update:
@@ -104,6 +106,12 @@ def merge_messages(history: list[BaseMessage], update: list[BaseMessage]) -> lis
     return [message for key, message in merged.items() if key not in removed]
 
 
+def _only_adds(update: list[BaseMessage], history: list[BaseMessage]) -> bool:
+    """False too if a message of the history has no id yet."""
+    ids = {message.id for message in update if message.type != "remove"}
+    return len(ids) == len(update) and has_none_of({*ids, None, ""}, history)
+
+
 def is_message(value: object) -> TypeGuard[BaseMessage]:
     """Like `isinstance(value, BaseMessage)`, without importing langchain-core."""
     module = sys.modules.get("langchain_core.messages.base")
@@ -112,9 +120,9 @@ def is_message(value: object) -> TypeGuard[BaseMessage]:
 
 def as_input_messages(value: Any, run_id: object, key: str, history: list[BaseMessage]) -> list[BaseMessage]:
     """`as_messages`, with ids that a client can work out from the run's id."""
-    taken = {message.id for message in history}
     items = value if isinstance(value, list) else [value]
-    ids = (input_message_id(run_id, key, index) for index in range(len(items)))
+    ids = [input_message_id(run_id, key, index) for index in range(len(items))]
+    taken = () if has_none_of(set(ids), history) else {message.id for message in history}
     return [_as_message(item, None if new in taken else new) for item, new in zip(items, ids, strict=True)]
 
 

@@ -203,6 +203,17 @@ def test_a_cold_turn_unpacks_the_history_once_and_packs_none_of_it(counts):
     assert counts == {"rebuilt": 1000, "packed": 4}
 
 
+def test_a_thread_that_comes_back_after_a_cold_turn_is_watched_from_then_on(counts):
+    agent = long_chat()
+    agent.checkpointer.recent.forget("t")
+    kept = agent.invoke({"messages": "go"}, T)["messages"]
+    kept[0].content = "edited"
+    assert agent.invoke({"messages": "go"}, T)["messages"][0].content == "past"
+    counts.update(rebuilt=0, packed=0)
+    agent.invoke({"messages": "go"}, T)
+    assert counts["packed"] == 4 and counts["rebuilt"] <= watches.LONGEST_STRETCH
+
+
 def rewriting_the_first(messages):
     messages[0].content = "edited"
 

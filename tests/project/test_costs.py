@@ -6,7 +6,7 @@ import operator
 import sqlite3
 import sys
 from pathlib import Path
-from typing import Annotated, TypedDict
+from typing import Annotated, ForwardRef, TypedDict
 
 from langchain_core.callbacks import BaseCallbackManager
 from langchain_core.callbacks.manager import ahandle_event
@@ -160,6 +160,31 @@ def test_a_history_is_searched_for_edits_only_after_someone_has_had_it():
         return times_called(Watch.is_unedited, lambda: agent.invoke({"messages": "hi"}, THREAD))
 
     assert (searches_in_a_turn(hooks=0), searches_in_a_turn(hooks=1)) == (0, 2)
+
+
+def test_a_streamed_step_does_not_walk_the_history():
+    def calls(hooks, history):
+        agent = agent_with(hooks, checkpointer=InMemorySaver())
+        agent.update_state(THREAD, {"messages": ["past"] * history})
+
+        async def read():
+            return [part async for part in agent.astream({"messages": "hi"}, THREAD, stream_mode="messages")]
+
+        asyncio.run(read())
+        return calls_made_by(lambda: asyncio.run(read()))
+
+    more_for_ten_hooks = [calls(11, history) - calls(1, history) for history in (100, 500)]
+    assert more_for_ten_hooks[1] < more_for_ten_hooks[0] + 400
+
+
+def test_a_traced_tool_call_compiles_no_annotation():
+    agent = agent_with(0)
+
+    def traced():
+        agent.invoke({"messages": "hi"}, {"callbacks": [RunCollectorCallbackHandler()]})
+
+    traced()
+    assert times_called(ForwardRef.__init__, traced) == 0
 
 
 class Talker(FakeListChatModel):

@@ -10,6 +10,7 @@ from langchain_core.messages import AIMessage, AnyMessage, BaseMessage, InvalidT
 
 from plait.agents.models.pairing import missing_result
 from plait.engine.context import CURRENT
+from plait.histories import has_none_of, past_of
 
 Results: TypeAlias = dict[str | None, ToolMessage]
 """By the id of their call."""
@@ -67,6 +68,8 @@ def with_every_call_answered(messages: list[AnyMessage]) -> list[AnyMessage]:
     open_calls: dict[str, tuple[int, ToolCall | InvalidToolCall]] = {}
     unanswered: list[tuple[int, ToolCall | InvalidToolCall]] = []
     start = _start_of_recent(messages)
+    if past := past_of(messages):
+        start = max([start, *(known.length for known in past.findings.sendable.values())])
     for index, message in enumerate(messages[start:], start):
         if message.type == "tool":
             open_calls.pop(message.tool_call_id, None)
@@ -94,8 +97,10 @@ def with_every_call_answered(messages: list[AnyMessage]) -> list[AnyMessage]:
 
 def _start_of_recent(messages: Sequence[AnyMessage]) -> int:
     """Never after the last reply, however many messages follow that."""
+    if len(messages) <= _RECENT:
+        return 0
     last_reply = next((place for place in reversed(range(len(messages))) if messages[place].type == "ai"), 0)
-    return max(min(last_reply, len(messages) - _RECENT), 0)
+    return min(last_reply, len(messages) - _RECENT)
 
 
 def with_a_new_reply(result: Sequence[BaseMessage], history: Sequence[AnyMessage]) -> list[BaseMessage]:
@@ -103,6 +108,8 @@ def with_a_new_reply(result: Sequence[BaseMessage], history: Sequence[AnyMessage
 
     A reply that a cache serves again has the id of its first use, and so have the results that follow it.
     """
+    if has_none_of({message.id for message in result if isinstance(message, AIMessage)}, history):
+        return list(result)
     used = {message.id for message in history}
     start = None
     for place, message in enumerate(result):

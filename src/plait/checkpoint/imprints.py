@@ -25,6 +25,7 @@ from plait.codec import TAG, Tree, unpack
 from plait.codec.classes import is_model, name_of
 from plait.codec.lookup import ClassFinder, Declared
 from plait.errors import SerializationError
+from plait.histories import Findings
 
 _MARSHAL_VERSION = 2  # later ones mark shared objects, so equal values could differ in bytes
 _LIST_HEADER = 5  # bytes: a type code and the length
@@ -61,16 +62,20 @@ def imprint_of(
         elif before is not None:
             imprint = before.grown_to(items)
         elif _starts_with_a_model(items):
-            imprint = Watch().grown_to(items)
+            imprint = Watch(Findings()).grown_to(items)
         else:
             imprint = _PlainImprint(_dumps(items, _MARSHAL_VERSION))
     return None if type(imprint) is _PlainImprint and _holds_bytes(packed) else imprint
 
 
 def load_list(
-    trees: list[Tree], imprint: Imprint | None, what: str, declared: Declared
+    trees: list[Tree], imprint: Imprint | None, what: str, declared: Declared, *, stays_unedited: bool
 ) -> tuple[list[object], Imprint | None]:
-    """The list that `trees` stand for, from its `imprint` if it has one, and the imprint of the result."""
+    """The list that `trees` stand for, from its `imprint` if it has one, and the imprint of the result.
+
+    If nothing in the run can edit the list, a watch would serve only the thread's next run. In a fleet that is
+    likely to go to another process, so the messages are not watched until the thread does come back.
+    """
     items: list[object]
     if isinstance(imprint, _PlainImprint):
         items = marshal.loads(imprint.dumped)
@@ -82,8 +87,11 @@ def load_list(
                 cache(lambda cls: _is_current(cls, declared)),
             )
     items = unpack(trees, what, declared)
-    # Plain data gets its imprint when it is first written, which it may never be.
-    return items, imprint_of(items, trees) if _starts_with_a_model(items) else None
+    if not _starts_with_a_model(items):
+        return items, None  # plain data gets its imprint when it is first written, which it may never be
+    if stays_unedited:
+        return items, Watch(Findings(), unwatched=len(items), length=len(items))
+    return items, imprint_of(items, trees)
 
 
 def _starts_with_a_model(items: Sequence[object]) -> bool:

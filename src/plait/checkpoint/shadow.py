@@ -13,12 +13,17 @@ from __future__ import annotations
 
 from collections.abc import Container, Iterable, Mapping
 from operator import is_
-from typing import NamedTuple, cast
+from typing import TYPE_CHECKING, NamedTuple, cast
 
 from plait.checkpoint.imprints import Imprint, imprint_of, load_list
 from plait.checkpoint.patches import Append, Delete, Patch, Set, diff
+from plait.checkpoint.watches import Watch
 from plait.codec import Tree, pack, unpack
 from plait.codec.lookup import NONE_DECLARED, Declared
+from plait.histories import SHORTEST_PAST, Past
+
+if TYPE_CHECKING:
+    from langchain_core.messages import BaseMessage
 
 
 class _KnownList(NamedTuple):
@@ -31,15 +36,29 @@ class Shadow:
         self.trees = trees
         self._lists: dict[str, _KnownList] = {}
 
-    def load(self, name: str, imprint: Imprint | None = None, declared: Declared = NONE_DECLARED) -> object:
+    def load(
+        self,
+        name: str,
+        imprint: Imprint | None = None,
+        declared: Declared = NONE_DECLARED,
+        *,
+        stays_unedited: bool = False,
+    ) -> object:
         """The value of a field. With its `imprint` at this state, that is quicker."""
         tree, what = self.trees[name], f"Field {name!r}"
         if type(tree) is not list:
             return unpack(tree, what, declared)
-        value, imprint = load_list(tree, imprint, what, declared)
+        value, imprint = load_list(tree, imprint, what, declared, stays_unedited=stays_unedited)
         if imprint is not None:
             self._lists[name] = _KnownList(value.copy(), imprint)
         return value
+
+    def past(self, name: str) -> Past | None:
+        """Of a history that has just been loaded."""
+        known = self._lists.get(name)
+        if known and isinstance(known.imprint, Watch) and len(known.items) >= SHORTEST_PAST:
+            return Past(cast("list[BaseMessage]", known.items), known.imprint.findings)
+        return None
 
     def imprints(self) -> dict[str, Imprint]:
         return {name: known.imprint for name, known in self._lists.items()}

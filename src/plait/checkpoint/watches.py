@@ -25,6 +25,7 @@ from typing import TYPE_CHECKING, NamedTuple, cast
 from weakref import getweakrefcount
 
 from plait.codec.classes import is_model
+from plait.histories import Findings
 
 if TYPE_CHECKING:
     from pydantic import BaseModel
@@ -32,7 +33,7 @@ if TYPE_CHECKING:
 LONGEST_STRETCH = 128
 
 _IMMUTABLE = frozenset({str, type(None), int, float, bool, bytes, date, datetime, timedelta, Decimal})
-_MODEL_BYTES, _EMPTY_BYTES = 900, 80  # in memory, with the watch's own references, as measured
+_MODEL_BYTES, _EMPTY_BYTES = 950, 80  # in memory, with the watch's own references and findings, as measured
 
 
 def _reference_counts(parts: Iterable[object]) -> set[int]:
@@ -152,8 +153,10 @@ class _Watched(NamedTuple):
 
 
 class Watch(NamedTuple):
-    """Never changed, so a subgraph and the cache of recent states can share one."""
+    """Only its findings ever change, so a subgraph and the cache of recent states can share one."""
 
+    findings: Findings
+    unwatched: int = 0  # how many messages come before the first stretch
     stretches: tuple[_Watched, ...] = ()
     length: int = 0
 
@@ -163,7 +166,8 @@ class Watch(NamedTuple):
         return sum(stretch.size + (spare.size if spare else 0) for stretch, spare in self.stretches)
 
     def is_unedited(self) -> bool:
-        return all(stretch.is_unedited() for stretch, _ in self.stretches)
+        """False also if there is no telling."""
+        return not self.unwatched and all(stretch.is_unedited() for stretch, _ in self.stretches)
 
     def grown_to(self, items: Sequence[object]) -> Watch | None:
         """For a list that starts with the very messages that are watched. None if an edit comes to light."""
@@ -172,14 +176,12 @@ class Watch(NamedTuple):
         while (
             kept and (last := len(kept[-1].stretch.messages)) <= len(items) - start <= LONGEST_STRETCH - last
         ):
-            if (
-                not kept.pop().stretch.is_unedited()
-            ):  # or its new stretch would take the edit for the original
+            joined = kept.pop().stretch
+            if not joined.is_unedited():  # its new stretch would take the edit for the original
                 return None
             start -= last
-        for first in range(start, len(items), LONGEST_STRETCH):
-            kept.append(_Watched(_Stretch(list(items[first : first + LONGEST_STRETCH]))))
-        return Watch(tuple(kept), len(items))
+        kept += _watched(items, start)
+        return Watch(self.findings, self.unwatched, tuple(kept), len(items))
 
     def restore(
         self, unpack: Callable[[int, int], list[object]], is_current: Callable[[type], bool]
@@ -188,8 +190,10 @@ class Watch(NamedTuple):
 
         `unpack(start, stop)` makes those messages anew. `is_current` is false for a class that has a new definition.
         """
-        items: list[object] = []
-        watched = []
+        items = unpack(0, self.unwatched) if self.unwatched else []
+        watched = _watched(items, 0)
+        # What was found in edited messages need not hold for the stored ones.
+        may_be_edited = bool(self.unwatched)
         for stretch, spare in self.stretches:
             for candidate, other in (stretch, spare), (spare, stretch):
                 if (
@@ -199,8 +203,15 @@ class Watch(NamedTuple):
                 ):
                     watched.append(_Watched(candidate, other))
                     break
+                may_be_edited = may_be_edited or (candidate is stretch and not stretch.is_unedited())
             else:
                 messages = unpack(len(items), len(items) + len(stretch.messages))
                 watched.append(_Watched(_Stretch(messages), stretch))
             items += messages
-        return items, Watch(tuple(watched), self.length)
+        findings = Findings() if may_be_edited else self.findings.for_next_run()
+        return items, Watch(findings, 0, tuple(watched), self.length)
+
+
+def _watched(items: Sequence[object], start: int) -> list[_Watched]:
+    firsts = range(start, len(items), LONGEST_STRETCH)
+    return [_Watched(_Stretch(list(items[first : first + LONGEST_STRETCH]))) for first in firsts]

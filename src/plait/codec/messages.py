@@ -19,7 +19,6 @@ _CLASS_NAMES = {
 }
 TAGS = frozenset(_CLASS_NAMES)
 EXTRA = "$extra"
-_NO_FIELDS = frozenset({TAG, EXTRA})
 _REQUIRED = object()
 _SLOTS = ("__dict__", "__pydantic_fields_set__", "__pydantic_extra__", "__pydantic_private__")
 
@@ -27,7 +26,8 @@ _SLOTS = ("__dict__", "__pydantic_fields_set__", "__pydantic_extra__", "__pydant
 class _Blank(NamedTuple):
     cls: type
     defaults: dict[str, Any]
-    containers: tuple[tuple[str, type], ...]
+    dicts: list[str]  # the fields whose default is an empty one
+    lists: list[str]
     setters: tuple[Callable[[object, object], None], ...]  # one for each of `_SLOTS`
 
 
@@ -42,8 +42,9 @@ def _blank(tag: str) -> _Blank:
         for name, field in cls.model_fields.items()
     }
     defaults["id"] = None
-    containers = tuple((name, type(value)) for name, value in defaults.items() if type(value) in (list, dict))
-    return _Blank(cls, defaults, containers, tuple(vars(BaseModel)[name].__set__ for name in _SLOTS))
+    dicts = [name for name, value in defaults.items() if type(value) is dict]
+    lists = [name for name, value in defaults.items() if type(value) is list]
+    return _Blank(cls, defaults, dicts, lists, tuple(vars(BaseModel)[name].__set__ for name in _SLOTS))
 
 
 def tag_of(cls: type) -> str | None:
@@ -75,18 +76,22 @@ def rebuild_all(trees: list[Any], unpack: Callable[[Any], object]) -> list[objec
         if type(tree) is not dict or (tag := tree.get(TAG)) not in TAGS:
             items.append(unpack(tree))
             continue
-        cls, defaults, containers, (set_fields, set_given, set_extra, set_private) = _blank(tag)
-        fields, given = defaults | tree, set(tree)
-        for name, container in containers:
-            if name not in tree:
-                fields[name] = container()
-        for name, part in tree.items():
-            if type(part) is not str:
-                fields[name] = unpack(part)
-        del fields[TAG]
-        given -= _NO_FIELDS
+        cls, defaults, dicts, lists, (set_fields, set_given, set_extra, set_private) = _blank(tag)
+        fields, given = defaults.copy(), set(tree)
+        for name in dicts:
+            fields[name] = {}
+        for name in lists:
+            fields[name] = []
+        given.remove(TAG)
+        for name in given:
+            part = tree[name]
+            fields[name] = part if type(part) is str else unpack(part)
         message: object = object.__new__(cls)
-        set_extra(message, fields.pop(EXTRA, {}))
+        if EXTRA in given:
+            given.remove(EXTRA)
+            set_extra(message, fields.pop(EXTRA))
+        else:
+            set_extra(message, {})
         set_fields(message, fields)
         set_given(message, given)
         set_private(message, None)

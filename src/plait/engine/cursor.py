@@ -26,6 +26,7 @@ from plait.engine.layout import Layout
 from plait.engine.outcomes import COMMAND_AUTHOR, NOTHING, Done, Outcome, TaskMemory, Values
 from plait.engine.position import NEW_THREAD, Position
 from plait.engine.scheduler import Waiting
+from plait.histories import Past
 from plait.types import Durability
 
 T = TypeVar("T")
@@ -70,6 +71,7 @@ class Cursor:
         self._saved_has_progress = self._its_step_committed = False
         self._shadow = Shadow({})
         self._unedited: set[str] = set()  # histories that nothing could have edited since they were stored
+        self._pasts: list[Past] = []  # holding them is what vouches for the messages that were loaded
         self._weight = self._weigh_at = 0
 
         # What has happened since
@@ -96,16 +98,20 @@ class Cursor:
             return head, True
         return log.find(self.namespace, str(checkpoint_id)), False
 
-    def load(self, record: Record) -> Position:
+    def load(self, record: Record, *, may_be_edited: bool) -> Position:
+        """`may_be_edited` is false if no node of the graph gives the state to anybody's code."""
         state = self.journal.log.state(self.namespace, record)
         self._shadow, self._weight, self._weigh_at = Shadow(state.trees), state.weight, state.weigh_at
         values: Values = {}
         declared = stored.classes_of(self.layout)
         for name in state.trees:
             if name in self.layout.fields:
-                values[name] = self._shadow.load(name, state.imprints.get(name), declared)
+                imprint = state.imprints.get(name)
+                stays_unedited = not may_be_edited and name in self.layout.histories
+                values[name] = self._shadow.load(name, imprint, declared, stays_unedited=stays_unedited)
         self.record, self._saved, self._saved_values = record, record, values
         self._unedited = set(self.layout.histories)
+        self._pasts = list(filter(None, map(self._shadow.past, self.layout.histories)))
         targets = self.journal.log.targets(self.namespace, record)
         frontier = [stored.unpack_target(target, values, declared) for target in targets]
         return Position(values, frontier, Waiting(record.joins, record.deferred), record.step, record)
@@ -118,6 +124,7 @@ class Cursor:
     def expect_edits(self) -> None:
         """Someone's code is about to get the state, so each field's next write must look for edits made in place."""
         self._unedited.clear()
+        self._pasts.clear()
 
     def credit(self, updates: Sequence[Done]) -> None:
         """Have the next record name these as its authors."""
@@ -285,6 +292,7 @@ class Cursor:
     def close(self, *, keep: bool) -> None:
         """`keep` is false for a subgraph that is over, and that nothing will come back to."""
         self.journal.open_namespaces.discard(self.namespace)
+        self._pasts.clear()  # the caller is about to get the messages
         if not keep or self.record is None:
             return
         if self.at_exit:

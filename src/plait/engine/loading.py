@@ -150,7 +150,7 @@ def _load_subgraph(run: RunContext, cursor: Cursor, parent: TaskContext, lists_w
 
 def load_checkpoint(plan: Plan, cursor: Cursor, record: Record, *, with_progress: bool) -> Position:
     """`with_progress` also brings back what had been done in the step after it."""
-    position = cursor.load(record)
+    position = cursor.load(record, may_be_edited=any(node.may_edit_state for node in plan.nodes.values()))
     position = position._replace(values=plan.layout.with_defaults(position.values))
     if plan.wiring.joins:
         finished = {task.node for task in record.finished}

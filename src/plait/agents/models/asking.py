@@ -14,6 +14,7 @@ from plait.agents.models.direct_stream import DirectStream
 from plait.agents.models.endings import Ending, classify, reasons_of, with_runnable_calls
 from plait.agents.models.facts import facts_of
 from plait.agents.models.requests import ModelCall, bound_tools, make_acceptable
+from plait.agents.models.stock import as_input
 from plait.agents.models.thinking import is_about_a_signature, stamped, thinks, without_thinking
 from plait.drivers import current_driver
 from plait.errors import PlaitError
@@ -84,7 +85,7 @@ async def _send(call: ModelCall, bindings: Bindings) -> AIMessage:
         if direct := DirectStream.of(model, arguments):
             reply = await direct.ask(sent.messages)
         else:
-            reply = await current_driver().invoke(model, sent.messages, **arguments)
+            reply = await current_driver().invoke(model, as_input(model, sent.messages), **arguments)
     except Exception as error:
         # The table cannot know a model that is newer than it, or one behind a gateway's own name.
         if not is_about_a_signature(error) or not any(map(thinks, sent.messages)):

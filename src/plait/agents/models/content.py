@@ -14,6 +14,7 @@ from plait.agents.models.facts import KNOWN_BLOCK_FORMATS, Facts
 
 MessageT = TypeVar("MessageT", bound=BaseMessage)
 
+NOT_IN_A_NAME: Final = re.compile(r"[\s<|\\/>]")
 _NOTHING: Final = "(empty)"
 _MEDIA: Final = frozenset({"image", "image_url", "file"})
 _SOURCES: Final = ("source", "source_type", "url", "base64", "file_id", "image", "file")
@@ -75,8 +76,8 @@ def with_valid_content(messages: Sequence[AnyMessage], facts: Facts) -> list[Any
             message = with_content(message, _NOTHING)
         elif facts.reads_blocks_of:
             message = _with_typed_text(message) if content else with_content(message, "")
-        if facts.plain_names and message.name:
-            message = message.model_copy(update={"name": re.sub(r"[\s<|\\/>]", "_", message.name)})
+        if facts.plain_names and message.name and NOT_IN_A_NAME.search(message.name):
+            message = message.model_copy(update={"name": NOT_IN_A_NAME.sub("_", message.name)})
         sent.append(message)
     if facts.text_only:
         return _with_media_after_results(sent)
@@ -173,6 +174,13 @@ def without_broken_server_calls(messages: Sequence[AnyMessage]) -> list[AnyMessa
             ]
             sent[place] = with_content(message, kept)
     return sent
+
+
+def pairs_up_among_blocks(block: str | Block) -> bool:
+    """Whether it is a call to one of the provider's own tools, or a result that is no message of its own."""
+    if not isinstance(block, dict):
+        return False
+    return "tool_use_id" in block or bool(_server_call_id(block) or _server_result_id(block))
 
 
 def _server_call_id(block: str | Block) -> str | None:

@@ -20,6 +20,7 @@ from langchain_core.messages.ai import add_ai_message_chunks
 from langchain_core.runnables import ensure_config
 from langchain_core.utils.uuid import uuid7
 
+from plait.agents.models.stock import has_stock_methods
 from plait.engine.context import CURRENT, TaskContext
 from plait.engine.events import Reply, Token
 from plait.engine.outcomes import quickly
@@ -73,12 +74,5 @@ class DirectStream(NamedTuple):
 
 
 def _is_plain(model: BaseChatModel) -> bool:
-    """Monitoring libraries and mocks replace these methods, on the class or the object, and expect their calls."""
     has_cache = get_llm_cache() is not None if model.cache is None else model.cache is not False
-    if has_cache or model.output_version == "v1":
-        return False
-    for name in _ENTRY_POINTS:
-        method = getattr(model, name)
-        if hasattr(method, "__wrapped__") or getattr(method, "__module__", None) != BaseChatModel.__module__:
-            return False
-    return True
+    return not has_cache and model.output_version != "v1" and has_stock_methods(model, _ENTRY_POINTS)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import sys
 from collections.abc import Sequence
 from types import MappingProxyType
 from typing import NamedTuple, cast
@@ -24,6 +23,7 @@ from plait.agents.models.content import with_valid_content, without_broken_serve
 from plait.agents.models.facts import Facts, facts_of
 from plait.agents.models.options import acceptable_settings
 from plait.agents.models.pairing import paired
+from plait.agents.models.sendable import is_sendable
 from plait.agents.models.thinking import (
     turn_lacks_its_thinking,
     without_bound_thinking,
@@ -44,7 +44,7 @@ class ModelCall(NamedTuple):
 def make_acceptable(call: ModelCall, facts: Facts) -> ModelCall:
     """The call as it is to be sent. Nothing that it was given is changed."""
     model, messages, tools, settings, config = call
-    if not _is_paired_text(messages, facts):
+    if not is_sendable(messages, facts):
         messages = paired(messages, facts.longest_call_id)
         if facts.needs_content:
             messages = without_broken_server_calls(messages)
@@ -66,43 +66,6 @@ def make_acceptable(call: ModelCall, facts: Facts) -> ModelCall:
         settings = {name: value for name, value in settings.items() if name != "thinking"}
         messages = list(map(without_thinking, messages))
     return ModelCall(model, messages, tools, acceptable_settings(model, tools, settings, facts), config)
-
-
-def _is_paired_text(messages: Sequence[AnyMessage], facts: Facts) -> bool:
-    """Whether every message is text that says something, and each call is followed by its result.
-
-    Such a thread needs no repair of its pairs or its content. This walks all of it before each model call,
-    so it is one pass that calls next to nothing.
-    """
-    longest_id, checks_names = facts.longest_call_id or sys.maxsize, facts.plain_names
-    waiting: set[str | None] = set()
-    used: set[str | None] = set()
-    for message in messages:
-        content = message.content
-        if type(content) is not str or (checks_names and message.name):
-            return False
-        if message.type == "tool" and message.tool_call_id in waiting:
-            waiting.remove(message.tool_call_id)
-        elif waiting:
-            return False
-        elif message.type == "ai":
-            copies = message.additional_kwargs
-            if message.invalid_tool_calls or (
-                copies and ("tool_calls" in copies or "function_call" in copies)
-            ):
-                return False
-            for call in message.tool_calls:
-                if not (call_id := call["id"]) or call_id in used or len(call_id) > longest_id:
-                    return False
-                waiting.add(call_id)
-                used.add(call_id)
-            if waiting:
-                continue  # its calls are what it says
-        elif message.type not in ("human", "system"):
-            return False
-        if not content or content.isspace():
-            return False
-    return not waiting
 
 
 def whole_messages(messages: Sequence[MessageLikeRepresentation]) -> Sequence[AnyMessage]:

@@ -22,6 +22,7 @@ from plait.agents.models.call_blocks import Block, is_call_block
 from plait.agents.models.content import with_content
 
 _STAMP: Final = "thinking_prefix"
+_ENCODER: Final = json.JSONEncoder(sort_keys=True, default=str)
 _THINKING: Final = ("thinking", "redacted_thinking", "reasoning", "reasoning_content")
 
 
@@ -55,7 +56,7 @@ class _Prefix:
                 )
 
     def add(self, message: BaseMessage) -> None:
-        details = [getattr(message, name, None) for name in ("tool_calls", "tool_call_id", "status")]
+        details = [vars(message).get(name) for name in ("tool_calls", "tool_call_id", "status")]
         self._digest.update(_encoded([message.type, _blocks(message), details]))
 
     def stamp_for(self, reply: BaseMessage) -> str:
@@ -75,13 +76,17 @@ def _blocks(message: BaseMessage) -> list[Block]:
 
 
 def _encoded(value: object) -> bytes:
-    return json.dumps(_without_cache_marks(value), sort_keys=True, default=str).encode()
+    return _ENCODER.encode(_without_cache_marks(value)).encode()
 
 
 def _without_cache_marks(value: object) -> object:
     """They move from call to call, and the provider does not count them."""
     if isinstance(value, dict):
-        return {str(key): _without_cache_marks(item) for key, item in value.items() if key != "cache_control"}
+        return {
+            str(key): item if type(item) is str else _without_cache_marks(item)
+            for key, item in value.items()
+            if key != "cache_control"
+        }
     if isinstance(value, list):
         return list(map(_without_cache_marks, value))
     return value
@@ -89,13 +94,17 @@ def _without_cache_marks(value: object) -> object:
 
 def without_stale_thinking(messages: Sequence[AnyMessage], tools: Sequence[ToolSpec]) -> list[AnyMessage]:
     """A reply with no stamp, as in a thread from elsewhere, cannot be vouched for."""
-    prefix = _Prefix(tools)
-    sent: list[AnyMessage] = []
-    for message in messages:
-        if thinks(message) and message.response_metadata.get(_STAMP) != prefix.stamp_for(message):
-            message = without_thinking(message)
-        prefix.add(message)
-        sent.append(message)
+    sent = list(messages)
+    thinking = [place for place, message in enumerate(sent) if thinks(message)]
+    if not thinking:
+        return sent
+    prefix, digested = _Prefix(tools), 0
+    for place in thinking:
+        for message in sent[digested:place]:
+            prefix.add(message)
+        digested = place
+        if sent[place].response_metadata.get(_STAMP) != prefix.stamp_for(sent[place]):
+            sent[place] = without_thinking(sent[place])
     return sent
 
 
