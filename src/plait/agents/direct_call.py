@@ -44,8 +44,8 @@ _ENTRY_POINTS = ("invoke", "ainvoke", "run", "arun")
 class DirectCall:
     def __init__(self, tool: StructuredTool, schema: type[BaseModel]) -> None:
         self._tool, self._schema = tool, schema
-        self._analysed = {"func": tool.func, "coroutine": tool.coroutine, "args_schema": schema}
-        self._expected = (_UNUSED_OPTIONS | self._analysed).items()
+        analysed = {"func": tool.func, "coroutine": tool.coroutine, "args_schema": schema}
+        self._expected = (_UNUSED_OPTIONS | analysed).items()
         self._last_stand_in: _StandIn | None = None
 
     @classmethod
@@ -85,9 +85,15 @@ class DirectCall:
         return _as_message(result, tool.name, call)
 
     def _stand_in(self) -> "_StandIn":
-        last, name, description = self._last_stand_in, self._tool.name, self._tool.description
-        if last is None or last.name != name or last.description != description:
-            last = self._last_stand_in = _StandIn(name=name, description=description, **self._analysed)
+        last, tool = self._last_stand_in, self._tool
+        if last is None or last.name != tool.name or last.description != tool.description:
+            last = self._last_stand_in = _StandIn(
+                name=tool.name,
+                description=tool.description,
+                args_schema=self._schema,
+                func=tool.func,
+                coroutine=tool.coroutine,
+            )
         return last
 
     # As under `invoke`, validators run where the function does, and the context variables that it sets end with it.

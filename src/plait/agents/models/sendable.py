@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Iterable, Sequence
+from typing import cast
 
 from langchain_core.messages import AIMessage, AnyMessage
 
@@ -39,7 +40,7 @@ def _sendable_part(past: Past, facts: Facts) -> Sendable:
     known = past.findings.sendable.get(rules, Sendable())
     if known.length < len(past.messages):
         used_ids = set(known.used_ids)
-        if _passes(past.messages[known.length :], used_ids, facts):
+        if _passes(cast("list[AnyMessage]", past.messages[known.length :]), used_ids, facts):
             known = past.findings.sendable[rules] = Sendable(len(past.messages), frozenset(used_ids))
     return known
 
