@@ -19,6 +19,7 @@ from typing import Final
 from plait.checkpoint.journal import Journal
 from plait.checkpoint.records import Row
 from plait.checkpoint.storage import Batch
+from plait.engine.outcomes import quickly
 from plait.runs.event_log import Packer, StoredEvent
 from plait.runs.fence import Ending, Entry, Fence
 from plait.runs.formats import Note
@@ -136,7 +137,8 @@ class RunJournal(Journal):
     def _announce(self, events: Sequence[StoredEvent], plain: Sequence[bytes], last_id: int) -> None:
         if events and self._on_stored:
             ids = range(last_id - len(events) + 1, last_id + 1)
-            self._on_stored(list(map(Event, ids, [event.name for event in events], plain)))
+            rows = zip(ids, [event.name for event in events], plain, strict=True)
+            self._on_stored([quickly(Event, row) for row in rows])
 
     def lend_events(self) -> list[StoredEvent] | None:
         """The events, if nothing else is waiting and no write is under way. `settle_loan` must follow."""

@@ -47,6 +47,9 @@ class HttpJob:
         spec, claim, journal = self.spec, self._claim, attempt.journal
 
         def record(namespace: tuple[str, ...], mode: str, data: object) -> None:
+            if mode == "messages" and not namespace and self._format.has_plain_tokens:  # nearly all events
+                journal.add_event(mode, self._format.token(data))
+                return
             for name, payload in self._format.events(namespace, mode, data):
                 journal.add_event(name, to_json(payload))
 

@@ -30,11 +30,16 @@ def mode_of(event_name: str) -> str:
 class StreamFormat:
     def __init__(self, modes: Collection[str]) -> None:
         self._modes = modes
+        self.has_plain_tokens = "messages-tuple" in modes and "messages" not in modes
         self._partial: dict[str, Any] = {}  # the messages that are arriving, by id
         self._latest_metadata: tuple[object, Raw] = None, Raw(b"null")
 
     def screen_for(self, graph: Program) -> None:
         self._screen = lru_cache(32)(partial(Screen, graph))
+
+    def token(self, data: Any) -> bytes:
+        """The payload of a `messages-tuple` event."""
+        return to_json((data[0], self._encoded(data[1])))
 
     def events(self, namespace: tuple[str, ...], mode: str, data: Any) -> Iterator[tuple[str, Any]]:
         # A node's name may hold a line break, which would end the event's name.
@@ -47,7 +52,7 @@ class StreamFormat:
             yield mode + suffix, _screened(self._screen("|".join(namespace)), mode, data)
             return
         if "messages-tuple" in self._modes:
-            yield f"messages{suffix}", (data[0], self._encoded(data[1]))
+            yield f"messages{suffix}", Raw(self.token(data))
         if "messages" in self._modes:
             yield from ((f"messages/{kind}{suffix}", item) for kind, item in self._accumulated(*data))
 

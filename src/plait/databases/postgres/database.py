@@ -6,11 +6,13 @@ import re
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
+from functools import lru_cache
+from itertools import count
 from typing import Any, NamedTuple, TypeVar
 
 import psycopg
 from psycopg.conninfo import conninfo_to_dict
-from psycopg.pq import TransactionStatus
+from psycopg.pq import Format, TransactionStatus
 from psycopg_pool import AsyncConnectionPool, ConnectionPool
 
 from plait.databases.base import Database, DuplicateKeyError, LockTimeoutError, Transaction
@@ -50,7 +52,8 @@ _SCHEMA_AND_ROLE = """
 
 class _Statements:
     def __init__(self, session: Session) -> None:
-        self._cursor = session.cursor(binary=True)
+        self._cursor = psycopg.RawCursor(session)  # any other would parse each long statement anew
+        self._cursor.format = Format.BINARY
 
     def execute(self, sql: str, parameters: Sequence[Any] = (), /) -> Any:
         return self._cursor.execute(_with_placeholders(sql), parameters)
@@ -63,8 +66,10 @@ class _Statements:
             self._cursor.executemany(_with_placeholders(sql), rows)
 
 
+@lru_cache(maxsize=512)
 def _with_placeholders(sql: str) -> bytes:
-    return sql.replace("%", "%%").replace("?", "%s").encode()
+    numbers = count(1)
+    return re.sub(r"\?", lambda _: f"${next(numbers)}", sql).encode()
 
 
 class _Place(NamedTuple):
