@@ -57,6 +57,8 @@ from plait.campaigns.language.parser import parse
         ("How cheap are mobile clicks?", "cheap"),
         ("What does CPA mean?", "mean"),
         ("How many purchases were confirmed?", "confirmed"),
+        ("What did the weekend campaign spend?", "weekend"),
+        ("How many purchases became customers?", "became"),
     ],
 )
 def test_steps_that_the_rules_let_through_are_refused(catalogue, monkeypatch, question, named):
@@ -146,6 +148,11 @@ def test_swapping_a_word_for_its_opposite_never_leaves_the_plan_as_it_was(catalo
     for swapped in swaps:
         changed = parse(swapped, catalogue)
         assert changed.unread or changed.steps != plan.steps, swapped
+
+
+@pytest.mark.parametrize("question", ["spend by state", "CPA by surface", "which state spent the most?"])
+def test_a_verb_that_stands_as_a_column_does_is_not_left_out(catalogue, question):
+    assert parse(question, catalogue).unread[0].words in ("state", "surface")
 
 
 def test_for_the_week_is_asked_back_when_the_week_has_barely_begun(ask):

@@ -60,7 +60,9 @@ class Headers:
                     self._whole.setdefault(_stems(words), Meaning(tag, key))
                 # Nobody says the unit of "Data Cost (Adv Currency)".
                 unitless = plain_words(header.partition("(")[0])
-                if extra and len(unitless) > 1 and tuple(unitless) not in phrases():
+                if extra and len(unitless) > 1 and extra.kind == "money":
+                    self._whole.setdefault(_stems(unitless), Meaning(tag, key))
+                elif extra and len(unitless) > 1 and tuple(unitless) not in phrases():
                     shortened.setdefault(_stems(unitless), []).append(Meaning(tag, key))
                 if extra or tag == "COLUMN" or key in ("conversions", "conversion_value"):
                     for short in dict.fromkeys(_shortenings(words)):

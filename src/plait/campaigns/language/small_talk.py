@@ -39,6 +39,8 @@ _LEADS_TO_A_NAME = re.compile(
     r"\b(?:in|on|for|from|of|vs|versus|excluding|except|without)( the| our| my)? $", re.I
 )
 _LEADS_TO_A_COLUMN = re.compile(r"\b(?:by|per|each|which|many|top(?: \d+)?|best|worst) $", re.I)
+# "By state" names a column, where "which ate the most" and "how many arrived" do not.
+_GOES_ON_AS_A_VERB = re.compile(r"\w+(?:ed|ing)\b|\w+ (?:the|our|up|us|most|more|least|less)\b", re.I)
 _DETERMINED = re.compile(r"\b(?:the|our|my|many|total|per|of) $", re.I)
 _TAKES_A_PARTICLE = ("look", "bring", "show", "work", "call", "serve")
 _SHORTEST_REMARK = 3
@@ -50,9 +52,12 @@ def without_small_talk(text: str, tokens: Sequence[Token]) -> tuple[list[Token],
     kept, remarks = list[Token](), list[str]()
     can_skip = any(token.tag in _BEARING for token in tokens)
     points_back = any(text[t.start : t.end].lower() in _POINTS_BACK for t in tokens)
-    for clause in clauses:
+    for position, clause in enumerate(clauses):
         is_unknown = any(token.tag == "UNKNOWN" for token in clause)
-        if can_skip and _is_a_remark(text, clause) and not (is_unknown and points_back):
+        is_a_remark = _is_a_remark(text, clause) or (
+            position > 0 and is_unknown and _gives_a_reason(text, clause)
+        )
+        if can_skip and is_a_remark and not (is_unknown and points_back):
             kept += [token for token in clause if _is_a_past_period(text, token)]
             remarks += [text[clause[0].start : clause[-1].end].strip(" ,;:.?")] * is_unknown
         else:
@@ -102,6 +107,18 @@ def _is_a_remark(text: str, clause: Sequence[Token]) -> bool:
     return True
 
 
+def _gives_a_reason(text: str, clause: Sequence[Token]) -> bool:
+    """As the end of "excluding May 5, tracking was down that day" does."""
+    said, before = text[clause[0].start : clause[-1].end], text[: clause[0].start].lower()
+    is_a_statement = (
+        re.match(r"(?:\w+ ){1,3}(?:was|were|is|are) [^?]*$", said) is not None and clause[0].tag != "ASK"
+    )
+    bears = any(token.tag in ("METRIC", "NAME", "NUMBER", "PERIOD", "COLUMN", "DAYS") for token in clause)
+    return (
+        is_a_statement and not bears and re.search(r"\b(?:exclud|except|without|ignor)", before) is not None
+    )
+
+
 def _is_a_past_period(text: str, token: Token) -> bool:
     """In "my boss asked about last week" the week matters. In "I have a call on Monday" the day does not."""
     before = re.sub(r" (?:on|is|is on|for)$", "", text[: token.start].lower().rstrip()).rpartition(" ")[2]
@@ -143,7 +160,8 @@ def _as_it_stands(text: str, token: Token, following: Token | None) -> Token:
         is_unknown = False
     elif lexicon.is_a_verb(said):  # "Assisted conversions" are not all the conversions.
         is_an_adjective = qualified in ("METRIC", "COLUMN") and _DETERMINED.search(before)
-        is_unknown = bool(is_an_adjective or (lead and (qualified == "COLUMN" or not lead[1])))
+        is_a_column = _LEADS_TO_A_COLUMN.search(before) and not _GOES_ON_AS_A_VERB.match(text, token.start)
+        is_unknown = bool(is_an_adjective or is_a_column or (lead and (qualified == "COLUMN" or not lead[1])))
     else:
         is_unknown = bool(
             qualified == "COLUMN" or (lead and not lead[1]) or _LEADS_TO_A_COLUMN.search(before)

@@ -80,6 +80,9 @@ class FigureRun:
             named = ["spend"]
         is_only_none = not named and all(test.operator == "=" for test in step.having) and step.having
         spend = ["spend"] if is_only_none and "spend" in self.catalogue.measures else []
+        if not step.by:  # Whether one amount is above another goes with how far.
+            gaps = (self.catalogue.formula(f"{test.metric} - {test.of}") for test in step.having if test.of)
+            tested += [gap.key for gap in gaps if gap]
         if step.show == "rest":
             return [*(step.metrics or usual_metrics(self.catalogue)), *tested, *orders]
         return [*named, *spend, *tested] or usual_metrics(self.catalogue)

@@ -3,6 +3,7 @@
 from itertools import pairwise
 
 from plait.campaigns.catalogue.formulas import COUNT_OF
+from plait.campaigns.data import LEVELS
 from plait.campaigns.language.audit.built import Built
 from plait.campaigns.language.periods import is_a_holiday
 from plait.campaigns.language.rules.days import WHICH_DAYS
@@ -10,6 +11,7 @@ from plait.campaigns.plan.steps import Change, Compare, Figures, Forecast, Pace,
 
 _ONE = "an?|an? single|an? (?:average|typical)|(?:the|our) (?:average|typical)|each|one"
 _OPENS_A_CLAUSE = "we|i|that|when|where|on which|in which|with"
+_LEADS_TO_A_NAME = "(?:in|on|for|from|to|of|vs|excluding)(?: the| our)?"
 _UNCOUNTED = ("spend", "revenue", "conversion_value", "profit", "reach")
 _LISTS = ("AND", "VS", "THAN", "CMP", "COMPARE", "AGAIN", "BY")
 _LONGEST_SPELL = 7
@@ -28,6 +30,45 @@ def _names_are_used(built: Built) -> Unread | None:
             return built.unread(
                 "I cannot fit {} into the rest of the question. Ask about it on its own.", token
             )
+    return None
+
+
+def _no_name_is_taken_for_words(built: Built) -> Unread | None:
+    """The data may lack "Audience Network" or "the Weekend campaign", though each word of them is known."""
+    sentence = built.sentence
+    for found in sentence.each(
+        "(word=PERIOD | DAYS | METRIC | TOPIC | MOVE | PROFIT | BUDGET) (kind=COLUMN)"
+    ):
+        word, kind = found["word"], found["kind"]
+        is_definite = built.comes_after("the|our", word) or built.said(word).startswith("the ")
+        is_one_item = kind.value in LEVELS and not kind.plural and is_definite
+        is_picked = built.is_ranked or built.thresholds or kind.value in built.groups
+        if is_one_item and sentence.touch(word, kind) and not is_picked:
+            return built.unread("Nothing in the data is called {}.", word)
+    words = sentence.text.split()
+    if 2 * sum(word.istitle() for word in words) > len(words) + 1:
+        return None  # Every word has a capital, as in a heading.
+    for first, second in pairwise(sentence.tokens):
+        are_words = {first.tag, second.tag}.isdisjoint(
+            ("NAME", "PERIOD", "DAYS")
+        ) and first.end + 1 == second.start
+        if (
+            are_words
+            and sentence.said(first, second).istitle()
+            and built.comes_after(_LEADS_TO_A_NAME, first)
+        ):
+            return built.unread("Nothing in the data is called {}.", first, second)
+    for token in built.tagged("TOPIC | MOVE | LOOSE | END | EXTRA | PROFIT | ACTIVE"):
+        if sentence.said(token).istitle() and built.comes_after(_LEADS_TO_A_NAME, token):
+            return built.unread("Nothing in the data is called {}.", token)
+    return None
+
+
+def _a_step_is_a_change(built: Built) -> Unread | None:
+    """ "Week on week" sets one against another, and is not just the latest."""
+    found = built.sentence.find("PERIOD:step")
+    if found and built.has(Figures) and len(built.periods) < 2 and not built.is_by_time:
+        return built.unread('I cannot apply {} to this. Say "by week", or name two periods.', *found.tokens)
     return None
 
 
@@ -115,6 +156,7 @@ def _one_of_a_count_is_divided_by(built: Built) -> Unread | None:
         formula = built.catalogue.formula(token.value)
         is_a_count = token.value not in _UNCOUNTED and (formula is None or formula.unit == "count")
         is_one = is_a_count and not token.plural and built.comes_after(_ONE, token)
+        is_one = is_one and not built.sentence.has("ASK:count METRIC METRIC")  # "How many opened a form?"
         is_a_modifier = built.comes_before("count|volume|number|total|breakdown|split|trend|share", token)
         if is_one and not is_a_modifier and (not divisors or token.value in built.metrics):
             return built.unread(
@@ -271,6 +313,8 @@ def _the_whole_is_given(built: Built) -> Unread | None:
 
 CONTENT_CHECKS = (
     _names_are_used,
+    _no_name_is_taken_for_words,
+    _a_step_is_a_change,
     _a_holiday_is_no_day,
     _picked_columns_are_listed,
     _an_average_is_of_a_figure,

@@ -7,6 +7,13 @@ from plait.campaigns.plan.days import current
 from plait.campaigns.plan.steps import Change, Compare, Diagnose, Figures, Forecast, Peers, Unread, WhatIf
 
 _AGAINST_WHAT = 'I do not know what {} is measured against. Name two periods with "vs".'
+_OPPOSITE_ENDS = (
+    {"highest", "lowest"},
+    {"best", "worst"},
+    {"cheap", "dear"},
+    {"biggest", "smallest"},
+    {"top", "bottom"},
+)
 _ORDERS = ("cut", "drop", "raise", "increase", "decrease", "reduce", "boost", "improve", "add", "trim")
 _OF_AN_AMOUNT = (
     *("more", "less", "fewer", "higher", "lower", "more than", "less than", "higher than", "lower than"),
@@ -99,7 +106,9 @@ def _how_much_gets_a_figure(built: Built) -> Unread | None:
     if counted and built.sentence.touch(*counted.tokens):
         return built.unread("The data has no count of {}.", counted["metric"])
     is_a_test = any(step.having and not step.by for step in built.of_kind(Figures))
-    is_a_verdict = built.is_an_overview or (word.value == "amount" and built.has(Peers) and not built.tables)
+    is_a_verdict = any(step.focus == "overview" for step in built.of_kind(Diagnose)) or (
+        word.value == "amount" and built.has(Peers) and not built.tables
+    )
     if is_a_test and (word.value == "count" or not built.sentence.has("CMP")):
         return built.unread('I cannot work out {} that is. Ask for a metric, or "how many ads".', word)
     if is_a_verdict:
@@ -160,6 +169,18 @@ def _each_pick_is_made(built: Built) -> Unread | None:
         return built.unread(
             "I cannot pick {} first, and then pick within it. Ask in two steps.", *picks[-1].tokens
         )
+    return None
+
+
+def _each_end_is_kept(built: Built) -> Unread | None:
+    """Two opposite ends that gave one ranking have lost one of them."""
+    ends = built.tagged("END")
+    values = {token.value for token in ends}
+    is_one_ranking = len(built.tables) == 1 and not any(step.then for step in built.of_kind(Figures))
+    if is_one_ranking and built.has(Figures) and not built.sentence.has("END METRIC? TO END"):
+        for pair in _OPPOSITE_ENDS:
+            if pair <= values:
+                return built.unread("I cannot tell which end {} starts from. Ask for one.", *ends)
     return None
 
 
@@ -259,6 +280,7 @@ FORM_CHECKS = (
     _more_is_of_something,
     _a_ranking_has_rivals,
     _each_pick_is_made,
+    _each_end_is_kept,
     _rivals_are_kept_apart,
     _more_is_than_something,
     _a_forecast_was_asked_for,

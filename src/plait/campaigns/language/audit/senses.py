@@ -9,7 +9,7 @@ from collections.abc import Callable
 from plait.campaigns.language import lexicon
 from plait.campaigns.language.audit.built import Built
 from plait.campaigns.language.tokens import Token
-from plait.campaigns.plan.steps import Compare, Figures, Unread
+from plait.campaigns.plan.steps import Change, Compare, Figures, Unread
 
 _IS = "is|are|was|were|been|get|got|gets"
 
@@ -92,6 +92,11 @@ def _is_a_cost(built: Built, token: Token) -> bool:
     )
 
 
+def _is_a_step_of_a_funnel(built: Built, token: Token) -> bool:
+    """ "How many leads became sales?" needs both counts, or their ratio."""
+    return built.has_a_ratio or len(built.metrics) != 1 or bool(built.thresholds) or built.has(Change)
+
+
 _CAN_BE_LEFT_OUT: dict[str, Callable[[Built, Token], bool]] = {
     **dict.fromkeys(("price", "prices", "value", "values", "worth"), _is_money),
     **dict.fromkeys(("net", "gross"), _is_a_profit),
@@ -115,6 +120,7 @@ _CAN_BE_LEFT_OUT: dict[str, Callable[[Built, Token], bool]] = {
     **dict.fromkeys(("customer", "customers", "people", "users", "visitors"), _is_an_audience),
     "including": _includes_nothing_more,
     **dict.fromkeys(("cheap", "cheaply", "expensive", "pricey"), _is_a_cost),
+    **dict.fromkeys(("became", "become", "becomes"), _is_a_step_of_a_funnel),
     "both": _is_no_test_of_each,
     "same": _is_no_likeness,
     "mean": _is_no_definition,

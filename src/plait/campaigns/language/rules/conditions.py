@@ -136,6 +136,9 @@ class Conditions:
             ) and not reading.had("ASK:which", "ASK:count"):
                 continue
             metric = self._nearest_metric(than)
+            if not metric and sentence.said(than).lower() in ("under", "within", "beneath"):
+                sentence.drop(than)  # The campaigns "under" a group belong to it.
+                continue
             operator = more.value if more and than.tag == "THAN" else than.value
             key = metric.value if metric else reading.catalogue.main_metric
             self.having.append(

@@ -68,6 +68,9 @@ def _is_spent(reading: Reading, token: Token) -> bool:
     match token.tag:
         case "THAN" | "MORE":
             return compares
+        case "NUMBER":  # "What are the two CPCs?"
+            is_definite = sentence.text[: token.start].lower().endswith("the ")
+            return is_definite and token.number == len(draft.sides) > 1
         case "CMP":
             return len(draft.sides) > 1 and not sentence.has("NUMBER")
         case "VS":

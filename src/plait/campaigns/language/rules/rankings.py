@@ -35,7 +35,7 @@ class Rankings:
     def __init__(self, reading: Reading, is_plural: bool) -> None:
         """`is_plural` tells "which ads", which asks for a list, from "which ad"."""
         self.reading, self.sentence, self.draft = reading, reading.sentence, reading.draft
-        self._is_plural = is_plural
+        self._is_plural, self._sorts_all = is_plural, False
 
     def read(self) -> None:
         sentence, draft = self.sentence, self.draft
@@ -52,6 +52,10 @@ class Rankings:
             }
             if end := ends.get(than.tokens[0].value):
                 sentence.merge(than.tokens, "END", end)
+        for found in sentence.each("(first=END) METRIC? (to=TO) (last=END)"):
+            # "From the cheapest CPC to the dearest" sorts them all.
+            sentence.drop(found["to"], found["last"])
+            self._sorts_all = True
         limits: dict[int, int] = {}
         for found in sentence.each(
             "(end=END) (number=NUMBER:) | (before=NUMBER:) (METRIC | IN | TO | ASK:yesno | "
@@ -102,7 +106,7 @@ class Rankings:
             usual: int | None = _USUAL_LIMIT if self._is_plural and len(rankings) == 1 else 1
             if _ONE_OF_THEM.match(sentence.text, token.end):
                 usual = 1
-            if only_sorts(sentence, token):
+            if self._sorts_all or only_sorts(sentence, token):
                 usual = None
             if not draft.by and self.reading.earlier and not self.reading.had("ASK"):
                 usual = None
