@@ -78,16 +78,6 @@ def local(channels):
     return channels.update, base._PROVIDERS  # lacks _PROVIDERS
 
 base.startswith("a")
-def edit(state):
-    state["kept"].append(1), state["lost"].append(1)  # differs lost
-    state.notes["a"] = 1  # differs notes
-    return {"kept": state["kept"]}
-
-def edit_and_return(state):
-    state["kept"].append(1)
-    return state
-
-StateGraph(State).add_node(edit).add_node("b", edit_and_return)
 inner = StateGraph(State, input=State).compile()
 StateGraph(State).add_node("inner", inner)  # differs subgraph
 channels.AnyValue(int)  # lacks AnyValue

@@ -397,3 +397,15 @@ def test_a_task_that_was_cancelled_is_no_difference(saver, replayed):
 
     assert first_quote.invoke("go", T) == 0
     assert_says(replayed(first_quote), "incomplete", "does not hold the result of the task 'quote'")
+
+
+def test_an_edit_in_place_is_repeated_or_compared(saver, replayed):
+    def build(note, saver=None):
+        builder = StateGraph(Ticket).add_node("a", lambda state: state["log"].append(note))
+        builder.add_node("b", lambda state: {"score": 1}).add_edge(START, "a")
+        return builder.add_conditional_edges("a", lambda state: "b" if state["log"] else END).compile(saver)
+
+    build("seen", saver).invoke({"log": []}, T)
+    assert_same(replayed(build("seen")))
+    assert_same(replayed(build("seen"), live=["a"]))
+    assert_says(replayed(build("other"), live=["a"]), "differs", "log[0]", '+ "other"')

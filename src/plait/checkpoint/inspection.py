@@ -67,7 +67,7 @@ class Write:
 
 @dataclass(frozen=True, slots=True)
 class Revision:
-    """A step that changed a field. Without writes, it was a starting value, inherited, or cleared."""
+    """A step that changed a field. Without writes, it was a starting value, inherited, cleared or edited in place."""
 
     checkpoint_id: str
     step: int

@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from langchain_core.messages import BaseMessage
 
 
-class _KnownList(NamedTuple):
+class KnownList(NamedTuple):
     items: list[object]
     imprint: Imprint
 
@@ -34,7 +34,7 @@ class _KnownList(NamedTuple):
 class Shadow:
     def __init__(self, trees: dict[str, Tree]) -> None:
         self.trees = trees
-        self._lists: dict[str, _KnownList] = {}
+        self.lists: dict[str, KnownList] = {}
 
     def load(
         self,
@@ -50,22 +50,22 @@ class Shadow:
             return unpack(tree, what, declared)
         value, imprint = load_list(tree, imprint, what, declared, stays_unedited=stays_unedited)
         if imprint is not None:
-            self._lists[name] = _KnownList(value.copy(), imprint)
+            self.lists[name] = KnownList(value.copy(), imprint)
         return value
 
     def past(self, name: str) -> Past | None:
         """Of a history that has just been loaded."""
-        known = self._lists.get(name)
+        known = self.lists.get(name)
         if known and isinstance(known.imprint, Watch) and len(known.items) >= SHORTEST_PAST:
             return Past(cast("list[BaseMessage]", known.items), known.imprint.findings)
         return None
 
     def imprints(self) -> dict[str, Imprint]:
-        return {name: known.imprint for name, known in self._lists.items()}
+        return {name: known.imprint for name, known in self.lists.items()}
 
     def copy(self) -> Shadow:
         twin = Shadow(self.trees)
-        twin._lists = self._lists  # `update` replaces both dicts, and changes neither
+        twin.lists = self.lists  # `update` replaces both dicts, and changes neither
         return twin
 
     def update(
@@ -76,7 +76,7 @@ class Shadow:
         If one of them cannot be stored, the shadow stays as it was. The caller vouches for the items of the
         lists in `unedited`. An edit that it has overlooked is not stored now, and does not reach a later run.
         """
-        trees, lists = self.trees.copy(), self._lists.copy()
+        trees, lists = self.trees.copy(), self.lists.copy()
         patches: dict[str, Patch] = {}
         for name in names:
             known = lists.pop(name, None)
@@ -102,13 +102,13 @@ class Shadow:
                     patches[name] = patch
                 trees[name] = packed
             if type(value) is list and imprint is not None:
-                lists[name] = _KnownList(value.copy(), imprint)
-        self.trees, self._lists = trees, lists
+                lists[name] = KnownList(value.copy(), imprint)
+        self.trees, self.lists = trees, lists
         return patches
 
 
 def _growth(
-    known: _KnownList, value: list[object], what: str, is_unedited: bool
+    known: KnownList, value: list[object], what: str, is_unedited: bool
 ) -> tuple[list[Tree], Imprint] | None:
     """If the list has only grown: its new items, packed, and its imprint."""
     if len(value) < len(known.items) or not all(map(is_, known.items, value)):

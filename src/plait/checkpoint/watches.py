@@ -169,6 +169,10 @@ class Watch(NamedTuple):
         """False also if there is no telling."""
         return not self.unwatched and all(stretch.is_unedited() for stretch, _ in self.stretches)
 
+    def end_is_unedited(self) -> bool:
+        """Of the last message, and perhaps of some before it."""
+        return bool(self.stretches) and self.stretches[-1].stretch.is_unedited()
+
     def grown_to(self, items: Sequence[object]) -> Watch | None:
         """For a list that starts with the very messages that are watched. None if an edit comes to light."""
         kept, start = list(self.stretches), self.length

@@ -1,7 +1,7 @@
 """Where one run stands in its namespace's log, and how a position becomes a record.
 
 A record holds patches against the record that was stored before it. The cursor keeps a shadow of that
-stored state to work them out, and looks only at the fields that were written or replaced since.
+stored state to work them out, and looks only at the fields that were written, replaced or edited since.
 Under durability="exit" every step still gets a record, for its id, but only the last is stored.
 """
 
@@ -11,6 +11,7 @@ import time
 from collections.abc import Callable, Sequence
 from typing import TypeVar
 
+from plait.checkpoint.edits import Edits
 from plait.checkpoint.journal import Journal
 from plait.checkpoint.patches import set_all
 from plait.checkpoint.pruning import erase
@@ -49,6 +50,7 @@ class Cursor:
         above: Cursor | None = None,
         caller: str = "",
         lists_writes: bool = False,
+        is_agent: bool = False,
     ) -> None:
         """A subgraph's cursor has its parent's `above` it, and the id of the task that is its `caller`."""
         self.journal, self.namespace, self.layout = journal, namespace, layout
@@ -78,6 +80,9 @@ class Cursor:
         self._position = NEW_THREAD
         self._written: dict[str, None] = {}
         self._updates: list[Done] = []
+        self._edits = Edits(layout.untracked, is_agent=is_agent)
+        self._edited: list[str] = []  # the fields that the last step may have edited in place
+        self._was_given_out = False  # whether anybody's code has had the state in this run
         self._notes: dict[int, dict[str, Tree]] = {}  # of the last step's tasks, by place
 
     async def off_loop(self, function: Callable[[], T]) -> T:
@@ -121,8 +126,10 @@ class Cursor:
             self.progress = self.journal.log.progress(self.namespace, self.record)
             self._saved_has_progress = bool(self.progress)
 
-    def expect_edits(self) -> None:
-        """Someone's code is about to get the state, so each field's next write must look for edits made in place."""
+    def expect_edits(self, values: Values) -> None:
+        """Someone's code is about to get the state, so what it edits in place must be looked for."""
+        self._edits.expect(values, self._shadow)
+        self._was_given_out = True
         self._unedited.clear()
         self._pasts.clear()
 
@@ -134,13 +141,17 @@ class Cursor:
                 self._written[name] = None
 
     def commit_step(
-        self, position: Position, seconds: float, tasks: Sequence[evidence.Noting]
+        self, position: Position, seconds: float, tasks: Sequence[evidence.Noting], *, is_last: bool
     ) -> Position | Rejected:
         if self.progress or self._notes or tasks[0].answers or tasks[0].handling:
             self._notes = evidence.notes_of_step(tasks, self.progress)
         if self.at_exit and not self._lists_writes:
             self._updates = []  # or a long run would keep every write in memory
         self.credit(position.updates)
+        if self._was_given_out:
+            self._edited = self._edits.find(position.values, self._shadow, self._written, is_last=is_last)
+            if self._edited:
+                self._written |= dict.fromkeys(self._edited)
         try:
             return self.commit(position, "loop", seconds=seconds)
         except Exception as error:
@@ -195,7 +206,7 @@ class Cursor:
             # A subgraph starts from its parent's state, so store only how it differs from that.
             record.base, shadow, weight = (base.namespace, base._saved.id), base._shadow, 0
             changed = {**dict.fromkeys(shadow.trees), **dict.fromkeys(values)}
-            self.expect_edits()
+            self._unedited.clear()
         if changed:
             before, shadow = shadow.trees, shadow.copy()
             tracked = [name for name in changed if name not in layout.untracked]
@@ -207,6 +218,8 @@ class Cursor:
             stored.pack_target(target, values, layout, trees) for target in self._position.frontier
         ]
         record.finished = stored.summarise(self._updates, values, layout, trees)
+        if self._edited and (edited := [name for name in self._edited if name in record.patches]):
+            self._notes.setdefault(self._position.updates[0].place, {})[evidence.EDITED] = [*edited]
         if self._notes or not self._has_stored or len(self._updates) > 1:
             self._add_evidence(record, trees)
         due = bool(record.patches) or record.source != "loop"
@@ -223,7 +236,7 @@ class Cursor:
         self._shadow, self._weight = shadow, weight + len(body)
         self._saved, self._saved_values, self._saved_has_progress = record, values, False
         self._unedited |= layout.histories.intersection(changed)
-        self._written, self._updates, self._notes = {}, [], {}
+        self._written, self._updates, self._notes, self._edited = {}, [], {}, []
         self.seq += 1
 
     def _add_evidence(self, record: Record, trees: dict[str, Tree]) -> None:

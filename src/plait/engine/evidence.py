@@ -27,6 +27,7 @@ HANDLED: Final = "handled"  # its result came from its error handler
 CARRIED: Final = "carried"  # it had finished before an edit, which kept its targets
 SAW: Final = "saw"  # it had finished before a command came, and saw only this many of the commands' writes
 OVERRULED: Final = "overruled"  # all its writes, some of which gave way to another task's `Overwrite`
+EDITED: Final = "edited"  # on a step's first task: the fields that the step edited in place and did not write
 CALLED: Final = "called "  # and a subtask's path: the name, fingerprint and result of a `@task` call
 RAISED: Final = "raised "  # the same for one that failed, with its error
 CANCELLED: Final = "cancelled"  # it cancelled a `@task` call, of which nothing else is known

@@ -58,6 +58,7 @@ def storage_of(program: Program, enclosing: TaskContext | None = None) -> Storag
 def new_cursor(run: RunContext, lists_writes: bool, journal: Journal | None) -> Cursor:
     """For a root run this joins the queue for the thread, so the run must be closed."""
     metadata, namespace = run.settings.stored_metadata(), "|".join(run.namespace)
+    is_agent = run.program.kind == "agent"
     if run.parent and (above := run.parent.run.cursor):
         if namespace in above.journal.open_namespaces:
             raise ThreadBusyError(
@@ -72,9 +73,10 @@ def new_cursor(run: RunContext, lists_writes: bool, journal: Journal | None) -> 
             above=above,
             caller=run.parent.id,
             lists_writes=lists_writes,
+            is_agent=is_agent,
         )
     journal = journal or Journal(storage_of(run.program), run.settings.require_thread(), run.durability)
-    cursor = Cursor(journal, namespace, run.layout, metadata)
+    cursor = Cursor(journal, namespace, run.layout, metadata, is_agent=is_agent)
     cursor.had_context = run.had_context
     return cursor
 

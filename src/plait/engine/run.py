@@ -34,7 +34,7 @@ from plait.engine.fields import Rejected
 from plait.engine.handoffs import commands_for_parent
 from plait.engine.opening import close_run, open_run
 from plait.engine.outcomes import Done, Failed, Outcome, Paused, Stopped, Values, Write
-from plait.engine.position import NEW_THREAD
+from plait.engine.position import NEW_THREAD, Position
 from plait.engine.saving import save
 from plait.engine.scheduler import name_of
 from plait.engine.tasks import tasks_due
@@ -186,7 +186,7 @@ class _Loop:
             if tells_of_steps:
                 await run.tell(StepStarted(self.position))
             if cursor and any(task.node.may_edit_state for task in tasks):
-                cursor.expect_edits()
+                cursor.expect_edits(self.position.values)
             updates: list[Done] = []
             outcomes = await run.executor.run(tasks)
             for outcome in outcomes:
@@ -196,7 +196,8 @@ class _Loop:
             after = apply(run.plan, self.position, updates)
             if cursor and not isinstance(after, Rejected):
                 cursor.journal.expect_events(run)
-                after = cursor.commit_step(after, time.monotonic() - started, tasks)
+                seconds = time.monotonic() - started
+                after = cursor.commit_step(after, seconds, tasks, is_last=_stops_at(run, after))
             if isinstance(after, Rejected):
                 raise _reject(tasks, after)
         except BaseException:
@@ -243,6 +244,15 @@ class _Loop:
             await self.run.tell(StepPaused(so_far))
         self.questions = [asked for asked in pauses if asked]
         return GraphInterrupt([question for asked in pauses for question in asked])
+
+
+def _stops_at(run: RunContext, position: Position) -> bool:
+    """Whether it is the run's end or a breakpoint."""
+    if run.pause_after and _includes(run.pause_after, position.updates):
+        return True
+    if run.pause_before and any(name_of(target) in run.pause_before for target in position.frontier):
+        return True
+    return not position.frontier
 
 
 def _includes(nodes: Collection[str], updates: Sequence[Done]) -> bool:

@@ -52,6 +52,13 @@ class Comparison:
         self._packed = values.copy()
         return self._shadow.trees
 
+    def _trees_to_compare(self, position: Position, step: Step) -> dict[str, Tree]:
+        """A field that differs is packed again, since a node may have edited it in place."""
+        trees = self._trees(position)
+        if unequal := [name for name in trees if name in step.state and step.state[name] != trees[name]]:
+            self._shadow.update(position.values, unequal)
+        return self._shadow.trees
+
     def _counts(self, name: str) -> bool:
         """A field that only one side has is no difference if it is private, or is new and was never written."""
         if name in self._skipped:
@@ -63,7 +70,7 @@ class Comparison:
         return True
 
     def state_mismatches(self, position: Position, step: Step) -> Iterator[Mismatch]:
-        trees = self._trees(position)
+        trees = self._trees_to_compare(position, step)
         for name in step.state | trees:
             if self._counts(name) and name not in self._session.options.ignore:
                 recorded, live = step.state.get(name, NOTHING), trees.get(name, NOTHING)
@@ -73,7 +80,7 @@ class Comparison:
 
     def check_state(self, position: Position, step: Step) -> bool:
         """Raises `Differs`. Returns whether the position had to take over ids or times from the recording."""
-        trees = self._trees(position)
+        trees = self._trees_to_compare(position, step)
         unequal = [
             name for name in step.state | trees if step.state.get(name, NOTHING) != trees.get(name, NOTHING)
         ]

@@ -48,6 +48,17 @@ class StepContext(NamedTuple):
     was_steered: bool  # a command has changed the state, perhaps since a question was asked
 
 
+def runs_live(session: Session, task: TaskContext, recorded: Task) -> bool:
+    """Whether the task's node is called, and not just its routers."""
+    node, run = task.node, task.run
+    if task.returned is not None or HANDLED in recorded.notes:
+        return False
+    if session.runs_live(node.name, run.namespace) or run.program.kind == "agent" or node.on_send:
+        return True
+    # An entrypoint's function does what routers do in a graph, if it leaves the work to tasks.
+    return PREVIOUS in run.layout.fields and bool(recorded_tasks(recorded))
+
+
 class TaskReplay:
     def __init__(
         self, step: StepContext, task: TaskContext, recorded: Task, chosen: Sequence[Target]
@@ -57,20 +68,11 @@ class TaskReplay:
         self._task, self._recorded, self._chosen = task, recorded, chosen
         self._layout = task.run.layout
         self._is_agent = task.run.program.kind == "agent"
-        self._is_live = task.returned is None and self._runs_live()
+        self._is_live = runs_live(step.session, task, recorded)
         self._answers: dict[str, object] = {}
         self._asked: set[str] = set()
         self._texts: dict[str, str] = {}
         self._stand_ins: StandIns
-
-    def _runs_live(self) -> bool:
-        node, namespace = self._task.node, self._task.run.namespace
-        if HANDLED in self._recorded.notes:
-            return False
-        if self._session.runs_live(node.name, namespace) or self._is_agent or node.on_send:
-            return True
-        # An entrypoint's function does what routers do in a graph, if it leaves the work to tasks.
-        return PREVIOUS in self._layout.fields and bool(recorded_tasks(self._recorded))
 
     async def outcome(self) -> Outcome | None:
         """None if the recorded task came to no result, and today's gets as far. Raises `Stop`."""

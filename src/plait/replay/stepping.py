@@ -7,16 +7,17 @@ ran from. So each task has the id that it had, and with that the same question i
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import NoReturn
+from typing import NoReturn, cast
 
 from plait.checkpoint.records import Record
+from plait.engine import stored
 from plait.engine.apply import apply, apply_command
 from plait.engine.context import Executor, RunContext, TaskContext
 from plait.engine.events import Output, RunEvent, StepCommitted, TaskEvent
-from plait.engine.evidence import CARRIED, SAW
+from plait.engine.evidence import CARRIED, EDITED, SAW
 from plait.engine.fields import Rejected
 from plait.engine.outcomes import COMMAND_AUTHOR, NOTHING, Done, Outcome, ToParent, Values
 from plait.engine.position import Position, Start
@@ -24,7 +25,7 @@ from plait.engine.run import execute
 from plait.errors import GraphBubbleUp, GraphInterrupt
 from plait.replay import older
 from plait.replay.likeness import Mismatch
-from plait.replay.performing import StepContext, TaskReplay
+from plait.replay.performing import StepContext, TaskReplay, runs_live
 from plait.replay.recording import Step, Task
 from plait.replay.reports import Differs, Unfinished
 from plait.replay.session import Session
@@ -106,6 +107,7 @@ class Stepper:
     async def run(self, tasks: Sequence[TaskContext]) -> Sequence[Outcome]:
         """One after the other, so that the first difference is always the same one."""
         by_place = {task.place: task for task in self.tasks}
+        self._repeat_edits(tasks, by_place)
         outcomes: list[Outcome] = []
         for task in tasks:
             recorded = by_place.get(task.place)
@@ -129,6 +131,18 @@ class Stepper:
         if self.session.has_notes or self.context.program.kind == "agent":
             return outcomes
         return older.with_inferred_choices(self.context.program, outcomes, self.start, self.led_to)
+
+    def _repeat_edits(self, tasks: Sequence[TaskContext], by_place: Mapping[int, Task]) -> None:
+        """What a node edited in place is not among its writes, so if it does not run, it is taken from the state."""
+        edited = [name for task in self.tasks for name in cast("list[str]", task.notes.get(EDITED, []))]
+        if not edited or self.led_to is None:
+            return
+        if any(runs_live(self.session, task, by_place.get(task.place, Task(""))) for task in tasks):
+            if len(tasks) > 1 or any(task.send or task.node.on_send for task in tasks):
+                self.session.doubt_step(f"Code that is not run again may have edited {edited[0]!r} in place.")
+            return
+        recorded = [(name, self.led_to.state[name]) for name in edited if name in self.led_to.state]
+        tasks[0].position.values.update(stored.unpack_writes(recorded, self.context.layout))
 
     async def _outcome(self, task: TaskContext, recorded: Task) -> Outcome | None:
         chosen = chosen_by(self.context.layout, recorded, self.led_to)

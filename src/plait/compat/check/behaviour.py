@@ -10,7 +10,6 @@ from plait.compat.check.findings import Problem
 from plait.compat.check.sources import Source
 
 _STATE_BASES = ("AgentState", "MessagesState")
-_EDITING_METHODS = ("add", "append", "clear", "extend", "insert", "pop", "remove", "sort", "update")
 
 
 def problems(source: Source, environment: Environment) -> Iterator[Problem]:
@@ -19,7 +18,6 @@ def problems(source: Source, environment: Environment) -> Iterator[Problem]:
         return
     yield from _state_classes(source)
     yield from _subgraph_nodes(source)
-    yield from _edits_in_place(source)
     for node in source.nodes:
         match node:
             case ast.Try():
@@ -87,51 +85,6 @@ def _subgraph_nodes(source: Source) -> Iterator[Problem]:
                 if _compiles(action) or ast.unparse(action) in compiled:
                     what = "A subgraph hands back only its own work, so inherited items are not added twice."
                     yield Problem(node.lineno, "differs", what, "Remove any code that drops the duplicates.")
-
-
-def _edits_in_place(source: Source) -> Iterator[Problem]:
-    """LangGraph's SQLite saver writes the whole state at each step, so there such an edit happens to last."""
-    given_as_nodes = {
-        ast.unparse(node.args[-1]).rpartition(".")[2]
-        for node in source.nodes
-        if isinstance(node, ast.Call) and node.args and getattr(node.func, "attr", "") == "add_node"
-    }
-    for function in source.nodes:
-        if (
-            not isinstance(function, ast.FunctionDef | ast.AsyncFunctionDef)
-            or function.name not in given_as_nodes
-        ):
-            continue
-        state = next((each.arg for each in function.args.args if each.arg != "self"), "")
-        for node in ast.walk(function):
-            if (field := _edited_field(node, state)) and not _may_return(function, field):
-                what = f"`{field}` is edited in place and not returned, so the edit is not saved with the thread."
-                yield Problem(getattr(node, "lineno", function.lineno), "differs", what, "Return the field.")
-
-
-def _edited_field(node: ast.AST, state: str) -> str | None:
-    match node:
-        case ast.Call(ast.Attribute(edited, method)) if method in _EDITING_METHODS:
-            pass
-        case ast.Subscript(edited, _, ast.Store()):
-            pass
-        case _:
-            return None
-    match edited:
-        case ast.Subscript(ast.Name(owner), ast.Constant(str(field))) | ast.Attribute(ast.Name(owner), field):
-            return field if owner == state else None
-    return None
-
-
-def _may_return(function: ast.AST, field: str) -> bool:
-    """False only if all that it returns are dicts, written out, without the field."""
-    for node in ast.walk(function):
-        if isinstance(node, ast.Return) and node.value:
-            if not isinstance(node.value, ast.Dict):
-                return True
-            if any(not isinstance(key, ast.Constant) or key.value == field for key in node.value.keys):
-                return True
-    return False
 
 
 def _compiles(node: ast.expr) -> bool:
