@@ -3,6 +3,7 @@
 import logging
 import time
 from dataclasses import asdict, replace
+from functools import cache
 from typing import TYPE_CHECKING, Annotated, Any
 
 from plait import END, START, Overwrite, Runtime, Send, StateGraph
@@ -45,11 +46,11 @@ class _WorkingState(ConductorState):
 class _Nodes:
     def __init__(self, source: Source, model: "BaseChatModel | None") -> None:
         self.source, self.model = source, model
+        self._graph_of = cache(self._compile_specialist)  # Most questions need only one of the four.
+
+    def _compile_specialist(self, name: str) -> Any:
         # A specialist's rows are worth nothing once it has answered, so they are never checkpointed.
-        self.specialists = {
-            name: build_pipeline(specialist, source).compile(name=name, checkpointer=False)
-            for name, specialist in SPECIALISTS.items()
-        }
+        return build_pipeline(SPECIALISTS[name], self.source).compile(name=name, checkpointer=False)
 
     def retrieve_context(self, state: Record, runtime: Runtime[Any]) -> Record:
         user, empty = state.get("user_id", DEFAULT_USER), blank(_WorkingState)
@@ -148,7 +149,7 @@ class _Nodes:
         specialist, error = SPECIALISTS[name], None
         result = blank(specialist.state) | job["task"]
         try:
-            result = self.specialists[name].invoke(result)
+            result = self._graph_of(name).invoke(result)
         except Exception as failure:  # The other specialists' answers are still worth having.
             _log.debug("The %s specialist failed", name, exc_info=True)
             error = one_line(f"{type(failure).__name__}: {failure}")[:300]

@@ -136,11 +136,13 @@ def number_sql(cell: str, mark: DecimalMark, signs: Collection[str]) -> str:
     # One CASE, cheapest reading first: outside a CASE, DuckDB would compute every reading for every cell.
     plain = f"TRY_CAST({cell} AS DOUBLE)"
     cases = [f"WHEN isfinite({plain}) THEN {plain}"] if mark == "." and not signs else []
-    for text in (unsigned, signed):
-        digits = f"replace(replace({text}, '{_OTHER[mark]}', ''), ',', '.')"
-        well_formed = f"regexp_full_match({text}, {sql_text(f' *[-+]?{_grammar(mark)} *')})"
-        cases.append(f"WHEN {well_formed} THEN TRY_CAST({digits} AS DOUBLE)")
-    return f"CASE {' '.join(cases)} END"
+    well_formed = sql_text(f"^ *[-+]?{_grammar(mark)} *$")
+
+    def value_of(text: str) -> str:
+        return f"TRY_CAST(replace(replace({text}, '{_OTHER[mark]}', ''), ',', '.') AS DOUBLE)"
+
+    cases.append(f"WHEN regexp_matches({unsigned}, {well_formed}) THEN {value_of(unsigned)}")
+    return f"CASE {' '.join(cases)} ELSE {value_of(f'regexp_extract({signed}, {well_formed})')} END"
 
 
 def finite_sql(number: str) -> str:
