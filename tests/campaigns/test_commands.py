@@ -39,6 +39,38 @@ def test_ask_imports_and_prints_the_final_state(run, report):
     assert "\x1b" not in text
 
 
+def test_ask_with_data_leaves_out_another_clients_file_of_the_same_name(run, report, tmp_path):
+    (tmp_path / "bolt").mkdir()
+    run("import", write_table(tmp_path / "bolt" / report.name, flight("Bikes", 15, 90)), "--client", "Bolt")
+    run("import", report, "--client", "Acme")
+    assert "Bikes" not in run("ask", "pacing?", "--data", report)
+
+
+def test_a_brief_with_moves_prints_as_json(run, tmp_path):
+    rows = flight("Slow", 15, 100, Conversions=40) + flight("Quick", 15, 450, Conversions=40)
+    run("import", write_table(tmp_path / "june.csv", rows))
+    run("budget", "set", "Quick", "--goal", "cpa=12")
+    (brief,) = json.loads(run("brief", "--json"))["briefs"]
+    assert [(move["name"], move["end"]) for move in brief["moves"]] == [
+        ("Slow", "2025-06-30"),
+        ("Quick", "2025-06-30"),
+    ]
+
+
+def test_no_table_of_an_earlier_brief_passes_for_todays(run, tmp_path):
+    run("import", write_table(tmp_path / "june.csv", flight("Spring", 15, 100)))
+    run("brief", "--csv", tmp_path / "out")
+    assert b"Spring" in (tmp_path / "out" / "attention.csv").read_bytes()
+    run("budget", "remove", "Spring")
+    run("brief", "--csv", tmp_path / "out")
+    assert [path.name for path in (tmp_path / "out").iterdir() if b"Spring" in path.read_bytes()] == []
+
+
+def test_watch_takes_the_first_word_of_a_clients_name_as_other_commands_do(run, report):
+    run("import", report, "--client", "Acme Corp")
+    assert "Off pace in Acme Corp" in run("watch", "--once", "--client", "acme")
+
+
 def test_ask_with_data_leaves_other_accounts_out(run, report, tmp_path):
     run("import", write_table(tmp_path / "yen.csv", flight("Tokyo", 20, 400, Currency="JPY")))
     assert "Tokyo" not in run("ask", "pacing?", "--data", report)

@@ -3,7 +3,7 @@
 import logging
 import time
 from dataclasses import asdict, replace
-from functools import cache
+from functools import cache, partial
 from typing import TYPE_CHECKING, Annotated, Any
 
 from plait import END, START, Overwrite, Runtime, Send, StateGraph
@@ -54,12 +54,13 @@ class _Nodes:
 
     def retrieve_context(self, state: Record, runtime: Runtime[Any]) -> Record:
         user, empty = state.get("user_id", DEFAULT_USER), blank(_WorkingState)
-        history = [exchange for exchange in state.get("transcript", []) if exchange["user_id"] == user][
-            -_HISTORY:
-        ]
-        learnings = Memory(runtime.store, user).relevant(state["user_message"]) if runtime.store else []
+        own = [exchange for exchange in state.get("transcript", []) if exchange["user_id"] == user]
+        history = own[-_HISTORY:]
         source = self._in_view((state.get("request") or {"within": []})["within"])
-        learnings = [each for each in learnings if concerns(each, source)]
+        learnings = []
+        if runtime.store:
+            memory = Memory(runtime.store, user)
+            learnings = memory.relevant(state["user_message"], partial(concerns, source=source))
         step = f"Found {plural(len(history), 'earlier exchange')} and {plural(len(learnings), 'learning')}."
         return {
             "user_id": user,
@@ -255,7 +256,10 @@ def build_conductor(
 def build_specialist(
     name: str, source: Source, *, model: "BaseChatModel | None" = None, store: Any = None
 ) -> Any:
-    """One specialist as a compiled graph of its own, such as "budget_pacing"."""
+    """One specialist as a compiled graph of its own, such as "budget_pacing".
+
+    It calls no model, whatever `model` is: a model plans and words answers in the conductor alone.
+    """
     if name not in SPECIALISTS:
         raise PlaitError(f"There is no specialist called '{name}'. Choose from: {', '.join(SPECIALISTS)}.")
     return build_pipeline(SPECIALISTS[name], source).compile(name=name, store=store)

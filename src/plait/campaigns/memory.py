@@ -3,7 +3,7 @@
 import hashlib
 import math
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from datetime import UTC, datetime
 
 from plait.campaigns.state import Record
@@ -81,8 +81,11 @@ class Memory:
         for learning_id in drop:
             self._store.delete(self._namespace, learning_id)
 
-    def relevant(self, text: str) -> list[Record]:
-        """Learnings that share telling words with `text`; then any that the store finds close in meaning."""
+    def relevant(self, text: str, keep: Callable[[Record], bool] = bool) -> list[Record]:
+        """Learnings that share telling words with `text`; then any that the store finds close in meaning.
+
+        They are the best few of those that `keep` accepts.
+        """
         learnings, wanted = self.all(), terms_in(text)
         shared = [wanted & terms_in(learning["content"]) for learning in learnings]
         rarity = {
@@ -93,13 +96,12 @@ class Memory:
         found = {learnings[i]["id"]: learnings[i] for i in ranked if scores[i]}
         if learnings and getattr(self._store, "index_config", None):
             found = {**found, **{each["id"]: each for each in self._similar(text, len(learnings))}}
-        return list(found.values())[:_MOST_RELEVANT]
+        return list(filter(keep, found.values()))[:_MOST_RELEVANT]
 
     def _similar(self, text: str, count: int) -> list[Record]:
         items = self._store.search(self._namespace, query=text, limit=count)
-        if unembedded := [
-            item for item in items if item.score is None
-        ]:  # Kept before the store had an index.
+        # Those that were kept before the store had an index have no score.
+        if unembedded := [item for item in items if item.score is None]:
             for item in unembedded:
                 self.add(dict(item.value))
             items = self._store.search(self._namespace, query=text, limit=count)

@@ -57,14 +57,15 @@ def respond(
 
 def concerns(learning: Record, source: Source) -> bool:
     """Whether a learning is about any client of `source`. One that was said of no client is about all."""
-    accounts = _accounts_of(learning)
+    accounts = accounts_of(learning)
     if not accounts or not isinstance(source, OnlyAccounts):
         return True
     clients = {now.client for then in accounts for now in (then, *current_accounts(source, then))}
     return any(account.client in clients for account in source.accounts())
 
 
-def _accounts_of(learning: Record) -> list[Account]:
+def accounts_of(learning: Record) -> list[Account]:
+    """Those that were in view when it was said, or that it names, as they were called then."""
     holders = [learning, learning.get("rule") or {}, *learning.get("targets", ())]
     return [Account(**account) for holder in holders for account in holder.get("accounts", ())]
 
@@ -73,14 +74,14 @@ def _scoped(learning: Record, source: Source) -> Record:
     """What is said while looking at one client is that client's. The same words about another are another."""
     if isinstance(source, OnlyAccounts) and not (learning.get("targets") or learning.get("rule")):
         learning = learning | {"accounts": msgspec.to_builtins(source.accounts())}
-    clients = {account.client for account in _accounts_of(learning)}
+    clients = {account.client for account in accounts_of(learning)}
     days = {target[end] for target in learning.get("targets", ()) for end in ("start", "end")}
     marks = sorted(filter(None, [*clients, *days]))
     return learning | {"id": id_for(" ".join([learning["content"], *marks]))}
 
 
 def _whose(learning: Record, source: Source) -> list[str]:
-    accounts = [now for then in _accounts_of(learning) for now in current_accounts(source, then) or [then]]
+    accounts = [now for then in accounts_of(learning) for now in current_accounts(source, then) or [then]]
     return sorted({account.client for account in accounts if account.client})
 
 
@@ -132,7 +133,7 @@ def _watch(statement: Statement, source: Source) -> Reply | None:
 
 
 def _forget_last(source: Source, learnings: Sequence[Record], earlier: Sequence[str]) -> Reply:
-    """ "That" is the newest learning, if the conversation gave it, or if it has only just begun."""
+    """The word "that" means the newest learning, if the conversation gave it, or if it has only just begun."""
     if not learnings:
         return Reply("There is nothing to forget.")
     newest = learnings[-1]

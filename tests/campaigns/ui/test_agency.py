@@ -128,6 +128,20 @@ def test_the_chat_follows_the_filters_and_each_client_has_its_conversation(page,
     expect(page.locator("#history")).to_contain_text("No conversations yet about Globex")
 
 
+def test_a_note_is_shown_only_with_the_client_that_it_was_said_of(agency):
+    answer_html(agency, "Remember that they are about to leave us", client="Globex")
+    assert "about to leave" in agency.get("/views", params={"client": "Globex"}).text
+    assert "about to leave" not in agency.get("/views", params={"client": "Acme"}).text
+
+
+def test_other_clients_notes_do_not_crowd_out_a_clients_own(agency, own):
+    own.for_client("Acme").ask("Remember that Brand is paused on Sundays")
+    for colour in ("red", "green", "blue", "black", "white"):
+        own.for_client("Globex").ask(f"Remember that Brand must never be {colour}")
+    notes = own.for_client("Acme").ask("How much did Brand spend?")["relevant_learnings"]
+    assert [note["content"] for note in notes] == ["Brand is paused on Sundays"]
+
+
 def test_a_page_for_one_client_shows_no_other(agency, own, tmp_path):
     app = create_app(own, "default", home=tmp_path, client="Acme")
     with TestClient(app, base_url="http://127.0.0.1") as only:

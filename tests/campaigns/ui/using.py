@@ -42,7 +42,7 @@ def upload(client, text, name="june.csv", /, **options):
     return client.post("/imports", params={"name": name, "options": json.dumps(options)}, content=text)
 
 
-def answer_html(client, text, conversation="one", **selection):
+def answer_html(client, text, /, conversation="one", **selection):
     path = f"/conversations/{conversation}/turns"
     html = client.post(path, params=selection, json={"text": text}).raise_for_status().text
     turn = re.search(r'data-turn="(\d+)"', html)[1]

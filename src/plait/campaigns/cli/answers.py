@@ -3,7 +3,6 @@
 import json
 import shlex
 import sys
-from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -21,6 +20,7 @@ from plait.campaigns.cli.opening import (
     Warehouse,
     open_analyst,
 )
+from plait.campaigns.cli.printing import print_json
 from plait.errors import PlaitError
 
 if TYPE_CHECKING:
@@ -130,7 +130,7 @@ def brief(
     for path in written:
         typer.echo(f"Wrote {path}", err=as_json)
     if as_json:
-        typer.echo(json.dumps({"briefs": [asdict(each) for each in briefs]}, indent=2))
+        print_json({"briefs": briefs})
     elif not written:
         terminal.print_briefs(briefs)
 

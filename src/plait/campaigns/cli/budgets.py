@@ -1,14 +1,14 @@
 """`plait campaigns budget`: seeing and setting budgets and goals."""
 
-import json
 import re
 from datetime import date
 from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from plait.campaigns.cli.data import AsJson
+from plait.campaigns.cli.data import AsJson, parse_day, parse_pair
 from plait.campaigns.cli.opening import Client
+from plait.campaigns.cli.printing import figure, print_json, say
 from plait.errors import PlaitError
 
 if TYPE_CHECKING:
@@ -64,8 +64,8 @@ def set_budget(
         budget = workspace.set_budget(
             name,
             _number(amount),
-            _day(start) if start else None,
-            date.max if end == "open" else _day(end) if end else None,
+            parse_day(start) if start else None,
+            date.max if end == "open" else parse_day(end) if end else None,
             unit="impressions" if impressions else "spend",
             per_day=daily,
             pacing=pacing,
@@ -73,30 +73,28 @@ def set_budget(
             covers=covers or (),
             account=_accounts(workspace, client),
         )
-        _say(_budget_line(budget))
+        say(_budget_line(budget))
     if target:
-        _say(_goal_line(workspace.set_goal(name, *target, account=_accounts(workspace, client))))
+        say(_goal_line(workspace.set_goal(name, *target, account=_accounts(workspace, client))))
 
 
 @app.command("list")
 def list_budgets(as_json: AsJson = False, client: Client = None) -> None:
     """List the budgets and goals in force, and where each came from."""
-    import msgspec
-
     from plait.campaigns.data import for_client, open_workspace
 
     source = for_client(open_workspace(), client) if client else open_workspace()
     budgets, goals = source.budgets(), source.goals()
     if as_json:
-        typer.echo(json.dumps(msgspec.to_builtins({"budgets": budgets, "goals": goals}), indent=2))
+        print_json({"budgets": budgets, "goals": goals})
         return
     several = len(source.accounts()) > 1
     for budget in budgets:
-        _say(f"{budget.account}: " * several + _budget_line(budget))
+        say(f"{budget.account}: " * several + _budget_line(budget))
     for goal in goals:
-        _say(f"{goal.account}: " * several + _goal_line(goal))
+        say(f"{goal.account}: " * several + _goal_line(goal))
     if not budgets and not goals:
-        _say("There are no budgets or goals yet.")
+        say("There are no budgets or goals yet.")
 
 
 @app.command("remove")
@@ -112,7 +110,7 @@ def remove_budget(
 
     workspace = open_workspace()
     own = workspace.budgets_of(name, account=_accounts(workspace, client))
-    day = _day(on) if on else None
+    day = parse_day(on) if on else None
     found = [each for each in own if day is None or (each.start or day) <= day <= (each.end or day)]
     if not found:
         raise PlaitError(f"{name!r} has no budget{f' on {day}' if day else ''}.")
@@ -120,7 +118,7 @@ def remove_budget(
         listed = "; ".join(map(_budget_line, found))
         raise PlaitError(f"{name!r} has {len(found)} segments. Give a day of one with --on: {listed}.")
     workspace.remove_budget(found[0])
-    _say(f"Removed {_budget_line(found[0])}")
+    say(f"Removed {_budget_line(found[0])}")
 
 
 @app.command("unset")
@@ -130,7 +128,10 @@ def unset_budget(name: Name, client: Client = None) -> None:
 
     workspace = open_workspace()
     count = workspace.unset(name, account=_accounts(workspace, client))
-    _say(f"Forgot {count} budgets and goals that were set by hand.")
+    if count:
+        say(f"Forgot what was set by hand for {name!r} ({count} in all).")
+    else:
+        say(f"Nothing was set by hand for {name!r}.")
 
 
 def _accounts(source: "Source", client: str | None) -> "list[Account] | None":
@@ -141,8 +142,9 @@ def _accounts(source: "Source", client: str | None) -> "list[Account] | None":
 
 def _budget_line(budget: "Budget") -> str:
     unit = "impressions" if budget.unit == "impressions" else budget.account.currency
-    figure = f"{budget.amount:,.2f}".removesuffix(".00")
-    line = " ".join(filter(None, [f"{budget.name}: budget {figure}", unit, "a day" * budget.per_day]))
+    line = " ".join(
+        filter(None, [f"{budget.name}: budget {figure(budget.amount)}", unit, "a day" * budget.per_day])
+    )
     if budget.start:
         line += f" from {budget.start}"
     if budget.end:
@@ -165,19 +167,10 @@ def _goal_line(goal: "Goal") -> str:
     return f"{goal.name}: {goal.metric} goal {value} ({goal.source})"
 
 
-def _say(line: str) -> None:
-    from plait.campaigns.voice import one_line
-
-    typer.echo(one_line(line))
-
-
 def _goal(text: str) -> tuple[str, float]:
     from plait.campaigns.data.model import GOAL_METRICS, RATE_METRICS
 
-    name, equals, value = (part.strip() for part in text.partition("="))
-    metric = re.sub(r"[ -]", "_", name.lower())
-    if not equals:
-        raise PlaitError(f"--goal takes a pair such as cpa=12, not {text!r}.")
+    metric, value = parse_pair(text, "--goal", "cpa=12")
     if metric not in GOAL_METRICS:
         raise PlaitError(f"--goal has no metric {metric!r}. Choose from: {', '.join(GOAL_METRICS)}.")
     if metric in RATE_METRICS and not value.endswith("%"):
@@ -204,10 +197,3 @@ def _number(text: str) -> float:
     if not re.fullmatch(r"(\d{1,3}(,\d{3})+|\d+)(\.\d+)?", text) or not float(text.replace(",", "")):
         raise PlaitError(f"{text!r} is not an amount above zero. Write it like 12000.50.")
     return float(text.replace(",", ""))
-
-
-def _day(text: str) -> date:
-    try:
-        return date.fromisoformat(text.strip())
-    except ValueError:
-        raise PlaitError(f"{text!r} is not a date. Write it like 2025-04-30.") from None

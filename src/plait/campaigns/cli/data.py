@@ -85,7 +85,7 @@ def import_files(
     if currency and not re.fullmatch("[A-Za-z]{3}", currency):
         raise PlaitError(f"--currency takes a three-letter code such as USD, not {currency!r}.")
     options = ImportOptions(
-        columns=dict(_pair(text, "--map", "spend=Cost") for text in columns or ()),
+        columns=dict(parse_pair(text, "--map", "spend=Cost") for text in columns or ()),
         date_order=date_order,
         decimal=decimal,
         currency=currency and currency.upper(),
@@ -155,16 +155,20 @@ def _workspace() -> "Workspace":
     return open_workspace()
 
 
-def show_imports(imported: Sequence["Imported"], as_json: bool, in_full: bool) -> None:
+def import_line(imported: "Imported") -> str:
     from plait.campaigns.data import platform_name
 
+    days = f", {imported.first_date} to {imported.last_date}" if imported.first_date else ""
+    whose = ", ".join([*imported.clients, platform_name(imported.platform)])
+    return f"{imported.file}: {whose}, {imported.rows:,} rows{days}"
+
+
+def show_imports(imported: Sequence["Imported"], as_json: bool, in_full: bool) -> None:
     if as_json:
         print_json({"files": imported})
         return
     for each in imported:
-        days = f", {each.first_date} to {each.last_date}" if each.first_date else ""
-        whose = ", ".join([*each.clients, platform_name(each.platform)])
-        say(f"{each.file}: {whose}, {each.rows:,} rows{days} (id {each.id})")
+        say(f"{import_line(each)} (id {each.id})")
         totals = {
             f"{each.currency or ''} spend".strip(): each.spend,
             "impressions": each.impressions,
@@ -185,7 +189,7 @@ def show_imports(imported: Sequence["Imported"], as_json: bool, in_full: bool) -
                 say(f"  warning: {warning}")
 
 
-def _pair(text: str, flag: str, example: str) -> tuple[str, str]:
+def parse_pair(text: str, flag: str, example: str) -> tuple[str, str]:
     name, equals, value = text.partition("=")
     if not equals:
         raise PlaitError(f"{flag} takes a pair such as {example}, not {text!r}.")

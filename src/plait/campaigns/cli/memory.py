@@ -1,12 +1,12 @@
 """`plait campaigns memory`: what the analyst has been told."""
 
-import json
 from typing import Annotated
 
 import typer
 
 from plait.campaigns.cli.data import AsJson
 from plait.campaigns.cli.opening import User, open_analyst
+from plait.campaigns.cli.printing import print_json
 
 app = typer.Typer(help="List and forget what the analyst has been told to remember.", no_args_is_help=True)
 
@@ -20,7 +20,10 @@ def list_learnings(user: User = "default", as_json: AsJson = False) -> None:
 
     learnings = described(analyst.source, analyst.memory(user).all())
     records = [learning | {"effect": effect} for learning, effect in learnings]
-    typer.echo(json.dumps({"learnings": records}, indent=2) if as_json else listed(learnings))
+    if as_json:
+        print_json({"learnings": records})
+    else:
+        typer.echo(listed(learnings))
 
 
 @app.command()

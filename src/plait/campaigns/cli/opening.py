@@ -8,6 +8,7 @@ import typer
 
 from plait.campaigns.cli.data import Client as Client
 from plait.campaigns.cli.data import progress_bar
+from plait.campaigns.cli.printing import say
 from plait.errors import PlaitError
 from plait.extras import require_extra
 
@@ -75,14 +76,13 @@ def open_analyst(
 def _imported(files: Sequence[Path], client: str | None) -> "Source":
     """The workspace with `files` in it, narrowed to the accounts that they belong to."""
     from plait.campaigns.data import ImportOptions, OnlyAccounts, open_workspace
-    from plait.campaigns.voice import one_line
 
     workspace = open_workspace()
     with progress_bar() as progress:
         imported = workspace.import_files(files, ImportOptions(client=client), progress)
     for each in imported:
         for warning in each.warnings:
-            typer.echo(one_line(f"warning: {each.file}: {warning}"), err=True)
-    names = tuple(each.file for each in imported)
-    accounts = {report.account for report in workspace.reports() if report.name.startswith(names)}
+            say(f"warning: {each.file}: {warning}", err=True)
+    ids = {each.id for each in imported}
+    accounts = {report.account for report in workspace.reports() if report.import_id in ids}
     return OnlyAccounts(workspace, accounts) if accounts else workspace

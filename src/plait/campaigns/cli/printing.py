@@ -1,4 +1,4 @@
-"""Plain lines and JSON for the commands that change the workspace."""
+"""Plain lines and JSON for the commands."""
 
 import json
 import re
@@ -11,12 +11,12 @@ def figure(value: float) -> str:
 
 
 def printable(text: str) -> str:
-    """Names come from files, and must not steer the terminal."""
-    return re.sub(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]", " ", text)
+    """Names come from files, and must neither steer the terminal nor reverse what follows them."""
+    return re.sub(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]", " ", text)
 
 
-def say(line: str) -> None:
-    typer.echo(printable(line))
+def say(line: str, err: bool = False) -> None:
+    typer.echo(printable(line), err=err)
 
 
 def print_json(value: dict[str, object]) -> None:

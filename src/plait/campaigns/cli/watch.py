@@ -1,6 +1,7 @@
 """`plait campaigns watch` and `alerts`."""
 
 import json
+import shlex
 import threading
 from contextlib import suppress
 from pathlib import Path
@@ -8,9 +9,11 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from plait.campaigns.cli.data import AsJson
+from plait.campaigns.cli.data import AsJson, import_line
 from plait.campaigns.cli.opening import Client, User, Warehouse, open_analyst
+from plait.campaigns.cli.printing import print_json, say
 from plait.errors import PlaitError
+from plait.extras import require_extra
 
 if TYPE_CHECKING:
     from plait.campaigns.alerts import Alert, HeldFile
@@ -41,11 +44,13 @@ def watch(
     if folder and warehouse:
         raise PlaitError("A folder is imported and --warehouse is queried in place. Give one of them.")
     analyst = open_analyst(warehouse=warehouse)
-    from plait.campaigns.data import for_client
+    from plait.campaigns.data import clients
+    from plait.campaigns.data.narrowing import find_client
     from plait.campaigns.watching import Watcher
 
     if client and not folder:
-        for_client(analyst.source, client)  # A misspelt name would be watched for ever, in silence.
+        # A name that no client has would be watched for ever, in silence.
+        client = find_client(clients(analyst.source), client)
     watcher = Watcher(
         analyst.source,
         folder=folder,
@@ -66,8 +71,6 @@ def watch(
 
 def alerts(client: Client = None, user: User = "default", as_json: AsJson = False) -> None:
     """List the alerts that are open, as of the last round of `watch`."""
-    from plait.extras import require_extra
-
     require_extra("campaigns", "duckdb")
     from plait.campaigns.alerts import AlertLog
     from plait.campaigns.data import clients, open_workspace
@@ -76,24 +79,22 @@ def alerts(client: Client = None, user: User = "default", as_json: AsJson = Fals
     log = AlertLog()
     active = log.active(user, find_client(clients(open_workspace()), client) if client else None)
     if as_json:
-        typer.echo(json.dumps({"alerts": list(map(_plain, active))}, indent=2))
+        print_json({"alerts": list(map(_plain, active))})
         return
     for alert in active:
         if alert.kind != "held_file":
-            _say(f"{alert.since:%Y-%m-%d}  {_line(alert)}")
+            say(f"{alert.since:%Y-%m-%d}  {_line(alert)}")
     for file in log.held():
         _say_held(file)
     if not active:
-        _say("No alert is open. Alerts are evaluated by: plait campaigns watch FOLDER")
+        say("No alert is open. Alerts are evaluated by: plait campaigns watch FOLDER")
 
 
 def report_round(outcome: "Round", as_json: bool, quiet: bool) -> None:
     import msgspec
 
-    from plait.campaigns.data import platform_name
-
     for failure in outcome.failures:
-        _say(f"error: {failure}", err=True)
+        say(f"error: {failure}", err=True)
     if as_json:
         changes = {
             "imported": msgspec.to_builtins(outcome.imported),
@@ -105,19 +106,17 @@ def report_round(outcome: "Round", as_json: bool, quiet: bool) -> None:
             typer.echo(json.dumps(changes | {"failures": outcome.failures}))
         return
     for each in outcome.imported:
-        days = f", {each.first_date} to {each.last_date}" if each.first_date else ""
-        whose = ", ".join([*each.clients, platform_name(each.platform)])
-        _say(f"Imported {each.file}: {whose}, {each.rows:,} rows{days}")
+        say(f"Imported {import_line(each)}")
         for rename in each.renames:
-            _say(f"  {rename.old!r} is now called {rename.new!r}.")
+            say(f"  {rename.old!r} is now called {rename.new!r}.")
         for warning in each.warnings:
-            _say(f"  warning: {warning}")
+            say(f"  warning: {warning}")
     for file in outcome.held:
         _say_held(file)
     for alert in (each for each in outcome.fired if each.kind != "held_file"):
-        _say(f"Alert: {_line(alert)}")
+        say(f"Alert: {_line(alert)}")
     for alert in (each for each in outcome.cleared if each.kind != "held_file"):
-        _say(f"Cleared: {alert.heading}" + (f": {alert.name}" if alert.name else ""))
+        say(f"Cleared: {alert.heading}" + (f": {alert.name}" if alert.name else ""))
 
 
 def _line(alert: "Alert") -> str:
@@ -125,19 +124,11 @@ def _line(alert: "Alert") -> str:
 
 
 def _say_held(file: "HeldFile") -> None:
-    import shlex
-
-    _say(f"Held back {file.path}: {file.reason}")
+    say(f"Held back {file.path}: {file.reason}")
     for choice in file.choices:
-        _say(f"  {choice.label}: plait campaigns import {shlex.quote(file.path)} {choice.flags}")
+        say(f"  {choice.label}: plait campaigns import {shlex.quote(file.path)} {choice.flags}")
 
 
 def _plain(alert: "Alert") -> dict[str, object]:
     fields = ("id", "kind", "client", "account", "name", "message", "delivered")
     return {name: getattr(alert, name) for name in fields} | {"since": alert.since.isoformat()}
-
-
-def _say(line: str, err: bool = False) -> None:
-    from plait.campaigns.voice import one_line
-
-    typer.echo("  " * line.startswith("  ") + one_line(line), err=err)

@@ -212,6 +212,8 @@ class Report:
     """Where it counted before it was given its client, or before that was renamed."""
     items: Mapping[str, frozenset[str]] = field(default_factory=dict, hash=False, compare=False, repr=False)
     """For each of its levels, the current names of what it lists."""
+    import_id: str = ""
+    """The `Imported.id` of its file. Two clients' files may have one name. A warehouse table has none."""
 
 
 @dataclass(frozen=True, slots=True)

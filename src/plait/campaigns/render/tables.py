@@ -19,6 +19,13 @@ _TONES = {
     **dict.fromkeys(("under_pacing", "over_pacing", "medium"), "warn"),
     **dict.fromkeys(("not_delivering", "exhausted", "missed", "bottom", "high"), "bad"),
 }
+_TITLES = {
+    "attention": "Needs attention",
+    "pacing": "Pacing",
+    "goals": "Goals",
+    "segments": "Audiences",
+    "creatives": "Creatives",
+}
 _FORMULA_STARTS = ("=", "+", "-", "@", "\uff1d", "\uff0b", "\uff0d", "\uff20")
 
 
@@ -170,15 +177,15 @@ def tables_of(brief: Brief) -> dict[str, Table]:
         return sorted(records, key=lambda record: {"bottom": 0, "top": 1}.get(record["verdict"], 2))
 
     parts = (
-        ("attention", "Needs attention", brief.attention, _attention),
-        ("pacing", "Pacing", brief.budgets, _pacing),
-        ("goals", "Goals", brief.goals, _goal),
-        ("segments", "Audiences", findings_first(brief.segments), _item),
-        ("creatives", "Creatives", findings_first(brief.creatives), _item),
+        ("attention", brief.attention, _attention),
+        ("pacing", brief.budgets, _pacing),
+        ("goals", brief.goals, _goal),
+        ("segments", findings_first(brief.segments), _item),
+        ("creatives", findings_first(brief.creatives), _item),
     )
     return {
-        key: Table(key, title, [row(r, brief.voice) for r in records])
-        for key, title, records, row in parts
+        key: Table(key, _TITLES[key], [row(record, brief.voice) for record in records])
+        for key, records, row in parts
         if records
     }
 
@@ -203,8 +210,10 @@ def csv_files(briefs: Sequence[Brief]) -> dict[str, bytes]:
 def write_csv(briefs: Sequence[Brief], folder: Path) -> Iterator[Path]:
     files = csv_files(briefs)
     folder.mkdir(parents=True, exist_ok=True)
-    if (folder / "moves.csv").exists():  # An earlier brief's would pass for this one's advice.
-        files.setdefault("moves.csv", b"")
+    # A table that has no rows today is emptied, since an earlier brief's would pass for this one's.
+    for name in (f"{key}.csv" for key in (*_TITLES, "moves")):
+        if (folder / name).exists():
+            files.setdefault(name, b"")
     for name, content in files.items():
         (folder / name).write_bytes(content)
         yield folder / name

@@ -39,8 +39,9 @@ def get_budgets(reader: Reader) -> Budgets:
     )
     if not paced:
         raise CannotAnswerError(_why_none(reader))
-    names = {name for each in paced for name in each.sources}
-    reader.used.update((report, None) for report in reader.source.reports() if report.name in names)
+    # Another client's file may have the same name.
+    read = {(one.account, name) for each in paced for one in members_of(each.budget) for name in each.sources}
+    reader.used.update((each, None) for each in reader.source.reports() if (each.account, each.name) in read)
     reader.caveats += [doubt for each in paced for doubt in each.doubts]
     for level in dict.fromkeys(each.budget.level for each in paced):
         if level in LEVELS and names_a_part(reader.step.filters, level):

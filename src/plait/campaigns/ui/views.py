@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from plait.campaigns.alerts.rules import rules_in
 from plait.campaigns.brief import Brief
 from plait.campaigns.data import (
     PLATFORMS,
@@ -22,7 +21,7 @@ from plait.campaigns.data.querying.plans import budget_key
 from plait.campaigns.data.reading.layout import MAPPABLE
 from plait.campaigns.language.parser import MAX_QUESTION_LENGTH
 from plait.campaigns.plan.plain import answer_from
-from plait.campaigns.remembering import described
+from plait.campaigns.remembering import accounts_of, described
 from plait.campaigns.render.answers import as_table, chart_of
 from plait.campaigns.render.html import environment
 from plait.campaigns.render.overview import PACINGS, WEEKDAYS, budgets_table, doubts_of, portfolio_table
@@ -95,10 +94,10 @@ def stamp(revision: str, alerts: Alerts) -> str:
 
 def _is_for(learning: Record, selection: Selection, source: Source) -> bool:
     """One that is about no client in particular is every client's."""
-    accounts = [account for rule in rules_in([learning]) for account in rule.accounts]
+    accounts = accounts_of(learning)
     for target in targets_of(learning, source):
         accounts += [*target.accounts, *(item.account for item in target.items)]
-    clients = [now.client for then in accounts for now in current_accounts(source, then)]
+    clients = [now.client for then in accounts for now in current_accounts(source, then) or [then]]
     return not clients or any(map(selection.keeps_client, clients))
 
 

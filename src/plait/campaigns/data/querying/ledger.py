@@ -247,4 +247,5 @@ def _report(part: Part, directory: Directory) -> Report:
         all_columns=table.all_columns,
         former_accounts=part.former_accounts,
         items={level: frozenset(filter(None, directory.held(part, level))) for level in table.levels},
+        import_id=table.id,
     )
