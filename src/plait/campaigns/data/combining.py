@@ -15,6 +15,7 @@ from plait.campaigns.data.model import (
     Report,
     Result,
     Source,
+    in_words,
     platform_name,
 )
 
@@ -145,12 +146,12 @@ def _about_gaps(
         columns = [name for name in result.missing if name not in query.measures]
         is_of_other_items = any(name in LEVELS and name in query.where for name in columns)
         if split and columns and not (result.rows or is_of_other_items):
-            lacks = "daily rows" if columns[0] == "date" else f"{_spoken(columns[0])} column"
+            lacks = "daily rows" if columns[0] == "date" else f"{in_words(columns[0])} column"
             doubts.append(Doubt("missing_column", f"{account} has no {lacks}, so it is left out."))
     for name in query.measures:
         lacking = [str(account) for account, result in split.items() if name in result.missing]
         if 0 < len(lacking) < len(split):
-            text = f"There is no {_spoken(name)} column for {' or '.join(lacking)}, so that is not added up."
+            text = f"There is no {in_words(name)} column for {' or '.join(lacking)}, so that is not added up."
             doubts.append(Doubt("missing_column", text, (name,)))
     return doubts
 
@@ -184,7 +185,3 @@ def _about_conversions(split: Mapping[Account, Result]) -> list[Doubt]:
         "their own, so the sum may be more than really happened."
     )
     return [Doubt("shared_conversions", text, CONVERTED)]
-
-
-def _spoken(name: str) -> str:
-    return name.replace("_", " ")

@@ -6,9 +6,9 @@ from dataclasses import replace
 from datetime import date
 from pathlib import Path
 
-from plait.campaigns.data.catalogue import Contents, Placement, StoredTable
+from plait.campaigns.data.manifest import Contents, Placement, StoredTable
 from plait.campaigns.data.matching.placing import place
-from plait.campaigns.data.matching.state import State
+from plait.campaigns.data.matching.state import ImportState
 from plait.campaigns.data.matching.suggesting import suggested_renames
 from plait.campaigns.data.model import LEVELS, Budget, DataError, Imported, ImportOptions, Rename
 from plait.campaigns.data.querying.notices import budget_count, notices
@@ -32,7 +32,7 @@ def take_in(
     options = checked(options, contents)
     corrected = [find_import(contents, options.replaces)] if options.replaces else []
     leaving = {stored.summary.id for stored in corrected}
-    state = State(
+    state = ImportState(
         contents, shelf.parts([stored for stored in contents.tables if stored.summary.id not in leaving])
     )
     tables = {stored.summary.id: stored for stored in contents.tables}
@@ -113,7 +113,7 @@ def _inheriting(options: ImportOptions, new: StoredTable, corrected: StoredTable
     )
 
 
-def _correction_of(id: str, state: State) -> str | None:
+def _correction_of(id: str, state: ImportState) -> str | None:
     """The name of the import that has taken the place of this one, perhaps after others."""
     names = {part.table.id: part.table.name for part in state.parts}
     seen = {id}
@@ -129,7 +129,7 @@ def _place_table(
     parts: Sequence[Part],
     before: StoredTable | None,
     options: ImportOptions,
-    state: State,
+    state: ImportState,
 ) -> None:
     """`before` is an earlier import of the very same file."""
     earlier = [part for part in state.parts if part.table.id == stored.summary.id]
@@ -164,7 +164,9 @@ def _same_parts(these: Sequence[Part], those: Sequence[Part]) -> bool:
     return list(map(outline, these)) == list(map(outline, those))
 
 
-def _described(stored: StoredTable, parts: Sequence[Part], snapshot: Snapshot, state: State) -> StoredTable:
+def _described(
+    stored: StoredTable, parts: Sequence[Part], snapshot: Snapshot, state: ImportState
+) -> StoredTable:
     id = stored.summary.id
     renames = tuple(
         Rename(
@@ -202,7 +204,7 @@ def _found_renames(found: Sequence[Rename]) -> Iterator[str]:
         yield f"{len(found) - _MOST_NOTED} more items have new names."
 
 
-def _possible_renames(parts: Sequence[Part], snapshot: Snapshot, state: State) -> Iterator[str]:
+def _possible_renames(parts: Sequence[Part], snapshot: Snapshot, state: ImportState) -> Iterator[str]:
     for part in parts:
         if ledger := snapshot.ledgers.get(part.home.account):
             for rename in suggested_renames(ledger, state.contents.renames, part)[:_MOST_NOTED]:

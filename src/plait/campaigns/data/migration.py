@@ -8,17 +8,17 @@ as it did, and answers say so.
 import uuid
 from dataclasses import replace
 
-from plait.campaigns.data.catalogue import Contents, StoredTable
 from plait.campaigns.data.connections import parquet_scan, sql_text
+from plait.campaigns.data.manifest import Contents, StoredTable
 from plait.campaigns.data.matching.placing import place
-from plait.campaigns.data.matching.state import State
+from plait.campaigns.data.matching.state import ImportState
 from plait.campaigns.data.model import Column, DataError, ImportOptions
 from plait.campaigns.data.shelf import Shelf, placed
 from plait.campaigns.data.vocabulary import word_meaning
 
 
 def migrate(contents: Contents, shelf: Shelf) -> None:
-    state = State(contents, [])
+    state = ImportState(contents, [])
     for number, stored in enumerate(contents.tables):
         try:
             contents.tables[number] = stored = _without_false_conversions(stored, shelf)

@@ -128,6 +128,11 @@ def platform_name(platform: str) -> str:
     return PLATFORMS.get(platform, platform)
 
 
+def in_words(key: str) -> str:
+    """A field's key as it reads in a sentence."""
+    return key.replace("_", " ")
+
+
 def beside_spend(row: Mapping[str, Any], measure: str) -> float | None:
     """The figure to divide by spend, or to divide spend by: it leaves out the rows whose cost is blank."""
     value: float | None = row.get(COSTED + measure, row.get(measure))

@@ -11,8 +11,8 @@ import sqlglot
 from duckdb import DuckDBPyConnection
 from sqlglot import exp
 
-from plait.campaigns.data.catalogue import Catalogue, Placement, StoredTable
 from plait.campaigns.data.connections import interruptible, parquet_scan, shared
+from plait.campaigns.data.manifest import Manifest, Placement, StoredTable
 from plait.campaigns.data.model import Account, DataError
 from plait.campaigns.data.querying.exploring import explore, store_cells
 from plait.campaigns.data.querying.parts import Home, Part, Profile
@@ -20,8 +20,8 @@ from plait.campaigns.data.querying.tables import Database, Table
 
 
 class Shelf:
-    def __init__(self, folder: Path, catalogue: Catalogue) -> None:
-        self.folder, self._catalogue = folder, catalogue
+    def __init__(self, folder: Path, manifest: Manifest) -> None:
+        self.folder, self._manifest = folder, manifest
         self._database = Database("duckdb", self.fetch)
         self._profiles: dict[str, list[Profile]] = {}
 
@@ -36,7 +36,7 @@ class Shelf:
         """Those of the imports that have been placed. They are new objects, so an import may change them."""
         known = self._profiles
         unread = [stored.parquet for stored in tables if stored.parquet not in known]
-        known = {**known, **self._catalogue.profiles(unread)}
+        known = {**known, **self._manifest.profiles(unread)}
         parts = []
         for stored in tables:
             table = self._table(stored, self.folder)

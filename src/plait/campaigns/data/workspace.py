@@ -10,14 +10,14 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from plait.campaigns.data.catalogue import Catalogue, Contents, StoredTable
+from plait.campaigns.data.budgeting import Budgeting
 from plait.campaigns.data.importing import checked, find_import, take_in
+from plait.campaigns.data.manifest import Contents, Manifest, StoredTable
 from plait.campaigns.data.migration import migrate
 from plait.campaigns.data.model import DataError, Imported, ImportOptions
-from plait.campaigns.data.naming import Naming
-from plait.campaigns.data.planning import Planning
 from plait.campaigns.data.querying.plans import Stated
 from plait.campaigns.data.querying.source import Snapshot
+from plait.campaigns.data.renaming import Renaming
 from plait.campaigns.data.shelf import Shelf
 
 if TYPE_CHECKING:
@@ -26,13 +26,13 @@ if TYPE_CHECKING:
 _ABANDONED_SECONDS = 24 * 3600
 
 
-class Workspace(Planning, Naming):
+class Workspace(Budgeting, Renaming):
     """The imports in one folder, as a `Source`. Threads and processes may read and change it at once."""
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
-        self._catalogue = Catalogue(folder / "catalogue.sqlite")
-        self._shelf = Shelf(folder, self._catalogue)
+        self._manifest = Manifest(folder / "catalogue.sqlite")
+        self._shelf = Shelf(folder, self._manifest)
         self._lock = threading.Lock()
         self._latest = ("", Snapshot([]))
 
@@ -76,7 +76,7 @@ class Workspace(Planning, Naming):
 
     def _snapshot(self) -> Snapshot:
         with self._lock:
-            revision = self._catalogue.revision()
+            revision = self._manifest.revision()
             if revision != self._latest[0]:
                 contents = self._read()
                 by_hand = [Stated(*pair) for pair in contents.budgets] + [
@@ -89,21 +89,21 @@ class Workspace(Planning, Naming):
             return self._latest[1]
 
     def _read(self) -> Contents:
-        if self._catalogue.is_outdated():
-            with self._catalogue.editing() as contents:
-                if self._catalogue.is_outdated():  # Another process may have been first.
+        if self._manifest.is_outdated():
+            with self._manifest.editing() as contents:
+                if self._manifest.is_outdated():  # Another process may have been first.
                     migrate(contents, self._shelf)
-        return self._catalogue.read()
+        return self._manifest.read()
 
     @contextmanager
     def _editing(self) -> Iterator[Contents]:
         self._make_folder()
-        if self._catalogue.is_outdated():
+        if self._manifest.is_outdated():
             self._read()
-        with self._catalogue.editing() as contents:
+        with self._manifest.editing() as contents:
             yield contents
         # Under the lock again, so that another process's import is either listed or not yet moved in.
-        with self._catalogue.locked() as listed:
+        with self._manifest.locked() as listed:
             for path in self.folder.glob("*.parquet"):
                 if path.name not in listed:
                     with suppress(OSError):  # Windows refuses while a reader has it open.

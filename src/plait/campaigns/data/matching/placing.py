@@ -10,7 +10,7 @@ from dataclasses import replace
 from plait.campaigns.data.matching import kinship, questions
 from plait.campaigns.data.matching.comparing import Comparison, compare
 from plait.campaigns.data.matching.settling import Settlement
-from plait.campaigns.data.matching.state import State
+from plait.campaigns.data.matching.state import ImportState
 from plait.campaigns.data.model import Account, ImportOptions
 from plait.campaigns.data.querying.parts import Home, Part
 
@@ -20,7 +20,7 @@ _RECENT = 12
 _TELLING_NAMES = 3
 
 
-def place(part: Part, options: ImportOptions, state: State, *, may_ask: bool = True) -> None:
+def place(part: Part, options: ImportOptions, state: ImportState, *, may_ask: bool = True) -> None:
     """Set the home of `part` and add it to `state`, or raise a question. Without `may_ask`, the later import wins."""
     part.home = _stated_home(part, options, state)
     if part.table.measures:
@@ -28,7 +28,7 @@ def place(part: Part, options: ImportOptions, state: State, *, may_ask: bool = T
     state.parts.append(part)
 
 
-def _stated_home(part: Part, options: ImportOptions, state: State) -> Home:
+def _stated_home(part: Part, options: ImportOptions, state: ImportState) -> Home:
     advertiser, client = part.profile.advertiser, part.profile.advertiser
     platform = options.platform or part.table.platform or UNKNOWN
     ids = part.written("advertiser_id") - {None}
@@ -47,7 +47,7 @@ def _stated_home(part: Part, options: ImportOptions, state: State) -> Home:
 
 
 class _Placing:
-    def __init__(self, part: Part, options: ImportOptions, state: State, may_ask: bool) -> None:
+    def __init__(self, part: Part, options: ImportOptions, state: ImportState, may_ask: bool) -> None:
         self.part, self.options, self.state, self.may_ask = part, options, state, may_ask
         self.stated, self.homes = part.home, state.homes()
         self.is_named = options.client is not None or self.stated.account.client is not None

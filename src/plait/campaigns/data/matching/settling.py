@@ -11,11 +11,11 @@ from plait.campaigns.data.matching import kinship, questions
 from plait.campaigns.data.matching.comparing import Comparison
 from plait.campaigns.data.matching.evidence import Pairing
 from plait.campaigns.data.matching.likeness import FIGURES, Side, size, total
-from plait.campaigns.data.matching.state import State
+from plait.campaigns.data.matching.state import ImportState
 from plait.campaigns.data.model import ImportOptions, ImportQuestion
 from plait.campaigns.data.querying.days import intersection, spoken
 from plait.campaigns.data.querying.parts import Home, Part
-from plait.campaigns.data.querying.renames import RenameStatus, Scope, StoredRename
+from plait.campaigns.data.querying.renames import Parent, RenameStatus, StoredRename
 from plait.campaigns.data.querying.tables import Key
 
 _MOST_NOTED = 3
@@ -24,7 +24,7 @@ _DETACHED = timedelta(7)
 
 
 class Settlement:
-    def __init__(self, part: Part, options: ImportOptions, state: State, may_ask: bool) -> None:
+    def __init__(self, part: Part, options: ImportOptions, state: ImportState, may_ask: bool) -> None:
         self._part, self._options, self._state, self._may_ask = part, options, state, may_ask
         self._notes = state.notes[part.table.id]
 
@@ -55,7 +55,7 @@ class Settlement:
             elif evidence.restated and self._is_a_tie(comparison):
                 self._settle_tie(comparison)
             elif self._options.overlap in ("replace", "keep") and evidence.restated:
-                self._obey(comparison.other)
+                self._apply_overlap_option(comparison.other)
             self._settle_renames(comparison, proven)
             if evidence.part_day and not evidence.gaps:
                 comparison.side(evidence.part_day).ends_with_part_day = True
@@ -66,7 +66,7 @@ class Settlement:
         lesser.yields_to |= {better.table.id}
         better.yields_to -= {lesser.table.id}
 
-    def _obey(self, other: Part) -> None:
+    def _apply_overlap_option(self, other: Part) -> None:
         self._prefer(*((other, self._part) if self._options.overlap == "keep" else (self._part, other)))
 
     def _replace(self, other: Part) -> None:
@@ -137,7 +137,7 @@ class Settlement:
     def _settle_gap(self, comparison: Comparison, other_homes: Sequence[Home]) -> None:
         part, other = self._part, comparison.other
         if self._options.overlap:
-            self._obey(other)
+            self._apply_overlap_option(other)
         elif winner := self._as_answered_before(comparison):
             self._prefer(winner, other if winner is part else part)
             self._notes.append(
@@ -180,7 +180,7 @@ class Settlement:
         versions = {each: kinship.revision(each.table.name) for each in (part, other)}
         revised = [each for each in (part, other) if kinship.is_marked_revised(each.table.name)]
         if self._options.overlap in ("replace", "keep"):
-            self._obey(other)
+            self._apply_overlap_option(other)
             return
         if evidence.fuller_last_day:
             newer = comparison.side(evidence.fuller_last_day)
@@ -255,7 +255,7 @@ class Settlement:
             self._notes.append(note)
 
 
-def _as_written(comparison: Comparison, part: Part, pairing: Pairing, label: str) -> tuple[str, Scope]:
+def _as_written(comparison: Comparison, part: Part, pairing: Pairing, label: str) -> tuple[str, Parent]:
     """The name behind `label` in `part`, and its parent if other parents use either of the two names too."""
     directory, columns, level = comparison.ledger.directory, part.table.name_columns, pairing.level
     labels = directory.rosters[part].labels

@@ -3,18 +3,16 @@
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from typing import TypeVar
 
-from plait.campaigns.data.catalogue import Contents
-from plait.campaigns.data.model import Account, Budget, Goal
+from plait.campaigns.data.manifest import Contents
+from plait.campaigns.data.model import Account, Budget
 from plait.campaigns.data.querying.parts import Home, Part
+from plait.campaigns.data.querying.plans import PlanT
 from plait.campaigns.data.querying.renames import StoredRename
-
-PlanT = TypeVar("PlanT", Budget, Goal)
 
 
 @dataclass
-class State:
+class ImportState:
     contents: Contents
     parts: list[Part]
     """Those that have been placed, in the order of their import."""

@@ -13,13 +13,13 @@ from plait.campaigns.data.model import DIMENSIONS, LEVELS, MEASURES, Account, Da
 from plait.campaigns.data.querying import stacking
 from plait.campaigns.data.querying.days import ALWAYS, Span, intersection
 from plait.campaigns.data.querying.directory import Directory
-from plait.campaigns.data.querying.doubts import Reading, attribution_column, doubts_about
-from plait.campaigns.data.querying.overlap import Overlap, Share, Turn, ranked
+from plait.campaigns.data.querying.doubts import Inquiry, attribution_column, doubts_about
+from plait.campaigns.data.querying.overlap import Overlap, Pick, Share, ranked
 from plait.campaigns.data.querying.parts import Part
 from plait.campaigns.data.querying.renames import StoredRename
 from plait.campaigns.data.querying.rollups import Rollups
 from plait.campaigns.data.querying.sql import Select, any_of
-from plait.campaigns.data.querying.sums import Sums, totals_for
+from plait.campaigns.data.querying.sums import RowMerger, totals_for
 from plait.campaigns.data.querying.tables import Table
 
 Values = frozenset[str | None]
@@ -68,20 +68,20 @@ class Ledger:
             return Result([], missing=missing)
 
         shares, batches = self._counted(ranked(list(filters), query.measures), period)
-        reading = Reading(query, period, self.parts, self.directory, shares, relevant, Sums(query))
+        inquiry = Inquiry(query, period, self.parts, self.directory, shares, relevant, RowMerger(query))
         wanted = set(relevant)
         for batch in batches:
             pairs = zip(batch.parts, batch.shares, strict=True)
             if any(part in wanted and intersection(share.spans, [period]) for part, share in pairs):
-                self._read(batch, filters[batch.parts[0]], reading)
+                self._read(batch, filters[batch.parts[0]], inquiry)
 
-        sources = reading.used or relevant
+        sources = inquiry.used or relevant
         missing = tuple(name for name in query.measures if all(name not in p.table.figures for p in sources))
         doubts = tuple(
-            dict.fromkeys(doubt for doubt in doubts_about(reading) if doubt.bears_on(query.measures))
+            dict.fromkeys(doubt for doubt in doubts_about(inquiry) if doubt.bears_on(query.measures))
         )
-        reports = tuple(self.reports[part] for part in reading.used)
-        return Result(reading.sums.rows(), reports, missing, tuple(doubt.text for doubt in doubts), doubts)
+        reports = tuple(self.reports[part] for part in inquiry.used)
+        return Result(inquiry.sums.rows(), reports, missing, tuple(doubt.text for doubt in doubts), doubts)
 
     def _usable(self, query: Query, period: Span) -> tuple[dict[Part, Filters], tuple[str, ...]]:
         """The parts that have the columns to answer, with their filters, and what the nearest other lacks."""
@@ -136,8 +136,8 @@ class Ledger:
                     owners[entity.level, wider][entity.name] = names[0]
         return owners
 
-    def _counted(self, order: Sequence[Turn], period: Span) -> tuple[dict[Part, Share], list[_Batch]]:
-        if all(turn.part.table.daily for turn in order):
+    def _counted(self, order: Sequence[Pick], period: Span) -> tuple[dict[Part, Share], list[_Batch]]:
+        if all(pick.part.table.daily for pick in order):
             period = ALWAYS  # It makes no difference, and one result then serves every period.
         key = (tuple(order), period)
         with self._lock:
@@ -194,28 +194,28 @@ class Ledger:
         select.conditions.append(exp.not_(any_of(taken), copy=False))
         return select
 
-    def _read(self, batch: _Batch, filters: Filters, reading: Reading) -> None:
-        part, query = batch.parts[0], reading.query
+    def _read(self, batch: _Batch, filters: Filters, inquiry: Inquiry) -> None:
+        part, query = batch.parts[0], inquiry.query
         figures = part.table.figures.intersection(query.measures)
         converting = not figures.isdisjoint(("conversions", "conversion_value", "results"))
         window = attribution_column(part.table) if converting else None
         columns = self.directory.columns(part, query.by)
         if converting:
             columns += filter(None, ["result_type", window])
-        select = self._select(batch, filters, reading.period, [*columns, *figures])
+        select = self._select(batch, filters, inquiry.period, [*columns, *figures])
         totals = totals_for(query, select, any(each.profile.blank_costs for each in batch.parts))
         rows = select.rows(dict.fromkeys(columns), totals)
         values = [self.directory.values(part, name, rows) for name in query.by]
         describes_results = converting and (window or "result_type" in part.table.fields)
         for row, *key in zip(rows, *values, strict=True):
-            reading.sums.add(tuple(key), row, part.table)
+            inquiry.sums.add(tuple(key), row, part.table)
             if describes_results:
-                reading.note_results(row, window)
+                inquiry.note_results(row, window)
         if rows and batch.stacked:
-            sources = self._select(batch, filters, reading.period, []).rows([stacking.SOURCE], ordered=True)
-            reading.used += [batch.parts[row[stacking.SOURCE]] for row in sources]
+            sources = self._select(batch, filters, inquiry.period, []).rows([stacking.SOURCE], ordered=True)
+            inquiry.used += [batch.parts[row[stacking.SOURCE]] for row in sources]
         elif rows:
-            reading.used.append(part)
+            inquiry.used.append(part)
 
 
 def check_query(query: Query, extras: Collection[str]) -> None:

@@ -24,7 +24,7 @@ BUDGET_HOLDERS = ("order", "campaign", "line_item", "creative", "advertiser")
 _MINOR_MEASURES = frozenset(MEASURES) - {"spend", "impressions", "clicks", "conversions"}
 
 
-class Shape(NamedTuple):
+class PartShape(NamedTuple):
     """Parts of one shape can be matched with others in the same ways."""
 
     home: Home
@@ -47,14 +47,14 @@ class Share:
     """Some rows that cover several days are left out, though no better report has all of their days."""
 
 
-class Turn(NamedTuple):
-    """A part takes whatever is still free, but for some days. It has a later turn for those."""
+class Pick(NamedTuple):
+    """A part takes whatever is still free, but for some days. It has a later pick for those."""
 
     part: Part
     but_for: tuple[Span, ...]
 
 
-def ranked(parts: Sequence[Part], measures: Collection[str]) -> list[Turn]:
+def ranked(parts: Sequence[Part], measures: Collection[str]) -> list[Pick]:
     """Best first. `parts` come in the order in which their data ends."""
     wanted = set(measures) - _MINOR_MEASURES
     daily: dict[Home, list[Span]] = defaultdict(list)
@@ -81,15 +81,15 @@ def ranked(parts: Sequence[Part], measures: Collection[str]) -> list[Turn]:
         )
 
     newest_first = parts[::-1]
-    return _turns(sorted(newest_first, key=rank), wanted)
+    return _picks(sorted(newest_first, key=rank), wanted)
 
 
-def _turns(parts: Sequence[Part], wanted: set[str]) -> list[Turn]:
+def _picks(parts: Sequence[Part], wanted: set[str]) -> list[Pick]:
     """A part that yields to others waits for them, but only on their days. Part days go last of all."""
     by_id: dict[str, list[Part]] = defaultdict(list)
     for part in parts:
         by_id[part.table.id].append(part)
-    turns: list[Turn] = []
+    picks: list[Pick] = []
     waiting: dict[Part, set[Part]] = {}
     done: set[Part] = set()
     for part in parts:
@@ -100,27 +100,26 @@ def _turns(parts: Sequence[Part], wanted: set[str]) -> list[Turn]:
         if betters - done:
             waiting[part] = betters
             if part.table.daily:
-                turns.append(
-                    Turn(part, (*_part_day(part), *(span for each in betters for span in each.spans)))
+                picks.append(
+                    Pick(part, (*_part_day(part), *(span for each in betters for span in each.spans)))
                 )
             continue
         ready = [part]
         for each in ready:  # The list grows as it is read.
-            turns.append(Turn(each, _part_day(each)))
+            picks.append(Pick(each, _part_day(each)))
             done.add(each)
             ready += [other for other in waiting if waiting[other] <= done and other not in ready]
         waiting = {other: betters for other, betters in waiting.items() if other not in done}
     # Answers given at different times may contradict each other. Then the rank decides.
-    return turns + [Turn(part, ()) for part in parts if part in waiting or _part_day(part)]
+    return picks + [Pick(part, ()) for part in parts if part in waiting or _part_day(part)]
 
 
 def _part_day(part: Part) -> tuple[Span, ...]:
-    incomplete = part.ends_with_part_day or part.table.exported == part.last_day
-    return (
-        ((part.last_active if part.ends_with_part_day else part.last_day, part.last_day),)
-        if incomplete and part.table.daily
-        else ()
-    )
+    if part.table.daily and part.ends_with_part_day:
+        return ((part.last_active, part.last_day),)
+    if part.table.daily and part.table.exported == part.last_day:
+        return ((part.last_day, part.last_day),)
+    return ()
 
 
 class Overlap:
@@ -130,13 +129,13 @@ class Overlap:
         self._parts, self._directory = parts, directory
         splits = tuple(dict.fromkeys(name for part in parts for name in part.profile.splits))
         self.shapes = {part: _shape(part, splits) for part in parts}
-        self._grains: dict[tuple[Shape, Shape], tuple[str, ...]] = {}
+        self._grains: dict[tuple[PartShape, PartShape], tuple[str, ...]] = {}
         self._labels: dict[tuple[Roster, tuple[str, ...]], dict[Key, Key]] = {}
         dated = [part for part in parts if part.dated]
         self._first = min((part.first_day for part in dated), default=date.min)
         self._last = max((part.last_day for part in dated), default=date.min)
 
-    def grain(self, one: Shape, other: Shape) -> tuple[str, ...]:
+    def grain(self, one: PartShape, other: PartShape) -> tuple[str, ...]:
         """The levels and further columns by which their rows can be matched."""
         if (one, other) not in self._grains:
             levels = [
@@ -145,18 +144,18 @@ class Overlap:
             self._grains[one, other] = (*levels, *(name for name in one.splits if name in other.splits))
         return self._grains[one, other]
 
-    def shares(self, turns: Sequence[Turn], period: Span = ALWAYS) -> dict[Part, Share]:
+    def shares(self, picks: Sequence[Pick], period: Span = ALWAYS) -> dict[Part, Share]:
         """What counts of each part. Rows of several days that reach outside `period` do not."""
-        parts = list(dict.fromkeys(turn.part for turn in turns))
+        parts = list(dict.fromkeys(pick.part for pick in picks))
         contested = _contested(parts)
         shapes = list(dict.fromkeys(self.shapes[part] for part in parts if part in contested))
         # By the shapes of the better part and of the lesser one: for each thing, the days that are spoken for.
-        claims: dict[tuple[Shape, Shape], dict[Key, int]] = defaultdict(dict)
+        claims: dict[tuple[PartShape, PartShape], dict[Key, int]] = defaultdict(dict)
         inside = self._bits([period])
         days = {part: self._days(part, inside) for part in contested}
         left = {part: [0] * len(days[part]) for part in contested}
         taken: dict[Part, list[int]] = {}
-        for part, but_for in (turn for turn in turns if turn.part in contested):
+        for part, but_for in (pick for pick in picks if pick.part in contested):
             own = self.shapes[part]
             rivals = {shape: self.grain(own, shape) for shape in shapes if shape.home == own.home}
             keys = {grain: self._keys(part, grain) for grain in set(rivals.values())}
@@ -241,13 +240,13 @@ class Overlap:
         positions = [splits.index(name) for name in grain if name not in LEVELS]
         return _joined(labelled, cells_of(part, splits), positions)
 
-    def _comparable(self, one: Shape, other: Shape, level: str) -> bool:
+    def _comparable(self, one: PartShape, other: PartShape, level: str) -> bool:
         """Ids alone in one and names alone in the other cannot be matched, unless a third report has both."""
         if {level, f"{level}_id"} & {*one.name_columns} & {*other.name_columns}:
             return True
         return not set(self._held(one, level)).isdisjoint(self._held(other, level))
 
-    def _held(self, shape: Shape, level: str) -> Iterator[str | None]:
+    def _held(self, shape: PartShape, level: str) -> Iterator[str | None]:
         for part in self._parts:
             if self.shapes[part] == shape:
                 yield from self._directory.held(part, level)
@@ -261,13 +260,13 @@ def _joined(names: Sequence[Key], cells: Cells, positions: Sequence[int]) -> lis
     return [names[own] + tuple([values[n] for n in positions]) for own, values in pairs]
 
 
-def _shape(part: Part, splits: Sequence[str]) -> Shape:
+def _shape(part: Part, splits: Sequence[str]) -> PartShape:
     table = part.table
     # The home says whose a part is, whatever its advertiser is called in the file.
     unusable = part.blurred | ({"advertiser"} if table.by_advertiser else set())
     levels = tuple(level for level in table.levels if level not in unusable)
     own = tuple(name for name in splits if name in table.fields and name not in unusable)
-    return Shape(part.home, table.name_columns, levels, own)
+    return PartShape(part.home, table.name_columns, levels, own)
 
 
 def _contested(parts: Sequence[Part]) -> set[Part]:

@@ -1,4 +1,7 @@
-"""Budgets and goals, read off the rows that repeat them, and which of them replace which."""
+"""Budgets and goals, read off the rows that repeat them, and which of them replace which.
+
+In the data package a plan is what a media plan holds, a budget or a goal. It is never the plan of a question.
+"""
 
 import hashlib
 from collections import Counter, defaultdict

@@ -16,9 +16,9 @@ from plait.campaigns.data.querying.parts import Part
 from plait.campaigns.data.querying.tables import Key
 
 RenameStatus = Literal["found", "confirmed", "undone"]
-Scope = tuple[str, str] | None
+Parent = tuple[str, str] | None
 """The column and value that name a parent. Items under other parents keep the old name."""
-Substitutions = Mapping[tuple[str, Scope, str], str]
+Substitutions = Mapping[tuple[str, Parent, str], str]
 """By level, scope and name as written, the name to go by."""
 
 
@@ -30,7 +30,7 @@ class StoredRename:
     new: str
     status: RenameStatus
     reason: str = ""
-    within: Scope = None
+    within: Parent = None
 
 
 def substitutions(parts: Sequence[Part], renames: Sequence[StoredRename]) -> dict[Part, Substitutions]:
@@ -38,7 +38,7 @@ def substitutions(parts: Sequence[Part], renames: Sequence[StoredRename]) -> dic
     # Each chain's substitutions, and the position of the first part in which they no longer hold.
     chains: list[tuple[Substitutions, int]] = []
     for level in LEVELS:
-        linked: dict[Scope, list[StoredRename]] = defaultdict(list)
+        linked: dict[Parent, list[StoredRename]] = defaultdict(list)
         for rename in renames:
             if rename.level == level and rename.status != "undone":
                 linked[rename.within].append(rename)
@@ -72,7 +72,7 @@ def substitutions(parts: Sequence[Part], renames: Sequence[StoredRename]) -> dic
 def substituted(names: Key, columns: Sequence[str], table: Substitutions) -> Key:
     if not table:
         return names
-    scopes: list[Scope] = [(column, name) for column, name in zip(columns, names, strict=True) if name]
+    scopes: list[Parent] = [(column, name) for column, name in zip(columns, names, strict=True) if name]
     return tuple(
         next((table[key] for scope in (*scopes, None) if (key := (column, scope, name or "")) in table), name)
         for column, name in zip(columns, names, strict=True)
@@ -122,7 +122,7 @@ def _chains(links: Sequence[StoredRename]) -> list[list[StoredRename]]:
     return [chain for _, chain in chains]
 
 
-def _parent_names(scope: Scope, renames: Sequence[StoredRename]) -> set[str]:
+def _parent_names(scope: Parent, renames: Sequence[StoredRename]) -> set[str]:
     """A parent may have been renamed too."""
     if not scope:
         return set()

@@ -14,7 +14,7 @@ _KNOWN_COSTS = "known_costs"
 
 
 def totals_for(query: Query, select: Select, has_blank_costs: bool) -> dict[str, exp.Expr]:
-    """What `Sums.add` needs of each group."""
+    """What `RowMerger.add` needs of each group."""
     table, totals = select.table, dict[str, exp.Expr]()
     for name in sorted(table.figures.intersection(query.measures)):
         totals[name] = exp.Sum(this=select.column(name))
@@ -30,7 +30,7 @@ def totals_for(query: Query, select: Select, has_blank_costs: bool) -> dict[str,
     return totals
 
 
-class Sums:
+class RowMerger:
     def __init__(self, query: Query) -> None:
         self._query = query
         self._rows: dict[tuple[Any, ...], dict[str, Any]] = {}

@@ -14,7 +14,7 @@ from plait.campaigns.data.querying.days import Span
 from plait.campaigns.data.querying.tables import BUDGET_AMOUNTS, GOAL_VALUES, PLAN_DATES
 from plait.campaigns.data.reading.layout import CONVERSION_PARTS, FIGURES, Layout
 from plait.campaigns.data.reading.numbers import BLANK, UNKNOWN
-from plait.campaigns.data.reading.survey import TEXT_FIELDS, Reading, Survey
+from plait.campaigns.data.reading.survey import TEXT_FIELDS, ReadText, Survey
 
 _TELLING_COUNT = 10
 """Smaller counts repeat another column by chance."""
@@ -50,7 +50,7 @@ class Conversion:
             f"TO {sql_text(str(target))} (FORMAT parquet)"
         )
 
-    def _look_up(self, name: str, text: str, readings: dict[str, Reading]) -> None:
+    def _look_up(self, name: str, text: str, readings: dict[str, ReadText]) -> None:
         spans = [reading.span or (None, None) for reading in readings.values()]
         self._connection.execute(
             f"CREATE OR REPLACE TEMP TABLE {name} AS SELECT unnest($1::VARCHAR[]) AS text, "
@@ -66,7 +66,7 @@ class Conversion:
         )
         self._joins.append(f"LEFT JOIN {name} ON {name}.text = {text}")
 
-    def _text(self, index: int, readings: dict[str, Reading]) -> tuple[str, str]:
+    def _text(self, index: int, readings: dict[str, ReadText]) -> tuple[str, str]:
         """The SQL for a text column's tidied value, and for its label."""
         if not readings:
             return f"nullif(c{index}, '')", "NULL"
@@ -213,9 +213,8 @@ class Conversion:
             if name in self._survey.dates:
                 text = self._survey.dates[name][0]
                 cases.append(f"WHEN {name}_of.first IS NULL THEN 'date:{name}:' || coalesce({text}, '')")
-        for name in sorted(
-            self._survey.numbers.keys() & set(BUDGET_AMOUNTS)
-        ):  # Words such as "Unlimited" may stand here.
+        # A word such as "Unlimited" may stand for a budget, so only a cell with digits has to be a number.
+        for name in sorted(self._survey.numbers.keys() & set(BUDGET_AMOUNTS)):
             cell = self._cell(name)
             garbled = f"{name}_value IS NULL AND regexp_matches({cell}, '\\pN')"
             cases.append(f"WHEN {garbled} THEN 'number:{name}:' || {cell}")

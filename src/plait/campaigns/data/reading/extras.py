@@ -48,17 +48,17 @@ def find_extras(
     for index in indexes:
         header = layout.headers[index] or f"Column {index + 1}"
         figures = _figures(shapes.get(index, {}))
-        evidence = numbers.examine(figures)
+        notation = numbers.examine(figures)
         cell, meanings = f"c{index}", header_meanings(header)
         means = next((meaning.field for meaning in meanings if meaning.field in FIELDS), None)
         if layout.counts_results and index == layout.columns["conversions"].index:
             means = None
         kind: ColumnKind = "text"
         sql = f"CASE WHEN trim({cell}) NOT IN ('', '-', '--', '---') THEN trim({cell}) END"
-        if figures and len(evidence.decimal) < 2:
-            kind = _kind_of_figure(header, means, figures, evidence.signs)
+        if figures and len(notation.decimal) < 2:
+            kind = _kind_of_figure(header, means, figures, notation.signs)
             bare = f"replace({cell}, '%', '')" if kind == "rate" else cell
-            sql = numbers.number_sql(bare, next(iter(evidence.decimal), mark), evidence.signs)
+            sql = numbers.number_sql(bare, next(iter(notation.decimal), mark), notation.signs)
             if "micros" in plain(header).split() or (kind == "money" and layout.money_in_micros):
                 sql = f"{sql} / 1000000"
         key = _key(header, {extra.column.key for extra in extras})

@@ -23,7 +23,7 @@ _WORTH_A_WARNING = ("spend", "impressions", "clicks", "conversions")
 
 
 @dataclass(frozen=True)
-class Column:
+class MappedColumn:
     index: int
     header: str
     meaning: Meaning
@@ -36,7 +36,7 @@ class Layout:
     sample: list[list[str]]
     """The first rows below the header, all of its width."""
     platform: str | None = None
-    columns: dict[str, Column] = field(default_factory=dict)
+    columns: dict[str, MappedColumn] = field(default_factory=dict)
     outline: list[int] = field(default_factory=list)
     """In a pivot table, the columns whose names are written once for all the rows below."""
     period: Span | None = None
@@ -70,11 +70,11 @@ def find_layout(grid: Grid, options: ImportOptions) -> Layout:
     layout.platform = options.platform or recognise(headers, notes)
     _read_notes(layout, notes)
     _choose_columns(layout, options.columns)
-    _settle_dates(layout, options)
-    _settle_companions(layout)
+    _keep_one_dating(layout, options)
+    _drop_lone_columns(layout)
     if not _SUBSTANCE.intersection(layout.columns):
         raise _unrecognised(grid, headers)
-    _settle_micros(layout, options)
+    _scale_micros(layout, options)
     _find_outline(layout)
     return layout
 
@@ -144,7 +144,7 @@ def _choose_columns(layout: Layout, asked: Mapping[str, str]) -> None:
             raise DataError(f"--map has no field {name!r}. The fields are: {', '.join(MAPPABLE)}.")
         if header:
             layout.columns[name] = _asked_column(layout, name, header)
-    candidates: dict[str, list[Column]] = {}
+    candidates: dict[str, list[MappedColumn]] = {}
     for column in _candidates(layout):
         candidates.setdefault(column.meaning.field, []).append(column)
     # Sizes first: a "Banner" column is one if it holds sizes, and names the creative if not.
@@ -159,7 +159,7 @@ def _choose_columns(layout: Layout, asked: Mapping[str, str]) -> None:
             layout.columns[name] = _best(layout, name, free)
 
 
-def _asked_column(layout: Layout, name: str, header: str) -> Column:
+def _asked_column(layout: Layout, name: str, header: str) -> MappedColumn:
     found = [n for n, each in enumerate(layout.headers) if header in (each, f"#{n + 1}")]
     found += [n for n, each in enumerate(layout.headers) if plain(each) == plain(header)]
     if not found:
@@ -169,12 +169,12 @@ def _asked_column(layout: Layout, name: str, header: str) -> Column:
     index = found[0]
     known = [meaning for meaning in header_meanings(layout.headers[index]) if meaning.field == name]
     micros = not {"micro", "micros"}.isdisjoint(plain(layout.headers[index]).split())
-    return Column(
+    return MappedColumn(
         index, layout.headers[index], known[0] if known else Meaning(name, 0, scale=1e-6 if micros else 1)
     )
 
 
-def _candidates(layout: Layout) -> Iterator[Column]:
+def _candidates(layout: Layout) -> Iterator[MappedColumn]:
     for index, header in enumerate(layout.headers):
         meanings = header_meanings(header)
         special = [meaning for meaning in meanings if meaning.only and meaning.only == layout.platform]
@@ -192,11 +192,11 @@ def _candidates(layout: Layout) -> Iterator[Column]:
                     f"A spreadsheet has rounded the ids in {header!r}, so they are not used."
                 )
                 continue
-            yield Column(index, header, meaning)
+            yield MappedColumn(index, header, meaning)
 
 
-def _best(layout: Layout, name: str, candidates: list[Column]) -> Column:
-    def unfit(column: Column) -> bool:
+def _best(layout: Layout, name: str, candidates: list[MappedColumn]) -> MappedColumn:
+    def unfit(column: MappedColumn) -> bool:
         values = layout.values(column.index)
         if name in ("spend", "budget"):  # As Campaign Manager's media cost often is.
             return not any(re.match("[^1-9eE]*[1-9]|[A-Z]{3}.*[1-9]", value) for value in values)
@@ -219,12 +219,12 @@ def _best(layout: Layout, name: str, candidates: list[Column]) -> Column:
     return best
 
 
-def _flag(layout: Layout, name: str, column: Column) -> str:
+def _flag(layout: Layout, name: str, column: MappedColumn) -> str:
     repeated = layout.headers.count(column.header) > 1
     return f'"{name}=#{column.index + 1}"' if repeated else f'"{name}={column.header}"'
 
 
-def _settle_dates(layout: Layout, options: ImportOptions) -> None:
+def _keep_one_dating(layout: Layout, options: ImportOptions) -> None:
     """Leave one way of dating the rows: a day, its parts, a week, a month, or a start and an end."""
     columns = layout.columns
     if _has_amazons_periods(layout):
@@ -258,7 +258,7 @@ def _has_amazons_periods(layout: Layout) -> bool:
     )
 
 
-def _settle_micros(layout: Layout, options: ImportOptions) -> None:
+def _scale_micros(layout: Layout, options: ImportOptions) -> None:
     columns = layout.columns
     spend = columns.get("spend")
     if not spend or spend.meaning.scale != 1 or options.money == "units":
@@ -287,7 +287,7 @@ def _find_outline(layout: Layout) -> None:
         )
 
 
-def _settle_companions(layout: Layout) -> None:
+def _drop_lone_columns(layout: Layout) -> None:
     """Drop the columns that mean nothing without another."""
     columns = layout.columns
     unwanted: list[str] = []

@@ -25,7 +25,7 @@ _OTHER: dict[DecimalMark, DecimalMark] = {".": ",", ",": "."}
 
 
 @dataclass(frozen=True)
-class Evidence:
+class Notation:
     """What the values of one column say about how it is written."""
 
     decimal: Mapping[DecimalMark, str]
@@ -63,7 +63,7 @@ def is_void(text: str) -> bool:
     return bool(_VOID.fullmatch(text))
 
 
-def examine(values: Collection[str]) -> Evidence:
+def examine(values: Collection[str]) -> Notation:
     decimal: dict[DecimalMark, str] = {}
     either, signs = [], set()
     for value in values:
@@ -79,13 +79,13 @@ def examine(values: Collection[str]) -> Evidence:
                 either.append(bare)
             else:  # As in 1 234,567 or 1.234E+05.
                 decimal.setdefault("." if separator[0] == "." else ",", value)
-    return Evidence(decimal, sorted(either), frozenset(signs))
+    return Notation(decimal, sorted(either), frozenset(signs))
 
 
 def choose_marks(
-    columns: Mapping[str, Evidence],
+    columns: Mapping[str, Notation],
     counts: Collection[str],
-    others: Evidence,
+    others: Notation,
     usual: bool,
     earlier: DecimalMark | None,
     warnings: list[str],
@@ -96,12 +96,12 @@ def choose_marks(
     and not separated by semicolons. `earlier` is the mark of earlier files of this kind.
     """
     marks = {}
-    for header, evidence in columns.items():
-        if len(evidence.decimal) == 2:
-            both = " and ".join(value.strip() for value in evidence.decimal.values())
+    for header, notation in columns.items():
+        if len(notation.decimal) == 2:
+            both = " and ".join(value.strip() for value in notation.decimal.values())
             raise DataError(f"column {header!r} has both {both}. Write its numbers with one decimal mark.")
-        if evidence.decimal:
-            marks[header] = next(iter(evidence.decimal))
+        if notation.decimal:
+            marks[header] = next(iter(notation.decimal))
     shown = set(marks.values())
     for header in counts:
         if header not in marks and (values := columns[header].either):
@@ -109,13 +109,13 @@ def choose_marks(
             padded = shown == {separator} and all(value.endswith(separator + "000") for value in values)
             marks[header] = separator if padded else _OTHER[separator]
     agreed = shown or set(marks.values()) or set(others.decimal) or set(filter(None, [earlier]))
-    for header, evidence in columns.items():
-        if header not in marks and evidence.either and len(agreed) != 1:
-            problem = f"{evidence.either[0]} in column {header!r} can be read with either decimal mark"
+    for header, notation in columns.items():
+        if header not in marks and notation.either and len(agreed) != 1:
+            problem = f"{notation.either[0]} in column {header!r} can be read with either decimal mark"
             if not usual:
                 choices = [
                     Choice(
-                        f"It is {evidence.either[0].replace(_OTHER[mark], '').replace(',', '.')}",
+                        f"It is {notation.either[0].replace(_OTHER[mark], '').replace(',', '.')}",
                         {"decimal": mark},
                     )
                     for mark in _OTHER

@@ -9,8 +9,8 @@ from pathlib import Path
 
 import duckdb
 
-from plait.campaigns.data.catalogue import StoredTable
 from plait.campaigns.data.connections import connect, forget_shared, interruptible, parquet_scan, shared
+from plait.campaigns.data.manifest import StoredTable
 from plait.campaigns.data.model import DataError, ImportOptions, ImportQuestion
 from plait.campaigns.data.querying.tables import BUDGET_AMOUNTS, NAME_FIELDS
 from plait.campaigns.data.reading import cells

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import fields, replace
 
-from plait.campaigns.data.catalogue import Recipe, StoredTable
+from plait.campaigns.data.manifest import Recipe, StoredTable
 from plait.campaigns.data.model import ImportOptions
 from plait.campaigns.data.reading.files import Grid
 from plait.campaigns.data.reading.layout import Layout

@@ -8,7 +8,7 @@ from typing import Any
 
 import duckdb
 
-from plait.campaigns.data.catalogue import StoredTable
+from plait.campaigns.data.manifest import StoredTable
 from plait.campaigns.data.model import LEVELS, MEASURES, DataError, Imported, ImportOptions
 from plait.campaigns.data.querying.tables import BUDGET_AMOUNTS, FIELDS, GOAL_VALUES
 from plait.campaigns.data.reading.checks import greater_total, reconcile

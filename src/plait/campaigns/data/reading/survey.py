@@ -36,7 +36,7 @@ _UNTIDY = r"[\pC\pM\x{ff01}-\x{ff5e}]|[^\PZ ]|^[ \-#(='\x{2013}\x{2014}]| $|  |\
 
 
 @dataclass(frozen=True)
-class Reading:
+class ReadText:
     """What one text in a column means."""
 
     value: str | None = None
@@ -46,11 +46,11 @@ class Reading:
 
 @dataclass
 class Survey:
-    texts: dict[int, dict[str, Reading]] = field(default_factory=dict)
+    texts: dict[int, dict[str, ReadText]] = field(default_factory=dict)
     """By column, the texts that do not simply stand for themselves."""
     labelled: list[int] = field(default_factory=list)
     """The columns that say what a row is about, left to right."""
-    dates: dict[str, tuple[str, dict[str, Reading]]] = field(default_factory=dict)
+    dates: dict[str, tuple[str, dict[str, ReadText]]] = field(default_factory=dict)
     """By field, the SQL for its text and the reading of each text."""
     numbers: dict[str, str] = field(default_factory=dict)
     """By field, the SQL for its value."""
@@ -90,7 +90,7 @@ def take_survey(
     for index, name in kinds.items():
         readings = {text: _read_text(text, name) for text in found[f"c{index}"]}
         survey.texts[index] = {
-            text: reading for text, reading in readings.items() if reading != Reading(text)
+            text: reading for text, reading in readings.items() if reading != ReadText(text)
         }
         if name == "result_type":
             survey.no_conversions = sorted(text for text in readings if word_meaning("result", text))
@@ -146,17 +146,17 @@ def _distinct(connection: duckdb.DuckDBPyConnection, expressions: dict[str, str]
     return found
 
 
-def _read_text(raw: str, name: str) -> Reading:
+def _read_text(raw: str, name: str) -> ReadText:
     text = tidy(raw)
     if name.endswith("_id"):
         text = re.sub(r"""^="(.*)"$|^'(.*)|^(\d+)\.0$|^Unknown$""", r"\1\2\3", text)
     if _NO_VALUE.fullmatch(text):
-        return Reading()
+        return ReadText()
     if name == "currency":
-        return Reading(numbers.currency_of(unicodedata.normalize("NFKC", text)) or text)
+        return ReadText(numbers.currency_of(unicodedata.normalize("NFKC", text)) or text)
     if name == "size" and (size := SIZE.search(text)):
-        return Reading(f"{size[1]}x{size[2]}")
-    return Reading(text, _label(text))
+        return ReadText(f"{size[1]}x{size[2]}")
+    return ReadText(text, _label(text))
 
 
 def _label(text: str) -> str | None:
@@ -217,7 +217,7 @@ def _survey_dates(
             example = next(filter(_could_be_meant_as_date, unread))
             raise DataError(f"{example!r} in column {headers[name]!r} is not a date. Correct it.")
         readings = {
-            text: Reading(_read_text(text, "").value, None if span else _label(tidy(text)), span)
+            text: ReadText(_read_text(text, "").value, None if span else _label(tidy(text)), span)
             for text, span in spans.items()
         }
         survey.dates[name] = (sql, readings)
@@ -272,11 +272,11 @@ def _survey_numbers(
         return
 
     sampled = numbers.sample_shapes(connection, {column.index for column in written.values()}, _SAMPLED_ROWS)
-    evidence = {}
+    notation = {}
     for name, column in written.items():
         ending = [row[column.index] for row in grid.tail if len(row) == len(layout.headers)]
         values = sorted(sampled[column.index])
-        evidence[name] = numbers.examine([*values, *ending])
+        notation[name] = numbers.examine([*values, *ending])
 
     marks: dict[str, DecimalMark] = dict.fromkeys(
         (column.header for column in written.values()), options.decimal or "."
@@ -287,7 +287,7 @@ def _survey_numbers(
             layout.values(index) for index in range(len(layout.headers)) if index not in used
         )
         marks = numbers.choose_marks(
-            {column.header: evidence[name] for name, column in written.items()},
+            {column.header: notation[name] for name, column in written.items()},
             [column.header for name, column in written.items() if name in _COUNTS],
             numbers.examine(set(rest)),
             layout.english and grid.delimiter != ";",
@@ -297,7 +297,7 @@ def _survey_numbers(
     for name, column in written.items():
         cell = f"c{column.index}"
         text = f"replace({cell}, '%', '')" if name in GOAL_VALUES else cell
-        survey.numbers[name] = numbers.number_sql(text, marks[column.header], evidence[name].signs)
-    telling = [name for name in written if evidence[name].decimal or evidence[name].either]
+        survey.numbers[name] = numbers.number_sql(text, marks[column.header], notation[name].signs)
+    telling = [name for name in written if notation[name].decimal or notation[name].either]
     survey.decimal = marks[written["spend" if "spend" in telling else telling[0]].header] if telling else None
-    survey.signs = evidence["spend"].signs if "spend" in evidence else frozenset()
+    survey.signs = notation["spend"].signs if "spend" in notation else frozenset()

@@ -7,10 +7,10 @@ from contextlib import AbstractContextManager
 from dataclasses import replace
 from typing import Literal
 
-from plait.campaigns.data.catalogue import Contents
 from plait.campaigns.data.importing import checked, find_import
+from plait.campaigns.data.manifest import Contents
 from plait.campaigns.data.matching.placing import place
-from plait.campaigns.data.matching.state import State
+from plait.campaigns.data.matching.state import ImportState
 from plait.campaigns.data.matching.suggesting import suggested_renames
 from plait.campaigns.data.model import Account, DataError, Entity, Imported, ImportOptions, Rename
 from plait.campaigns.data.narrowing import clients, find_client
@@ -23,14 +23,14 @@ from plait.campaigns.data.shelf import Shelf, placed
 Among = Account | Sequence[Account] | None
 
 
-class Naming(SqlSource):
+class Renaming(SqlSource):
     """The part of a workspace that edits who is who. Budgets, goals and learnings follow."""
 
     _shelf: Shelf
 
     @abstractmethod
     def _editing(self) -> AbstractContextManager[Contents]:
-        """The catalogue's contents, saved when the block ends."""
+        """The manifest's contents, saved when the block ends."""
 
     def renames(self) -> list[Rename]:
         """Those in force, other than by an id, and then those that are only suggested."""
@@ -118,7 +118,7 @@ class Naming(SqlSource):
             contents.tables[contents.tables.index(stored)] = replace(
                 stored, platform=options.platform or stored.platform
             )
-            state = State(contents, self._shelf.parts(contents.tables))
+            state = ImportState(contents, self._shelf.parts(contents.tables))
             parts = [part for part in state.parts if part.table.id == id]
             state.remove(id)
             for other in state.parts:
@@ -140,7 +140,7 @@ class Naming(SqlSource):
         after = next((name for name in names if name != before and name.casefold() == new.casefold()), new)
         with self._editing() as contents:
             checked(ImportOptions(client=after), contents)
-            state = State(contents, self._shelf.parts(contents.tables))
+            state = ImportState(contents, self._shelf.parts(contents.tables))
             homes = {part.home for part in state.parts}
             moving = [home for home in homes if home.account.client == before]
             if not after or not moving:

@@ -1,4 +1,4 @@
-"""The workspace's list of contents, in SQLite. The rows themselves are in Parquet files that never change.
+"""The manifest: a workspace's list of contents, in SQLite. The rows themselves are in Parquet files that never change.
 
 DuckDB lets only one process open a database for writing, so it holds nothing here. Any number of processes
 can read the files, and an import becomes visible in one short SQLite transaction.
@@ -105,7 +105,7 @@ class Contents:
     """By Parquet file. They are saved apart, since they are big and never change."""
 
 
-class Catalogue:
+class Manifest:
     def __init__(self, path: Path) -> None:
         self._path = path
 
@@ -192,7 +192,7 @@ class Catalogue:
                 connection.execute("COMMIT")
         except (sqlite3.Error, msgspec.DecodeError) as error:
             raise DataError(
-                f"The catalogue {self._path} cannot be used ({error}). Set PLAIT_HOME to use another folder."
+                f"The list of imports {self._path} cannot be used ({error}). Set PLAIT_HOME to use another folder."
             ) from error
 
 

@@ -9,7 +9,7 @@ from dataclasses import replace
 from datetime import date, timedelta
 from typing import Literal
 
-from plait.campaigns.data.catalogue import Contents
+from plait.campaigns.data.manifest import Contents
 from plait.campaigns.data.model import BY_HAND, GOAL_METRICS, Account, Budget, DataError, Entity, Goal, Member
 from plait.campaigns.data.querying.directory import spelling
 from plait.campaigns.data.querying.overlap import BUDGET_HOLDERS
@@ -24,12 +24,12 @@ Stored = list[tuple[PlanT, str | None]]
 """Plans set by hand, each with its entity's id if that has one."""
 
 
-class Planning(SqlSource):
+class Budgeting(SqlSource):
     """The part of a workspace that edits plans. What is set here beats what files say."""
 
     @abstractmethod
     def _editing(self) -> AbstractContextManager[Contents]:
-        """The catalogue's contents, saved when the block ends."""
+        """The manifest's contents, saved when the block ends."""
 
     def set_budget(
         self,
