@@ -130,9 +130,9 @@ def trend_charts(history: History, keys: Sequence[str]) -> Iterator[LineChart]:
 def fatigue_charts(items: Items, tired: Sequence[Tired], voice: Voice) -> Iterator[LineChart]:
     ctr = METRICS["ctr"]
     for each in tired:
-        group = items.main_placement(each.name).group
-        peers = [name for name in items.days if name in items.placements and name != each.name]
-        others = together(items.days[name] for name in peers if items.main_placement(name).group == group)
+        group = items.main_membership(each.name).group
+        peers = [name for name in items.days if name in items.memberships and name != each.name]
+        others = together(items.days[name] for name in peers if items.main_membership(name).group == group)
         days = each.period.dates()
         lines = [
             Line("Other creatives", "reference", [ctr.of(others.get(day, {})) for day in days]),

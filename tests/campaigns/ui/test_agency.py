@@ -11,7 +11,7 @@ from starlette.testclient import TestClient
 
 import plait.campaigns.data
 from plait.campaigns.ui.app import create_app
-from plait.campaigns.ui.flags import with_choices
+from plait.campaigns.ui.flags import with_buttons
 from tests.campaigns.ui.reports import daily, spent
 from tests.campaigns.ui.using import answer_html, ask, drop, open_tab, press, upload
 
@@ -173,4 +173,4 @@ def test_every_flag_that_an_import_can_name_becomes_a_button():
     sources = Path(plait.campaigns.data.__file__).parent.rglob("*.py")
     flags = {flag for path in sources for flag in re.findall(r"(?<=[ \"])--[a-z][a-z-]+", path.read_text())}
     assert "--currency" in flags
-    assert [flag for flag in flags if flag in with_choices(flag)] == []
+    assert [flag for flag in flags if flag in with_buttons(flag)] == []

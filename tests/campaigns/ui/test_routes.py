@@ -12,7 +12,7 @@ from starlette.testclient import TestClient
 from plait.campaigns import Analyst
 from plait.campaigns.data import OnlyAccounts
 from plait.campaigns.ui.app import create_app
-from plait.campaigns.ui.flags import Choice, with_choices
+from plait.campaigns.ui.flags import FlagButton, with_buttons
 from tests.campaigns.ui.reports import june
 from tests.campaigns.ui.using import answer_html, upload
 
@@ -125,7 +125,7 @@ def test_a_source_that_is_not_a_workspace_takes_no_uploads(client, own, tmp_path
     ],
 )
 def test_flags_become_choices(message, choices):
-    found = [piece for piece in with_choices(message) if isinstance(piece, Choice)]
+    found = [piece for piece in with_buttons(message) if isinstance(piece, FlagButton)]
     assert [(each.option, each.value, each.field) for each in found] == choices
 
 

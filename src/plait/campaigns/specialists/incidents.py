@@ -13,6 +13,7 @@ from plait.campaigns.plan.days import Period
 from plait.campaigns.specialists.history import History
 
 _QUIET_DAYS = 7
+"""A stop that has lasted longer is no news."""
 _STEADY_DAYS, _FEWEST_STEADY_DAYS = 7, 3
 _FEWEST_MISSED = 15
 """Fewer events than this can fail to come by chance."""

@@ -39,7 +39,7 @@ class Yardstick:
 
 
 @dataclass(frozen=True, slots=True)
-class Placement:
+class Membership:
     """An item's delivery in one campaign and channel."""
 
     owner: str | None
@@ -52,7 +52,7 @@ class Placement:
 @dataclass(frozen=True, slots=True)
 class Items:
     dimension: str
-    placements: dict[str, list[Placement]]
+    memberships: dict[str, list[Membership]]
     totals: Sums
     yardsticks: dict[str, Yardstick]
     """By the goal metric of the campaign, which is "" if it has none."""
@@ -66,8 +66,8 @@ class Items:
     unread: list[str] = field(default_factory=list)
     """Not read by day, because there are too many."""
 
-    def main_placement(self, name: str) -> Placement:
-        return max(self.placements[name], key=lambda placement: weight(placement.sums))
+    def main_membership(self, name: str) -> Membership:
+        return max(self.memberships[name], key=lambda membership: weight(membership.sums))
 
 
 def fetch_items(reader: Reader, dimension: str, asked_metrics: Sequence[str]) -> Items:
@@ -96,23 +96,23 @@ def fetch_items(reader: Reader, dimension: str, asked_metrics: Sequence[str]) ->
     rows = reader.rows([unit, channel, dimension], None, where, sorted({*needed, "conversions"}), along)
     if not rows:
         raise CannotAnswerError(reader.why_empty())
-    placements = _placements(rows, dimension, unit, goals)
-    if not placements:
+    memberships = _memberships(rows, dimension, unit, goals)
+    if not memberships:
         raise CannotAnswerError(f"the {noun(dimension)} column is blank")
     chosen = None if focus is None else list(focus)
     period = reader.period()
     if not (period and reader.has(dimension, "date")):
-        return Items(dimension, placements, add_up(rows), yardsticks, chosen)
+        return Items(dimension, memberships, add_up(rows), yardsticks, chosen)
 
     # Eight weeks measure daily noise, even for a shorter period. Fatigue may take longer to show.
-    longest = min(period.days, _FATIGUE_DAYS, USUAL_ITEM_DAYS // len(placements))
+    longest = min(period.days, _FATIGUE_DAYS, USUAL_ITEM_DAYS // len(memberships))
     window = last_days(max(_NOISE_DAYS, longest if dimension in ("creative", "size") else 0), period.end)
     window = Period(max(window.start, min(r.first_date or window.start for r in reader.used)), window.end)
-    names = sorted(placements, key=lambda name: -sum(weight(each.sums) for each in placements[name]))
+    names = sorted(memberships, key=lambda name: -sum(weight(each.sums) for each in memberships[name]))
     cleared: list[str] = []
     unread: list[str] = []
     if len(names) * window.days > USUAL_ITEM_DAYS:
-        suspects = _far_from_peers(placements, yardsticks).union(focus or ())
+        suspects = _far_from_peers(memberships, yardsticks).union(focus or ())
         if dimension == "creative":
             suspects |= _falling(reader, window, where)
         names.sort(key=lambda name: name not in suspects)
@@ -123,7 +123,7 @@ def fetch_items(reader: Reader, dimension: str, asked_metrics: Sequence[str]) ->
     if len(names) * window.days > USUAL_ITEM_DAYS // 3:
         along = None
     days = series_of(reader.rows([dimension, "date"], window, where, needed, along), dimension)
-    return Items(dimension, placements, add_up(rows), yardsticks, chosen, period, days, cleared, unread)
+    return Items(dimension, memberships, add_up(rows), yardsticks, chosen, period, days, cleared, unread)
 
 
 def series_of(rows: Iterable[Row], column: str | None) -> dict[str, Series]:
@@ -183,37 +183,37 @@ def _yardstick(dimension: str, goal: str, asked: str | None, usable: Sequence[st
     return Yardstick(aim, aim, "ctr" if aim in _OUTCOMES and "ctr" in usable else None)
 
 
-def _placements(
+def _memberships(
     rows: Sequence[Row], dimension: str, unit: str | None, goals: Mapping[str | None, str]
-) -> dict[str, list[Placement]]:
+) -> dict[str, list[Membership]]:
     """A peer group is a campaign and channel, or for an item that is alone there, its channel and goal."""
     named = [(row, row[unit] if unit else None, row.get("channel")) for row in rows if row[dimension]]
     sizes = Counter((owner, channel) for _, owner, channel in named)
     numbers: dict[object, int] = {}
-    placements = defaultdict(list)
+    memberships = defaultdict(list)
     for row, owner, channel in named:
         goal = goals.get(owner, "")
         key = (owner, channel) if sizes[owner, channel] > 1 else (None, channel, goal)
         group = numbers.setdefault(key, len(numbers))
-        placements[row[dimension]].append(Placement(owner, channel, goal, group, sums_in(row)))
-    return dict(placements)
+        memberships[row[dimension]].append(Membership(owner, channel, goal, group, sums_in(row)))
+    return dict(memberships)
 
 
 def _far_from_peers(
-    placements: Mapping[str, list[Placement]], yardsticks: Mapping[str, Yardstick]
+    memberships: Mapping[str, list[Membership]], yardsticks: Mapping[str, Yardstick]
 ) -> set[str]:
     """An item that chance alone explains cannot become a finding once daily noise is allowed for too."""
     members: dict[int, list[Sums]] = defaultdict(list)
-    for placement in (each for own in placements.values() for each in own):
-        members[placement.group].append(placement.sums)
+    for membership in (each for own in memberships.values() for each in own):
+        members[membership.group].append(membership.sums)
     totals = {group: add_up(sums) for group, sums in members.items()}
     suspects = set()
-    for name, own in placements.items():
+    for name, own in memberships.items():
         for key in set().union(*(yardsticks[each.goal].keys for each in own)):
             observed = expected = 0.0
-            for placement in own:
-                events, exposure = METRICS[key].counts(placement.sums)
-                all_events, all_exposure = METRICS[key].counts(totals[placement.group])
+            for membership in own:
+                events, exposure = METRICS[key].counts(membership.sums)
+                all_events, all_exposure = METRICS[key].counts(totals[membership.group])
                 if all_exposure > exposure:
                     observed += events
                     expected += max(0.0, exposure * (all_events - events) / (all_exposure - exposure))

@@ -34,33 +34,33 @@ class _Contest:
     def __init__(self, items: Items) -> None:
         self.items = items
         self.yardsticks: dict[str, Yardstick] = {
-            name: items.yardsticks[items.main_placement(name).goal] for name in items.placements
+            name: items.yardsticks[items.main_membership(name).goal] for name in items.memberships
         }
         keys = set().union(*(yardstick.keys for yardstick in self.yardsticks.values()))
         self.gaps = {key: dict(self._gaps(METRICS[key])) for key in keys}
         self.group_sizes = Counter(
-            group for own in items.placements.values() for group in {each.group for each in own}
+            group for own in items.memberships.values() for group in {each.group for each in own}
         )
         self.without_days = {*items.cleared, *items.unread}
 
     def _gaps(self, metric: Metric) -> Iterator[tuple[str, Gap]]:
         scale = events_scale(metric, self.items.totals)
         entrants = []
-        for name, placements in self.items.placements.items():
+        for name, memberships in self.items.memberships.items():
             groups: dict[Hashable, Counts] = {}
-            for placement in (each for each in placements if metric.events in each.sums):
+            for membership in (each for each in memberships if metric.events in each.sums):
                 (events, exposure), (x, n) = (
-                    metric.counts(placement.sums),
-                    groups.get(placement.group, (0, 0)),
+                    metric.counts(membership.sums),
+                    groups.get(membership.group, (0, 0)),
                 )
-                groups[placement.group] = (x + events * scale, n + exposure)
+                groups[membership.group] = (x + events * scale, n + exposure)
             counts = {
                 day.toordinal(): metric.counts(sums) for day, sums in self.items.days.get(name, {}).items()
             }
             entrants.append(Item(groups, {day: (x * scale, n) for day, (x, n) in counts.items()}))
         since = self.items.period.start.toordinal() if self.items.period else 0
         all_events, all_exposure = metric.counts(self.items.totals)
-        for name, test in zip(self.items.placements, compare(entrants, since), strict=True):
+        for name, test in zip(self.items.memberships, compare(entrants, since), strict=True):
             if test:
                 value, peers, low, high = (
                     metric.from_rate(rate / scale) if rate < math.inf else None
@@ -78,17 +78,17 @@ class _Contest:
 
     def verdicts(self, threshold: float) -> list[Verdict]:
         """Largest first."""
-        wanted = set(self.items.focus or self.items.placements)
-        verdicts = [self._verdict(name, threshold) for name in self.items.placements if name in wanted]
+        wanted = set(self.items.focus or self.items.memberships)
+        verdicts = [self._verdict(name, threshold) for name in self.items.memberships if name in wanted]
         return sorted(verdicts, key=lambda verdict: weight(verdict.sums), reverse=True)
 
     def _verdict(self, name: str, threshold: float) -> Verdict:
         items, yardstick = self.items, self.yardsticks[name]
         main, goal = self.gaps[yardstick.main].get(name), self.gaps[yardstick.goal].get(name)
         backup = self.gaps[yardstick.backup].get(name) if yardstick.backup else None
-        placements = items.placements[name]
+        memberships = items.memberships[name]
         kind: Kind = (
-            "too_little_data" if any(self.group_sizes[p.group] > 1 for p in placements) else "no_peers"
+            "too_little_data" if any(self.group_sizes[p.group] > 1 for p in memberships) else "no_peers"
         )
         deciding = None
         if main:
@@ -102,19 +102,19 @@ class _Contest:
             active = any(
                 has_delivered(sums) for day, sums in items.days.get(name, {}).items() if day >= since
             )
-        owners = {placement.owner for placement in placements}
+        owners = {membership.owner for membership in memberships}
         return Verdict(
             name,
             items.dimension,
             kind,
-            add_up(placement.sums for placement in placements),
+            add_up(membership.sums for membership in memberships),
             yardstick.main,
             main,
             deciding,
             goal,
             campaign=next(iter(owners)) if len(owners) == 1 else None,
             campaigns=len(owners - {None}),
-            channel=items.main_placement(name).channel,
+            channel=items.main_membership(name).channel,
             active=active,
         )
 

@@ -12,7 +12,7 @@ from plait.campaigns.plan.steps import Diagnose
 from plait.campaigns.specialists.diagnosis import Diagnosis
 from plait.campaigns.specialists.goals import GoalVerdict
 from plait.campaigns.specialists.incidents import Incident
-from plait.campaigns.specialists.trends import Causes, Decline, Move, Trends
+from plait.campaigns.specialists.trends import Causes, Decline, Movement, Trends
 from plait.campaigns.voice import (
     Voice,
     capital,
@@ -137,7 +137,7 @@ def _goal(verdict: GoalVerdict, voice: Voice) -> str:
     return f"{name} {verb} {target}, at {voice.figure(key, value)} ({side}{noise})."
 
 
-def _move(move: Move, voice: Voice) -> str:
+def _move(move: Movement, voice: Voice) -> str:
     before, now = voice.figure(move.metric, move.previous), voice.figure(move.metric, move.current)
     if move.previous is None and move.current is None:
         return f"{noun(move.metric)} is not defined in either period"

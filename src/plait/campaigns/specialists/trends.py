@@ -19,7 +19,7 @@ _SIGNIFICANT = 0.05
 
 
 @dataclass(frozen=True, slots=True)
-class Move:
+class Movement:
     """How a metric or a measure moved."""
 
     metric: str
@@ -60,7 +60,7 @@ class Causes:
 class Trends:
     now: Period
     before: Period
-    moves: dict[str, Move]
+    moves: dict[str, Movement]
     causes: Causes | None
 
 
@@ -69,7 +69,7 @@ class Decline:
     """A campaign whose own metric got worse than daily noise explains."""
 
     name: str
-    move: Move
+    move: Movement
     now: Period
     before: Period
     money_at_stake: float
@@ -116,10 +116,10 @@ def find_declines(history: History, metric_of: Mapping[str, str]) -> list[Declin
     return declines
 
 
-def _move(key: str, series: Series, now: Period, before: Period) -> Move:
+def _move(key: str, series: Series, now: Period, before: Period) -> Movement:
     sums = [add_up(within(series, each)) for each in (now, before)]
     current, previous = (METRICS[key].of(each) if key in METRICS else each.get(key) for each in sums)
-    return Move(key, current, previous)
+    return Movement(key, current, previous)
 
 
 def counts_of(metric: Metric, days: Sequence[Sums], scale: float) -> list[Counts]:

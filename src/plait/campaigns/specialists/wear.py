@@ -56,9 +56,9 @@ def check_fatigue(items: Items | None) -> FatigueCheck:
         return FatigueCheck(no_column(missing))
 
     by_group: dict[int, dict[str, Days]] = {}
-    for name in (name for name in items.placements if name in items.days):
+    for name in (name for name in items.memberships if name in items.days):
         days = {day.toordinal(): _CTR.counts(sums) for day, sums in items.days[name].items()}
-        by_group.setdefault(items.main_placement(name).group, {})[name] = days
+        by_group.setdefault(items.main_membership(name).group, {})[name] = days
     groups = list(by_group.values())
     trends, together = find_trends(groups)
     p_values = [trend.p_value for trend in (*trends.values(), *together) if trend]
@@ -67,7 +67,7 @@ def check_fatigue(items: Items | None) -> FatigueCheck:
     def is_real(trend: Trend | None) -> bool:
         return trend is not None and trend.falls and trend.p_value <= threshold
 
-    wanted = set(items.focus or items.placements)
+    wanted = set(items.focus or items.memberships)
     tested = wanted.intersection([*trends, *items.cleared])
     tired, shared = [], []
     for group, whole in zip(groups, together, strict=True):
@@ -79,7 +79,7 @@ def check_fatigue(items: Items | None) -> FatigueCheck:
         if whole and len(group) == 1:
             tested |= wanted.intersection(group)
     unread = sorted(wanted.intersection(items.unread))
-    too_new = [name for name in items.placements if name in wanted and name not in tested]
+    too_new = [name for name in items.memberships if name in wanted and name not in tested]
     tired.sort(key=lambda each: -each.money_at_stake)
     return FatigueCheck(None, len(tested), sorted(set(too_new) - set(unread)), unread, tired, shared)
 
@@ -90,7 +90,7 @@ def _own_ctr_falls(days: Days) -> bool:
 
 
 def _campaign_of(items: Items, names: list[str]) -> str | None:
-    owners = {placement.owner for name in names for placement in items.placements[name]}
+    owners = {membership.owner for name in names for membership in items.memberships[name]}
     return owners.pop() if len(owners) == 1 else None
 
 

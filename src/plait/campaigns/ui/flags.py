@@ -37,7 +37,7 @@ _FLAG = re.compile(
 
 
 @dataclass(frozen=True, slots=True)
-class Choice:
+class FlagButton:
     """A flag in a message. With a `value` one click settles it; without, the page has to ask for one."""
 
     label: str
@@ -46,7 +46,7 @@ class Choice:
     field: str = ""
 
 
-def with_choices(message: str) -> Iterator[str | Choice]:
+def with_buttons(message: str) -> Iterator[str | FlagButton]:
     """The importer's message in pieces, each of its command-line flags replaced by a choice."""
     position = 0
     for flag in _FLAG.finditer(message):
@@ -54,10 +54,10 @@ def with_choices(message: str) -> Iterator[str | Choice]:
         yield re.sub(r"\b[Gg]ive $", lambda give: "Choose " if give[0][0] == "G" else "choose ", before)
         position = flag.end()
         if flag["field"]:
-            yield Choice(flag["column"], "columns", flag["column"], flag["field"])
+            yield FlagButton(flag["column"], "columns", flag["column"], flag["field"])
         elif flag["wanted"]:
-            yield Choice(f"the {flag['wanted']} column", "columns", field=flag["wanted"])
+            yield FlagButton(f"the {flag['wanted']} column", "columns", field=flag["wanted"])
         else:
             option = "columns" if flag["flag"] == "map" else flag["flag"].replace("-", "_")
-            yield Choice(_VALUES.get(flag["value"], _OPTIONS[option]), option, flag["value"] or "")
+            yield FlagButton(_VALUES.get(flag["value"], _OPTIONS[option]), option, flag["value"] or "")
     yield message[position:]

@@ -31,7 +31,7 @@ from plait.campaigns.series import LineChart
 from plait.campaigns.state import Record
 from plait.campaigns.targets import targets_of
 from plait.campaigns.ui.desk import Desk, Selection
-from plait.campaigns.ui.flags import with_choices
+from plait.campaigns.ui.flags import with_buttons
 from plait.campaigns.ui.lookout import Alerts
 from plait.campaigns.voice import Voice, capital
 from plait.errors import PlaitError
@@ -139,7 +139,7 @@ _templates.filters |= {
     "platform_name": platform_name,
     "recent_flights": _recent_flights,
     "small_print": small_print,
-    "with_choices": with_choices,
+    "with_buttons": with_buttons,
     "without_client": lambda account: replace(account, client=None),
 }
 _templates.globals |= {
