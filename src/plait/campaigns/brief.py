@@ -1,5 +1,6 @@
 """The morning brief: what needs attention in each account, most money first."""
 
+import logging
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TypeVar
@@ -25,6 +26,7 @@ from plait.errors import PlaitError
 
 BRIEF_DAYS = 28
 _MOST_TRENDS = 3
+_log = logging.getLogger(__name__)
 _Data = TypeVar("_Data")
 
 
@@ -76,15 +78,10 @@ def make_briefs(source: Source, learnings: Sequence[Record], about: str, as_of: 
     drafts = []
     for scope in scopes_for(catalogue, Diagnose(filters=filters), parse_day(as_of)):
         # Waste from months ago is not this morning's business, so long histories are cut short.
-        is_daily = all(report.daily for report in source.reports() if report.account == scope.account)
-        recent = (
-            replace(scope, period=last_days(BRIEF_DAYS, scope.as_of)) if is_daily and scope.as_of else scope
-        )
-
-        def reader_for(step: Analysis, whole: Scope = scope, recent: Scope = recent) -> Reader:
-            return Reader(source, whole if isinstance(step, Pace) else recent, step, learnings)
-
-        drafts.append(_Draft(reader_for))
+        recent = scope
+        if scope.as_of and all(each.daily for each in source.reports() if each.account == scope.account):
+            recent = replace(scope, period=last_days(BRIEF_DAYS, scope.as_of))
+        drafts.append(_Draft(source, scope, recent, learnings))
 
     moves = propose_moves(
         (each for draft in drafts for each in draft.movable),
@@ -121,11 +118,11 @@ def _named(catalogue: Catalogue, about: str) -> tuple[Filter, ...]:
 
 
 class _Draft:
-    """Runs the four specialists on one account."""
+    """Runs the four specialists on one account. Pacing reads all of its days, and the others the `recent` ones."""
 
-    def __init__(self, reader_for: Callable[[Analysis], Reader]) -> None:
-        self._reader_for = reader_for
-        reader = reader_for(Pace())
+    def __init__(self, source: Source, whole: Scope, recent: Scope, learnings: Sequence[Record]) -> None:
+        self._source, self._whole, self._recent, self._learnings = source, whole, recent, learnings
+        reader = self._reader_for(Pace())
         account, label = reader.account, scope_label(reader.where, reader.account)
         as_of = str(reader.as_of) if reader.as_of else None
         self.brief = brief = Brief(
@@ -141,6 +138,10 @@ class _Draft:
         brief.attention = rank(brief.attention)
         brief.sources, brief.caveats = list(dict.fromkeys(brief.sources)), list(dict.fromkeys(brief.caveats))
 
+    def _reader_for(self, step: Analysis) -> Reader:
+        scope = self._whole if isinstance(step, Pace) else self._recent
+        return Reader(self._source, scope, step, self._learnings)
+
     def _check(
         self, specialist: Specialist[_Data], step: Analysis, run: Callable[[Reader], Analysed]
     ) -> None:
@@ -150,6 +151,7 @@ class _Draft:
         except CannotAnswerError as problem:
             unchecked = [f"{specialist.title} could not be checked: {problem}."]
         except Exception as error:  # The rest of the brief is still worth having.
+            _log.debug("The %s specialist failed", specialist.name, exc_info=True)
             unchecked = [f"{specialist.title} failed and is left out ({one_line(str(error))[:200]})."]
         else:
             brief.attention += recommendations_from(found, specialist.name, brief.account, brief.currency)

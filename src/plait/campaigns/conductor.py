@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from plait import END, START, Overwrite, Runtime, Send, StateGraph
 from plait.campaigns.data import Source, for_client
 from plait.campaigns.memory import Memory
-from plait.campaigns.pipeline import basis_of, build_pipeline, read_question
+from plait.campaigns.pipeline import basis_fields, build_pipeline, read_question
 from plait.campaigns.plan.agents import AGENTS, agent_for
 from plait.campaigns.plan.answer import Answer, Block, Text
 from plait.campaigns.plan.plain import filter_from, part_from, plan_from, to_plain
@@ -168,7 +168,7 @@ class _Nodes:
             "seconds": round(time.perf_counter() - started, 3),
             "tools_used": result["tools_used"],
             "error": error,
-            "bases": [basis_of(account) for account in accounts],
+            "bases": [basis_fields(account) for account in accounts],
         }
         return {
             "agent_responses": {name: result["response"]},

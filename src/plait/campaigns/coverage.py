@@ -22,6 +22,15 @@ def last_complete_day(report: Report) -> date | None:
     return report.last_date and report.last_date - timedelta(report.daily and report.partial_last_day)
 
 
+def complete_days(report: Report, as_of: date | None) -> Period | None:
+    """The days of a report that are over, up to `as_of`."""
+    start, end = report.first_date, last_complete_day(report)
+    if not (start and end):
+        return None
+    end = min(end, as_of or end)
+    return Period(start, end) if start <= end else None
+
+
 def latest_day(reports: Sequence[Report]) -> date | None:
     """The last complete day of data."""
     dated = [report for report in reports if report.daily] or reports
@@ -33,17 +42,16 @@ class Coverage:
 
     def __init__(self, source: Source, account: Account, as_of: date) -> None:
         self._reports = [
-            (report, Period(report.first_date, min(end, as_of)))
+            (report, days)
             for report in source.reports()
-            if report.account == account and report.daily and report.first_date
-            if (end := last_complete_day(report)) and report.first_date <= min(end, as_of)
+            if report.account == account and report.daily and (days := complete_days(report, as_of))
         ]
         self._reports.sort(key=lambda pair: pair[1].end)
         self._shared = cache(self._count_shared)
 
     def of_account(self) -> Period | None:
         """The latest unbroken run of days."""
-        return _latest_run(days for _, days in self._reports)
+        return latest_run(days for _, days in self._reports)
 
     def of_item(self, level: str, name: str, delivered: Collection[date]) -> Period | None:
         """The latest unbroken run of days for an item, which has rows on the days `delivered`."""
@@ -64,7 +72,7 @@ class Coverage:
                 shorter = days.dates() if days.days < len(delivered) else delivered
                 if not any(day in days and day in delivered for day in shorter):
                     runs.append(days)
-        return _latest_run(runs)
+        return latest_run(runs)
 
     def _carries_on(self, level: str, own: int, other: int) -> bool:
         others = len(self._reports[own][0].items[level]) - 1
@@ -75,7 +83,8 @@ class Coverage:
         return len(mine & theirs)
 
 
-def _latest_run(periods: Iterable[Period]) -> Period | None:
+def latest_run(periods: Iterable[Period]) -> Period | None:
+    """The last stretch of days that `periods` cover without a gap."""
     run = None
     for period in sorted(periods, key=lambda period: period.start):
         if run and period.start <= run.end + _DAY:

@@ -35,8 +35,7 @@ from plait.campaigns.plan.steps import (
 from plait.campaigns.reader import Reader
 from plait.campaigns.render.text import as_text, block_lines
 from plait.campaigns.running import narrowed, run_query
-from plait.campaigns.running.analyses import basis_of as basis_read
-from plait.campaigns.running.analyses import findings_from, readers_for
+from plait.campaigns.running.analyses import basis_of, findings_from, readers_for
 from plait.campaigns.running.records import listed_fields
 from plait.campaigns.specialists.recommendations import rank, recommendations_from
 from plait.campaigns.specialists.spec import Specialist
@@ -49,7 +48,7 @@ from plait.campaigns.wording.reading import filters_text
 _BASIS = ("account", "currency", "title", "scope", "period", "sources", "caveats", "problem")
 
 
-def basis_of(account: Record) -> Record:
+def basis_fields(account: Record) -> Record:
     """What one account's part of an answer rests on."""
     return {key: account[key] for key in _BASIS}
 
@@ -190,7 +189,7 @@ class _Nodes:
         except CannotAnswerError as problem:
             data = {"problem": str(problem)}
         return (
-            _described(basis_read(reader))
+            _described(basis_of(reader))
             | data
             | {
                 "scope": scope_label(reader.where, reader.account),
@@ -222,30 +221,30 @@ class _Nodes:
             key=lambda each: not each["confidence"],
         )
         answered = [account for account in accounts if not account["problem"]]
-        for step in [
-            step for step in queries.values() if isinstance(step, Figures) and specialist.name == PERFORMANCE
-        ][:1]:
-            self._list_figures(step, answered, as_of)
-        update = {
-            field: empty for field, empty in blank(specialist.state).items() if field in specialist.fields
-        }
-        for account in answered:
-            for field in specialist.fields:
-                for record in account[field] if isinstance(account[field], list) else ():
-                    if isinstance(record, dict):
-                        record |= {"account": account["account"], "currency": account["currency"]}
-        for field, empty in update.items() if answered else ():
-            update[field] = (
-                [item for each in answered for item in each[field]]
-                if isinstance(empty, list)
-                else answered[0][field]
-            )
+        figures = [step for step in queries.values() if isinstance(step, Figures)]
+        if figures and specialist.name == PERFORMANCE:
+            self._list_figures(figures[0], answered, as_of)
+        update = self._fields_of(answered)
         if answered and answered[0]["summary"]:
             update[specialist.data_field] = answered[0]["summary"] | data
         parts = [part_of(catalogue, result, position) for position, result in results]
         found = f"found {plural(len(update['issues']), 'issue')}" if answered else "found no issue"
         outcome = found if any(part.about.confidence for part in parts) else "could not answer from this data"
         return update | {"accounts": accounts, "parts": list(map(to_plain, parts))} | self._step(outcome)
+
+    def _fields_of(self, accounts: Sequence[Record]) -> Record:
+        """A list field joins the records of all accounts, each marked with its own. The others are the first's."""
+        empty = blank(self.specialist.state)
+        fields = {field: empty[field] for field in self.specialist.fields}
+        for field in fields if accounts else ():
+            if not isinstance(fields[field], list):
+                fields[field] = accounts[0][field]
+                continue
+            for account in accounts:
+                for record in (each for each in account[field] if isinstance(each, dict)):
+                    record |= {"account": account["account"], "currency": account["currency"]}
+                fields[field] += account[field]
+        return fields
 
     def _list_figures(self, step: Figures, accounts: Sequence[Record], as_of: date | None) -> None:
         catalogue = catalogue_of(self.source)
@@ -257,14 +256,13 @@ class _Nodes:
     def _analyze_account(self, data: Record) -> tuple[Record, Result]:
         step, basis = cast(Analysis, step_from(data["step"])), _basis_from(data)
         if data["problem"]:
-            return basis_of(data) | {"confidence": 0.0, "issues": [], "recommendations": []}, Refusal(
-                step, basis, data["problem"]
-            )
+            unanswered = {"confidence": 0.0, "issues": [], "recommendations": []}
+            return basis_fields(data) | unanswered, Refusal(step, basis, data["problem"])
         specialist, voice = self.specialist, Voice(data["currency"], data["short_names"])
         found = specialist.analyze(specialist.unpacked(data["data"]), step, voice)
         findings = findings_from(step, basis, data["shortfalls"], found)
         record = (
-            basis_of(data)
+            basis_fields(data)
             | found.fields
             | {
                 "issues": [

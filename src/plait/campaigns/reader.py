@@ -2,13 +2,13 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from datetime import date, timedelta
+from datetime import date
 from functools import cached_property
 from typing import Any
 
 from plait.campaigns.analysis.metrics import MEASURES, add_up
 from plait.campaigns.catalogue.contents import ACCOUNT_COLUMNS
-from plait.campaigns.coverage import last_complete_day
+from plait.campaigns.coverage import complete_days, latest_run
 from plait.campaigns.data import LEVELS, Account, Entity, Goal, Query, Report, Result, Source
 from plait.campaigns.plan.days import Period
 from plait.campaigns.plan.steps import Analysis, Filter
@@ -158,25 +158,16 @@ class Reader:
             result, rows=[dict(zip(query.by, k, strict=True)) | add_up(g) for k, g in groups.items()]
         )
 
-    def coverage(self, level: str | None = None, name: str | None = None) -> Period | None:
-        """The latest unbroken run of days that daily reports cover, for the scope or for one entity.
+    def coverage(self) -> Period | None:
+        """The latest unbroken run of days that daily reports cover for the scope.
 
         Inside it, a day without rows had no delivery. Outside it, nothing is known.
         """
         reports = [report for report in self.reports if report.daily]
-        where = {level: [name]} if level and name else self.where
-        if where and len({(report.first_date, report.last_date) for report in reports}) > 1:
-            reports = list(
-                self.source.aggregate(Query(self.account, ["date"], where, measures=["spend"])).reports
-            )
-        spans = [(r.first_date, end) for r in reports if r.first_date and (end := last_complete_day(r))]
-        run = None
-        for start, end in sorted(spans):
-            end = min(end, self.as_of or end)
-            if start <= end:
-                joins = run is not None and start <= run.end + timedelta(1)
-                run = Period(run.start, max(run.end, end)) if run and joins else Period(start, end)
-        return run
+        if self.where and len({(report.first_date, report.last_date) for report in reports}) > 1:
+            query = Query(self.account, ["date"], self.where, measures=["spend"])
+            reports = list(self.source.aggregate(query).reports)
+        return latest_run(filter(None, (complete_days(report, self.as_of) for report in reports)))
 
     def period(self) -> Period | None:
         """The days that the figures read so far stand for."""

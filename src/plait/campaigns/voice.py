@@ -97,23 +97,14 @@ def short_names(names: Sequence[str]) -> dict[str, str]:
 
 
 class Voice:
-    """Writes one account's figures. With `aliases`, names come out as [N1], [N2], ... and are kept there."""
+    """Writes one account's figures and names. `short` has the short form of its long names."""
 
-    def __init__(
-        self,
-        currency: str | None,
-        short: Mapping[str, str] | None = None,
-        aliases: dict[str, str] | None = None,
-    ) -> None:
+    def __init__(self, currency: str | None, short: Mapping[str, str] | None = None) -> None:
         self.currency = currency
         self._short = short or {}
-        self._aliases = aliases
 
     def name(self, name: str | None) -> str:
-        text = one_line(self._short.get(name, name)) if name else "(blank)"
-        if self._aliases is None:
-            return text
-        return self._aliases.setdefault(text, f"[N{len(self._aliases) + 1}]")
+        return one_line(self._short.get(name, name)) if name else "(blank)"
 
     def money(self, amount: float, places: int = 2) -> str:
         if places and abs(amount) < 0.1 and round(amount, 2) != round(amount, 4):

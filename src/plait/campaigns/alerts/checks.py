@@ -13,7 +13,7 @@ from plait.campaigns.specialists.history import finished_items, within
 from plait.campaigns.specialists.incidents import find_outages
 from plait.campaigns.specialists.items import series_of
 from plait.campaigns.specialists.performance_wording import incident_in_words
-from plait.campaigns.voice import Voice, plural, span
+from plait.campaigns.voice import Voice, span
 from plait.campaigns.wording.budget import advise
 
 STALE_DAYS = 2
@@ -42,8 +42,9 @@ class AccountCheck:
         if daily and self.last_day:
             held = {level for report in daily for level in report.dimensions}
             unit = next((level for level in ("order", "campaign") if level in held), None)
-            for level in [*filter(None, [unit]), *(["line_item"] if "line_item" in held else [])] or [""]:
-                self._delivery(level, self.last_day, level == (unit or level), stale_days)
+            levels = [level for level in (unit, "line_item") if level and level in held] or [""]
+            for level in levels:  # An empty level stands for the whole account.
+                self._delivery(level, self.last_day, level == levels[0], stale_days)
             self._staleness(self.last_day, today, stale_days, budgets)
         for budget in budgets:
             self._pace(budget)
@@ -66,10 +67,9 @@ class AccountCheck:
         behind = (today - last_day).days - 1
         is_over = budgets and all(each.budget.end and each.budget.end <= last_day for each in budgets)
         if behind > stale_days and not is_over:
-            message = (
-                f"The data ends on {last_day}, so {plural(behind, 'day')} are missing. Import a newer export."
-            )
-            self._fire(self._subject("stale"), message.replace("1 day are", "1 day is"))
+            missing = "1 day is" if behind == 1 else f"{behind:,} days are"
+            message = f"The data ends on {last_day}, so {missing} missing. Import a newer export."
+            self._fire(self._subject("stale"), message)
 
     def _pace(self, paced: PacedBudget) -> None:
         budget = paced.budget

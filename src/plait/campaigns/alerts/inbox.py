@@ -15,10 +15,10 @@ from plait.errors import PlaitError
 if TYPE_CHECKING:
     from plait.campaigns.data.workspace import Workspace
 
-SETTLE_SECONDS = 2.0
+_QUIET_SECONDS = 2.0
 """A file that changed more recently than this may still be being written."""
 _SUFFIXES = (".csv", ".tsv", ".txt", ".xls", ".xlsx", ".xlsm", ".xlsb", ".ods", ".parquet", ".zip", ".gz")
-_CHUNK = 1 << 20
+_CHUNK_BYTES = 2**20
 
 
 @dataclass
@@ -44,7 +44,9 @@ class Inbox:
         for key in [key for key in seen if key not in present and Path(key).is_relative_to(self.folder)]:
             del seen[key]
         arrivals, was_held = Arrivals(), {key: file.held for key, file in seen.items()}
-        waiting = self._settled([path for key, path in present.items() if self._is_due(path, seen.get(key))])
+        waiting = self._fully_written(
+            [path for key, path in present.items() if self._is_due(path, seen.get(key))]
+        )
         # One file's import can settle the question that held back another.
         while waiting:
             for path in waiting:
@@ -79,13 +81,13 @@ class Inbox:
             return True
         return file.held is not None and file.tried_with != self._stamp()
 
-    def _settled(self, paths: list[Path]) -> list[Path]:
+    def _fully_written(self, paths: list[Path]) -> list[Path]:
         """Those of `paths` that are not being written, oldest first."""
         states = {path: _state(path) for path in paths}
         youngest = min(
-            (abs(time.time() - modified / 1e9) for _, modified in states.values()), default=SETTLE_SECONDS
+            (abs(time.time() - modified / 1e9) for _, modified in states.values()), default=_QUIET_SECONDS
         )
-        time.sleep(max(0.0, SETTLE_SECONDS - youngest))
+        time.sleep(max(0.0, _QUIET_SECONDS - youngest))
         steady = [path for path, state in states.items() if state == _state(path) and state[0]]
         return sorted(steady, key=lambda path: (states[path][1], path))
 
@@ -151,7 +153,7 @@ def _digest(path: Path, size: int | None = None) -> str:
     """Of the whole file, or of its first `size` bytes."""
     digest, left = hashlib.sha256(), path.stat().st_size if size is None else size
     with path.open("rb") as file:
-        while chunk := file.read(min(_CHUNK, left)):
+        while chunk := file.read(min(_CHUNK_BYTES, left)):
             digest.update(chunk)
             left -= len(chunk)
     return digest.hexdigest()

@@ -164,7 +164,7 @@ def why_idle(rule: Rule, source: Source) -> str | None:
 
 
 def _for_today(rule: Rule, catalogue: Catalogue) -> Figures | Change:
-    """ "This month" was saved as dates, which have to move with the data."""
+    """A period such as "this month" was saved as dates, which have to move with the data."""
     step = rule.step
     if step.when.start or step.when.end:
         try:

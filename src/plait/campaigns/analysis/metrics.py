@@ -110,13 +110,6 @@ def events_scale(metric: Metric, whole: Row) -> float:
     return float(whole.get("conversions") or value) / value if metric.key == "roas" and value else 1.0
 
 
-def group_by(rows: Iterable[Row], column: str) -> dict[Any, list[Row]]:
-    groups: dict[Any, list[Row]] = {}
-    for row in rows:
-        groups.setdefault(row.get(column), []).append(row)
-    return groups
-
-
 def change(now: float | None, before: float | None) -> float | None:
     """The relative change: 0.1 is a rise of a tenth."""
     return None if now is None or not before else now / before - 1

@@ -13,9 +13,7 @@ from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AnyMessage, HumanMessage
 
 from plait import create_agent
-from plait.campaigns.model.schemas import (
-    TOOLS,
-)
+from plait.campaigns.model.schemas import TOOLS
 from plait.campaigns.model.tools import Outcome, Tools
 from plait.campaigns.model.wording import RULES, Filled, WordingError, fill
 from plait.campaigns.model.workbench import Workbench
@@ -110,9 +108,8 @@ def _converse(model: BaseChatModel, work: Workbench, briefing: str) -> _Ending:
         middleware=[
             ModelCallLimitMiddleware(run_limit=_MOST_MODEL_CALLS, exit_behavior="error"),
             ToolCallLimitMiddleware(run_limit=_MOST_TOOL_CALLS, exit_behavior="error"),
-            ModelRetryMiddleware(
-                max_retries=1, initial_delay=0.2, on_failure="error"
-            ),  # A trader is waiting.
+            # One quick retry, since a trader is waiting.
+            ModelRetryMiddleware(max_retries=1, initial_delay=0.2, on_failure="error"),
         ],
         checkpointer=False,
     )
