@@ -120,6 +120,38 @@ def test_processes_import_at_once_while_another_reads(workspace, load, tmp_path)
     assert sums(workspace) == 31
 
 
+FORKING = """
+import os, signal, sys
+from contextlib import suppress
+from plait.campaigns.data import DataError, Query, open_workspace
+
+def spend(workspace):
+    return workspace.aggregate(Query(workspace.accounts()[0], measures=["spend"])).rows[0]["spend"]
+
+home, report, damaged = sys.argv[1:]
+workspace = open_workspace(home)
+workspace.import_files([report])
+spend(workspace)
+if os.fork():
+    print(os.wait()[1], spend(workspace))
+else:
+    signal.alarm(40)
+    with suppress(DataError):
+        workspace.import_files([damaged])
+    workspace.import_files([report])
+    print(spend(workspace), spend(open_workspace(home)))
+"""
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows cannot fork")
+def test_a_forked_process_goes_on_with_its_parents_workspace_and_ends_cleanly(tmp_path):
+    (tmp_path / "report.csv").write_text("Date,Campaign,Spend\n2025-04-01,A,3\n")
+    (tmp_path / "damaged.parquet").write_bytes(b"PAR1 cut short PAR1")
+    command = [sys.executable, "-c", FORKING, "home", "report.csv", "damaged.parquet"]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True)
+    assert done.stdout.splitlines() == ["3.0 3.0", "0 3.0"]
+
+
 @pytest.mark.parametrize(
     "harm",
     [Path.unlink, lambda path: path.write_bytes(b"PAR1" + bytes(300) + path.read_bytes()[304:])],

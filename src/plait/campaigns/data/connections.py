@@ -1,13 +1,17 @@
-"""DuckDB connections: their settings, Ctrl-C during a query, and literals for their SQL."""
+"""DuckDB connections: their settings, forks, Ctrl-C during a query, and literals for their SQL."""
 
 import glob
 import os
+import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
-from functools import cache
+from contextlib import contextmanager, suppress
+from functools import cache, partial
 from pathlib import Path
+from weakref import WeakSet
 
 import duckdb
+
+_shared_databases: WeakSet[duckdb.DuckDBPyConnection] = WeakSet()
 
 
 def connect(**settings: str) -> duckdb.DuckDBPyConnection:
@@ -15,23 +19,37 @@ def connect(**settings: str) -> duckdb.DuckDBPyConnection:
     return duckdb.connect(config={"autoinstall_known_extensions": False, "temp_directory": "", **settings})
 
 
+@cache
 def shared(**settings: str) -> duckdb.DuckDBPyConnection:
     """This process's one database with these settings, for its `cursor()`.
 
     Starting DuckDB takes as long as many small queries.
     """
-    return _started(os.getpid(), **settings)
+    database = connect(**settings)
+    _shared_databases.add(database)
+    return database
 
 
 def forget_shared() -> None:
     """Have `shared` start anew. After a fault of its own, DuckDB refuses all work until it is restarted."""
-    _started.cache_clear()
+    shared.cache_clear()
 
 
-@cache
-def _started(process: int, **settings: str) -> duckdb.DuckDBPyConnection:
-    """A forked process cannot use its parent's database, whose threads it lacks."""
-    return connect(**settings)
+def _run_on_each_shared(sql: str) -> None:
+    for database in list(_shared_databases):
+        with suppress(duckdb.FatalException), database.cursor() as cursor:
+            cursor.execute(sql)
+
+
+# A forked process inherits the databases but not their threads, and would wait for those for ever.
+# So the threads are stopped for the moment of the fork, and each process then starts its own.
+if sys.platform != "win32":
+    _start_threads = partial(_run_on_each_shared, "RESET threads; RESET async_threads")
+    os.register_at_fork(
+        before=partial(_run_on_each_shared, "SET threads = 1; SET async_threads = 0"),
+        after_in_parent=_start_threads,
+        after_in_child=_start_threads,
+    )
 
 
 @contextmanager
