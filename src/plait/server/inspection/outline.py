@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, cast
 
 from msgspec import Struct
 
-from plait.graph.drawing import draw
 from plait.server.inspection.discovery import tools_of
 from plait.server.inspection.nesting import Level
 
@@ -35,6 +34,8 @@ class Outline(Struct):
 
 
 def outline_of(level: Level, depth: int = 0) -> Outline:
+    from plait.graph.drawing import draw  # it loads langchain-core, which is most of a server's start
+
     graph = level.graph
     assert graph and level.path is not None
     drawing = draw(graph, xray=False)
