@@ -1,6 +1,9 @@
 """Fixtures shared by all tests. The settings come first: these packages read them on import."""
 
+import gc
 import os
+
+import pytest
 
 os.environ.update(
     AWS_EC2_METADATA_DISABLED="true",
@@ -12,3 +15,10 @@ os.environ.update(
 )
 
 pytest_plugins = ["tests.services", "tests.browser"]
+
+
+@pytest.fixture(autouse=True, scope="module")
+def _spare_the_collector():
+    """The suite imports millions of objects, and each full collection would go through all of them again."""
+    gc.collect()
+    gc.freeze()

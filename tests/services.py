@@ -38,7 +38,7 @@ def free_port():
 
 
 @contextmanager
-def running_postgres():
+def running_postgres(fsync="on"):
     """The URL of a running PostgreSQL server with pgvector, without a database name."""
     initdb, pg_ctl = program("initdb"), program("pg_ctl")
     # Not tmp_path: the server refuses root, and `nobody` cannot enter pytest's private folders.
@@ -52,7 +52,8 @@ def running_postgres():
 
     port, data = free_port(), f"{folder}/data"
     run(initdb, "-D", data, "-U", "postgres", "-A", "trust", "-E", "UTF8", "--no-sync")
-    run(pg_ctl, "-D", data, "-l", f"{folder}/log", "-w", "-o", f"-h 127.0.0.1 -p {port} -k {folder}", "start")
+    options = f"-h 127.0.0.1 -p {port} -k {folder} -c fsync={fsync}"
+    run(pg_ctl, "-D", data, "-l", f"{folder}/log", "-w", "-o", options, "start")
     try:
         yield f"postgresql://postgres@127.0.0.1:{port}"
     finally:
@@ -86,6 +87,17 @@ def running_pgbouncer(server, pool_size=2):
                 process.kill()
 
 
+def end_sessions(connection, rows):
+    """End the sessions whose `pid` is in `rows`, a FROM clause, and return those pids once they are gone.
+
+    Given a timeout, PostgreSQL itself would wait a tenth of a second for each of them.
+    """
+    pids = [pid for pid, _ in connection.execute(f"select pid, pg_terminate_backend(pid) {rows}")]
+    while connection.execute("select from pg_stat_activity where pid = any(%s)", [pids]).rowcount:
+        time.sleep(0.002)
+    return pids
+
+
 def _accepts(port):
     with socket.socket() as probe:
         return probe.connect_ex(("127.0.0.1", port)) == 0
@@ -93,7 +105,8 @@ def _accepts(port):
 
 @pytest.fixture(scope="session")
 def postgres_server():
-    with running_postgres() as url:
+    # Syncing matters only in a power cut, which no test can cause.
+    with running_postgres(fsync="off") as url:
         yield url
 
 

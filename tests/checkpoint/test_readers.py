@@ -178,23 +178,30 @@ def test_an_async_stream_left_with_its_loop_frees_its_thread(impatient, referenc
 
 
 COLLECTED_AT_EVERY_ALLOCATION = """
-import faulthandler, gc, sys
+import faulthandler, gc, sys, weakref
 from plait.checkpoint import open_saver
 from tests.checkpoint.graphs import chain, on, says
 
 graph = chain(open_saver(sys.argv[1]), a=says("a"), b=says("b"))
 faulthandler.dump_traceback_later(100, exit=True)
+outlived = 0
 for allocations in range(1, 140, 7):
     gc.collect(0)
     gc.disable()
     cycle = [graph.stream({}, on(f"dropped {allocations}"), durability="exit")]
     cycle.append(cycle)
     next(cycle[0])
+    stream = weakref.ref(cycle[0])
     del cycle
     gc.set_threshold(gc.get_count()[0] + allocations)
     gc.enable()
     assert graph.invoke({}, on(f"other {allocations}")) == {"log": ["a", "b"]}
+    outlived += stream() is not None
     assert graph.invoke(None, on(f"dropped {allocations}")) == {"log": ["a", "b"]}
+    # By now the threshold is past the end of the other run, so further rounds would all be the same.
+    if outlived == 2:
+        break
+assert allocations > 50
 """
 
 

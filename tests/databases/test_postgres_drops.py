@@ -17,14 +17,14 @@ from plait.errors import StorageError
 from plait.store import PostgresStore
 from tests.checkpoint.graphs import asks, chain, on, says
 from tests.databases.sources import KINDS, OTHERS, source
-from tests.services import running_postgres
+from tests.services import end_sessions, running_postgres
 
 T = on("t")
 
 
 @pytest.fixture
 def drop(admin):
-    return lambda: admin.execute(f"select pg_terminate_backend(pid, 10000) {OTHERS}")
+    return lambda: end_sessions(admin, OTHERS)
 
 
 @pytest.mark.parametrize("kind", KINDS)

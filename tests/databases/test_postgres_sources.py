@@ -16,6 +16,7 @@ from plait.store import PostgresStore
 from tests.checkpoint.graphs import chain, on, says, side_by_side
 from tests.databases.sources import GIVEN, KINDS, OTHERS, USUAL, source
 from tests.databases.test_postgres_locks import ADVISORY
+from tests.services import end_sessions
 
 T = on("t")
 INDEX = {"dims": 2, "embed": lambda texts: [[text.count("x"), 1] for text in texts]}
@@ -61,7 +62,7 @@ def test_a_saver_for_each_request_adds_one_connection_in_all(kind, postgres, adm
             async with PostgresSaver(pool) as saver:
                 await chain(saver, a=node).ainvoke({}, on(n))
 
-        admin.execute(f"select pg_terminate_backend(pid, 5000) {OTHERS}")
+        end_sessions(admin, OTHERS)
         async with source(kind, postgres) as pool:
             await asyncio.gather(*(request(pool, n) for n in range(20)))
             assert pool.get_stats()["requests_num"] > 60

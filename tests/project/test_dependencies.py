@@ -30,7 +30,8 @@ def private_names(source):
 
 
 def test_the_runtime_imports_no_other_private_name_of_langchain_core():
-    found = {name for path in (ROOT / "src").rglob("*.py") for name in private_names(path.read_text())}
+    sources = (path.read_text() for path in (ROOT / "src").rglob("*.py"))
+    found = {name for source in sources if "langchain_core" in source for name in private_names(source)}
     assert found == WITHOUT_A_PUBLIC_EQUIVALENT
 
 

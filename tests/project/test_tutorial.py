@@ -14,6 +14,7 @@ def test_the_tutorial_works_as_written(tmp_path):
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
     # The edit in the last step may come within a second of the import before it.
     environment = {**os.environ, "PATH": path, "PYTHONDONTWRITEBYTECODE": "1"}
+    environment["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"  # a reader has none of this project's plugins
 
     def printed_by(command):
         ended = subprocess.run(

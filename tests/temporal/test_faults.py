@@ -9,6 +9,7 @@ import psycopg
 import pytest
 
 from plait import Command
+from tests.services import end_sessions
 from tests.temporal import graphs
 from tests.temporal.cluster import Temporal, named, running, until
 
@@ -132,9 +133,7 @@ def test_a_lost_database_connection_is_not_the_nodes_failure(own, config, trail)
     run = graph_on(own, "gated").submit({"log": ["in"]}, config)
     until(lambda: trail.visits("held"))
     with psycopg.connect(own.db, autocommit=True) as connection:
-        others = (
-            "select pid from pg_stat_activity where datname = current_database() and pid <> pg_backend_pid()"
-        )
-        assert connection.execute(f"select pg_terminate_backend(pid, 5000) from ({others}) others").fetchall()
+        others = "from pg_stat_activity where datname = current_database() and pid <> pg_backend_pid()"
+        assert end_sessions(connection, others)
     trail.open("all")
     assert own.fleet.join(run)["log"] == ["in", "a", f"held by {worker.pid}", "z"]
