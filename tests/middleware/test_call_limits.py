@@ -4,6 +4,7 @@ import pytest
 
 from plait import Command
 from plait.middleware import (
+    HumanInTheLoopMiddleware,
     ModelCallLimitExceededError,
     ModelCallLimitMiddleware,
     ToolCallLimitExceededError,
@@ -11,7 +12,7 @@ from plait.middleware import (
     after_model,
 )
 from plait.testing import tool_call
-from tests.middleware.shop import agent_of, ask_stock, every_call_has_one_result, results, texts
+from tests.middleware.shop import agent_of, ask_stock, every_call_has_one_result, refund, results, texts
 
 
 def test_the_run_limit_starts_again_and_the_thread_limit_does_not(run):
@@ -87,3 +88,63 @@ def test_a_run_limit_holds_across_a_pause(run, limit):
     run(agent)
     assert "4 x tar" not in texts(run(agent, Command(resume=3)))
     assert "4 x rope" in texts(run(agent, "again"))
+
+
+def into_refunds(*orders):
+    edits = [{"name": "refund", "args": {"order": order}} for order in orders]
+    return Command(resume={"decisions": [{"type": "edit", "edited_action": edit} for edit in edits]})
+
+
+def refunded(state):
+    return [int(text.split()[-1]) for text in texts(results(state)) if "refunded " in text]
+
+
+@pytest.mark.parametrize("order", [1, -1], ids=["review first", "limit first"])
+def test_calls_that_a_reviewer_edits_into_the_limited_tool_count(run, order):
+    script = [[*ask_stock("a", "b"), tool_call("refund", order=1)], "ok", tool_call("refund", order=4), "ok"]
+    limit = ToolCallLimitMiddleware(tool_name="refund", thread_limit=2)
+    agent = agent_of(script, *[HumanInTheLoopMiddleware({"stock": True}), limit][::order])
+    run(agent)
+    state = run(agent, into_refunds(2, 3))
+    assert refunded(state) == [2, 1] and every_call_has_one_result(state["messages"])
+    assert refunded(run(agent)) == [2, 1]
+
+
+@pytest.mark.parametrize("tool_name", [None, "refund"])
+def test_an_edit_does_not_count_a_call_again(run, tool_name):
+    limit = ToolCallLimitMiddleware(tool_name=tool_name, run_limit=1)
+    agent = agent_of([tool_call("refund", order=1), "ok"], HumanInTheLoopMiddleware({"refund": True}), limit)
+    run(agent)
+    assert refunded(run(agent, into_refunds(2))) == [2]
+
+
+@after_model
+def straight_to_the_tools(state, runtime):
+    return {"jump_to": "tools"}
+
+
+def test_calls_count_although_a_hook_jumps_straight_to_the_tools(run):
+    refunds = [tool_call("refund", order=order) for order in range(6)]
+    limit = ToolCallLimitMiddleware(run_limit=2, thread_limit=3)
+    agent = agent_of([refunds[0], refunds[1:3], "ok", refunds[3:], "ok"], limit, straight_to_the_tools)
+    assert refunded(run(agent)) == [0, 1]
+    assert refunded(run(agent)) == [0, 1, 3]
+
+    limit = ToolCallLimitMiddleware(run_limit=1, exit_behavior="error")
+    with pytest.raises(ToolCallLimitExceededError, match="2/1 calls"):
+        run(agent_of([refunds[:2]], limit, straight_to_the_tools))
+
+
+def test_a_subclass_may_exempt_calls_whatever_its_name(run):
+    class Lenient(ToolCallLimitMiddleware):
+        name = "limits:lenient"
+
+        def after_model(self, state, runtime):
+            return None
+
+    assert refunded(run(agent_of([tool_call("refund", order=1), "ok"], Lenient(run_limit=0)))) == [1]
+
+
+def test_a_tool_stands_for_its_name(run):
+    limit = ToolCallLimitMiddleware(tool_name=refund, run_limit=0)
+    assert refunded(run(agent_of([tool_call("refund", order=1), "ok"], limit))) == []

@@ -16,7 +16,7 @@ from plait.middleware import (
     full_transcript,
 )
 from plait.testing import ScriptedModel, tool_call
-from tests.middleware.shop import agent_of, ask_stock, every_call_has_one_result, results, texts
+from tests.middleware.shop import agent_of, ask_stock, every_call_has_one_result, refund, results, texts
 
 
 def history():
@@ -159,9 +159,10 @@ def test_any_summarizer_serves_both_modes(run, writer):
     assert texts(run(agent_of(["ok"], summaries(summarizer=writer)), history()))[0].endswith("4 messages")
 
 
-def test_old_results_are_cleared_from_the_request_only(run):
+@pytest.mark.parametrize("excluded", [["refund"], [refund], "refund"])
+def test_old_results_are_cleared_from_the_request_only(run, excluded):
     model = ScriptedModel([tool_call("refund", order=1), ask_stock("a"), ask_stock("b"), "ok"])
-    edit = ClearToolUsesEdit(trigger=1, keep=1, exclude_tools=["refund"], clear_tool_inputs=True)
+    edit = ClearToolUsesEdit(trigger=1, keep=1, exclude_tools=excluded, clear_tool_inputs=True)
     state = run(agent_of(model, ContextEditingMiddleware(edits=[edit])))
     sent = model.prompts[-1]
     assert texts(sent[2::2]) == ["refunded 1", "[cleared]", "4 x b"]

@@ -213,3 +213,12 @@ def test_an_edit_into_another_tool_obeys_that_tools_rules(run):
     with pytest.raises(ValueError, match="cannot be edited into 'refund'"):
         run(agent, decide(EDIT))
     assert texts(results(run(agent, decide({"type": "approve"})))) == ["4 x rope"]
+
+
+def test_a_function_stands_for_the_name_of_its_tool(run):
+    def pay() -> str:
+        """Pay."""
+        raise AssertionError("it ran without review")
+
+    agent = agent_of([tool_call("pay")], HumanInTheLoopMiddleware({pay: True}), tools=[pay])
+    assert run(agent)["__interrupt__"][0].value["action_requests"][0]["name"] == "pay"

@@ -1,6 +1,6 @@
 """What a reviewer is shown about a tool call, and what they may answer."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Annotated, Any, Literal, NotRequired, TypeAlias, Union
 
 from langchain_core.messages import ToolCall
@@ -8,6 +8,7 @@ from langchain_core.tools import BaseTool
 from pydantic import Field, WithJsonSchema, WrapValidator
 from typing_extensions import TypedDict
 
+from plait.agents.history import last_exchange
 from plait.agents.requests import ToolCallRequest
 from plait.errors import mark_invalid_resume
 
@@ -148,3 +149,19 @@ def _fault_in(decision: object, name: str, allowed: Collection[str]) -> str | No
         case {"edited_action": {"name": str(), "args": dict()}}:
             return None
     return "It needs an 'edited_action' with a 'name' and 'args'" if kind == "edit" else None
+
+
+def edits_in(state: Mapping[str, Any]) -> dict[str, Action]:
+    """What reviewers have put in place of the last reply's calls, by `edit_key`."""
+    return state.get("reviewed_edits") or {}
+
+
+def edit_key(call: ToolCall, state: Mapping[str, Any]) -> str:
+    """Some providers use a call id again, and an old edit must not apply to the new call."""
+    reply, _ = last_exchange(state["messages"])
+    return f"{reply and reply.id}/{call['id']}"
+
+
+def edit_of(call: ToolCall, state: Mapping[str, Any]) -> Action | None:
+    edits = edits_in(state)
+    return edits.get(edit_key(call, state)) if edits else None

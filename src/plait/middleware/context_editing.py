@@ -15,7 +15,7 @@ from plait.agents.requests import ModelCallResult, ModelRequest
 from plait.agents.state import ResponseT
 from plait.drivers import both_modes, current_driver
 from plait.middleware._handlers import ModelHandler
-from plait.middleware._options import check_at_least, check_choice
+from plait.middleware._options import check_at_least, check_choice, tool_names
 from plait.types import ContextT
 
 __all__ = ["ClearToolUsesEdit", "ContextEdit", "ContextEditingMiddleware"]
@@ -44,6 +44,8 @@ class ClearToolUsesEdit:
 
     def __post_init__(self) -> None:
         check_at_least(0, trigger=self.trigger, clear_at_least=self.clear_at_least, keep=self.keep)
+        excluded = self.exclude_tools
+        self.exclude_tools = [excluded] if isinstance(excluded, str) else tool_names(excluded)
 
     def apply(self, messages: list[AnyMessage], *, count_tokens: _Counter) -> None:
         """Clear results in `messages`, which is a copy, in place."""

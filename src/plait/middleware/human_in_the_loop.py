@@ -40,9 +40,12 @@ from plait.middleware._decisions import (
     calls_shown,
     decision_schema,
     decisions_in,
+    edit_key,
+    edit_of,
+    edits_in,
 )
 from plait.middleware._handlers import ToolHandler
-from plait.middleware._options import check_choice
+from plait.middleware._options import check_choice, tool_names
 from plait.middleware._replies import answer, map_tool_messages, open_calls
 from plait.streams.task_config import ambient_config
 from plait.types import ContextT
@@ -100,7 +103,9 @@ class HumanInTheLoopMiddleware(AgentMiddleware[StateT, ContextT, ResponseT]):
         self.description_prefix, self.edit_notice = description_prefix, edit_notice
         self.interrupt_mode = interrupt_mode
         self.interrupt_on = {
-            name: _checked(name, config) for name, config in interrupt_on.items() if config is not False
+            name: _checked(name, config)
+            for name, config in zip(tool_names(interrupt_on), interrupt_on.values(), strict=True)
+            if config is not False
         }
 
     @both_modes
@@ -143,20 +148,20 @@ class HumanInTheLoopMiddleware(AgentMiddleware[StateT, ContextT, ResponseT]):
         reply, _ = last_exchange(state["messages"])
         assert reply
         messages: list[AnyMessage] = [reply]
-        others = {_edit_key(call, state) for call in reply.tool_calls}
-        others -= {_edit_key(call, state) for call, _ in decided}
-        edits = {key: action for key, action in _edits(state).items() if key in others}
+        others = {edit_key(call, state) for call in reply.tool_calls}
+        others -= {edit_key(call, state) for call, _ in decided}
+        edits = {key: action for key, action in edits_in(state).items() if key in others}
         for call, decision in decided:
             if decision["type"] == "edit":
-                edits[_edit_key(call, state)] = decision["edited_action"]
+                edits[edit_key(call, state)] = decision["edited_action"]
             elif decision["type"] != "approve":
                 messages.append(_in_place_of(call, decision))
-        return {"messages": messages} | ({"reviewed_edits": edits} if edits != _edits(state) else {})
+        return {"messages": messages} | ({"reviewed_edits": edits} if edits != edits_in(state) else {})
 
     @both_modes
     async def awrap_tool_call(self, request: ToolCallRequest, handler: ToolHandler) -> ToolResult:
-        call, edits = request.tool_call, _edits(request.state)
-        action = edits.get(_edit_key(call, request.state)) if edits else None
+        call = request.tool_call
+        action = edit_of(call, request.state)
         if _was_asked_about(call) or (
             self.interrupt_mode == "per_call" and not action and self._needs_review(request)
         ):
@@ -224,16 +229,6 @@ def _checked(name: str, config: bool | InterruptOnConfig) -> InterruptOnConfig:
     for kind in config["allowed_decisions"]:
         check_choice(f"decision for {name!r}", kind, *get_args(DecisionType))
     return config
-
-
-def _edits(state: Any) -> dict[str, Action]:
-    return state.get("reviewed_edits") or {}
-
-
-def _edit_key(call: ToolCall, state: Any) -> str:
-    """Some providers use a call id again, and an old edit must not apply to the new call."""
-    reply, _ = last_exchange(state["messages"])
-    return f"{reply and reply.id}/{call['id']}"
 
 
 def _request_for(call: ToolCall, state: Any, outer: Runtime[Any]) -> ToolCallRequest:
