@@ -86,3 +86,10 @@ def test_odd_values_in_every_field(server):
                 if server.http.request(method, url, **each).status_code >= 500
             ]
     assert faults == []
+
+
+def test_a_batch_makes_no_thread_that_no_path_could_name(server):
+    run = {"assistant_id": "steps", "input": {"log": []}, "if_not_exists": "create"}
+    for thread_id in ("", "a/b"):
+        reply = server.http.post("/runs/batch", json=[{**run, "thread_id": thread_id}])
+        assert reply.status_code == 422 and "A thread's id" in reply.text

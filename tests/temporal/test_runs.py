@@ -5,9 +5,12 @@ import json
 import time
 from concurrent.futures import ThreadPoolExecutor
 
+import psycopg
 import pytest
+from langchain_core.messages import HumanMessage
 from temporalio.client import WorkflowExecutionStatus
 
+from plait import Command, create_agent
 from plait.checkpoint import PostgresSaver
 from plait.drivers import block_on
 from plait.errors import (
@@ -17,7 +20,9 @@ from plait.errors import (
     SerializationError,
     ThreadBusyError,
 )
+from plait.middleware import PIIMiddleware
 from plait.temporal import RemoteError
+from plait.testing import ScriptedModel
 from tests.temporal import graphs
 from tests.temporal.cluster import activities_in, until, workflow_of
 from tests.temporal.graphs import Caller, OutOfStockError
@@ -251,3 +256,13 @@ def test_a_local_node_can_call_the_fleet_without_lending_its_thread(shared, on_f
     with PostgresSaver(shared.db) as saver:
         outer = graphs.build([("delegate", delegate)], ("__start__", "delegate"), checkpointer=saver)
         assert outer.invoke({}, config) == {"log": [], "n": 5}
+
+
+def test_a_queued_run_holds_no_personal_data(own, config):
+    agent = create_agent(ScriptedModel([]), middleware=[PIIMiddleware("email")])
+    graph, update = own.fleet.graph("waiting", agent), {"messages": [HumanMessage("I am ann@example.com")]}
+    for given in (update, Command(update=update)):
+        graph.submit(given, config)
+    with psycopg.connect(own.db) as connection:
+        stored = [bytes(given) for (given,) in connection.execute("select input from plait_runs")]
+    assert len(stored) == 2 and all(b"I am [REDACTED_EMAIL]" in given for given in stored)

@@ -19,8 +19,10 @@ class PIIMatch(TypedDict):
 
 _LETTER = "a-z\u00c0-\u024f"
 _EMAIL = rf"(?<![\w{_LETTER}.%+-])([\w{_LETTER}.%+-]+@(?:[\d{_LETTER}-]{{1,63}}\.){{1,8}}[a-z]{{2,24}})"
+# Text that is pasted from a page or a document has other spaces and dashes than a keyboard's.
+_GAP = r"[\s\u00a0\u2009\u202f\u2010-\u2013-]?"
 # A lookahead, so that a number just before a card cannot hide it.
-_CARD = r"(?<!\d)(?=(\d{4}(?:[\s-]?\d{4}){3}|3\d{3}[ -]?\d{6}[ -]?\d{4,5})(?!\d))"
+_CARD = rf"(?<!\d)(?=(\d{{4}}(?:{_GAP}\d{{4}}){{3}}|3\d{{3}}{_GAP}\d{{6}}{_GAP}\d{{4,5}})(?!\d))"
 _IPV4 = r"\d{1,3}(?:\.\d{1,3}){3}"
 _IPV6 = rf"(?:(?<![\w:])|(?<=[g-z]:))(?:[\da-f]{{0,4}}:){{2,8}}(?:{_IPV4}|[\da-f]{{0,4}})(?![\w:])"
 _IP = rf"({_IPV6}|(?<!\d)(?<!\d\.){_IPV4}(?!\.?\d))"

@@ -24,6 +24,7 @@ from plait.server.graphs import Graph
 from plait.server.privacy import Screen
 from plait.server.queueing import Submission
 from plait.server.routing import parsed
+from plait.server.screening import screened
 from plait.server.stream_format import engine_mode
 from plait.server.tables import RunRow, ThreadRow, from_text, timestamp, to_text
 from plait.server.threads import address_of, check_graph_fits, new_thread, note_graph
@@ -90,6 +91,14 @@ def _check_input(body: RunCreate, screen: Screen) -> RunCreate:
     return msgspec.structs.replace(body, input=None if command else value, command=command)
 
 
+def _screened_request(graph: Graph, body: RunCreate) -> RunCreate:
+    layout, command = graph.plan.layout, body.command
+    if command is None:
+        return msgspec.structs.replace(body, input=screened(layout, body.input))
+    command = msgspec.structs.replace(command, update=screened(layout, command.update))
+    return msgspec.structs.replace(body, command=command)
+
+
 async def _authorized(
     call: Call, thread_id: str | None, run_id: str, assistant: Assistant, body: RunCreate
 ) -> tuple[RunCreate, Grant]:
@@ -138,8 +147,8 @@ async def _thread_for(
         return row, True
     if body.if_not_exists == "reject":
         raise thread_table.missing(thread_id)
-    if len(thread_id) > 256 or not thread_id.isprintable():
-        raise HTTPException(422, "A thread's id takes up to 256 printable characters.")
+    if not 0 < len(thread_id) <= 256 or not thread_id.isprintable() or "/" in thread_id:
+        raise HTTPException(422, "A thread's id takes 1 to 256 printable characters, other than '/'.")
     if await call.off_loop(call.graphs.checkpointer.namespaces, thread_id):
         return await call.thread(thread_id), True  # either it has just been made, or it is not this caller's
     return await new_thread(call, thread_id, stamp), False
@@ -181,6 +190,8 @@ async def prepare_run(
             context = fitted(graph.builder.context_schema, context, is_required=bool(body.context))
         screen = call.screen(graph)
         body = _check_input(body, screen)
+        if graph.plan.layout.screens:  # off the loop, since a detector is the project's own code
+            body = await call.off_loop(_screened_request, graph, body)
         spec = RunSpec(
             run_id,
             thread.thread_id,

@@ -5,6 +5,7 @@ from __future__ import annotations
 import warnings
 from collections.abc import AsyncIterator, Iterator, Sequence
 from contextlib import aclosing
+from dataclasses import replace
 from functools import partial
 from os import PathLike
 from typing import TYPE_CHECKING, Any, NoReturn, Self, Unpack
@@ -20,11 +21,12 @@ from plait.graph.compiled import CompiledStateGraph
 from plait.graph.config import merge_configs, read_config
 from plait.graph.requests import Request, RunArguments
 from plait.runs.formats import Order
+from plait.server.screening import screened
 from plait.streams.task_config import TASK_KEY
 from plait.temporal.connection import connect, task_queue_or_default
 from plait.temporal.dispatch import Dispatcher
 from plait.temporal.jobs import store_run
-from plait.types import Config, StateUpdate
+from plait.types import Command, Config, StateUpdate
 
 if TYPE_CHECKING:
     from langchain_core.runnables import RunnableConfig
@@ -191,7 +193,12 @@ class FleetGraph(CompiledStateGraph[Any, Any, Any, Any]):
             ),
             "stream" if streams else "result",
         )
-        store_run(self._fleet._saver.database, run_id, thread, order, pack(request.value, "The input"))
+        value, layout = request.value, self.plan.layout
+        if isinstance(value, Command):
+            value = replace(value, update=screened(layout, value.update))
+        else:
+            value = screened(layout, value)
+        store_run(self._fleet._saver.database, run_id, thread, order, pack(value, "The input"))
 
     async def _run(self, request: Request, streams: bool, driver: Driver) -> Any:
         fleet, run_id = self._fleet, str(uuid4())

@@ -21,6 +21,7 @@ from plait.server.cron_table import CronRow
 from plait.server.crons import as_text, prepare_firing, rescheduled
 from plait.server.grants import Grant, contains
 from plait.server.routing import Routes
+from plait.server.screening import screened
 from plait.server.selection import selected
 from plait.server.tables import from_text, to_text
 
@@ -89,8 +90,11 @@ async def _checked(call: Call, cron: CronRow, grant: Grant) -> CronRow:
     if not grant.allows(cron.owner, from_text(cron.metadata)):
         raise HTTPException(403, "This user may not have a cron with that metadata.")
     cron = rescheduled(cron)
-    await prepare_firing(call, cron)
-    return cron
+    spec, payload = (await prepare_firing(call, cron)).spec, from_text(cron.payload)
+    if "input" in payload:
+        async with call.graphs.open(spec.graph_id, spec.config) as graph:
+            payload["input"] = await call.off_loop(screened, graph.plan.layout, payload["input"])
+    return cron._replace(payload=to_text(payload))
 
 
 @routes.add("POST", "/runs/crons", "/threads/{thread_id}/runs/crons", returns=Cron)
