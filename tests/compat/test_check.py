@@ -150,6 +150,7 @@ def test_notebooks_sql_and_files_as_people_save_them(tmp_path):
         "f.py": b"\0",
         "g.ipynb": "[]",
         "h.py": "x = " + "1 + " * 900 + "1\n" + LACKING,
+        "i.sql": "delete from checkpoints".encode("utf-8-sig"),
         "env/pyvenv.cfg": "",
         "env/skipped.py": LACKING,
     }
@@ -162,6 +163,7 @@ def test_notebooks_sql_and_files_as_people_save_them(tmp_path):
         ("f.py", 0, 1, "unread"),
         ("g.ipynb", 0, 1, "unread"),
         ("h.py", 0, 2, "lacks"),
+        ("i.sql", 0, 1, "lacks"),
     ]
 
 

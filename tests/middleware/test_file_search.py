@@ -37,6 +37,11 @@ def test_an_agent_can_search(run, root):
     assert texts(results(state)) == ["/a.py:2:tar"]
 
 
+def test_a_byte_order_mark_is_not_part_of_the_first_line(root):
+    (root / "notes.txt").write_text("anchor", encoding="utf-8-sig")
+    assert grep(root, "^anchor", output_mode="content") == "/notes.txt:1:anchor"
+
+
 def test_globs(root):
     assert glob(root, "*.{py,ts}") == "/a.py"
     assert glob(root, "**/*.{py,ts}") == "/src/deep/b.ts\n/a.py"

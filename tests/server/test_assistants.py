@@ -160,3 +160,10 @@ def test_a_default_assistant_can_be_changed_where_there_is_one_caller(serve):
     assert [each["version"] for each in http.post("/assistants/search").json()] == [2]
     assert http.post("/assistants/graph/latest", json={"version": 1}).json()["context"] == {}
     assert http.delete("/assistants/graph").status_code == 403
+
+
+def test_a_header_cannot_set_a_key_of_the_servers_own(serve):
+    http = serve({"graph": showing(Defaults)}, http={"configurable_headers": {"includes": ["*"]}})
+    http.headers.update({"checkpoint_id": "none", "__plait_user": "root"})
+    run = {"assistant_id": "graph", "input": {"log": []}, "context": {"user_id": "ann"}}
+    assert http.post("/runs/wait", json=run).json()["log"][1] == "ann"

@@ -103,7 +103,9 @@ class FilesystemFileSearchMiddleware(AgentMiddleware[StateT, ContextT, ResponseT
             report.notes.add(f"Files over {self.max_file_size_bytes / 2**20:g} MB were not searched.")
         if not data or b"\0" in data:
             return
-        lines = data.decode(errors="replace").replace("\r\n", "\n").removesuffix("\n").split("\n")
+        lines = (
+            data.decode("utf-8-sig", errors="replace").replace("\r\n", "\n").removesuffix("\n").split("\n")
+        )
         hits = ((number, line) for number, line in enumerate(report.in_time(lines), 1) if matches(line))
         if mode == "content":
             for number, line in hits:

@@ -14,6 +14,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from plait.errors import PlaitError
 from plait.server.callers import CALLER, Caller, User
+from plait.server.contexts import without_reserved
 from plait.server.grants import AccessDenied
 from plait.server.guards import refuse
 from plait.server.handlers import Handlers
@@ -36,7 +37,7 @@ class SignIn:
     async def caller(self, connection: HTTPConnection) -> Caller:
         scope = connection.scope
         if CALLER not in scope:
-            headers = self._visible_headers.pick(connection.headers)
+            headers = without_reserved(self._visible_headers.pick(connection.headers))
             if self._handlers:
                 user: User | None = await self._user(self._handlers, connection)
                 scope[CALLER] = Caller(user=dict(user or {}), headers=headers)

@@ -145,7 +145,7 @@ def read(file: Path) -> Iterator[Source | Unreadable]:
         yield Unreadable(0, 1, f"It could not be read: {error}.")
         return
     if file.suffix == ".sql":
-        yield Source(file, 0, _statements(content.decode(errors="replace")), {})
+        yield Source(file, 0, _statements(content.decode("utf-8-sig", errors="replace")), {})
         return
     imports: dict[str, str] = {}  # a notebook's cells share them
     for number, code in cells:
