@@ -11,6 +11,7 @@ from __future__ import annotations
 import threading
 from collections import OrderedDict
 from collections.abc import Mapping
+from itertools import chain
 from operator import is_
 from sys import getsizeof
 from types import MappingProxyType
@@ -18,6 +19,8 @@ from typing import NamedTuple
 
 from plait.checkpoint.imprints import Imprint
 from plait.codec import Tree
+
+_COLLECTOR_BYTES = getsizeof([]) - [].__sizeof__()  # what a container takes beyond its own account
 
 
 class State(NamedTuple):
@@ -87,12 +90,13 @@ def _size_of_field(name: str, tree: Tree, earlier: _Entry | None) -> int:
 
 
 def _size_in_memory(tree: Tree) -> int:
-    parts = [tree]
+    """Level by level, since a call for each part would cost a replica a tenth of its first turn on a thread."""
+    size, level = 0, [tree]
     keys: set[str] = set()  # each is counted once, since dicts of one shape share theirs
-    for part in parts:
-        if type(part) is dict:
-            keys.update(part)
-            parts += part.values()
-        elif type(part) is list:
-            parts += part
-    return sum(map(getsizeof, parts)) + sum(map(getsizeof, keys))
+    while level:
+        dicts = [part for part in level if type(part) is dict]
+        lists = [part for part in level if type(part) is list]
+        size += sum([part.__sizeof__() for part in level]) + _COLLECTOR_BYTES * (len(dicts) + len(lists))
+        keys.update(*dicts)
+        level = [*chain.from_iterable(map(dict.values, dicts)), *chain.from_iterable(lists)]
+    return size + sum(map(getsizeof, keys))
