@@ -6,10 +6,11 @@ from typing import TypedDict
 import pytest
 from langchain_core.documents import Document
 from langchain_core.messages import AIMessage, HumanMessage
+from pydantic import BaseModel
 
 from plait import Command, MessagesState, create_agent, interrupt
 from plait.checkpoint import InMemorySaver, edits
-from plait.errors import SerializationError
+from plait.errors import PlaitWarning
 from plait.middleware import after_model
 from plait.testing import ScriptedModel, tool_call
 from tests.checkpoint.graphs import chain, on
@@ -152,10 +153,24 @@ def test_a_call_that_a_hook_caps_in_place_stays_capped_across_an_approval():
     assert paid == [100]
 
 
-def test_an_edit_that_cannot_be_stored_names_its_field():
-    graph = chain(InMemorySaver(), Holder, a=editing(lambda data: data.update(client=object())))
-    with pytest.raises(SerializationError, match="Field 'data' cannot be stored"):
-        graph.invoke({"data": {}}, T)
+@pytest.mark.parametrize("durability", ["async", "exit"])
+def test_a_client_that_an_object_opens_for_itself_costs_neither_the_run_nor_other_edits(durability):
+    class Session(BaseModel):
+        _client: object = None
+
+    class State(TypedDict):
+        session: Session
+        data: list
+
+    def connect(state):
+        state["session"]._client = object()
+        state["data"].append(1)
+
+    graph = chain(InMemorySaver(), State, a=connect, b=lambda _: None)
+    chain(graph.checkpointer, State, a=lambda _: None).invoke({"session": Session(), "data": []}, T)
+    with pytest.warns(PlaitWarning, match="'session' was edited in place.* holds a builtins.object"):
+        graph.invoke({}, T, durability=durability)
+    assert stored(graph) == {"session": Session(), "data": [1]}
 
 
 def test_a_large_field_is_looked_at_twice_however_many_steps_there_are(monkeypatch):

@@ -11,21 +11,25 @@ every field after every step would make a step cost as much as the whole state. 
 from __future__ import annotations
 
 import marshal
-from collections.abc import Callable, Container, Mapping, Sized
+import warnings
+from collections.abc import Callable, Container, Iterable, Mapping, Sized
 from operator import is_
 from typing import Final, NamedTuple, cast
 
 from plait.checkpoint.imprints import imprint_of
+from plait.checkpoint.patches import Patch
 from plait.checkpoint.shadow import KnownList, Shadow
 from plait.checkpoint.watches import Watch
 from plait.codec import encode, pack
-from plait.errors import SerializationError
+from plait.errors import PlaitWarning, SerializationError
 
 _SMALL_BYTES: Final = 64 << 10
 _FEW_MESSAGES: Final = 200
 
 _IMMUTABLE: Final = frozenset({str, int, float, bool, bytes, type(None)})
 _MARSHAL_VERSION: Final = 2  # later ones mark shared objects, so equal values could differ in bytes
+
+_UNSTORABLE: Final = (SerializationError, RuntimeError)  # the second, if another thread is changing a dict
 
 # Anything may be tried: what is not plain data raises ValueError.
 _dumps = cast("Callable[[object, int], bytes]", marshal.dumps)
@@ -43,7 +47,7 @@ def _fingerprint(value: object) -> _Fingerprint:
     except ValueError:
         try:
             dumped = encode(pack(value))
-        except SerializationError:  # storing it will say so, and name the field
+        except _UNSTORABLE:  # storing it will say so, and name the field
             dumped = b""
     return _Fingerprint(hash(dumped), _length(value), len(dumped) <= _SMALL_BYTES)
 
@@ -96,3 +100,20 @@ class Edits:
         if len(value) <= self._few_messages:
             return not (all(map(is_, value, known.items)) and imprint.is_unedited())
         return value[-1] is not known.items[-1] or not imprint.end_is_unedited()
+
+
+def take_over(
+    shadow: Shadow, values: Mapping[str, object], names: Iterable[str], unedited: Container[str]
+) -> dict[str, Patch]:
+    """`Shadow.update`, for fields that nobody wrote.
+
+    What cannot be stored does not fail the run, since it is most often a client that an object opened for itself.
+    """
+    patches: dict[str, Patch] = {}
+    for name in names:
+        try:
+            patches |= shadow.update(values, [name], unedited)
+        except _UNSTORABLE as error:
+            message = f"{name!r} was edited in place, and the thread keeps its earlier value. {error}"
+            warnings.warn(message, PlaitWarning, stacklevel=2)
+    return patches

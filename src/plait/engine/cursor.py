@@ -8,10 +8,10 @@ Under durability="exit" every step still gets a record, for its id, but only the
 from __future__ import annotations
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Sequence
 from typing import TypeVar
 
-from plait.checkpoint.edits import Edits
+from plait.checkpoint.edits import Edits, take_over
 from plait.checkpoint.journal import Journal
 from plait.checkpoint.patches import set_all
 from plait.checkpoint.pruning import erase
@@ -81,7 +81,7 @@ class Cursor:
         self._written: dict[str, None] = {}
         self._updates: list[Done] = []
         self._edits = Edits(layout.untracked, is_agent=is_agent)
-        self._edited: list[str] = []  # the fields that the last step may have edited in place
+        self._edited: list[str] = []  # the fields that a step may have edited in place
         self._was_given_out = False  # whether anybody's code has had the state in this run
         self._notes: dict[int, dict[str, Tree]] = {}  # of the last step's tasks, by place
 
@@ -149,9 +149,7 @@ class Cursor:
             self._updates = []  # or a long run would keep every write in memory
         self.credit(position.updates)
         if self._was_given_out:
-            self._edited = self._edits.find(position.values, self._shadow, self._written, is_last=is_last)
-            if self._edited:
-                self._written |= dict.fromkeys(self._edited)
+            self._edited += self._edits.find(position.values, self._shadow, self._written, is_last=is_last)
         try:
             return self.commit(position, "loop", seconds=seconds)
         except Exception as error:
@@ -213,13 +211,13 @@ class Cursor:
             record.patches = shadow.update(values, tracked, self._unedited)
             for name, patch in record.patches.items():
                 record.patches[name] = shorten_patch(patch, before)
+        if self._edited:
+            shadow = self._with_edits(shadow, record, changed)
         trees = shadow.trees
         record.next = [
             stored.pack_target(target, values, layout, trees) for target in self._position.frontier
         ]
         record.finished = stored.summarise(self._updates, values, layout, trees)
-        if self._edited and (edited := [name for name in self._edited if name in record.patches]):
-            self._notes.setdefault(self._position.updates[0].place, {})[evidence.EDITED] = [*edited]
         if self._notes or not self._has_stored or len(self._updates) > 1:
             self._add_evidence(record, trees)
         due = bool(record.patches) or record.source != "loop"
@@ -238,6 +236,15 @@ class Cursor:
         self._unedited |= layout.histories.intersection(changed)
         self._written, self._updates, self._notes, self._edited = {}, [], {}, []
         self.seq += 1
+
+    def _with_edits(self, shadow: Shadow, record: Record, stored_already: Container[str]) -> Shadow:
+        """Adds the patches and the note for them to `record`."""
+        shadow = shadow.copy()
+        names = [name for name in dict.fromkeys(self._edited) if name not in stored_already]
+        if patches := take_over(shadow, self._position.values, names, self._unedited):
+            record.patches = record.patches | patches
+            self._notes.setdefault(self._position.updates[0].place, {})[evidence.EDITED] = [*patches]
+        return shadow
 
     def _add_evidence(self, record: Record, trees: dict[str, Tree]) -> None:
         if not self._has_stored and (self.above is None or self.layout.hidden):
