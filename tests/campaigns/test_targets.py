@@ -298,3 +298,41 @@ def test_a_note_keeps_the_sign_it_begins_with(opening, note):
 
 def test_a_statement_may_go_on_to_ask():
     assert read_statement("Remember the client hates weekends. How is pacing?").question == "How is pacing?"
+
+
+@pytest.mark.parametrize(
+    ("message", "goals"),
+    [
+        ("our CPA target is 12", {SPRING: 12}),
+        ("the CPA target for Trail Running is 12", {TRAIL: 12}),
+        ("the CPA target is 12 for everything", everywhere(12)),
+    ],
+)
+def test_a_target_is_for_the_campaign_in_view_unless_it_says_otherwise(analyst, message, goals):
+    analyst.ask(message, within=[Filter("order", (SPRING,))])
+    assert now(analyst) == goals
+
+
+def test_the_same_words_about_another_campaign_in_view_are_another_target(analyst):
+    for name in (SPRING, TRAIL, SPRING):
+        analyst.ask("our CPA target is 12", within=[Filter("order", (name,))])
+    assert (now(analyst), len(analyst.memory().all())) == ({SPRING: 12, TRAIL: 12}, 2)
+
+
+def test_a_target_is_for_the_platform_in_view(tmp_path):
+    workspace = open_workspace(tmp_path)
+    for platform, name in (("meta", "Anvils"), ("tiktok", "Nuts")):
+        path = write_table(tmp_path / f"{name}.csv", flight(name, 5, len(name)))
+        workspace.import_files([path], ImportOptions(platform=platform))
+    analyst = Analyst(workspace)
+    analyst.ask("our CPC target is 2", within=[Filter("platform", ("Meta",))])
+    assert now(analyst) == {"Anvils": 2}
+    analyst.ask("our CPC target on TikTok is 3", within=[Filter("platform", ("Meta",))])
+    assert now(analyst) == {"Anvils": 2, "Nuts": 3}
+
+
+def test_a_learning_says_which_of_its_targets_is_replaced(analyst):
+    analyst.ask("the CPA target for Spring is 12 and for Summer is 20")
+    analyst.ask("the CPA target for Spring is 15")
+    first = analyst.ask("what do you remember?")["final_response"].splitlines()[0]
+    assert "No longer gives a CPA goal of USD 12.00" in first and "Gives Summer Launch" in first

@@ -15,6 +15,7 @@ from plait.campaigns import Analyst
 from plait.campaigns.alerts import AlertLog
 from plait.campaigns.cli import app
 from plait.campaigns.data import ImportOptions, open_workspace
+from plait.campaigns.plan.steps import Filter
 from plait.campaigns.watching import Watcher
 from plait.errors import PlaitError
 from tests.campaigns.tables import day, flight, write_table
@@ -210,6 +211,14 @@ def test_a_question_or_an_unclear_rule_saves_nothing(analyst_of, message):
     state = analyst.ask(message)
     assert analyst.memory().all() == []
     assert ("No rule was saved" in state["final_response"]) == message.startswith("alert")
+
+
+def test_a_rule_is_for_the_item_in_view_and_says_so(desk):
+    desk.morning(17, line_items(17, 11))
+    desk.analyst.ask("alert me if CPA goes above 50", within=[Filter("line_item", ("Dear",))])
+    (alert,) = desk.morning(17).fired
+    assert "CPA 60.00" in alert.message and alert.message.endswith("goes above 50, for line item Dear.")
+    assert "on line item Dear" in desk.analyst.ask("what do you remember?")["final_response"]
 
 
 def test_a_forgotten_rule_clears_its_alerts(desk):

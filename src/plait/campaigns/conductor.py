@@ -117,7 +117,8 @@ class _Nodes:
     def _reply(self, state: Record, within: list[Record], runtime: Runtime[Any]) -> Reply | None:
         learnings = Memory(runtime.store, state["user_id"]).all() if runtime.store else []
         earlier = [exchange["user_message"] for exchange in state["session_history"]]
-        reply = respond(state["user_message"], self._in_view(within), learnings, earlier)
+        narrower = [filter_from(each) for each in within if each["column"] != "client"]
+        reply = respond(state["user_message"], self._in_view(within), learnings, earlier, narrower)
         if reply and not runtime.store:
             return Reply(
                 "I cannot remember anything here: this graph was given no store.", False, reply.question

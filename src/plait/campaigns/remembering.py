@@ -12,6 +12,7 @@ from plait.campaigns.data import Account, OnlyAccounts, Source, current_accounts
 from plait.campaigns.language.statements import Statement, read_statement
 from plait.campaigns.language.targets import UnclearTargetError
 from plait.campaigns.memory import id_for, new_learning, terms_in
+from plait.campaigns.plan.steps import Filter
 from plait.campaigns.state import Record
 from plait.campaigns.targets import UnknownNameError, standings, targets_in, targets_of
 from plait.campaigns.wording import learnings as wording
@@ -34,9 +35,16 @@ class Reply:
 
 
 def respond(
-    message: str, source: Source, learnings: Sequence[Record], earlier: Sequence[str] = ()
+    message: str,
+    source: Source,
+    learnings: Sequence[Record],
+    earlier: Sequence[str] = (),
+    within: Sequence[Filter] = (),
 ) -> Reply | None:
-    """None if `message` is an ordinary question. `earlier` holds the conversation's other messages."""
+    """None if `message` is an ordinary question. `earlier` holds the conversation's other messages.
+
+    `within` is the part of `source` that is in view. A target or a rule that names nothing is for that part.
+    """
     statement = read_statement(message)
     if statement is None:
         return None
@@ -49,9 +57,9 @@ def respond(
         case "forget":
             reply = _forget(statement.text, source, learnings)
         case "watch" | "watch_or_ask":
-            reply = _watch(statement, source)
+            reply = _watch(statement, source, within)
         case "remember" | "mention":
-            reply = _remember(statement, source, learnings)
+            reply = _remember(statement, source, learnings, within)
     return reply and Reply(reply.text, reply.understood, statement.question, reply.keep, reply.drop)
 
 
@@ -70,13 +78,14 @@ def accounts_of(learning: Record) -> list[Account]:
     return [Account(**account) for holder in holders for account in holder.get("accounts", ())]
 
 
-def _scoped(learning: Record, source: Source) -> Record:
+def _scoped(learning: Record, source: Source, within: Sequence[Filter] = ()) -> Record:
     """What is said while looking at one client is that client's. The same words about another are another."""
     if isinstance(source, OnlyAccounts) and not (learning.get("targets") or learning.get("rule")):
         learning = learning | {"accounts": msgspec.to_builtins(source.accounts())}
     clients = {account.client for account in accounts_of(learning)}
     days = {target[end] for target in learning.get("targets", ()) for end in ("start", "end")}
-    marks = sorted(filter(None, [*clients, *days]))
+    viewed = [name for each in within for name in (*each.values, *each.contains)]
+    marks = sorted(filter(None, [*clients, *days, *viewed]))
     return learning | {"id": id_for(" ".join([learning["content"], *marks]))}
 
 
@@ -91,12 +100,14 @@ def described(source: Source, learnings: Sequence[Record]) -> list[tuple[Record,
     return [(each, wording.effect(each, found[each["id"]], _whose(each, source))) for each in learnings]
 
 
-def _remember(statement: Statement, source: Source, learnings: Sequence[Record]) -> Reply | None:
+def _remember(
+    statement: Statement, source: Source, learnings: Sequence[Record], within: Sequence[Filter]
+) -> Reply | None:
     is_outright = statement.kind == "remember"
     said = new_learning(statement.text, *(("user", 1.0) if is_outright else ("conversation", 0.8)))
     learning = _scoped(said, source)
     try:
-        targets = targets_in(statement.text, source)
+        targets = targets_in(statement.text, source, within=within)
     except UnclearTargetError as unclear:
         if not unclear.is_instruction:
             note = Reply(wording.noted(learning, f"It is not taken as a target. {unclear}"), keep=[learning])
@@ -110,7 +121,7 @@ def _remember(statement: Statement, source: Source, learnings: Sequence[Record])
 
     plain = msgspec.json.decode(msgspec.json.encode(targets))
     figure = {key: plain[0][key] for key in ("metric", "value", "currency")}
-    learning = _scoped(said | {"target": figure, "targets": plain}, source)
+    learning = _scoped(said | {"target": figure, "targets": plain}, source, within)
     others = [each for each in learnings if each["id"] != learning["id"]]
     before, after = standings(source, others), standings(source, [*others, learning])
     replaced = [
@@ -121,14 +132,15 @@ def _remember(statement: Statement, source: Source, learnings: Sequence[Record])
     return Reply(wording.set_as_target(learning, after[learning["id"]], replaced), keep=[learning])
 
 
-def _watch(statement: Statement, source: Source) -> Reply | None:
+def _watch(statement: Statement, source: Source, within: Sequence[Filter]) -> Reply | None:
     try:
-        rule, reading = read_rule(statement.text, source)
+        rule, reading = read_rule(statement.text, source, within)
     except UnclearRuleError as unclear:
         if statement.kind == "watch_or_ask" and not unclear.has_a_limit:
             return None
         return Reply(f"No rule was saved. {unclear}", understood=False)
-    learning = _scoped(new_learning(f"Tell me when {statement.text}", "user", 1.0) | {"rule": rule}, source)
+    said = new_learning(f"Tell me when {statement.text}", "user", 1.0)
+    learning = _scoped(said | {"rule": rule}, source, within)
     return Reply(wording.watching(learning, reading, _whose(learning, source)), keep=[learning])
 
 

@@ -22,6 +22,7 @@ from plait.campaigns.data import (
     platform_name,
 )
 from plait.campaigns.language.targets import Name, Said, UnclearTargetError, read_targets
+from plait.campaigns.plan.steps import Filter
 from plait.campaigns.state import Record
 from plait.campaigns.voice import listing, one_line, some_of
 
@@ -72,14 +73,17 @@ def today_in(source: Source) -> date:
     return latest_day(source.reports()) or date.today()
 
 
-def targets_in(text: str, source: Source, today: date | None = None, is_old: bool = False) -> list[Target]:
+def targets_in(
+    text: str, source: Source, today: date | None = None, is_old: bool = False, within: Sequence[Filter] = ()
+) -> list[Target]:
     """The targets that `text` states, for the items that it names. Raises `UnclearTargetError`.
 
     With `is_old`, nobody can be asked any more, so a name stands for all that it fits.
+    `within` is what was in view, which a target is for unless it says otherwise.
     """
     names = [name for entity in source.entities() for name in (entity.name, *entity.aliases)]
     said = read_targets(text, today or today_in(source), names)
-    return [_Scoping(source, each, is_old).target() for each in said]
+    return [_Scoping(source, each, is_old).target(within) for each in said]
 
 
 def targets_of(learning: Record, source: Source) -> list[Target]:
@@ -107,16 +111,21 @@ class _Scoping:
         self.platforms: tuple[str, ...] = ()
         self.names_clients = said.all_clients
 
-    def target(self) -> Target:
+    def target(self, within: Sequence[Filter]) -> Target:
         said = self.said
         names = [name for name in said.names if not self._narrow(name, keep=True)]
         without = [name for name in said.without if not self._narrow(name, keep=False)]
+        in_view = [each for each in within if not (each.exclude or said.everything or said.all_clients)]
+        if not self.platforms:
+            self._keep_platforms([each for each in in_view if each.column == "platform"])
         if said.currency:
             codes = _DOLLARS if said.currency == "$" else (said.currency,)
             if self.accounts and not (kept := [a for a in self.accounts if a.currency in (None, *codes)]):
                 raise UnclearTargetError(f"There is no data in {said.currency} that it could be for.")
             self.accounts = kept if self.accounts else []
         items = [entity for name in names for entity in self._items(name)]
+        if not (said.names or said.without):
+            items = self._items_in_view([each for each in in_view if each.column in _HOLDERS])
         left_out = [entity for name in without for entity in self._items(name)]
         accounts = list(dict.fromkeys(entity.account for entity in items)) or self.accounts
 
@@ -143,6 +152,29 @@ class _Scoping:
             said.start,
             said.end,
         )
+
+    def _keep_platforms(self, filters: Sequence[Filter]) -> None:
+        if filters:
+            kept = catalogue_of(self.source).accounts_for(filters)
+            self.accounts = [account for account in self.accounts if account in kept]
+            self.platforms = tuple(sorted({account.platform for account in self.accounts}))
+            if not self.accounts:
+                raise UnclearTargetError("The filter leaves nothing for it to apply to.")
+
+    def _items_in_view(self, filters: Sequence[Filter]) -> list[Entity]:
+        """Those that the finest of `filters` keeps."""
+        if not filters:
+            return []
+        finest = max(filters, key=lambda each: _HOLDERS.index(each.column))
+        names = catalogue_of(self.source).matching(finest)
+        items = [
+            entity
+            for entity in self.source.entities()
+            if entity.level == finest.column and entity.name in names and entity.account in self.accounts
+        ]
+        if not items:
+            raise UnclearTargetError("The filter leaves nothing for it to apply to.")
+        return items
 
     def _narrow(self, name: Name, keep: bool) -> bool:
         """If `name` is a client or a platform, keep or drop its accounts."""

@@ -12,12 +12,12 @@ from plait.campaigns.language.parser import parse
 from plait.campaigns.plan.days import When
 from plait.campaigns.plan.plain import step_from, to_plain
 from plait.campaigns.plan.results import Grid, Refusal, Row
-from plait.campaigns.plan.steps import TIME_COLUMNS, Change, Figures, Pace, Plan
-from plait.campaigns.running import run
+from plait.campaigns.plan.steps import TIME_COLUMNS, Change, Figures, Filter, Pace, Plan
+from plait.campaigns.running import narrowed, run
 from plait.campaigns.state import Record
 from plait.campaigns.voice import capital, listing, one_line, span
 from plait.campaigns.wording.figures import figure
-from plait.campaigns.wording.reading import name_of, reading_of
+from plait.campaigns.wording.reading import filters_text, name_of, reading_of
 
 _USUAL_DAYS = 7
 _MOST_FIGURES = 3
@@ -48,6 +48,8 @@ class Rule:
     step: Figures | Change
     accounts: tuple[Account, ...] = ()
     """They stand for their clients. With none, the rule is for all clients."""
+    about: str = ""
+    """What was in view when it was stated, if that narrows it, since its condition does not say so."""
 
 
 def rules_in(learnings: Sequence[Record]) -> list[Rule]:
@@ -55,16 +57,18 @@ def rules_in(learnings: Sequence[Record]) -> list[Rule]:
     for learning in learnings:
         if (saved := learning.get("rule")) and isinstance(step := step_from(saved["step"]), Figures | Change):
             accounts = tuple(Account(**each) for each in saved["accounts"])
-            rules.append(Rule(learning["id"], saved["condition"], step, accounts))
+            rules.append(Rule(learning["id"], saved["condition"], step, accounts, saved.get("about", "")))
     return rules
 
 
-def read_rule(condition: str, source: Source) -> tuple[Record, str]:
+def read_rule(condition: str, source: Source, within: Sequence[Filter] = ()) -> tuple[Record, str]:
     """What to save for `condition`, and how it was read."""
     catalogue = catalogue_of(source)
     if not catalogue.reports:
         raise UnclearRuleError("There is no data yet to check a rule against. Import a report first.")
-    step = _step_for(condition, catalogue)
+    stated = _step_for(condition, catalogue)
+    (step,) = narrowed(Plan((stated,)), within).steps
+    assert isinstance(step, Figures | Change)
     results = run(Plan((step,)), source)
     grids = [result for result in results if isinstance(result, Grid)]
     if not grids:
@@ -77,6 +81,8 @@ def read_rule(condition: str, source: Source) -> tuple[Record, str]:
         "step": to_plain(step),
         "accounts": [{"platform": a.platform, "currency": a.currency, "client": a.client} for a in accounts],
     }
+    if added := [each for each in step.filters if each not in stated.filters]:
+        saved["about"] = filters_text(catalogue, added)
     return saved, reading_of(catalogue, grids[0])
 
 
@@ -207,4 +213,5 @@ def _message(rule: Rule, grid: Grid, row: Row, catalogue: Catalogue) -> str:
     period = grid.basis.period
     days = f" ({span([str(period.start), str(period.end)])})" if period else ""
     found = f"{', '.join(names)}: {listing(figures)}" if names else capital(listing(figures))
-    return f"{found}{days}. You asked to be told when {one_line(rule.condition)}."
+    about = f", for {rule.about}" if rule.about else ""
+    return f"{found}{days}. You asked to be told when {one_line(rule.condition)}{about}."

@@ -65,7 +65,7 @@ def render_views(desk: Desk, selection: Selection) -> str:
         revision=stamp(revision, alerts),
         problem=problem,
         title=_title(selection, briefs, accounts),
-        chat_scope=_chat_scope(desk, selection),
+        chat_scope=_chat_scope(desk, selection, briefs),
         last_day=max(filter(None, last_days), default=None),
         briefs=briefs,
         tables=[tables_of(brief) for brief in briefs],
@@ -107,9 +107,12 @@ def _title(selection: Selection, briefs: Sequence[Brief], accounts: Sequence[Acc
     return selection.campaign or (accounts and accounts[0].client) or "All platforms"
 
 
-def _chat_scope(desk: Desk, selection: Selection) -> str:
+def _chat_scope(desk: Desk, selection: Selection, briefs: Sequence[Brief]) -> str:
+    campaign = (
+        briefs[0].voice.name(selection.campaign) if briefs and selection.campaign else selection.campaign
+    )
     whose = selection.account or selection.client or ("all clients" if len(desk.clients()) > 1 else "")
-    what = ", ".join(filter(None, [selection.campaign, whose])) or "all campaigns"
+    what = ", ".join(filter(None, [campaign, whose])) or "all campaigns"
     return f"Asking about {what}" + (f", as of {selection.as_of}." if selection.as_of else ".")
 
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from plait.campaigns.state import Record
 from plait.campaigns.targets import Standing
-from plait.campaigns.voice import Voice, noun, one_line, some_of
+from plait.campaigns.voice import Voice, noun, one_line, short_names, some_of
 
 _MOST_NAMED = 8
 
@@ -57,7 +57,8 @@ def set_as_target(learning: Record, standings: Sequence[Standing], replaced: Seq
 def effect(learning: Record, standings: Sequence[Standing], clients: Sequence[str]) -> str:
     """What a learning does now."""
     if learning.get("rule"):
-        return f"An alert rule{_for(clients)}: it fires once for each item, until that clears."
+        about = f", on {learning['rule']['about']}" if learning["rule"].get("about") else ""
+        return f"An alert rule{_for(clients)}{about}: it fires once for each item, until that clears."
     if not learning["target"]:
         return f"A note{_for(clients)}: it changes no figure."
     sentences = []
@@ -66,7 +67,9 @@ def effect(learning: Record, standings: Sequence[Standing], clients: Sequence[st
             verb = "Gave" if each.has_ended else "Will give" if each.is_to_come else "Gives"
             sentences.append(f"{verb} {_holders(each)} {_goal(each)}.")
         elif each.is_replaced:
-            sentences.append("Replaced by another target, so it no longer applies.")
+            sentences.append(f"No longer gives {_goal(each)}: another target has replaced that.")
+    if standings and all(each.is_replaced for each in standings):
+        return "Replaced by another target, so it no longer applies."
     return " ".join(dict.fromkeys(sentences)) or "Applies to nothing in the data."
 
 
@@ -74,10 +77,15 @@ def _holders(standing: Standing) -> str:
     goals = standing.goals
     several = len({goal.account for goal in goals}) > 1
     client = goals[0].account.client
-    names = [
-        f"{g.name} ({g.account})" if g.name and several else g.name or f"the {g.account} account"
-        for g in goals
-    ]
+    short = short_names([goal.name for goal in goals])
+    names = []
+    for goal in goals:
+        name = short.get(goal.name, goal.name)
+        if not name:
+            name = f"the {goal.account} account"
+        elif several:
+            name += f" ({goal.account})"
+        names.append(name)
     return some_of(names, _MOST_NAMED) + (
         f" ({one_line(client)})" if client and goals[0].name and not several else ""
     )
