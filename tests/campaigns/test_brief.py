@@ -6,7 +6,7 @@ from plait.campaigns import Analyst
 from plait.campaigns.brief import moves_of
 from plait.campaigns.data import ImportOptions, open_workspace
 from plait.campaigns.render.page import brief_page
-from plait.campaigns.render.tables import write_csv
+from plait.campaigns.render.tables import tables_of, write_csv
 from plait.errors import PlaitError
 from tests.campaigns.tables import flight, write_table
 
@@ -103,3 +103,14 @@ def test_daily_budgets_are_balanced_among_themselves(analyst_of):
     daily = {"budget": None, "Daily budget": 100}
     rows = order("Idle", 40, 20, **daily) + order("Capped", 100, 20, **daily)
     assert changes(analyst_of(rows).brief()) == {"Idle": -20, "Capped": 20}
+
+
+def test_each_brief_of_a_plain_table_names_its_client(analyst_of):
+    analyst = analyst_of(flight("Anvils", 5, 9, Advertiser="Acme") + flight("Nuts", 5, 70, Advertiser="Bolt"))
+    assert sorted(brief.scope for brief in analyst.brief()) == ["whole account, Acme", "whole account, Bolt"]
+
+
+def test_a_pacing_ratio_is_the_same_in_the_table_and_in_the_advice(analyst_of):
+    (brief,) = analyst_of(flight("Spring", 15, 32.494)).brief()
+    assert "(ratio 0.097)" in brief.attention[0]["reason"]
+    assert tables_of(brief)["pacing"].rows[0]["Ratio"].text == "0.097"

@@ -110,7 +110,7 @@ def record_of(paced: PacedBudget) -> Record:
     metrics: Record = {
         "total_budget": _round(paced.total),
         "spent_to_date": _round(paced.spent),
-        "pacing_ratio": _round(paced.ratio, 4),
+        "pacing_ratio": _round(paced.ratio, 6),  # A table rounds it again, and 0.09748 must not become 0.098.
     }
     record: Record = {
         "name": paced.name,

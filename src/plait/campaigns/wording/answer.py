@@ -38,6 +38,8 @@ def scope_label(where: Mapping[str, Sequence[str]], account: Account) -> str:
         subject = listing(map(one_line, names)) if len(names) <= 3 else plural(len(names), noun(level))
     if account.platform != "table":
         return f"{subject}, {account}"
+    if account.client:
+        subject += f", {one_line(account.client)}"
     return f"{subject} ({account.currency})" if account.currency else subject
 
 
