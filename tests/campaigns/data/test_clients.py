@@ -143,3 +143,15 @@ def test_a_clients_first_report_from_a_platform_goes_by_its_file_name(load):
     meta = "Day,Campaign name,Amount spent (USD),Link clicks\n2025-04-01,{},50,9\n"
     assert load(meta.format("Sale"), "Acme-Ad-sets-Apr-1.csv").clients == ("Acme Inc",)
     assert load(meta.format("Other").replace("50,9", "700,85"), "Acmeist.csv").clients == ()
+
+
+def test_adding_up_accounts_that_name_no_currency_is_doubted(workspace, load):
+    load("Date,Campaign,Cost,Clicks\n2025-04-01,Anvils,100,1\n", client="Acme")
+    load("Date,Campaign,Cost,Clicks\n2025-04-01,Nuts,7000,5\n", client="Bolt")
+    accounts = workspace.accounts()
+
+    def doubts(measure, among):
+        return [each.kind for each in combine(workspace, Query(among[0], measures=[measure]), among).doubts]
+
+    assert doubts("spend", accounts) == ["unnamed_currency"]
+    assert doubts("clicks", accounts) == doubts("spend", accounts[:1]) == []

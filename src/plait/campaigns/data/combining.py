@@ -64,6 +64,7 @@ def combine(source: Source, query: Query, accounts: Sequence[Account]) -> Combin
     doubts += _about_stale_accounts(source.reports(), query, accounts)
     if "platform" not in query.by:
         doubts += _about_conversions(split)
+    doubts += _about_unnamed_currencies(query, split)
 
     reports = tuple(report for result in split.values() for report in result.reports)
     lacking = [result.missing for result in (split or results).values() if split or result.missing]
@@ -169,6 +170,16 @@ def _about_stale_accounts(
         for account, last in last_days.items()
         if last < end and (not query.start or query.start - last <= STALE_FOR)
     ]
+
+
+def _about_unnamed_currencies(query: Query, split: Mapping[Account, Result]) -> list[Doubt]:
+    unnamed = [str(account) for account in split if account.currency is None]
+    text = (
+        f"The reports of {' and of '.join(unnamed)} name no currency, and are taken to share one. "
+        "If they do not, import them again with their currencies."
+    )
+    doubt = Doubt("unnamed_currency", text, ("spend", "conversion_value"))
+    return [doubt] if len(unnamed) > 1 and doubt.bears_on(query.measures) else []
 
 
 def _about_conversions(split: Mapping[Account, Result]) -> list[Doubt]:

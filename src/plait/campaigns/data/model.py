@@ -81,6 +81,7 @@ DoubtKind = Literal[
     "periods",
     "disputed",
     "recounted",
+    "unnamed_currency",
 ]
 
 RATE_METRICS = ("ctr", "cvr", "viewability", "completion_rate")
