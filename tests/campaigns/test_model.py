@@ -4,7 +4,8 @@ import pytest
 
 from plait.campaigns.model.loading import load_model
 from plait.campaigns.model.schemas import TOOLS, read_call
-from plait.campaigns.plan.steps import Filter
+from plait.campaigns.model.tools import Tools
+from plait.campaigns.plan.steps import Figures, Filter
 from plait.errors import PlaitError
 from plait.testing import ScriptedModel, tool_call
 from tests.campaigns.tables import flight
@@ -89,6 +90,11 @@ def test_code_fills_in_figures_their_names_and_their_direction(asked, wording, f
         ("Autumn has a CPA of [F7].", "not about it"),
         ("In France the CPA is [F7].", "not about France"),
         ("At weekends the CPA is [F7].", "not about weekend"),
+        ("Phone has a CPA of [F7].", "not about Phone"),
+        ("On tv the CPA is [F7].", "not about TV"),
+        ("The CPA last week was [F7].", "not about last week"),
+        ("Yesterday the CPA was [F7].", "not about Yesterday"),
+        ("Autumn spends [F5] a day.", "not about a day"),
         ("It is [F1 vs F2].", "one metric"),
     ],
 )
@@ -98,6 +104,29 @@ def test_wording_that_could_mislead_is_sent_back_and_never_shown(asked, wording,
     doubt, lead = state["final_response"].splitlines()[1:3]
     assert doubt.startswith("Only the model could read") and lead.startswith("Best Sellers 77 is first")
     assert "gave no usable wording" in state["final_response"]
+
+
+def test_wording_may_name_the_segment_and_the_period_of_its_step(asked):
+    phone = [{"column": "device", "values": ["Phone"]}]
+    call = tool_call("figures", metrics=["spend"], filters=phone, when={"last_days": 1})
+    state, _ = asked(SLANG, call, "Yesterday, spend on phone was [F1].")
+    assert opening(state) == "Yesterday, spend on phone was 400.00."
+
+
+def test_a_limit_without_an_order_does_not_pass_for_the_total(asked):
+    rows = [*ROWS, *flight("Winter", 14, 10, Conversions=1, Device="TV")]
+    state, _ = asked(
+        SLANG, tool_call("figures", metrics=["spend"], by=["campaign"], limit=2), "[S1]", rows=rows
+    )
+    assert "2 of 3 campaigns. Together, spend 7,350.00." in state["final_response"]
+
+
+def test_a_name_can_be_asked_for_as_short_as_it_was_shown(analyst_of):
+    names = [f"IN_DV360_Acme_Female_Spring_2025_{city}_18-44_Top20_TVC_Branding" for city in ("KOL", "BLR")]
+    tools = Tools(analyst_of(flight(names[0], 5, 10) + flight(names[1], 5, 70)).source)
+    shown = tools.run(Figures(("spend",), by=("campaign",))).answer.blocks[-1].rows[-1][0].text
+    outcome = tools.run(Figures(("spend",), filters=(Filter("campaign", (shown,)),)))
+    assert (shown, outcome.answer.blocks[0].text) == ("KOL", "Spend 50.00.")
 
 
 def test_an_empty_reply_leaves_the_computed_answer(asked):

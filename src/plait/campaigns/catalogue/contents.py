@@ -17,6 +17,7 @@ from plait.campaigns.data import DIMENSIONS, LEVELS, MEASURES, Account, Query, R
 from plait.campaigns.plan.days import NO_YEAR, Period
 from plait.campaigns.plan.results import Unit
 from plait.campaigns.plan.steps import TIME_COLUMNS, Filter
+from plait.campaigns.voice import short_names
 
 ACCOUNT_COLUMNS = ("client", "platform")
 _MOST_KEPT = 8
@@ -55,6 +56,7 @@ class Catalogue:
         self.accounts = list(dict.fromkeys(report.account for report in newest_first))
         self.extras = {column.key: column for report in reports for column in report.extras}
         self._values: dict[str, Values] = {}
+        self._short_names: dict[str, dict[str, str]] = {}
         self._totals: dict[str, float] = {}
         self._held: dict[tuple[str, Account], set[str]] = {}
 
@@ -248,6 +250,12 @@ class Catalogue:
             self._values[column] = Values(spellings)
         return self._values[column]
 
+    def short_names(self, column: str) -> dict[str, str]:
+        """The long names in `column` that follow one scheme, each with the words that tell it apart."""
+        if column not in self._short_names:
+            self._short_names[column] = short_names(self.values(column)) if column in LEVELS else {}
+        return self._short_names[column]
+
     def held(self, column: str, account: Account) -> set[str]:
         """The values of `column` in one account."""
         if (column, account) not in self._held:
@@ -281,7 +289,10 @@ class Catalogue:
         """The values that a filter names, whether it keeps them or leaves them out."""
         index = self.index(wanted.column)
         exact = set(wanted.values).intersection(index.all)
-        respelt = [value for name in set(wanted.values) - exact for value in index.named(name)]
+        # An answer shows long names cut short, and whoever reads it may ask by those.
+        in_full = {short: name for name, short in self.short_names(wanted.column).items()}
+        others = (in_full.get(name, name) for name in set(wanted.values) - exact)
+        respelt = [value for name in others for value in index.named(name)]
         return {*exact, *respelt, *(value for part in wanted.contains for value in index.containing(part))}
 
     def accounts_for(self, filters: Iterable[Filter]) -> list[Account]:

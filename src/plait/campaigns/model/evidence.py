@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from plait.campaigns.model.tools import Outcome
 from plait.campaigns.plan.answer import Block, Bullets, Table, Text
 from plait.campaigns.plan.results import Field, Findings, Grid, Row
+from plait.campaigns.plan.steps import TIME_COLUMNS, Figures
 from plait.campaigns.voice import one_line
 from plait.campaigns.wording.figures import figure
 
@@ -38,6 +39,8 @@ class Evidence:
 
     metric_names: Sequence[str] = ()
     """Those of the data, whether or not a result holds them."""
+    segment_names: Sequence[str] = ()
+    """The data's platforms, devices, regions and the like, which the model sees as they are."""
     outcomes: list[Outcome] = field(default_factory=list)
     figures: dict[str, Figure] = field(default_factory=dict)
     sentences: dict[str, Sentence] = field(default_factory=dict)
@@ -63,6 +66,13 @@ class Evidence:
 
     def reading(self, result: int) -> str:
         return self.outcomes[result].answer.reading
+
+    def is_of_all_days(self, id: str) -> bool:
+        """Whether the figure or sentence comes of plain sums, with no period and no split by time."""
+        return all(
+            isinstance(step, Figures) and not (step.when or step.average_per or {*step.by} & {*TIME_COLUMNS})
+            for step in self.outcomes[self.result_of(id)].steps
+        )
 
     def subject_of(self, id: str) -> str:
         """Words that name whatever the figure or sentence is about."""

@@ -42,6 +42,13 @@ _DIRECTION = r"""
     | \w*profitable | on\ (?:track|pace|target|plan|budget) | not | no | none | never | \w+n['\u2019]t )\b"""
 _SCOPE = re.compile(r"(?<=\s)[A-Z]\w+|\bweek(?:end|day)")
 """Places, platforms, months and the like, which a sentence may name only if its results do."""
+_PERIOD = re.compile(
+    r"""\b(?: yesterday | today | daily | weekly | monthly | recent\w* | lately
+    | (?:mon|tues|wednes|thurs|fri|satur|sun)days?
+    | (?:last|this|past|latest|previous|first|a|per|each)\ (?:\w+\ )? (?:day|week|fortnight|month|quarter|year)s?
+    | january | february | march | april | june | july | august | september | october | november | december )\b""",
+    re.IGNORECASE | re.VERBOSE,
+)
 _FORBIDDEN = re.compile(f"{_QUANTITY} | {_DIRECTION}", re.IGNORECASE | re.VERBOSE)
 
 
@@ -78,10 +85,7 @@ def _fill_sentence(sentence: str, evidence: Evidence, labels: Labels, question: 
     if strangers := [label for label in LABEL.findall(sentence) if label not in about]:
         raise WordingError(f"{strangers[0]} is in a sentence whose figures are not about it.")
 
-    own_words = LABEL.sub(" ", _REFERENCE.sub(" ", sentence))
-    known = f"{about} {' '.join(evidence.metrics())}".casefold()
-    if scopes := [word for word in _SCOPE.findall(own_words) if word.casefold() not in known]:
-        raise WordingError(f"The figures of that sentence are not about {scopes[0]}.")
+    _check_scope(LABEL.sub(" ", _REFERENCE.sub(" ", sentence)), ids, about, evidence)
 
     prose = labels.reveal(_REFERENCE.sub(" ", sentence))
 
@@ -116,6 +120,18 @@ def _check_own_words(sentence: str, evidence: Evidence, question: str) -> None:
     if found := _FORBIDDEN.findall(own):
         words = ", ".join(map(repr, dict.fromkeys(found)))
         raise WordingError(f"Your own words hold {words}. Use an id in their place.")
+
+
+def _check_scope(own_words: str, ids: Sequence[str], about: str, evidence: Evidence) -> None:
+    """A sentence may narrow its figures to a place, a segment or a period only if their steps did."""
+    known = f"{about} {' '.join(evidence.metrics())}".casefold()
+    scopes = [word for word in _SCOPE.findall(own_words) if word.casefold() not in known]
+    segments = _mentions(evidence.segment_names, own_words)
+    scopes += [name for name in segments if not _mentions([name], known)]
+    if any(map(evidence.is_of_all_days, ids)):
+        scopes += _PERIOD.findall(own_words)
+    if scopes:
+        raise WordingError(f"The figures of that sentence are not about {scopes[0]}.")
 
 
 def _check_attribution(reference: str, figure: Figure, prose: str, evidence: Evidence) -> None:

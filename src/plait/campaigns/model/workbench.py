@@ -36,7 +36,9 @@ class Workbench:
         self.tools, self.question = tools, question
         self.labels = Labels(question)
         self.labels.learn(_names(catalogue))
-        self.evidence = Evidence([formula.label for formula in formulas])
+        columns = [column for column in catalogue.columns() if column in _OPEN_COLUMNS]
+        segments = [value for column in columns for value in catalogue.values(column)]
+        self.evidence = Evidence([formula.label for formula in formulas], segments)
         self.trail: list[str] = []
         self._lock = threading.Lock()
 

@@ -212,6 +212,9 @@ class GridWords:
                 f"{self._with_context(first)}{thin}.{self._of_the_top(step, total)}"
             )
         known = [field for field in self.asked if total.values.get(field.key) is not None]
+        if len(grid.rows) < grid.matched:  # The total is that of the rows that the limit kept.
+            kept = f"{len(grid.rows):,} of {self._kinds(grid.matched)}."
+            return kept + (f" Together, {self._labelled(known, total)}." if known else "")
         if step.having:
             known = [field for field in known if field.key == "spend"]
             return f"{capital(picked)}" + (

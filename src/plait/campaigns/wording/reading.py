@@ -1,7 +1,6 @@
 """The line that opens every answer, saying how the question was read: metric, items, filter and period."""
 
 from collections.abc import Sequence
-from functools import lru_cache
 
 from plait.campaigns.catalogue import Catalogue
 from plait.campaigns.catalogue.contents import ACCOUNT_COLUMNS
@@ -26,7 +25,7 @@ from plait.campaigns.plan.steps import (
     Threshold,
     WhatIf,
 )
-from plait.campaigns.voice import listing, moved, one_line, percent, plural, several, short_names
+from plait.campaigns.voice import listing, moved, one_line, percent, plural, several
 from plait.campaigns.wording.dates import when_text
 from plait.campaigns.wording.figures import figure
 
@@ -52,14 +51,9 @@ _MOVES = {"up": "rises", "down": "falls", "better": "improvements", "worse": "de
 _AMOUNT = Field("", "", "count")
 
 
-@lru_cache(maxsize=32)
-def _short_names(catalogue: Catalogue, column: str) -> dict[str, str]:
-    return short_names(catalogue.values(column)) if column in LEVELS else {}
-
-
 def name_of(catalogue: Catalogue, column: str, value: str) -> str:
     """A value as it is shown. Long names that follow one scheme are cut to the words that tell them apart."""
-    return one_line(_short_names(catalogue, column).get(value, value))
+    return one_line(catalogue.short_names(column).get(value, value))
 
 
 def filters_text(catalogue: Catalogue, filters: Sequence[Filter], briefly: bool = False) -> str:
