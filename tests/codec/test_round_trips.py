@@ -126,6 +126,27 @@ def test_a_class_may_move_and_gain_fields_with_defaults():
         assert unpack(tree) == cls(a=1)
 
 
+def test_a_model_leaves_behind_the_equipment_that_it_can_make_again():
+    class Account(pydantic.BaseModel):
+        name: str
+        client: object = pydantic.Field(None, exclude=True)
+        note: str = pydantic.Field("", exclude=True)
+        _lock: object = pydantic.PrivateAttr(default_factory=object)
+        _seen: list = pydantic.PrivateAttr(default_factory=list)
+        _connection: object = None
+
+    account = Account(name="a", client=object(), note="kept")
+    account._seen.append(1)
+    back = stored([account])[0]
+    assert (back.name, back.client, back.note, back._seen) == ("a", None, "kept", [1])
+    assert type(back._lock) is object and back._lock is not account._lock
+    assert account.client is not None
+
+    account._connection = object()  # perhaps by its constructor, which would not run again
+    with pytest.raises(SerializationError, match=r"holds a builtins\.object"):
+        pack(account)
+
+
 def test_readable_values():
     value = [
         Box({1: (2,)}),

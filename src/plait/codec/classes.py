@@ -10,9 +10,12 @@ import dataclasses
 import sys
 from enum import Enum, Flag, auto
 from functools import cached_property, lru_cache
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from plait.errors import SerializationError
+
+if TYPE_CHECKING:
+    from pydantic import BaseModel
 
 _PLAIN = (type(None), str, int, float, bool, bytes)
 _OS_ERROR_SLOTS = ("errno", "strerror", "filename")
@@ -120,6 +123,13 @@ def take_apart(kind: str, value: Any) -> Any:
             return {name: getattr(value, name) for name in names} | _attributes(value)
         case _:
             return list(value)
+
+
+def dispensable(cls: type[BaseModel]) -> frozenset[str]:
+    """Excluded fields with a default, and private attributes with a factory. `rebuild` can fill them in anew."""
+    excluded = [name for name, field in cls.model_fields.items() if field.exclude and not field.is_required()]
+    made = [name for name, attribute in cls.__private_attributes__.items() if attribute.default_factory]
+    return frozenset(excluded + made)
 
 
 @lru_cache(maxsize=512)

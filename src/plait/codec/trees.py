@@ -143,6 +143,27 @@ class _Walk:
         fields = cast("dict[str, Tree]", self.pack(messages.take_apart(tag, message), depth))
         return {TAG: tag, **fields}
 
+    def model(self, parts: list[object], dispensable: frozenset[str], depth: int) -> Tree:
+        """Leaves out those of the `dispensable` members that cannot be stored, such as a client or a lock."""
+
+        def pack_members(members: object) -> Tree:
+            trees = {}
+            for name, item in cast("dict[str, object]", members).items():
+                try:
+                    trees[name] = self.pack(item, depth - 2)
+                except _UnknownTypeError:
+                    if name not in dispensable:
+                        raise
+            return trees
+
+        fields, given, extra, private = parts
+        return [
+            pack_members(fields),
+            self.pack(given, depth - 1),
+            self.pack(extra, depth - 1),
+            None if private is None else pack_members(private),
+        ]
+
     def _has_plain_keys(self, value: dict[object, object]) -> bool:
         size = self.size
         for key in value:
@@ -172,10 +193,13 @@ def _packer(cls: type) -> Callable[[_Walk, object, int], Tree]:
 def _instance_packer(kind: str, cls: type) -> Callable[[_Walk, object, int], Tree]:
     cls, arguments = generics.split(cls) or (cls, [])
     name, local = classes.name_of(cls), is_local(cls)
+    dispensable = classes.dispensable(cls) if kind == "model" else None
 
     def pack_instance(walk: _Walk, value: object, depth: int) -> Tree:
         note_stored(cls, name)
-        tree = {TAG: kind, "class": name, "v": walk.pack(classes.take_apart(kind, value), depth - 1)}
+        parts = classes.take_apart(kind, value)
+        data = walk.model(parts, dispensable, depth - 1) if dispensable else walk.pack(parts, depth - 1)
+        tree = {TAG: kind, "class": name, "v": data}
         if arguments:
             tree["of"] = walk.pack(arguments, depth - 1)
         if local:
