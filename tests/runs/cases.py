@@ -3,7 +3,7 @@
 import asyncio
 
 from plait import START, Command, StateGraph, interrupt, task
-from plait.server.executor import RunSpec
+from plait.server.specs import RunSpec
 from tests.server.served import Log, first, questions, steps, third
 
 THREAD = {"thread_id": "t"}

@@ -86,14 +86,14 @@ class Replica(TestClient):
 
 @contextmanager
 def replica(db, *, graphs=GRAPHS, temporal=None, task_queue=None, api_keys=None, limits=None, **options):
-    opened, executor = Graphs(graphs, db), None
+    opened, workers = Graphs(graphs, db), None
     if temporal:
-        from plait.temporal.executor import TemporalExecutor
+        from plait.temporal.for_server import TemporalWorkers
 
-        executor = TemporalExecutor(temporal, opened, task_queue)
+        workers = TemporalWorkers(temporal, opened, task_queue)
     server = Server(
         opened,
-        executor=executor,
+        workers=workers,
         api_keys=api_keys or {},
         allowed_hosts=(),
         allowed_origins=(),

@@ -7,8 +7,8 @@ from contextlib import closing
 import pytest
 from langgraph_sdk.errors import ConflictError, UnprocessableEntityError
 
+from plait.runs.rows import timestamp
 from plait.server import Limits
-from plait.server.tables import timestamp
 from tests.server.harness import eventually, new_thread
 from tests.server.served import steps
 

@@ -99,7 +99,7 @@ def named(*names):
 
 
 def workflow_of(fleet, config):
-    return fleet._dispatcher.handle(config["configurable"]["thread_id"])
+    return fleet._workflows.handle(config["configurable"]["thread_id"])
 
 
 def activities_in(history):

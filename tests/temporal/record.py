@@ -41,7 +41,7 @@ def record(number, temporal):
         until(lambda: trail.visits("hangs"))
         own.fleet.cancel(hanging)
         own.fleet.join(last)
-        workflow = own.fleet._dispatcher.client.get_workflow_handle(
+        workflow = own.fleet._workflows.client.get_workflow_handle(
             workflow_of(own.fleet, config).id, run_id=first_run
         )
         events = list(map(without_identities, block_on(workflow.fetch_history()).events))

@@ -61,23 +61,23 @@ def test_a_client_on_another_database_is_told(shared, tmp_path, config):
 
 def test_old_jobs_are_swept_and_waiting_ones_are_not(temporal, tmp_path, config, caplog):
     with Fleet(temporal.address, db=tmp_path / "db", task_queue="unstaffed") as fleet:
-        graph, dispatcher = fleet.graph("joins", graphs.joins), fleet._dispatcher
+        graph, workflows = fleet.graph("joins", graphs.joins), fleet._workflows
         waiting, over = graph.submit({}, config), graph.submit({}, config)
         fleet.cancel(over)
-        block_on(dispatcher.sweep())
-        assert run_table.progress(dispatcher.database, [waiting, over]) == {
+        block_on(workflows.sweep())
+        assert run_table.progress(workflows.database, [waiting, over]) == {
             waiting: (0, False),
             over: (0, True),
         }
-        block_on(dispatcher.sweep(-1))
-        assert run_table.progress(dispatcher.database, [waiting, over]) == {waiting: (0, False)}
+        block_on(workflows.sweep(-1))
+        assert run_table.progress(workflows.database, [waiting, over]) == {waiting: (0, False)}
     assert "No worker is on task queue 'unstaffed'" in caplog.text
 
 
 def test_a_waiting_run_does_not_fill_its_workflows_history(temporal, tmp_path, config, caplog, monkeypatch):
     """Temporal ends a workflow at 51,200 events, and a run may wait days for its turn or for a worker."""
-    monkeypatch.setattr("plait.temporal.dispatch._FIRST_CHECK", 0.01)
-    monkeypatch.setattr("plait.temporal.dispatch._LAST_CHECK", 0.01)
+    monkeypatch.setattr("plait.temporal.workflow_client._FIRST_CHECK", 0.01)
+    monkeypatch.setattr("plait.temporal.workflow_client._LAST_CHECK", 0.01)
 
     def signals():
         events = block_on(workflow_of(fleet, config).fetch_history()).events
@@ -93,5 +93,5 @@ def test_a_waiting_run_does_not_fill_its_workflows_history(temporal, tmp_path, c
         asyncio.run(wait_through_five_checks())
         assert signals() == 2  # the submission, and a reminder from the caller that joined it
         for _ in range(3):
-            block_on(fleet._dispatcher.sweep(-1))
+            block_on(fleet._workflows.sweep(-1))
         assert signals() == 3

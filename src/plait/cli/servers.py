@@ -37,15 +37,15 @@ def build_server(
         settings = replace(
             settings, http=replace(settings.http, app=load_object(settings.http.app, project.folder))
         )
-    graphs, executor = project.open(db), None
+    graphs, workers = project.open(db), None
     if temporal:
         require_extra("temporal", "temporalio")
-        from plait.temporal.executor import TemporalExecutor
+        from plait.temporal.for_server import TemporalWorkers
 
-        executor = TemporalExecutor(temporal, graphs, task_queue)
+        workers = TemporalWorkers(temporal, graphs, task_queue)
     return Server(
         graphs,
-        executor=executor,
+        workers=workers,
         api_keys=api_keys(),
         allowed_hosts=allowed_hosts,
         allowed_origins=allowed_origins,

@@ -54,7 +54,9 @@ class OldCode:
                 for key, item in vars(module).items()
                 if isinstance(item, type) and item.__module__ == module.__name__ and kind_of(item)
             }
-            for key, cls in own.items() if name.partition(".")[0] in own else ():
+            if name.partition(".")[0] not in own:
+                continue
+            for key, cls in own.items():
                 cls.__module__ = "__main__"
                 setattr(sys.modules["__main__"], key, cls)
 

@@ -111,7 +111,8 @@ class EmbeddingToolRetriever:
         if not by_text:
             return []
         self._index(by_text)
-        floor, wanted = -math.inf if self.score_threshold is None else self.score_threshold, self.k
+        floor = -math.inf if self.score_threshold is None else self.score_threshold
+        wanted = self.k
         while True:  # the store may hold other agents' tools, which crowd these out
             near = self.vectorstore.similarity_search_with_score(query, k=wanted)
             good = [(document.page_content, score) for document, score in near if score >= floor]

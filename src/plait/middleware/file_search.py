@@ -52,8 +52,10 @@ class FilesystemFileSearchMiddleware(AgentMiddleware[StateT, ContextT, ResponseT
     def _glob(self, pattern: str, path: str = "/") -> str:
         """List the files under `path` that match a glob such as "**/*.py", the newest first."""
         globs = alternatives(pattern) if len(pattern) <= MAX_PATTERN_LENGTH else None
-        if not globs or not (start := self._tree.locate(path)):
-            return "No files found" if globs else "Invalid glob pattern"
+        if not globs:
+            return "Invalid glob pattern"
+        if not (start := self._tree.locate(path)):
+            return "No files found"
         depth = None if any("**" in glob for glob in globs) else max(map(len, globs))
         report = _Report()
         found = [
@@ -109,7 +111,8 @@ class FilesystemFileSearchMiddleware(AgentMiddleware[StateT, ContextT, ResponseT
         hits = ((number, line) for number, line in enumerate(report.in_time(lines), 1) if matches(line))
         if mode == "content":
             for number, line in hits:
-                yield f"{name}:{number}:{line[:MAX_LINE_LENGTH]}{'...' * (len(line) > MAX_LINE_LENGTH)}"
+                more = "..." if len(line) > MAX_LINE_LENGTH else ""
+                yield f"{name}:{number}:{line[:MAX_LINE_LENGTH]}{more}"
         elif next(hits, None):
             yield f"{name}:{1 + sum(1 for _ in hits)}" if mode == "count" else name
 

@@ -12,21 +12,22 @@ from plait.databases import Transaction
 from plait.engine.settings import UNSAVED_KEY
 from plait.errors import suggest
 from plait.factories import takes_config
+from plait.runs.rows import RunRow, timestamp
 from plait.server import thread_table, webhooks
 from plait.server.assistant_table import Assistant
 from plait.server.bodies import Command, Config, RunCreate, Send
 from plait.server.callers import USER_KEY
 from plait.server.calls import Call
 from plait.server.contexts import fitted, is_reserved, mirrored, without_reserved
-from plait.server.executor import RunSpec
 from plait.server.grants import Grant
 from plait.server.graphs import Graph
-from plait.server.privacy import Screen
+from plait.server.privacy import StateAccess
 from plait.server.queueing import Submission
 from plait.server.routing import parsed
 from plait.server.screening import screened
+from plait.server.specs import RunSpec
 from plait.server.stream_format import engine_mode
-from plait.server.tables import RunRow, ThreadRow, from_text, timestamp, to_text
+from plait.server.tables import ThreadRow, from_text, to_text
 from plait.server.threads import address_of, check_graph_fits, new_thread, note_graph
 from plait.types import END, START
 
@@ -60,32 +61,32 @@ def _settings(call: Call, assistant: Assistant, body: RunCreate) -> tuple[dict[s
     return config, assistant.context | context if is_mapping else body.context
 
 
-def _command(command: Command, graph: Graph, screen: Screen) -> dict[str, Any]:
+def _command(command: Command, graph: Graph, access: StateAccess) -> dict[str, Any]:
     targets = [command.goto] if isinstance(command.goto, str | Send) else command.goto or []
     nodes = graph.nodes.keys() - {START}
     for name in (target.node if isinstance(target, Send) else target for target in targets):
         if name not in nodes and name != END:
             raise HTTPException(422, f"There is no node {name[:100]!r}. {suggest(name[:100], nodes)}")
-    update = screen.checked_update(command.update)
+    update = access.checked_update(command.update)
     return {
         "update": update,
         "in_pairs": isinstance(update, list) and any(isinstance(pair, tuple) for pair in update),
         "resume": command.resume,
         "goto": [
-            {"node": to.node, "input": screen.checked_argument(to.input)} if isinstance(to, Send) else to
+            {"node": to.node, "input": access.checked_argument(to.input)} if isinstance(to, Send) else to
             for to in targets
         ],
     }
 
 
-def _check_input(body: RunCreate, screen: Screen) -> RunCreate:
+def _check_input(body: RunCreate, access: StateAccess) -> RunCreate:
     """Front ends send an empty input beside a command, and an empty command beside an input."""
     command = body.command
     if command and command.resume is None and command.update is None and not command.goto:
         if body.input is None:
             raise HTTPException(422, "A command needs resume, update or goto.")
         command = None
-    value = screen.checked_input(body.input)
+    value = access.checked_input(body.input)
     if command and value not in (None, {}):
         raise HTTPException(422, "Give either input or a command. A command can carry an update.")
     return msgspec.structs.replace(body, input=None if command else value, command=command)
@@ -188,8 +189,8 @@ async def prepare_run(
             graph.plan.breakpoints(names)
         if isinstance(context, dict):
             context = fitted(graph.builder.context_schema, context, is_required=bool(body.context))
-        screen = call.screen(graph)
-        body = _check_input(body, screen)
+        access = call.access_to(graph)
+        body = _check_input(body, access)
         if graph.plan.layout.screens:  # off the loop, since a detector is the project's own code
             body = await call.off_loop(_screened_request, graph, body)
         spec = RunSpec(
@@ -198,7 +199,7 @@ async def prepare_run(
             graph_id,
             config,
             input=body.input,
-            command=_command(body.command, graph, screen) if body.command else None,
+            command=_command(body.command, graph, access) if body.command else None,
             context=context,
             modes=tuple(dict.fromkeys(map(engine_mode, modes))),
             subgraphs=body.stream_subgraphs,

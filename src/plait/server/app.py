@@ -23,9 +23,9 @@ from plait.server import assistant_table, crons, lifetimes, loopback, openapi, o
 from plait.server.adoption import adopt_threads
 from plait.server.calls import Services
 from plait.server.dispatcher import Dispatcher
-from plait.server.executor import Workers
 from plait.server.graphs import Graphs
 from plait.server.guards import SECURITY_HEADERS, DefaultHeaders, Guards, refusal
+from plait.server.handover import Workers
 from plait.server.keys import Keys
 from plait.server.limits import Limits
 from plait.server.metrics import Metrics
@@ -76,7 +76,7 @@ class Server:
         allowed_hosts: Iterable[str],
         allowed_origins: Iterable[str],
         limits: Limits,
-        executor: Workers | None = None,
+        workers: Workers | None = None,
         settings: Settings | None = None,
         more_routes: Iterable[Endpoint] = (),
         webhook_hosts: Iterable[str] = (),
@@ -85,7 +85,7 @@ class Server:
             raise PlaitError("There is no graph to serve. Give at least one, by name.")
         self._settings = settings = settings or Settings()
         self._graphs, self._sign_in = graphs, SignIn(Keys(api_keys), graphs.handlers, settings, limits)
-        self._dispatcher = Dispatcher(graphs, executor, limits, Metrics())
+        self._dispatcher = Dispatcher(graphs, workers, limits, Metrics())
         self._starting, self._started = asyncio.Lock(), False
         self._draining: asyncio.Task[None] | None = None
         self._services = Services(

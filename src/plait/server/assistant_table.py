@@ -10,8 +10,9 @@ from uuid import NAMESPACE_URL, uuid5
 import msgspec
 
 from plait.databases import Database, Schema, Transaction
+from plait.runs.rows import placeholders, timestamp
 from plait.server.bodies import Json
-from plait.server.tables import narrowing, placeholders, timestamp, to_text
+from plait.server.tables import narrowing, to_text
 
 SCHEMA = Schema(
     "assistants",

@@ -15,6 +15,7 @@ from starlette.requests import Request
 from plait.drivers import loop_driver
 from plait.engine.settings import UNSAVED_KEY
 from plait.errors import suggest
+from plait.runs.rows import timestamp
 from plait.server import assistant_table, thread_table
 from plait.server.assistant_table import Assistant, default_id
 from plait.server.callers import Caller, User
@@ -22,10 +23,10 @@ from plait.server.dispatcher import Dispatcher
 from plait.server.finder import Finder
 from plait.server.grants import Grant
 from plait.server.graphs import Graph
-from plait.server.privacy import Screen
+from plait.server.privacy import StateAccess
 from plait.server.settings import Settings
 from plait.server.signing_in import SignIn
-from plait.server.tables import ThreadRow, from_text, timestamp
+from plait.server.tables import ThreadRow, from_text
 from plait.server.thread_feeds import ThreadFeeds
 from plait.server.webhook_policy import WebhookPolicy
 
@@ -93,9 +94,9 @@ class Call:
             raise thread_table.missing(thread_id)
         return row
 
-    def screen(self, graph: Graph, namespace: str = "") -> Screen:
+    def access_to(self, graph: Graph, namespace: str = "") -> StateAccess:
         """For checking what this call writes to a graph's state."""
-        return Screen(graph, namespace, self._count_messages)
+        return StateAccess(graph, namespace, self._count_messages)
 
     def _count_messages(self, count: int) -> None:
         self._messages_given += count

@@ -17,8 +17,8 @@ from plait.engine.loading import storage_of
 from plait.engine.plan import program_at
 from plait.engine.stored import COMMAND_KEY
 from plait.runs.attempt import without_address
-from plait.server.executor import Bookmark, RunSpec
 from plait.server.graphs import Graph
+from plait.server.specs import Bookmark, RunSpec
 
 
 def _log(graph: Graph, spec: RunSpec) -> Log:

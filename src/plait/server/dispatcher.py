@@ -31,10 +31,9 @@ from plait.runs.pump import Pump
 from plait.runs.rows import CancelAction, RunRow, timestamp
 from plait.server import queueing, thread_table
 from plait.server.attempts import LocalAttempt
-from plait.server.executor import Workers
 from plait.server.feeds import Feeds
 from plait.server.graphs import Graphs
-from plait.server.handover import Handover
+from plait.server.handover import Handover, Workers
 from plait.server.limits import Limits
 from plait.server.metrics import Metrics
 from plait.server.queueing import Submission

@@ -8,12 +8,11 @@ import time
 from collections.abc import Coroutine
 from contextvars import Context
 from functools import partial
-from typing import Final
+from typing import Final, Protocol
 
 from plait.drivers import loop_driver
 from plait.runs import run_table
 from plait.runs.rows import RunRow, timestamp
-from plait.server.executor import Workers
 from plait.server.graphs import Graphs
 from plait.server.metrics import Metrics
 from plait.server.writer import Writer
@@ -21,6 +20,24 @@ from plait.server.writer import Writer
 _QUIET_SECONDS: Final = 30.0
 
 log = logging.getLogger("plait.server")
+
+
+class Workers(Protocol):
+    """A fleet. It finds each run in the database, and writes its events and its end there."""
+
+    task_queue: str
+
+    async def start(self) -> None:
+        """Called once, on the server's loop, before anything else."""
+
+    async def send(self, run: RunRow) -> bool:
+        """Put a run in its thread's queue. Twice does no harm. Returns False if it must be sent again."""
+
+    async def wait_for(self, run: RunRow) -> None:
+        """Return when the run is over, and meanwhile make sure that something will end it."""
+
+    async def withdraw(self, run: RunRow) -> None:
+        """Stop work on a run that has been ended."""
 
 
 class Handover:

@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import logging
-from collections.abc import Callable
-from typing import Any, TypeAlias, cast
+from typing import Any, cast
 
 import msgspec
 
@@ -18,16 +17,15 @@ from plait.runs.formats import Outcome
 from plait.server.carryover import what_is_left
 from plait.server.encoding import to_json
 from plait.server.endings import ending_of
-from plait.server.executor import Given, RunSpec
 from plait.server.graphs import Graph, Graphs
-from plait.server.protocol.recording import MODES, PROTOCOL, recording
+from plait.server.protocol.recording import MODES, PROTOCOL, AddEvent, recording
+from plait.server.specs import Given, RunSpec
 from plait.server.stream_format import StreamFormat
 from plait.server.tables import from_text
 from plait.types import StreamMode
 
 log = logging.getLogger("plait.server")
 
-_Recorder: TypeAlias = Callable[[tuple[str, ...], str, object], None]
 
 _decode_spec = msgspec.json.Decoder(RunSpec).decode
 _decode_given = msgspec.json.Decoder(Given).decode
@@ -54,7 +52,7 @@ class HttpJob:
                 journal.add_event(name, to_json(payload))
 
         async with self._graphs.open(spec.graph_id, spec.config) as graph:
-            self._format.screen_for(graph)
+            self._format.hide_fields_of(graph)
             if spec.modes and _is_taken_up(claim):
                 journal.add_event("metadata", to_json({"run_id": spec.run_id, "attempt": claim.run.attempt}))
             if carryover := self._carryover:
@@ -71,7 +69,7 @@ class HttpJob:
             await self._call(attempt, graph, spec, record)
         return None
 
-    async def _call(self, attempt: Attempt, graph: Graph, spec: RunSpec, record: _Recorder) -> None:
+    async def _call(self, attempt: Attempt, graph: Graph, spec: RunSpec, record: AddEvent) -> None:
         config, arguments = spec.config, cast("RunArguments", spec.options)
         if PROTOCOL in spec.modes:
             if (

@@ -12,11 +12,12 @@ from functools import partial
 from plait.databases import Database, Transaction
 from plait.drivers import loop_driver
 from plait.runs import run_table
+from plait.runs.rows import timestamp
 from plait.server import thread_table
 from plait.server.bodies import Lifetime
 from plait.server.dispatcher import Dispatcher
 from plait.server.settings import ThreadTtl
-from plait.server.tables import ThreadRow, timestamp
+from plait.server.tables import ThreadRow
 
 
 def due_at(row: ThreadRow) -> str | None:

@@ -18,8 +18,8 @@ from plait.drivers import loop_driver
 from plait.runs.attempt import without_address
 from plait.runs.event_log import EventReader
 from plait.runs.rows import Event
-from plait.server.executor import RunSpec
 from plait.server.graphs import Graph, Graphs
+from plait.server.specs import RunSpec
 from plait.types import StateUpdate
 
 _REPLY_TYPES = ("ai", "AIMessageChunk")
@@ -60,11 +60,11 @@ def _streamed(database: Database, run_id: str) -> dict[str, _Reply]:
                 message, metadata = msgspec.json.decode(event.data)
                 tuples.setdefault(message["id"], _Reply(_task_of(metadata))).text += _text_of(message)
             case "protocol/messages":
-                told = msgspec.json.decode(event.data)["data"]
-                if told["event"] == "message-start":
-                    tuples[told["id"]] = _Reply(_task_of(told["metadata"]))
-                elif told.get("delta", {}).get("type") == "text-delta":
-                    tuples[told["message_id"]].text += told["delta"]["text"]
+                payload = msgspec.json.decode(event.data)["data"]
+                if payload["event"] == "message-start":
+                    tuples[payload["id"]] = _Reply(_task_of(payload["metadata"]))
+                elif payload.get("delta", {}).get("type") == "text-delta":
+                    tuples[payload["message_id"]].text += payload["delta"]["text"]
             case "messages/metadata":
                 for message_id, about in msgspec.json.decode(event.data).items():
                     wholes[message_id] = _Reply(_task_of(about["metadata"]))

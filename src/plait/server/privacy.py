@@ -14,7 +14,7 @@ from plait.errors import suggest
 from plait.streams.privacy import visible_argument, visible_result
 
 
-class Screen:
+class StateAccess:
     """For one namespace. A field that a graph keeps to itself stays so inside its subgraphs.
 
     `on_messages` hears how many messages each value that is checked would add, and may refuse them.

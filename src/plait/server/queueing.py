@@ -13,7 +13,7 @@ from plait.runs.formats import Outcome
 from plait.runs.rows import CancelAction, RunRow
 from plait.server import thread_table
 from plait.server.endings import end_now, ending_of
-from plait.server.executor import RunSpec
+from plait.server.specs import RunSpec
 
 
 class Submission(NamedTuple):

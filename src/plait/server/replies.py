@@ -8,11 +8,12 @@ from typing import Any
 from msgspec import Struct
 
 from plait.engine.plan import Program
+from plait.runs.rows import RunRow
 from plait.server.assistant_table import default_id
 from plait.server.bodies import Checkpoint, Json
 from plait.server.encoding import describe_interrupt, safe_message
-from plait.server.privacy import Screen
-from plait.server.tables import RunRow, from_text
+from plait.server.privacy import StateAccess
+from plait.server.tables import from_text
 from plait.types import StateSnapshot
 
 
@@ -96,7 +97,7 @@ def checkpoint_of(config: Mapping[str, Any]) -> Checkpoint:
 
 def state_reply(graph: Program, snapshot: StateSnapshot) -> ThreadState:
     checkpoint = checkpoint_of(snapshot.config)
-    screen = Screen(graph, checkpoint.checkpoint_ns or "")
+    access = StateAccess(graph, checkpoint.checkpoint_ns or "")
     tasks = []
     for task in snapshot.tasks:
         inner = state_reply(graph, task.state) if isinstance(task.state, StateSnapshot) else None
@@ -104,11 +105,11 @@ def state_reply(graph: Program, snapshot: StateSnapshot) -> ThreadState:
         asked = [describe_interrupt(item) for item in task.interrupts]
         error = task.error and safe_message(task.error)
         tasks.append(
-            Task(task.id, task.name, task.path, error, asked, address, inner, screen.visible(task.result))
+            Task(task.id, task.name, task.path, error, asked, address, inner, access.visible(task.result))
         )
     parent = checkpoint_of(snapshot.parent_config) if snapshot.parent_config else None
     return ThreadState(
-        screen.visible(snapshot.values),
+        access.visible(snapshot.values),
         snapshot.next,
         checkpoint,
         snapshot.metadata or {},

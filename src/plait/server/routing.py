@@ -23,8 +23,6 @@ from plait.server.grants import AccessDenied
 from plait.server.guards import refusal
 from plait.server.request_json import read_json
 
-__all__ = ["Call", "Endpoint", "Routes", "Services", "json_array", "json_response", "parsed"]
-
 Handler = TypeVar("Handler", bound=Callable[..., Awaitable[Any]])
 T = TypeVar("T")
 

@@ -11,8 +11,8 @@ from plait.databases import Database, Schema, Transaction
 from plait.runs import tables
 from plait.runs.event_log import StoredEvent
 from plait.runs.rows import RunRow
-from plait.server.executor import Carryover, RunSpec
 from plait.server.limits import Limits
+from plait.server.specs import Carryover, RunSpec
 from plait.server.tables import from_text
 
 _NEW_THREAD_COLUMNS: Final = (

@@ -11,7 +11,7 @@ from msgspec import Raw
 
 from plait.engine.plan import Program
 from plait.server.encoding import describe_error, describe_interrupt, to_json
-from plait.server.privacy import Screen
+from plait.server.privacy import StateAccess
 from plait.types import INTERRUPT
 
 _STATE_KEYS = ("input", "result", "values")
@@ -34,8 +34,8 @@ class StreamFormat:
         self._partial: dict[str, Any] = {}  # the messages that are arriving, by id
         self._latest_metadata: tuple[object, Raw] = None, Raw(b"null")
 
-    def screen_for(self, graph: Program) -> None:
-        self._screen = lru_cache(32)(partial(Screen, graph))
+    def hide_fields_of(self, graph: Program) -> None:
+        self._access = lru_cache(32)(partial(StateAccess, graph))
 
     def token(self, data: Any) -> bytes:
         """The payload of a `messages-tuple` event."""
@@ -45,11 +45,11 @@ class StreamFormat:
         # A node's name may hold a line break, which would end the event's name.
         suffix = "".join([f"|{part if part.isprintable() else quote(part, ':')}" for part in namespace])
         if mode == "events":
-            screen = self._screen(data.get("metadata", {}).get("langgraph_checkpoint_ns", ""))
-            yield mode, {**data, "data": _screened_payload(screen, data)}
+            access = self._access(data.get("metadata", {}).get("langgraph_checkpoint_ns", ""))
+            yield mode, {**data, "data": _visible_payload(access, data)}
             return
         if mode != "messages":
-            yield mode + suffix, _screened(self._screen("|".join(namespace)), mode, data)
+            yield mode + suffix, _visible(self._access("|".join(namespace)), mode, data)
             return
         if "messages-tuple" in self._modes:
             yield f"messages{suffix}", Raw(self.token(data))
@@ -79,25 +79,25 @@ class StreamFormat:
         yield "partial", [message_chunk_to_message(whole)]
 
 
-def _screened_payload(screen: Screen, event: Mapping[str, Any]) -> Any:
+def _visible_payload(access: StateAccess, event: Mapping[str, Any]) -> Any:
     """Any runnable that a node calls reports its input and its output, and may have been given the state."""
     if event["event"] == "on_custom_event":  # a node chose to send it
         return event["data"]
-    return {key: screen.visible_anywhere(item) for key, item in event["data"].items()}
+    return {key: access.visible_anywhere(item) for key, item in event["data"].items()}
 
 
-def _screened(screen: Screen, mode: str, data: Any) -> Any:
+def _visible(access: StateAccess, mode: str, data: Any) -> Any:
     if mode == "debug":
-        return {**data, "payload": _screened(screen, "tasks", data["payload"])}
+        return {**data, "payload": _visible(access, "tasks", data["payload"])}
     if mode in ("tasks", "checkpoints"):
-        shown = {key: screen.visible(item) if key in _STATE_KEYS else item for key, item in data.items()}
+        shown = {key: access.visible(item) if key in _STATE_KEYS else item for key, item in data.items()}
         if isinstance(error := data.get("error"), BaseException):
             shown["error"] = "{error}: {message}".format_map(describe_error(error))
         return shown
     if mode == "values":
-        data = screen.visible(data)
+        data = access.visible(data)
     elif mode == "updates":
-        data = {node: item if node == INTERRUPT else screen.visible(item) for node, item in data.items()}
+        data = {node: item if node == INTERRUPT else access.visible(item) for node, item in data.items()}
     if mode in ("values", "updates") and isinstance(data, dict) and INTERRUPT in data:
         return {**data, INTERRUPT: [describe_interrupt(item) for item in data[INTERRUPT]]}
     return data

@@ -7,19 +7,6 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from plait.runs.rows import UNFINISHED, RunRow, placeholders, timestamp
-
-__all__ = [
-    "UNFINISHED",
-    "RunRow",
-    "ThreadRow",
-    "from_text",
-    "narrowing",
-    "placeholders",
-    "timestamp",
-    "to_text",
-]
-
 
 class ThreadRow(NamedTuple):
     thread_id: str

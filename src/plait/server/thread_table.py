@@ -10,8 +10,9 @@ from starlette.exceptions import HTTPException
 
 from plait.databases import Database, Transaction
 from plait.runs import run_table
+from plait.runs.rows import UNFINISHED, placeholders, timestamp
 from plait.server.grants import Grant, contains
-from plait.server.tables import UNFINISHED, ThreadRow, from_text, narrowing, placeholders, timestamp, to_text
+from plait.server.tables import ThreadRow, from_text, narrowing, to_text
 
 _BUSY = f"exists (select 1 from plait_runs r where r.thread_id = t.thread_id and r.{UNFINISHED})"
 _STATUS = f"case when {_BUSY} then 'busy' else t.status end"

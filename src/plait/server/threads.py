@@ -15,7 +15,7 @@ from plait.server.bodies import Checkpoint, Lifetime
 from plait.server.calls import Call
 from plait.server.graphs import Graph
 from plait.server.lifetimes import with_lifetime
-from plait.server.privacy import Screen, check_can_share_thread
+from plait.server.privacy import StateAccess, check_can_share_thread
 from plait.server.replies import ThreadState, state_reply
 from plait.server.routing import parsed
 from plait.server.tables import ThreadRow, from_text, to_text
@@ -53,7 +53,7 @@ def address_of(
     if at.thread_id not in (None, thread_id):
         raise HTTPException(422, f"That checkpoint is not one of thread {thread_id!r}.")
     # Of a graph that no node declares, nothing says which fields are private.
-    if at.checkpoint_ns and not Screen(graph, at.checkpoint_ns).is_declared:
+    if at.checkpoint_ns and not StateAccess(graph, at.checkpoint_ns).is_declared:
         raise HTTPException(404, f"The graph declares no subgraph at {at.checkpoint_ns[:100]!r}.")
     address = {
         "checkpoint_ns": at.checkpoint_ns,

@@ -28,7 +28,7 @@ _LARGEST_GROUP: Final = 200
 
 
 @dataclass(slots=True)
-class _Job:
+class _Write:
     thread_id: str
     change: Callable[[Transaction], object]
     durable: bool
@@ -38,7 +38,7 @@ class _Job:
     is_culprit: bool = False  # the error came from this change, and not from its transaction
     deadline: float = 0.0
 
-    def settle(self) -> None:
+    def resolve(self) -> None:
         if self.done.cancelled():
             return
         if self.error:
@@ -52,19 +52,19 @@ class Writer:
 
     def __init__(self, database: Database) -> None:
         self._database = database
-        self._queue: list[_Job] = []
-        self._blocked: deque[_Job] = deque()
+        self._queue: list[_Write] = []
+        self._blocked: deque[_Write] = deque()
         self._blocked_threads: Counter[str] = Counter()
         self._sharing: asyncio.Task[None] | None = None
         self._taking_turns: asyncio.Task[None] | None = None
 
     async def write(self, thread_id: str, change: Callable[[Transaction], T], *, durable: bool = True) -> T:
         done: asyncio.Future[T] = asyncio.get_running_loop().create_future()
-        job = _Job(thread_id, change, durable, done)
+        write = _Write(thread_id, change, durable, done)
         if thread_id in self._blocked_threads:
-            self._set_aside(job)
+            self._set_aside(write)
         else:
-            self._queue.append(job)
+            self._queue.append(write)
             self._sharing = self._sharing or asyncio.create_task(self._share(), context=Context())
         return await done
 
@@ -72,19 +72,19 @@ class Writer:
         try:
             while self._queue:
                 # In one order on every replica, so that they seldom wait for each other.
-                jobs = sorted(self._queue[:_LARGEST_GROUP], key=lambda job: job.thread_id)
+                writes = sorted(self._queue[:_LARGEST_GROUP], key=lambda write: write.thread_id)
                 del self._queue[:_LARGEST_GROUP]
-                await loop_driver().call(self._commit_groups, jobs)
-                for job in jobs:
-                    if job.is_culprit and isinstance(job.error, StorageError):
-                        self._set_aside(job)
+                await loop_driver().call(self._commit_groups, writes)
+                for write in writes:
+                    if write.is_culprit and isinstance(write.error, StorageError):
+                        self._set_aside(write)
                     else:
-                        job.settle()
+                        write.resolve()
         finally:
             self._sharing = None
 
-    def _commit_groups(self, jobs: list[_Job]) -> None:
-        groups = [jobs]
+    def _commit_groups(self, writes: list[_Write]) -> None:
+        groups = [writes]
         while groups:
             group = groups.pop()
             if (culprit := self._commit(group, _SHARED_WAIT)) is not None:
@@ -93,45 +93,45 @@ class Writer:
                     rest = _without_thread_of(group[culprit], rest)
                 groups += filter(None, (rest, group[:culprit]))
 
-    def _commit(self, jobs: list[_Job], wait_seconds: float) -> int | None:
+    def _commit(self, writes: list[_Write], wait_seconds: float) -> int | None:
         """Returns the place of the change that failed and took the others along, if one did."""
-        current, durable = None, any(job.durable for job in jobs)
+        current, durable = None, any(write.durable for write in writes)
         try:
             with self._database.transaction(
                 durable=durable, evictable=True, wait_seconds=wait_seconds
             ) as transaction:
-                for place, job in enumerate(jobs):
+                for place, write in enumerate(writes):
                     current = place
-                    job.result, job.error, job.is_culprit = job.change(transaction), None, False
+                    write.result, write.error, write.is_culprit = write.change(transaction), None, False
                 current = None
         except Exception as error:
-            for job in jobs if current is None else [jobs[current]]:
-                job.error, job.is_culprit = error, current is not None
+            for write in writes if current is None else [writes[current]]:
+                write.error, write.is_culprit = error, current is not None
         return current
 
-    def _set_aside(self, job: _Job) -> None:
-        job.deadline = time.monotonic() + _PATIENCE
-        self._blocked.append(job)
-        self._blocked_threads[job.thread_id] += 1
+    def _set_aside(self, write: _Write) -> None:
+        write.deadline = time.monotonic() + _PATIENCE
+        self._blocked.append(write)
+        self._blocked_threads[write.thread_id] += 1
         self._taking_turns = self._taking_turns or asyncio.create_task(self._take_turns(), context=Context())
 
     async def _take_turns(self) -> None:
         try:
             while self._blocked:
-                job = self._blocked.popleft()
-                await loop_driver().call(self._commit, [job], _TURN_WAIT)
-                if isinstance(job.error, LockTimeoutError) and time.monotonic() < job.deadline:
-                    self._blocked.append(job)
+                write = self._blocked.popleft()
+                await loop_driver().call(self._commit, [write], _TURN_WAIT)
+                if isinstance(write.error, LockTimeoutError) and time.monotonic() < write.deadline:
+                    self._blocked.append(write)
                 else:
-                    self._blocked_threads -= Counter([job.thread_id])
-                    job.settle()
+                    self._blocked_threads -= Counter([write.thread_id])
+                    write.resolve()
         finally:
             self._taking_turns = None
 
 
-def _without_thread_of(blocked: _Job, jobs: list[_Job]) -> list[_Job]:
+def _without_thread_of(blocked: _Write, writes: list[_Write]) -> list[_Write]:
     """Those of the same thread would wait for the same row, so they are marked as having done so."""
-    for job in jobs:
-        if job.thread_id == blocked.thread_id:
-            job.error, job.is_culprit = blocked.error, True
-    return [job for job in jobs if job.thread_id != blocked.thread_id]
+    for write in writes:
+        if write.thread_id == blocked.thread_id:
+            write.error, write.is_culprit = blocked.error, True
+    return [write for write in writes if write.thread_id != blocked.thread_id]

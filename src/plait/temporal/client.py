@@ -24,8 +24,8 @@ from plait.runs.formats import Order
 from plait.server.screening import screened
 from plait.streams.task_config import TASK_KEY
 from plait.temporal.connection import connect, task_queue_or_default
-from plait.temporal.dispatch import Dispatcher
 from plait.temporal.jobs import store_run
+from plait.temporal.workflow_client import WorkflowClient
 from plait.types import Command, Config, StateUpdate
 
 if TYPE_CHECKING:
@@ -49,7 +49,7 @@ class Fleet:
         self._task_queue = task_queue_or_default(task_queue)
         self._saver = open_saver(db)
         try:
-            self._dispatcher = Dispatcher(client, self._saver)
+            self._workflows = WorkflowClient(client, self._saver)
         except BaseException:
             self.close()
             raise
@@ -80,14 +80,14 @@ class Fleet:
 
     async def acancel(self, run_id: str) -> None:
         """`cancel`, for async code."""
-        await self._dispatcher.cancel(run_id)
+        await self._workflows.cancel(run_id)
 
     async def _follow(self, driver: Driver, run_id: str) -> Any:
         async def deliver(part: object) -> None:
             driver.emit(part)
             await driver.catch_up()
 
-        return (await self._dispatcher.follow(driver, run_id, deliver)).value()
+        return (await self._workflows.follow(driver, run_id, deliver)).value()
 
     def close(self) -> None:
         """Close the connections to the database. Runs that were submitted go on."""
@@ -147,7 +147,7 @@ class FleetGraph(CompiledStateGraph[Any, Any, Any, Any]):
             raise InvalidConfigError("submit takes no stream_mode. Use stream.")
         thread = read_config(self, config).settings.require_thread()
         await loop_driver().call(self._store_run, request, run_id, thread, False)
-        await self._fleet._dispatcher.send(run_id, thread, self._fleet._task_queue, followed=False)
+        await self._fleet._workflows.send(run_id, thread, self._fleet._task_queue, followed=False)
         return run_id
 
     def bulk_update_state(
@@ -170,7 +170,7 @@ class FleetGraph(CompiledStateGraph[Any, Any, Any, Any]):
 
     async def _wait_until_idle(self, config: Config) -> None:
         thread = read_config(self, config).settings.require_thread()
-        await self._fleet._dispatcher.wait_until_idle(thread, self._fleet._saver.lock_timeout)
+        await self._fleet._workflows.wait_until_idle(thread, self._fleet._saver.lock_timeout)
 
     def _store_run(self, request: Request, run_id: str, thread: str, streams: bool) -> None:
         config = merge_configs(self.config, request.config, {"configurable": {"thread_id": thread}})
@@ -208,14 +208,14 @@ class FleetGraph(CompiledStateGraph[Any, Any, Any, Any]):
         thread = run_id if settings.thread_id is None or borrowed else settings.thread_id
         await driver.call(self._store_run, request, run_id, thread, streams)
         try:
-            await driver.wait(fleet._dispatcher.send(run_id, thread, fleet._task_queue))
+            await driver.wait(fleet._workflows.send(run_id, thread, fleet._task_queue))
             return await fleet._follow(driver, run_id)
         finally:
             await driver.wait(self._forget(run_id, thread))
 
     async def _forget(self, run_id: str, thread: str) -> None:
-        dispatcher, call = self._fleet._dispatcher, loop_driver().call
-        await dispatcher.cancel(run_id)
-        await call(dispatcher.forget, run_id)
+        workflows, call = self._fleet._workflows, loop_driver().call
+        await workflows.cancel(run_id)
+        await call(workflows.forget, run_id)
         if thread == run_id:
             await call(self._fleet._saver.delete_thread, thread)

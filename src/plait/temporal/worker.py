@@ -27,9 +27,9 @@ from plait.runs.pump import Pump
 from plait.server.graphs import Graphs
 from plait.temporal.attempts import LaneAttempt
 from plait.temporal.connection import TemporalError
-from plait.temporal.dispatch import Dispatcher
 from plait.temporal.lanes import RetryLater
 from plait.temporal.workflow import ADVANCE, Assignment, ThreadWorkflow, workflow_id
+from plait.temporal.workflow_client import WorkflowClient
 
 _BEAT: Final = timedelta(seconds=1)
 # A frozen worker's open polls are still given tasks, and each costs its task one SILENCE.
@@ -110,8 +110,8 @@ async def work(
     graphs: Graphs, client: Client, stop: asyncio.Event, *, task_queue: str, concurrency: int, grace: float
 ) -> None:
     """Take work until `stop` is set. Then runs move on at their next step, or after `grace` seconds."""
-    dispatcher = await Dispatcher.open(client, graphs.checkpointer)
-    advancing = _Activity(graphs, dispatcher.identity)
+    workflows = await WorkflowClient.open(client, graphs.checkpointer)
+    advancing = _Activity(graphs, workflows.identity)
     worker = Worker(
         client,
         task_queue=task_queue,
@@ -139,7 +139,7 @@ async def work(
         chores = (
             stop_when_asked(),
             _every(_EVICT_SECONDS, evict),
-            _every(_SWEEP_SECONDS, dispatcher.sweep),
+            _every(_SWEEP_SECONDS, workflows.sweep),
         )
         tasks = [asyncio.create_task(chore) for chore in chores]
         try:

@@ -24,13 +24,13 @@ MODES: Final[list[StreamMode]] = ["values", "updates", "messages", "tools", "cus
 _LAST_OF_A_REPLY: Final = ("message-finish", "error")
 
 Entry: TypeAlias = tuple[Namespace, str, Any]
-Record: TypeAlias = Callable[[Namespace, str, object], None]
+AddEvent: TypeAlias = Callable[[Namespace, str, object], None]
 
 
 class Recorder:
     """May be called from any thread."""
 
-    def __init__(self, record: Record) -> None:
+    def __init__(self, record: AddEvent) -> None:
         self._record, self._lock = record, threading.Lock()
         self._held: Entry | None = None
         self._replies: dict[tuple[Namespace, object], dict[object, list[Entry]]] = {}
@@ -52,14 +52,14 @@ class Recorder:
             elif entry:
                 self._record(*entry)
 
-    def _name_message(self, told: dict[str, Any]) -> None:
+    def _name_message(self, payload: dict[str, Any]) -> None:
         """The Python client drops what does not name its message, whenever two replies are arriving at once."""
-        if told["event"] == "message-start":
-            self._message_ids[told["run_id"]] = told.get("id")
-        elif told["event"] in _LAST_OF_A_REPLY:
-            told["message_id"] = self._message_ids.pop(told["run_id"], None)
+        if payload["event"] == "message-start":
+            self._message_ids[payload["run_id"]] = payload.get("id")
+        elif payload["event"] in _LAST_OF_A_REPLY:
+            payload["message_id"] = self._message_ids.pop(payload["run_id"], None)
         else:
-            told["message_id"] = self._message_ids.get(told["run_id"])
+            payload["message_id"] = self._message_ids.get(payload["run_id"])
 
     def _in_turn(self, entry: Entry) -> None:
         """The JavaScript client tells replies apart by namespace and node, so those that share both take turns."""
@@ -95,16 +95,16 @@ def _entry(event: ProtocolEvent) -> Entry | None:
     if method in ("updates", "tools", "custom", "tasks"):
         return namespace, method, data
     if method == "messages":
-        told, metadata = data
+        payload, metadata = data
         node = metadata.get("langgraph_node")
-        told = {**told, "run_id": metadata.get("run_id")}
-        if told["event"] == "message-start":
+        payload = {**payload, "run_id": metadata.get("run_id")}
+        if payload["event"] == "message-start":
             place = {
                 "langgraph_node": node,
                 "langgraph_checkpoint_ns": metadata.get("langgraph_checkpoint_ns"),
             }
-            told["metadata"] = {**(told.get("metadata") or {}), **place}
-        return namespace, "protocol/messages", {"node": node, "data": _with_safe(told, "message")}
+            payload["metadata"] = {**(payload.get("metadata") or {}), **place}
+        return namespace, "protocol/messages", {"node": node, "data": _with_safe(payload, "message")}
     if method == "lifecycle":
         status = "interrupted" if data["event"] == "drained" else data["event"]
         return (
@@ -152,7 +152,7 @@ class _Pushed:
 
 @asynccontextmanager
 async def recording(
-    record: Record, transformers: Sequence[TransformerFactory]
+    record: AddEvent, transformers: Sequence[TransformerFactory]
 ) -> AsyncIterator[Callable[[Any], None]]:
     """Gives the function to call with each event.
 

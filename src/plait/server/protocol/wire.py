@@ -28,7 +28,7 @@ Channel = Annotated[
 ]
 
 
-class Told(NamedTuple):
+class WireEvent(NamedTuple):
     place: int  # within its run
     method: str
     namespace: Sequence[str]
@@ -47,11 +47,11 @@ class Subscription(Body):
             return False
         return any(self._is_below(prefix, namespace) for prefix in self.namespaces or [[]])
 
-    def wants(self, told: Told) -> bool:
-        if told.method == "custom" and "custom" not in self.channels:
-            name = told.params["data"].get("name")
-            return f"custom:{name}" in self.channels and self.may_want(told.method, told.namespace)
-        return self.may_want(told.method, told.namespace)
+    def wants(self, event: WireEvent) -> bool:
+        if event.method == "custom" and "custom" not in self.channels:
+            name = event.params["data"].get("name")
+            return f"custom:{name}" in self.channels and self.may_want(event.method, event.namespace)
+        return self.may_want(event.method, event.namespace)
 
     def _is_below(self, prefix: Sequence[str], namespace: Sequence[str]) -> bool:
         """A part of the prefix without an id stands for every task of that node."""
@@ -63,7 +63,7 @@ class Subscription(Body):
         )
 
 
-def from_log(event: Event, subscription: Subscription) -> Told | None:
+def from_log(event: Event, subscription: Subscription) -> WireEvent | None:
     """None if the listener has no use for it, which is decided before it is decoded wherever possible."""
     name, *namespace = event.name.split("|")
     method = name.removeprefix("protocol/")
@@ -71,7 +71,7 @@ def from_log(event: Event, subscription: Subscription) -> Told | None:
         return None  # the older modes tell a message in another way, and `values` has it too
     data = msgspec.json.decode(event.data)
     if name.startswith("protocol/"):
-        return Told(event.id, method, namespace, data)
+        return WireEvent(event.id, method, namespace, data)
     if method == "values" and isinstance(data, dict):
         data.pop(INTERRUPT, None)
     elif method == "updates":
@@ -83,37 +83,37 @@ def from_log(event: Event, subscription: Subscription) -> Told | None:
         data = checkpoint_summary(data)
     elif method == "custom" and not (isinstance(data, dict) and data.keys() == {"name", "payload"}):
         data = {"payload": data}
-    return Told(event.id, method, namespace, {"data": data})
+    return WireEvent(event.id, method, namespace, {"data": data})
 
 
-def beginning(run: RunRow) -> Told:
-    return Told(0, "lifecycle", (), {"data": {"event": "running", "graph_name": run.graph_id}})
+def beginning(run: RunRow) -> WireEvent:
+    return WireEvent(0, "lifecycle", (), {"data": {"event": "running", "graph_name": run.graph_id}})
 
 
-def ending(run: RunRow, state: ThreadState | None, *, with_values: bool) -> Iterator[Told]:
+def ending(run: RunRow, state: ThreadState | None, *, with_values: bool) -> Iterator[WireEvent]:
     """`state` is where the run has left the thread, if it has left it anywhere."""
     status = {"event": "completed", "graph_name": run.graph_id}
     if state and with_values:
-        yield Told(ENDING, "values", (), {"data": state.values})
+        yield WireEvent(ENDING, "values", (), {"data": state.values})
     for number, asked in enumerate(state.interrupts if state else (), 1):
         request = {"interrupt_id": asked["id"], "payload": asked["value"]}
-        yield Told(ENDING + number, "input.requested", (), {"data": request})
+        yield WireEvent(ENDING + number, "input.requested", (), {"data": request})
     if run.error:
         status |= {"event": "failed", "error": from_text(run.error)["message"]}
     elif run.status != "success" or (state and state.next):
         status["event"] = "interrupted"
-    yield Told(RUN - 2, "lifecycle", (), {"data": status})
+    yield WireEvent(RUN - 2, "lifecycle", (), {"data": status})
 
 
-def frame(run: RunRow, told: Told) -> bytes:
-    seq = run.place * RUN + told.place
+def frame(run: RunRow, event: WireEvent) -> bytes:
+    seq = run.place * RUN + event.place
     moment = datetime.fromisoformat(run.updated_at).timestamp() if run.finished else time.time()
-    event = {
+    body = {
         "type": "event",
         # The JavaScript client finds out from an id of this form which run an event is about.
-        "event_id": f"synth:{run.run_id}:{told.place}",
+        "event_id": f"synth:{run.run_id}:{event.place}",
         "seq": seq,
-        "method": told.method,
-        "params": {"namespace": told.namespace, "timestamp": int(moment * 1000) + 1, **told.params},
+        "method": event.method,
+        "params": {"namespace": event.namespace, "timestamp": int(moment * 1000) + 1, **event.params},
     }
-    return b"event: %b\ndata: %b\nid: %d\n\n" % (told.method.encode(), to_json(event), seq)
+    return b"event: %b\ndata: %b\nid: %d\n\n" % (event.method.encode(), to_json(body), seq)

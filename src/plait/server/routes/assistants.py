@@ -14,6 +14,7 @@ from starlette.responses import Response
 
 from plait.databases import Transaction
 from plait.graph.json_schema import model_for
+from plait.runs.rows import timestamp
 from plait.server import assistant_table, bodies, cron_table, thread_table
 from plait.server.assistant_table import Assistant, default_id
 from plait.server.bodies import Json
@@ -25,7 +26,7 @@ from plait.server.replies import Schemas
 from plait.server.routes.threads import delete_thread
 from plait.server.routing import Routes, json_response, parsed
 from plait.server.selection import selected
-from plait.server.tables import from_text, timestamp
+from plait.server.tables import from_text
 
 routes = Routes()
 

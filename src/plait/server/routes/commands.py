@@ -31,14 +31,14 @@ class ProtocolCommand(msgspec.Struct):
     params: Json = {}
 
 
-class Response(msgspec.Struct):
+class Answer(msgspec.Struct):
     namespace: list[str] = []
     interrupt_id: str | None = None
     response: Any = None
 
 
-class Responses(Response):
-    responses: list[Response] = []
+class Answers(Answer):
+    responses: list[Answer] = []
     update: Any = None
     goto: Any = None
 
@@ -87,7 +87,7 @@ async def _run_start(call: Call, thread_id: str, params: Json) -> _Done:
 
 
 async def _input_respond(call: Call, thread_id: str, params: Json) -> _Done:
-    given, thread = parsed(params, Responses), await call.thread(thread_id)
+    given, thread = parsed(params, Answers), await call.thread(thread_id)
     answers = {each.interrupt_id: each.response for each in given.responses or [given]}
     if None in answers:
         raise _Refused("invalid_argument", "Each response needs the `interrupt_id` that it answers.")
@@ -98,7 +98,7 @@ async def _input_respond(call: Call, thread_id: str, params: Json) -> _Done:
         )
     last = await call.off_loop(run_table.of_thread, call.database, thread_id, None, 1, 0)
     assistant_id = (last and last[0].assistant_id) or call.graph_id_of(thread)
-    options = {name: value for name, value in params.items() if name not in Responses.__struct_fields__}
+    options = {name: value for name, value in params.items() if name not in Answers.__struct_fields__}
     command = {"resume": answers, "update": given.update, "goto": given.goto}
     return await _start(call, thread_id, {"assistant_id": assistant_id, **options, "command": command})
 

@@ -165,7 +165,7 @@ async def fork(call: Call, thread_id: str, body: Fork) -> Checkpoint:
     async with call.graphs.open(spec.graph_id, spec.config) as graph:
         log = Log(call.graphs.checkpointer, thread_id)
         line, record = await call.off_loop(_find_for_fork, log, graph, body)
-        call.screen(graph, body.namespace).checked_update(body.values)
+        call.access_to(graph, body.namespace).checked_update(body.values)
         values = await call.off_loop(restored, line, record, body.values)
         address = {"checkpoint_ns": body.namespace, "checkpoint_id": body.checkpoint}
         config = {**spec.config, "configurable": spec.config["configurable"] | address}

@@ -12,7 +12,7 @@ from starlette.exceptions import HTTPException
 from starlette.responses import Response
 
 from plait.runs import run_table
-from plait.runs.rows import CancelAction
+from plait.runs.rows import CancelAction, RunRow
 from plait.server import bodies, thread_table
 from plait.server.admission import admit
 from plait.server.bodies import Checkpoint, RunCreate
@@ -31,7 +31,7 @@ from plait.server.replies import Run, run_reply
 from plait.server.routing import Routes, json_response
 from plait.server.selection import selected
 from plait.server.stream_format import mode_of
-from plait.server.tables import RunRow, from_text
+from plait.server.tables import from_text
 from plait.server.threads import read_state
 from plait.types import INTERRUPT
 

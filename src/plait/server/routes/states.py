@@ -16,7 +16,7 @@ from plait.server.bodies import Checkpoint
 from plait.server.calls import Call
 from plait.server.encoding import describe_error
 from plait.server.graphs import Graph
-from plait.server.privacy import Screen
+from plait.server.privacy import StateAccess
 from plait.server.replies import ThreadState, checkpoint_of, state_reply
 from plait.server.routing import Routes, json_array
 from plait.server.selection import check_names, selected
@@ -55,7 +55,7 @@ async def update_state(call: Call, thread_id: str, body: bodies.StateEdit) -> di
         raise HTTPException(422, "A copy takes no values. Copy first, then update the copy.")
     async with call.graph_of(row) as (graph, keys):
         address = address_of(graph, thread_id, body.checkpoint, body.checkpoint_id)
-        values = call.screen(graph, address.get("checkpoint_ns", "")).checked_update(body.values)
+        values = call.access_to(graph, address.get("checkpoint_ns", "")).checked_update(body.values)
         checkpoint = await _edit(call, row, graph, keys, address, [[StateUpdate(values, body.as_node)]])
     # The JavaScript client declares the reply to be a config.
     return {"checkpoint": checkpoint, "configurable": checkpoint, "checkpoint_id": checkpoint.checkpoint_id}
@@ -63,17 +63,17 @@ async def update_state(call: Call, thread_id: str, body: bodies.StateEdit) -> di
 
 async def apply_supersteps(call: Call, row: ThreadRow, supersteps: Sequence[bodies.Superstep]) -> None:
     async with call.graph_of(row) as (graph, keys):
-        screen = call.screen(graph)
-        steps = [[_state_update(update, screen) for update in step.updates] for step in supersteps]
+        access = call.access_to(graph)
+        steps = [[_state_update(update, access) for update in step.updates] for step in supersteps]
         await _edit(call, row, graph, keys, {}, steps)
 
 
-def _state_update(update: bodies.SuperstepUpdate, screen: Screen) -> StateUpdate:
+def _state_update(update: bodies.SuperstepUpdate, access: StateAccess) -> StateUpdate:
     command = update.command or bodies.Command()
     if command.goto or command.resume is not None or None not in (update.values, command.update):
         raise HTTPException(422, "An update in `supersteps` takes values, or a command with only an update.")
     values = command.update if update.values is None else update.values
-    return StateUpdate(screen.checked_update(values), update.as_node)
+    return StateUpdate(access.checked_update(values), update.as_node)
 
 
 async def _edit(

@@ -11,7 +11,8 @@ from starlette.exceptions import HTTPException
 
 from plait.server import bodies
 from plait.server.bodies import Json
-from plait.server.routing import Call, Routes
+from plait.server.calls import Call
+from plait.server.routing import Routes
 from plait.store import BaseStore
 
 routes = Routes()

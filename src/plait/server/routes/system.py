@@ -8,7 +8,8 @@ from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from starlette.responses import Response
 
 from plait.server.bodies import Json
-from plait.server.routing import Call, Routes
+from plait.server.calls import Call
+from plait.server.routing import Routes
 
 routes = Routes()
 

@@ -19,7 +19,7 @@ from plait.server.calls import Call
 from plait.server.encoding import to_json
 from plait.server.following import EVENT_STREAM, HEARTBEAT, Following, check_room, sse_frame, sse_frames
 from plait.server.protocol import wire
-from plait.server.protocol.wire import ENDING, RUN, Subscription, Told
+from plait.server.protocol.wire import ENDING, RUN, Subscription, WireEvent
 from plait.server.replies import ThreadState
 from plait.server.routing import Routes
 from plait.server.tables import ThreadRow
@@ -72,9 +72,9 @@ async def _left_at(call: Call, thread: ThreadRow, run: RunRow | None) -> ThreadS
 async def _protocol_frames(
     call: Call, subscription: Subscription, thread: ThreadRow, run: RunRow, after: int
 ) -> AsyncGenerator[bytes, None]:
-    def frames(events: Iterable[Told | None]) -> bytes:
-        wanted = (told for told in events if told and told.place > after and subscription.wants(told))
-        return b"".join(wire.frame(run, told) for told in wanted)
+    def frames(events: Iterable[WireEvent | None]) -> bytes:
+        wanted = (each for each in events if each and each.place > after and subscription.wants(each))
+        return b"".join(wire.frame(run, each) for each in wanted)
 
     has_begun = has_values = False
     ended: RunRow | None = None

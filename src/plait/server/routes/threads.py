@@ -17,7 +17,7 @@ from starlette.responses import Response
 from plait.checkpoint.copying import copy_thread
 from plait.databases import Transaction
 from plait.runs import run_table
-from plait.runs.rows import RunRow
+from plait.runs.rows import RunRow, timestamp
 from plait.server import bodies, cron_table, thread_table
 from plait.server.bodies import Checkpoint
 from plait.server.calls import Call
@@ -28,7 +28,7 @@ from plait.server.replies import Thread
 from plait.server.routes.states import apply_supersteps
 from plait.server.routing import Routes, json_array
 from plait.server.selection import check_names, check_paths, extracted, selected
-from plait.server.tables import ThreadRow, from_text, timestamp, to_text
+from plait.server.tables import ThreadRow, from_text, to_text
 from plait.server.threads import new_thread, read_state, store_thread
 
 routes = Routes()

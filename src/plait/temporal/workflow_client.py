@@ -74,7 +74,7 @@ def _identity_of(database: Database) -> str:
     return str(database.query("select identity from plait_job_database")[0][0])
 
 
-class Dispatcher:
+class WorkflowClient:
     def __init__(self, client: Client, saver: SqlSaver) -> None:
         prepare_tables(saver)
         self.client, self.database, self._saver = client, saver.database, saver
@@ -84,8 +84,8 @@ class Dispatcher:
         self._swept: dict[str, str | None] = {}
 
     @staticmethod
-    async def open(client: Client, saver: SqlSaver) -> Dispatcher:
-        return await loop_driver().call(Dispatcher, client, saver)
+    async def open(client: Client, saver: SqlSaver) -> WorkflowClient:
+        return await loop_driver().call(WorkflowClient, client, saver)
 
     def handle(self, thread: str) -> WorkflowHandle[Any, None]:
         return self.client.get_workflow_handle(workflow_id(self.identity, thread))

@@ -1,12 +1,11 @@
-"""An accepted run as it is stored, and what the server asks of a fleet that carries runs out for it."""
+"""An accepted run as it is stored."""
 
 from __future__ import annotations
 
-from typing import Any, Protocol, TypedDict
+from typing import Any, TypedDict
 
 from msgspec import Struct, json, structs
 
-from plait.runs.rows import RunRow
 from plait.types import Command, Durability, Send
 
 
@@ -17,7 +16,7 @@ class Bookmark(TypedDict):
 
 
 class Carryover(Struct, frozen=True, omit_defaults=True):
-    """What a run that was under way in format 1 still needs, and only its graph can settle."""
+    """What a run that was under way in format 1 still needs, and only its graph can work out."""
 
     started: bool = False  # on a replica, which left no note of how far it got
     bookmark: Bookmark | None = None  # the thread before its command
@@ -71,21 +70,3 @@ class RunSpec(Struct, frozen=True, omit_defaults=True):
         """The keyword arguments of `invoke`."""
         names = ("context", "interrupt_before", "interrupt_after")
         return {name: getattr(self, name) for name in names}
-
-
-class Workers(Protocol):
-    """A fleet. It finds each run in the database, and writes its events and its end there."""
-
-    task_queue: str
-
-    async def start(self) -> None:
-        """Called once, on the server's loop, before anything else."""
-
-    async def send(self, run: RunRow) -> bool:
-        """Put a run in its thread's queue. Twice does no harm. Returns False if it must be sent again."""
-
-    async def wait_for(self, run: RunRow) -> None:
-        """Return when the run is over, and meanwhile make sure that something will end it."""
-
-    async def withdraw(self, run: RunRow) -> None:
-        """Stop work on a run that has been ended."""
