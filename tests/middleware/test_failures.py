@@ -95,6 +95,16 @@ def test_fallbacks_are_tried_in_order(run):
         run(agent_of([KeyError()], ModelFallbackMiddleware(spares[2], fallback_on=(OSError,))))
 
 
+def test_a_retry_leaves_its_last_error_to_a_fallback_that_has_a_model_left(run, sleeps):
+    def answer(spare, **options):
+        stack = ModelFallbackMiddleware(ScriptedModel(spare), **options), TimeoutMiddleware(model=60)
+        return texts(run(agent_of([OSError("first")] * 2, *stack, ModelRetryMiddleware(max_retries=1))))[-1]
+
+    assert answer([OSError(), "spare"]) == "spare"
+    assert answer([OSError("spare")] * 2) == "Model call failed after 2 attempts with OSError: spare"
+    assert answer(["spare"], fallback_on=KeyError) == "Model call failed after 2 attempts with OSError: first"
+
+
 def test_a_fallback_is_not_sent_another_providers_cache_marks(run):
     system = SystemMessage([{"type": "text", "text": "Be brief.", "cache_control": {"type": "ephemeral"}}])
     spare = ScriptedModel(["ok"])

@@ -9,6 +9,7 @@ from typing import Any, Literal, TypeAlias, TypedDict, TypeVar
 from plait.agents.hooks import AgentMiddleware, StateT
 from plait.agents.state import ResponseT
 from plait.drivers import current_driver
+from plait.middleware._fallbacks import has_fallback
 from plait.middleware._options import ErrorFilter, check_at_least, check_choice, matches
 from plait.types import ContextT
 
@@ -63,7 +64,7 @@ class Retrying(AgentMiddleware[StateT, ContextT, ResponseT]):
                 if not matches(error, self.retry_on):
                     raise
                 if attempts > self.max_retries:
-                    if self.on_failure == "error":
+                    if self.on_failure == "error" or has_fallback(error):
                         raise
                     if callable(self.on_failure):
                         return report(self.on_failure(error))

@@ -11,6 +11,7 @@ from plait.agents.providers import as_model
 from plait.agents.requests import ModelCallResult, ModelRequest
 from plait.agents.state import ResponseT
 from plait.drivers import both_modes
+from plait.middleware._fallbacks import falling_back_on
 from plait.middleware._handlers import ModelHandler
 from plait.middleware._options import ErrorFilter, matches
 from plait.middleware._providers import is_made_by
@@ -52,7 +53,8 @@ class ModelFallbackMiddleware(AgentMiddleware[StateT, ContextT, ResponseT]):
         attempt = request
         for model in self.models:
             try:
-                return await handler(attempt)
+                with falling_back_on(self.fallback_on):
+                    return await handler(attempt)
             except Exception as error:
                 if not matches(error, self.fallback_on):
                     raise

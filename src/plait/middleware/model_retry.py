@@ -20,7 +20,8 @@ class ModelRetryMiddleware(Retrying[StateT, ContextT, ResponseT]):
 
     Retry n waits `initial_delay * backoff_factor ** n` seconds, at most `max_delay`, give or take a
     quarter with `jitter`. After the last one, `on_failure` makes the error the model's reply
-    ("continue"), raises it ("error"), or is a function that words the reply.
+    ("continue"), raises it ("error"), or is a function that words the reply. A
+    `ModelFallbackMiddleware` that is listed earlier gets to try its models first.
 
     >>> from plait import create_agent
     >>> from plait.middleware import ModelRetryMiddleware
