@@ -2,11 +2,14 @@
 
 import json
 import sqlite3
-from contextlib import closing
+from contextlib import closing, suppress
+from typing import TypedDict
 
 import pytest
 from langgraph_sdk.errors import ConflictError, UnprocessableEntityError
 
+from plait import START, StateGraph, interrupt
+from plait.checkpoint import SqliteSaver
 from plait.runs.rows import timestamp
 from plait.server import Limits
 from tests.server.harness import eventually, new_thread
@@ -138,3 +141,42 @@ def test_a_time_to_live_counts_from_the_last_change(serve, tmp_path):
     assert left == {
         name: {"log": ["first", "second", "third"]} for name in ("pruned", "longer", "used", "busy")
     }
+
+
+class Answer(TypedDict):
+    answer: str
+
+
+class Working(Answer):
+    draft: str
+
+
+def drafting(**options):
+    def write(state):
+        if state["draft"] == "fail":
+            raise ValueError
+        return {"answer": interrupt("Well?") if state["draft"] == "ask" else "done"}
+
+    return (
+        StateGraph(Working, output_schema=Answer).add_node(write).add_edge(START, "write").compile(**options)
+    )
+
+
+def test_a_runs_result_has_the_fields_that_invoke_returns(serve):
+    http, run = serve({"steps": drafting()}), {**RUN, "input": {"draft": "rough"}}
+    reply = http.post("/threads/t/runs/wait", json=run)
+    assert reply.json() == drafting().invoke(run["input"]) == {"answer": "done"}
+    paused = http.post("/threads/t/runs/wait", json={**run, "input": {"draft": "ask"}})
+    assert paused.json().keys() == {"answer", "__interrupt__"}
+    assert http.get(reply.headers["Location"]).json() == {"answer": "done"}
+    assert http.get("/threads/t/state").json()["values"]["draft"] == "ask"
+
+
+def test_threads_that_a_program_wrote_get_the_status_of_their_last_run(serve, tmp_path):
+    with SqliteSaver(tmp_path / "plait.db") as saver:
+        for draft in ("rough", "ask", "fail"):
+            with suppress(ValueError):
+                drafting(checkpointer=saver).invoke({"draft": draft}, {"configurable": {"thread_id": draft}})
+    threads = serve({"steps": drafting()}).post("/threads/search", json={}).json()
+    statuses = {thread["thread_id"]: thread["status"] for thread in threads}
+    assert statuses == {"rough": "idle", "ask": "interrupted", "fail": "error"}

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from plait.checkpoint.log import Log
+from plait.checkpoint.records import Record
 from plait.errors import StorageError
 from plait.graph.compiled import CompiledStateGraph
 from plait.server import thread_table
@@ -29,6 +30,7 @@ def _row(graphs: Graphs, thread_id: str) -> ThreadRow | None:
         if (head := log.head("")) is None:
             return None
         fields = log.state("", head).trees.keys()
+        status = _status(log, head)
     except StorageError:  # one damaged thread must not keep the server from starting
         return None
     nodes = set(head.next_nodes)
@@ -44,7 +46,14 @@ def _row(graphs: Graphs, thread_id: str) -> ThreadRow | None:
         return None
     return thread_table.new_row(thread_id, NOBODY, {"graph_id": fitting[0]})._replace(
         graph_ids=to_text(fitting),
-        status="interrupted" if head.next else "idle",
+        status=status,
         created_at=head.created_at,
         updated_at=head.created_at,
     )
+
+
+def _status(log: Log, head: Record) -> str:
+    if not head.next:
+        return "idle"
+    has_failed = any(task.error and not task.routed for task in log.progress("", head).values())
+    return "error" if has_failed else "interrupted"

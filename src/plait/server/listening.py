@@ -8,7 +8,6 @@ import logging
 import os
 import signal
 import socket
-import sys
 from collections.abc import Awaitable, Callable
 from contextlib import AbstractAsyncContextManager, nullcontext, suppress
 from types import FrameType
@@ -53,11 +52,12 @@ class _Uvicorn(uvicorn.Server):
     def handle_exit(self, sig: int, frame: FrameType | None) -> None:
         if self.should_exit and sig == signal.SIGINT:
             os._exit(130)  # as safe as kill -9: whatever was accepted is on disk
+        if self.before_closing and sig == signal.SIGINT:
+            os.write(2, b"Draining. Press Ctrl+C again to stop at once.\n")  # print is not safe in a handler
         self.should_exit = True
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
         if self.before_closing:  # while still listening, so that clients and health checks get an answer
-            print("Draining. Press Ctrl+C again to stop at once.", file=sys.stderr, flush=True)
             await self.before_closing()
         await super().shutdown(sockets)
 

@@ -40,6 +40,12 @@ class StateAccess:
         """A value of any shape, without the hidden fields of any state that it holds."""
         return visible_argument(visible_result(value, self._hidden), self._hidden)
 
+    def output(self, state: object) -> object:
+        """The part of a state that `invoke` would return."""
+        if isinstance(self._layout, RootLayout) or not isinstance(state, dict):
+            return state
+        return self._layout.output(state)
+
     def checked_input(self, value: Any) -> Any:
         """Like `invoke`, this drops what is not an input, so a client can send back a state that it read."""
         if value is None or isinstance(self._layout, RootLayout):

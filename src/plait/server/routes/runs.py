@@ -15,7 +15,7 @@ from plait.runs import run_table
 from plait.runs.rows import CancelAction, RunRow
 from plait.server import bodies, thread_table
 from plait.server.admission import admit
-from plait.server.bodies import Checkpoint, RunCreate
+from plait.server.bodies import RunCreate
 from plait.server.calls import Action, Call
 from plait.server.encoding import to_json
 from plait.server.following import (
@@ -27,12 +27,12 @@ from plait.server.following import (
     sse_frame,
     sse_frames,
 )
-from plait.server.replies import Run, run_reply
+from plait.server.privacy import StateAccess
+from plait.server.replies import Run, run_reply, state_reply
 from plait.server.routing import Routes, json_response
 from plait.server.selection import selected
 from plait.server.stream_format import mode_of
 from plait.server.tables import from_text
-from plait.server.threads import read_state
 from plait.types import INTERRUPT
 
 _LAST_ID = "end"
@@ -116,12 +116,19 @@ async def output_of(call: Call, run: RunRow) -> Any:
     thread = await call.off_loop(thread_table.find_for_run, call.database, run.thread_id)
     if thread is None or run.checkpoint_id is None:
         return {}
-    state = await read_state(call, thread, Checkpoint())
-    if state.checkpoint and state.checkpoint.checkpoint_id != run.checkpoint_id:  # a later run has moved on
-        state = await read_state(call, thread, Checkpoint(checkpoint_id=run.checkpoint_id))
+    async with call.graph_of(thread, run.graph_id) as (graph, keys):
+        state = state_reply(graph, await graph.aget_state({"configurable": keys}))
+        if state.checkpoint_id != run.checkpoint_id:  # a later run has moved on
+            earlier = {"configurable": {**keys, "checkpoint_id": run.checkpoint_id}}
+            state = state_reply(graph, await graph.aget_state(earlier))
+        if state.created_at is None:
+            raise HTTPException(
+                404, f"Thread {run.thread_id!r} no longer has the state at which the run ended."
+            )
+        output = StateAccess(graph).output(state.values)
     if not state.interrupts:
-        return state.values
-    return {**(state.values if isinstance(state.values, dict) else {}), INTERRUPT: state.interrupts}
+        return output
+    return {**(output if isinstance(output, dict) else {}), INTERRUPT: state.interrupts}
 
 
 async def _result(call: Call, run: RunRow) -> AsyncGenerator[bytes, None]:
