@@ -306,6 +306,8 @@ def test_a_statement_may_go_on_to_ask():
         ("our CPA target is 12", {SPRING: 12}),
         ("the CPA target for Trail Running is 12", {TRAIL: 12}),
         ("the CPA target is 12 for everything", everywhere(12)),
+        ("the CPA target for all campaigns is 12", everywhere(12)),
+        ("the CPA target for the account is 12", everywhere(12)),
     ],
 )
 def test_a_target_is_for_the_campaign_in_view_unless_it_says_otherwise(analyst, message, goals):
@@ -329,6 +331,8 @@ def test_a_target_is_for_the_platform_in_view(tmp_path):
     assert now(analyst) == {"Anvils": 2}
     analyst.ask("our CPC target on TikTok is 3", within=[Filter("platform", ("Meta",))])
     assert now(analyst) == {"Anvils": 2, "Nuts": 3}
+    analyst.ask("the CPC target for Nuts is 4", within=[Filter("platform", ("Meta",))])
+    assert now(analyst) == {"Anvils": 2, "Nuts": 4}
 
 
 def test_a_learning_says_which_of_its_targets_is_replaced(analyst):

@@ -1,5 +1,6 @@
 """Stated targets: what each is for, and which goals are in force once they are laid over the files' own."""
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import date, datetime
@@ -30,6 +31,8 @@ FROM_MEMORY = "memory"
 _HOLDERS = ("order", "campaign", "line_item", "creative")
 _DOLLARS = ("USD", "CAD", "AUD", "NZD", "SGD", "MXN", "HKD")
 _PLATFORM_WORDS = {"google": "google_ads", "facebook": "meta", "fb": "meta", "bing": "microsoft"}
+_WHOLE_ACCOUNT = re.compile(r"\b(?:account|overall)\b", re.IGNORECASE)
+_NOTHING_IN_VIEW = "The filter leaves nothing for it to apply to. Change it, or name what the target is for."
 
 
 class UnknownNameError(UnclearTargetError):
@@ -83,6 +86,8 @@ def targets_in(
     """
     names = [name for entity in source.entities() for name in (entity.name, *entity.aliases)]
     said = read_targets(text, today or today_in(source), names)
+    if _WHOLE_ACCOUNT.search(text):
+        within = [each for each in within if each.column not in _HOLDERS]
     return [_Scoping(source, each, is_old).target(within) for each in said]
 
 
@@ -116,14 +121,19 @@ class _Scoping:
         names = [name for name in said.names if not self._narrow(name, keep=True)]
         without = [name for name in said.without if not self._narrow(name, keep=False)]
         in_view = [each for each in within if not (each.exclude or said.everything or said.all_clients)]
-        if not self.platforms:
-            self._keep_platforms([each for each in in_view if each.column == "platform"])
+        platforms_in_view = [] if self.platforms else [each for each in in_view if each.column == "platform"]
+        accounts_in_view = catalogue_of(self.source).accounts_for(platforms_in_view)
+        if platforms_in_view and not names:
+            self._keep_platforms(accounts_in_view)
         if said.currency:
             codes = _DOLLARS if said.currency == "$" else (said.currency,)
             if self.accounts and not (kept := [a for a in self.accounts if a.currency in (None, *codes)]):
                 raise UnclearTargetError(f"There is no data in {said.currency} that it could be for.")
             self.accounts = kept if self.accounts else []
-        items = [entity for name in names for entity in self._items(name)]
+        items = []
+        for name in names:
+            found = self._items(name)
+            items += [entity for entity in found if entity.account in accounts_in_view] or found
         if not (said.names or said.without):
             items = self._items_in_view([each for each in in_view if each.column in _HOLDERS])
         left_out = [entity for name in without for entity in self._items(name)]
@@ -153,13 +163,11 @@ class _Scoping:
             said.end,
         )
 
-    def _keep_platforms(self, filters: Sequence[Filter]) -> None:
-        if filters:
-            kept = catalogue_of(self.source).accounts_for(filters)
-            self.accounts = [account for account in self.accounts if account in kept]
-            self.platforms = tuple(sorted({account.platform for account in self.accounts}))
-            if not self.accounts:
-                raise UnclearTargetError("The filter leaves nothing for it to apply to.")
+    def _keep_platforms(self, kept: Sequence[Account]) -> None:
+        self.accounts = [account for account in self.accounts if account in kept]
+        self.platforms = tuple(sorted({account.platform for account in self.accounts}))
+        if not self.accounts:
+            raise UnclearTargetError(_NOTHING_IN_VIEW)
 
     def _items_in_view(self, filters: Sequence[Filter]) -> list[Entity]:
         """Those that the finest of `filters` keeps."""
@@ -173,7 +181,7 @@ class _Scoping:
             if entity.level == finest.column and entity.name in names and entity.account in self.accounts
         ]
         if not items:
-            raise UnclearTargetError("The filter leaves nothing for it to apply to.")
+            raise UnclearTargetError(_NOTHING_IN_VIEW)
         return items
 
     def _narrow(self, name: Name, keep: bool) -> bool:
