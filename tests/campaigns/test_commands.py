@@ -95,6 +95,16 @@ def test_memory_can_be_listed_and_forgotten(run):
     assert "nothing" in run("memory", "list", "--user", "ana")
 
 
+def test_memory_can_be_listed_for_one_client(run, tmp_path):
+    rows = flight("Anvils", 5, 9, Advertiser="Acme") + flight("Nuts", 5, 70, Advertiser="Bolt")
+    run("import", write_table(tmp_path / "both.csv", rows))
+    run("ask", "remember that spend needs sign-off", "--client", "Acme")
+    assert ["sign-off" in run("memory", "list", "--client", name) for name in ("Acme", "Bolt")] == [
+        True,
+        False,
+    ]
+
+
 def test_brief_in_the_terminal_and_as_files(run, report, tmp_path):
     assert "Raise Summer to 466.67 a day" in run("brief", "--data", report)
     run("brief", "--html", tmp_path / "brief.html", "--csv", tmp_path / "tables")
