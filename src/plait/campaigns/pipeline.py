@@ -236,7 +236,9 @@ class _Nodes:
         """A list field joins the records of all accounts, each marked with its own. The others are the first's."""
         empty = blank(self.specialist.state)
         fields = {field: empty[field] for field in self.specialist.fields}
-        for field in fields if accounts else ():
+        if not accounts:
+            return fields
+        for field in fields:
             if not isinstance(fields[field], list):
                 fields[field] = accounts[0][field]
                 continue
@@ -249,7 +251,9 @@ class _Nodes:
     def _list_figures(self, step: Figures, accounts: Sequence[Record], as_of: date | None) -> None:
         catalogue = catalogue_of(self.source)
         by_name: dict[str, Account] = {str(account): account for account in catalogue.accounts}
-        for record in accounts if step.by not in (("order",), ("campaign",)) else ():
+        if step.by in (("order",), ("campaign",)):
+            return
+        for record in accounts:
             for field, records in listed_fields(step, catalogue, by_name[record["account"]], as_of).items():
                 record[field] = [*record[field], *records]
 

@@ -89,10 +89,10 @@ def list_budgets(as_json: AsJson = False, client: Client = None) -> None:
         print_json({"budgets": budgets, "goals": goals})
         return
     several = len(source.accounts()) > 1
-    for budget in budgets:
-        say(f"{budget.account}: " * several + _budget_line(budget))
-    for goal in goals:
-        say(f"{goal.account}: " * several + _goal_line(goal))
+    lines = [(budget.account, _budget_line(budget)) for budget in budgets]
+    lines += [(goal.account, _goal_line(goal)) for goal in goals]
+    for account, line in lines:
+        say(f"{account}: {line}" if several else line)
     if not budgets and not goals:
         say("There are no budgets or goals yet.")
 
@@ -142,9 +142,11 @@ def _accounts(source: "Source", client: str | None) -> "list[Account] | None":
 
 def _budget_line(budget: "Budget") -> str:
     unit = "impressions" if budget.unit == "impressions" else budget.account.currency
-    line = " ".join(
-        filter(None, [f"{budget.name}: budget {figure(budget.amount)}", unit, "a day" * budget.per_day])
-    )
+    line = f"{budget.name}: budget {figure(budget.amount)}"
+    if unit:
+        line += f" {unit}"
+    if budget.per_day:
+        line += " a day"
     if budget.start:
         line += f" from {budget.start}"
     if budget.end:

@@ -98,8 +98,10 @@ def list_renames(client: Client = None, as_json: AsJson = False) -> None:
     if as_json:
         print_json({"renames": renames})
         return
-    for line in map(_rename_line, renames) if renames else ["No item has been renamed."]:
-        say(line)
+    for each in renames:
+        say(_rename_line(each))
+    if not renames:
+        say("No item has been renamed.")
 
 
 def rename(

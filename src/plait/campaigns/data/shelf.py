@@ -56,8 +56,9 @@ class Shelf:
             Part(table, profile, Home(Account(stored.platform or "table", profile.currency)))
             for profile in explore(table)
         ]
-        for part in parts if table.measures else ():
-            store_cells(part)
+        if table.measures:
+            for part in parts:
+                store_cells(part)
         return parts
 
     def fetch(self, sql: str, parameters: Sequence[object]) -> list[tuple[Any, ...]]:

@@ -108,8 +108,9 @@ def _without_blanks(plain: object) -> object:
 
 def _names(catalogue: Catalogue) -> Iterator[tuple[str, str]]:
     """Each name from a report, with each way in which an answer may write it."""
-    for column in catalogue.columns():
-        for value in catalogue.values(column) if column not in _OPEN_COLUMNS else ():
+    private = [column for column in catalogue.columns() if column not in _OPEN_COLUMNS]
+    for column in private:
+        for value in catalogue.values(column):
             yield from ((value, value), (value, name_of(catalogue, column, value)))
     yield from ((report.name, report.name) for report in catalogue.reports)
     yield from ((entity.name, alias) for entity in catalogue.source.entities() for alias in entity.aliases)

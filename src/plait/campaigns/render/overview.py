@@ -64,7 +64,9 @@ def _budget(budget: Budget, names_account: bool) -> dict[str, Cell]:
     where = f"Covers {covered}" if covered else str(budget.account) if names_account else ""
     weights = ", ".join(f"{day} {weight:g}" for day, weight in zip(WEEKDAYS, budget.weekdays, strict=False))
     amount = Voice(budget.account.currency).figure(budget.unit, budget.amount)
-    unit = "impressions " * (budget.unit == "impressions") + ("a day" if budget.per_day else "in all")
+    unit = "a day" if budget.per_day else "in all"
+    if budget.unit == "impressions":
+        unit = f"impressions {unit}"
     return {
         "Name": _words(budget.name),
         "Where": _words(where),

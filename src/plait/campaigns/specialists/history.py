@@ -126,8 +126,10 @@ def finished_items(
     source: Source, account: Account, level: str, quiet: dict[str, Series], series: dict[str, Series]
 ) -> list[str]:
     """Those of the `quiet` items that went quiet outside their flights, or with their budgets delivered."""
+    if not quiet:
+        return []
     budgets: dict[tuple[str, str], list[Budget]] = defaultdict(list)
-    for budget in source.budgets() if quiet else ():
+    for budget in source.budgets():
         for member in (each for each in members_of(budget) if each.account == account):
             budgets[member.level, member.name].append(budget)
     entities = {e.name: e for e in source.entities() if (e.account, e.level) == (account, level)}

@@ -106,7 +106,9 @@ def _issues(found: Diagnosis, step: Diagnose, voice: Voice) -> list[Issue]:
             ):
                 worst[each.name, each.kind] = each
         issues += [wording.advise_on_incident(each, voice) for each in worst.values()]
-    for verdict in wording.goals_asked(found, step) if step.focus in ("overview", "goals") else ():
+    if step.focus not in ("overview", "goals"):
+        return issues
+    for verdict in wording.goals_asked(found, step):
         series = history.series.get(verdict.goal.name) if history else None
         is_running = not (series and recent) or max(series) >= recent
         if verdict.needs_attention and is_running:

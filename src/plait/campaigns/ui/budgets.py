@@ -80,7 +80,7 @@ def _refuse_to_replace(desk: Desk, new: Budget, accounts: list[Account]) -> None
         if old.account not in accounts or old.name != new.name or not clash(old, new):
             continue
         if not (old.per_day and new.per_day and new.start and new.start > (old.start or date.min)):
-            days = f" from {old.start}" * bool(old.start) + f" to {old.end}" * bool(old.end)
+            days = "".join(f" {word} {day}" for word, day in (("from", old.start), ("to", old.end)) if day)
             raise PlaitError(
                 f"{old.name} already has a budget{days}. Choose other dates, or edit that one in its row."
             )

@@ -193,16 +193,12 @@ def _recommended(abouts: Sequence[About]) -> Iterator[Block]:
         ranked = sorted(advice, key=lambda each: -each.money_at_stake)
         if not ranked:
             continue
-        yield Text(
-            f"Recommended{f' for {account}' * (len(accounts) > 1)}, most money at stake first:", "heading"
-        )
-        stakes = [
-            f" About {Voice(currency).money(a.money_at_stake, 0)} at stake." * (a.money_at_stake >= 1)
-            for a in ranked
-        ]
-        yield Bullets(
-            tuple(a.action + stake for a, stake in zip(ranked[:_MOST_RECOMMENDED], stakes, strict=False)),
-            numbered=True,
-        )
+        whose = f" for {account}" if len(accounts) > 1 else ""
+        yield Text(f"Recommended{whose}, most money at stake first:", "heading")
+        actions = []
+        for each in ranked[:_MOST_RECOMMENDED]:
+            stake = f" About {Voice(currency).money(each.money_at_stake, 0)} at stake."
+            actions.append(each.action + stake if each.money_at_stake >= 1 else each.action)
+        yield Bullets(tuple(actions), numbered=True)
         if len(ranked) > _MOST_RECOMMENDED:
             yield Text(f"And {len(ranked) - _MOST_RECOMMENDED} more, with less at stake.")

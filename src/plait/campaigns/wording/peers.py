@@ -105,23 +105,25 @@ def _table(verdicts: Sequence[Verdict], end: str | None, voice: Voice) -> Table:
 def _name(verdict: Verdict, voice: Voice) -> str:
     """Bare codes and ranges, such as "F" or "18-24", need their column's name to be read."""
     is_code = len(verdict.name) < 4 or not any(char.isalpha() for char in verdict.name)
-    return f"{noun(verdict.dimension)} " * is_code + voice.name(verdict.name)
+    name = voice.name(verdict.name)
+    return f"{noun(verdict.dimension)} {name}" if is_code else name
 
 
 def _size(verdict: Verdict, voice: Voice) -> str:
     measure = next((name for name in ("spend", "impressions", "clicks") if name in verdict.sums), None)
     if measure is None:
         return "no delivery"
-    return voice.amount(measure, verdict.sums[measure]) + " spent" * (measure == "spend")
+    amount = voice.amount(measure, verdict.sums[measure])
+    return f"{amount} spent" if measure == "spend" else amount
 
 
 def _finding(verdict: Verdict, voice: Voice) -> str:
     gap, name = verdict.deciding, _name(verdict, voice)
     assert gap is not None
     key = gap.metric
-    peers = f"{voice.figure(key, gap.peer_value)} for its peers" + " in the same campaigns" * (
-        verdict.campaigns > 1
-    )
+    peers = f"{voice.figure(key, gap.peer_value)} for its peers"
+    if verdict.campaigns > 1:
+        peers += " in the same campaigns"
     notes = ""
     if (other := verdict.goal if verdict.kind == "mixed" else verdict.main) and other is not gap:
         figures = f"{voice.figure(other.metric, other.value)} against {voice.figure(other.metric, other.peer_value)}"

@@ -221,7 +221,9 @@ class _Placing:
 
     def _is_in_question(self, home: Home) -> bool:
         """The two have names and days in common, so it cannot simply be put beside that home."""
-        for each in () if self._is_a_stranger(home) else self.comparisons[home]:
+        if self._is_a_stranger(home):
+            return False
+        for each in self.comparisons[home]:
             evidence = each.evidence
             related = each.grain or each.shared or home.account == self.stated.account
             if related and (evidence.gaps or evidence.consistent or evidence.pairings):
@@ -318,7 +320,9 @@ class _Placing:
     def _check_not_shared(self) -> None:
         """An earlier report without account names may hold several of the clients that files now tell apart."""
         client = self.stated.account.client
-        for home, comparisons in self.comparisons.items() if client and self.may_ask else ():
+        if not (client and self.may_ask):
+            return
+        for home, comparisons in self.comparisons.items():
             for each in comparisons:
                 adopted = home.account.client not in (None, client) and not each.other.profile.advertiser
                 if (

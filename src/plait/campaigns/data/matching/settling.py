@@ -157,7 +157,9 @@ class Settlement:
         }
         kinds = {each.table.id: kinship.kind_of(each) for each in self._state.parts if each.home == part.home}
         for lesser in reversed(self._state.parts):
-            for better in lesser.yields_to & kinds.keys() if lesser.table.id in kinds else ():
+            if lesser.table.id not in kinds:
+                continue
+            for better in lesser.yields_to & kinds.keys():
                 if answers.get(better) != "replace" and answers.get(lesser.table.id) != "keep":
                     continue
                 pair = (kinds[better], kinds[lesser.table.id])
