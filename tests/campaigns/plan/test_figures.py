@@ -43,7 +43,7 @@ def listed(state):
         ("which day had the highest spend", "2025-06-20: spend USD 550.00"),
         ("second best campaign by ROAS", "Spring North: ROAS 2.27"),
         ("of the top 2 ads by spend, which has the most clicks", "Image 83 is first: clicks 2,000"),
-        ("mobile vs desktop CPC", "USD 1.00 for mobile and USD 1.72 for desktop"),
+        ("mobile vs desktop CPC", "USD 1.00 for Mobile and USD 1.72 for Desktop"),
         ("Summer vs the rest on spend", "USD 2,100.00 for Summer and USD 7,000.00 for the rest"),
         ("Summer's spend yesterday vs the daily average", "USD 200.00 for 2025-06-20 and USD 105.00"),
         ("Summer spend yesterday vs the day before", "USD 200.00 against USD 190.00, up USD 10.00 (5.26%)"),

@@ -8,6 +8,7 @@ from dataclasses import replace
 from datetime import date
 from functools import cached_property
 from operator import is_
+from typing import Literal
 
 from plait.campaigns.catalogue.formulas import COUNT_OF, NAMED, OF_BUDGETS, Formula, combined
 from plait.campaigns.catalogue.values import Values
@@ -16,11 +17,12 @@ from plait.campaigns.coverage import latest_day
 from plait.campaigns.data import DIMENSIONS, LEVELS, MEASURES, Account, Query, Report, Source, platform_name
 from plait.campaigns.plan.days import NO_YEAR, Period
 from plait.campaigns.plan.results import Unit
-from plait.campaigns.plan.steps import TIME_COLUMNS, Filter
+from plait.campaigns.plan.steps import QUARTER, TIME_COLUMNS, Filter
 from plait.campaigns.voice import short_names
 
 ACCOUNT_COLUMNS = ("client", "platform")
 _MOST_KEPT = 8
+_OPERATORS: tuple[Literal["/", "-", "+"], ...] = ("/", "-", "+")
 _MONTHS = {
     name.lower(): n for names in (calendar.month_name, calendar.month_abbr) for n, name in enumerate(names)
 }
@@ -29,6 +31,7 @@ _LABELS = {
     "age": "age band",
     "date": "day",
     "day_type": "type of day",
+    QUARTER: "quarter",
     "video_starts": "video plays",
     "video_completes": "completed views",
 }
@@ -180,14 +183,13 @@ class Catalogue:
             return Formula(key, f"number of {self.label(column)}s", "count", key, adds_up=False)
         if key in MEASURES or key in self.measures:
             return self._measure(key)
-        left, operator, right = key.partition(" / ") if " / " in key else key.partition(" - ")
+        operator = next((sign for sign in _OPERATORS if f" {sign} " in key), None)
+        left, _, right = key.partition(f" {operator} ")
         size = 1
         if counted := re.match(r"([1-9]\d{0,8}) (.+)", right):  # As in "conversions / 1000 impressions".
             size, right = int(counted[1]), counted[2]
         if operator and {left, right} <= {*MEASURES, *self.measures}:
-            pair = combined(
-                self._measure(left), "/" if operator == " / " else "-", self._measure(right), size
-            )
+            pair = combined(self._measure(left), operator, self._measure(right), size)
             if pair.unit == "percent" and pair.key not in NAMED and self._total(left) > self._total(right):
                 return replace(pair, unit="ratio")  # 46 clicks per order, where the other way round is 2.2%.
             return pair

@@ -21,7 +21,7 @@ class Formula:
     label: str
     unit: Unit
     left: str
-    operator: Literal["", "/", "-"] = ""
+    operator: Literal["", "/", "-", "+"] = ""
     right: str = ""
     scale: float = 1.0
     adds_up: bool = True
@@ -52,6 +52,8 @@ class Formula:
         )
         if left is None or right is None:
             return None
+        if self.operator == "+":
+            return left + right
         if self.operator == "-":
             return left - right
         return self.scale * left / right if right else None
@@ -112,14 +114,15 @@ def _one(label: str) -> str:
     return re.sub(r"\w+s(?= (?:to|on|at) |$)", lambda word: singular(word[0]), label, count=1)
 
 
-def combined(left: Formula, operator: Literal["/", "-"], right: Formula, size: int = 1) -> Formula:
+def combined(left: Formula, operator: Literal["/", "-", "+"], right: Formula, size: int = 1) -> Formula:
     """Two measures as one metric, under its usual name if it has one."""
     for known in NAMED.values():
         if (known.left, known.operator, known.right, known.scale) == (left.key, operator, right.key, size):
             return known
     key = f"{left.key} {operator} {f'{size} ' * (size > 1)}{right.key}"
-    if operator == "-":
-        return Formula(key, f"{left.label} less {right.label}", left.unit, left.key, "-", right.key)
+    if operator != "/":
+        word = "less" if operator == "-" else "plus"
+        return Formula(key, f"{left.label} {word} {right.label}", left.unit, left.key, operator, right.key)
     if right.key == "spend" and size == 1 and re.search(r"\b(?:cost|fee)s?\b", left.label):
         return _ratio(key, f"{left.label} as a share of spend", "percent", left.key, right.key)
     unit: Unit = "percent"

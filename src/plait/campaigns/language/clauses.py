@@ -21,6 +21,7 @@ _RELATES = (
     "NUMBER",
     "END",
 )
+_NARROWS = ("and only", "and just")
 _CONTINUES = ("NOT", "CMP", "NUMBER", "METRIC", "END", "ACTIVE", "MEETS", "PROFIT")
 
 
@@ -69,6 +70,7 @@ def _divides(text: str, left: Sequence[Token], joint: Token, right: Sequence[Tok
         return False
     before, after = {token.tag for token in left}, {token.tag for token in right}
     has_an_amount = "NUMBER" in before and not before.isdisjoint(("MOVE", "NEED"))
+    has_an_amount = has_an_amount or ("NUMBER" in before and "ASK" not in before and "WOULD" in after)
     is_a_premise = not before.isdisjoint(_SUPPOSING) or has_an_amount or "HELD" in before
     sets_the_scene = (
         left[0].tag in ("IN", "NOT", "BETWEEN", "FROM", "PERIOD", "BOUND", "PER", "BY", "TO")
@@ -85,6 +87,10 @@ def _divides(text: str, left: Sequence[Token], joint: Token, right: Sequence[Tok
     if before.isdisjoint((*_SUBJECTS, "COLUMN", "UNIT")) or (left[-1].tag == right[0].tag == "COLUMN"):
         return False
     opener = right[0]
+    if text[opener.start : opener.end].lower() in _NARROWS and after.isdisjoint(_SUBJECTS):
+        return False  # "CPM in Texas, and only in June" is one ask.
+    if [token.tag for token in right] == ["ASK", "COLUMN"] and "END" in before and "COLUMN" not in before:
+        return False  # "Who gets the most clicks, which ad?" says late what is to be ranked.
     if opener.tag == "WHY" or (opener.tag == "AGAIN" and opener.value == ""):
         return True
     if opener.tag == "ASK" or opener.value == "future":

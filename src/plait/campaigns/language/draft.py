@@ -51,6 +51,8 @@ class Draft:
     periods: list[When] = field(default_factory=list)
     """More than one if they are listed or compared."""
     compares: bool = False
+    is_paired: bool = False
+    """Each of `sides` has its own period: "mobile in March vs desktop in April"."""
     against_usual: bool = False
     """The second period is the usual day, so the two are set side by side as daily averages."""
     looks_back: bool = False
@@ -67,7 +69,10 @@ class Draft:
     limit_within: str | None = None
     show: Show = "figures"
     within: list[Filter] = field(default_factory=list)
+    within_when: When = field(default_factory=When)
     average_per: str | None = None
+    cumulative: bool = False
+    moving_days: int | None = None
     move: Direction | None = None
     relative: bool = False
     at_least: float | None = None
@@ -83,7 +88,11 @@ class Draft:
     @property
     def asks_something(self) -> bool:
         shaped = self.by or self.having or self.rankings or self.move or self.show != "figures"
-        return bool(self.metrics or self.topics or self.scenario or self.about or shaped)
+        return bool(self.metrics or self.topics or self.scenario or self.about or shaped or self.has_a_window)
+
+    @property
+    def has_a_window(self) -> bool:
+        return self.cumulative or self.moving_days is not None
 
 
 @dataclass(slots=True)
@@ -101,6 +110,8 @@ class Reading:
     draft: Draft = field(default_factory=Draft)
     names: list[Token] = field(default_factory=list)
     """Every token that was taken for a name."""
+    metrics: list[Token] = field(default_factory=list)
+    """Every metric that was said, under the data's own key."""
     mentions: list[Mention] = field(default_factory=list)
     stretches: list[Stretch] = field(default_factory=list)
     unread: list[Unread] = field(default_factory=list)

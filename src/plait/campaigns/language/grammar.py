@@ -17,6 +17,7 @@ from plait.campaigns.language.rules.shapes import Shapes
 from plait.campaigns.language.rules.sides import merged, read_sides
 from plait.campaigns.language.rules.stretches import Stretches
 from plait.campaigns.language.rules.topics import read_topics
+from plait.campaigns.language.rules.windows import read_windows
 from plait.campaigns.plan.days import Period
 from plait.campaigns.plan.steps import (
     TIME_COLUMNS,
@@ -28,6 +29,8 @@ def apply_rules(reading: Reading) -> Period | None:
     read_columns(reading)
     read_names(reading)
     read_metrics(reading)
+    reading.metrics = [token for token in reading.sentence.tokens if token.tag == "METRIC"]
+    read_windows(reading)
     days = Days(reading)
     days.read()
     read_presence(reading, days)
@@ -46,7 +49,7 @@ def apply_rules(reading: Reading) -> Period | None:
             draft.rankings = [replace(each, limit=None) for each in draft.rankings]
     if (
         len(draft.periods) > 1
-        and not (draft.compares or draft.move)
+        and not (draft.compares or draft.move or draft.is_paired)
         and (draft.by or draft.having or draft.sides or draft.rankings or draft.show != "figures")
     ):
         draft.periods = [Stretches(days).union(draft.periods)]
@@ -74,10 +77,21 @@ def fill_in(reading: Reading) -> None:
     if asks_which and is_open and (draft.having or draft.move or draft.metrics or draft.rankings):
         several = [each.column for each in draft.filters if each.contains and not each.exclude]
         draft.by = [column for column in (*several, reading.catalogue.unit) if column][:1]
+    _rank_the_steps(reading)
     _rank_among_the_others(reading)
     draft.about += [
         token.value for token in sentence.tokens if token.tag == "UNKNOWN" and token.value in DIMENSIONS
     ]
+
+
+def _rank_the_steps(reading: Reading) -> None:
+    """ "The biggest week-on-week drop" names no items, so it is the weeks that are ranked."""
+    draft = reading.draft
+    step = next((each for each in reading.stretches if each.token.value == "step"), None)
+    if step and draft.move and draft.rankings and not (draft.by or draft.sides or reading.stretches[1:]):
+        initial = reading.sentence.said(step.token).lower()[0]
+        if unit := {"d": "date", "w": "week", "m": "month"}.get(initial):
+            draft.by, draft.periods, draft.compares = [unit], [], False
 
 
 def _rank_among_the_others(reading: Reading) -> None:

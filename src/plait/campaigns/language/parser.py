@@ -29,9 +29,11 @@ from plait.campaigns.plan.agents import BUDGET_METRICS
 from plait.campaigns.plan.days import Period
 from plait.campaigns.plan.steps import (
     Analysis,
+    Diagnose,
     Figures,
     Filter,
     Plan,
+    Query,
     Step,
     Unread,
     WhatIf,
@@ -93,6 +95,8 @@ def parse(
         unread.append(Unread(text, f"I cannot tell how '{text}' changes the last question. Ask it in full."))
     if len(steps) > _MOST_ASKS:
         unread.append(Unread("", f"That is more than {_MOST_ASKS} questions in one. Ask a few at a time."))
+    if len(steps) == 2 and isinstance(steps[0], Diagnose) and isinstance(steps[1], Query):
+        steps.reverse()  # After "how is it doing?", a figure that is asked for still comes first.
     return Plan(tuple(steps), tuple(dict.fromkeys(unread)), as_of, tuple(dict.fromkeys(assumptions)))
 
 

@@ -76,7 +76,8 @@ _OF = rf"(?: (?:of|in) ({_MONTH}{_YEAR}|(?:the|this|last) month|(?:the )?(?:flig
 _DAY = (
     rf"(?:{_WEEKDAY},? )?(?:\d{{4}}[-/]\d\d?[-/]\d\d?|\d\d?/\d\d?(?:/(?:20)?\d\d)?|\d\d?[.-]\d\d?[.-]20\d\d"
     rf"|(?:the )?{_NTH}[ -]?(?:of )?{_MONTH}{_YEAR}|{_MONTH}\.? (?:the )?{_NTH}{_YEAR}"
-    r"|(?:the )?\d{1,2}(?:st|nd|rd|th)\b(?! (?:week|half|day|one|campaign|order|best|worst|party|\w+est|most)))"
+    r"|(?:the )?\d{1,2}(?:st|nd|rd|th)\b(?! (?:week|half|day|one|campaign|order|best|worst|party|\w+est|most))"
+    r"(?! (?:and|or|&) \w+ (?:best|worst|\w+est|most)))"
 )
 # The month and the day; or with a day of the week, the first such day from then on.
 _HOLIDAYS = {
@@ -210,7 +211,7 @@ def _whole(text: str | None, known: Calendar) -> Period:
         return _month(text, known)
     if text and "month" in text:
         return _finished("month", known.as_of) if "last" in text else current("month", known.as_of)
-    return Period(known.first_day, known.as_of)
+    return known.anchor if known.anchor and not text else Period(known.first_day, known.as_of)
 
 
 def _part(match: re.Match[str], known: Calendar) -> Period:
@@ -290,7 +291,8 @@ def _after(match: re.Match[str], known: Calendar) -> Period:
 
 
 def _same_days(match: re.Match[str], known: Calendar) -> Period:
-    anchor = known.anchor or last_days(1, known.as_of)
+    is_one_day = re.search(r"day\b", match[0]) is not None
+    anchor = known.anchor or current("day" if is_one_day else match[1], known.as_of)
     anchor = Period(anchor.start, max(anchor.start, min(anchor.end, known.as_of)))
     if match[1][0] == "w":
         return anchor.shifted(-7)
@@ -360,7 +362,8 @@ _PHRASES: list[tuple[str, str, _Reader]] = [
     ("rolling", r"(?:the )?(?:last |past )?()(fortnight)", _last),
     ("rolling", r"(\d{1,3})(d)", _last),
     ("rolling", r"lately|recently", lambda m, c: last_days(7, c.as_of)),
-    ("span", rf"(?:the )?{_PLACE} (?:{_COUNT} )?(days?|weeks?|months?|half){_OF}(?<!last week)(?<!last month)", _part),
+    ("span", rf"(?:the )?{_PLACE} (?:{_COUNT} )?(days?|weeks?|fortnight|months?|half){_OF}"
+     r"(?<!last week)(?<!last month)", _part),
     ("span", rf"(?:week|wk) ?([1-5]|one|two|three|four){_OF}", _numbered_week),
     ("span", rf"(?:the )?(?:week (?:of|commencing|starting|beginning)(?: on)?|w/?c) ({_DAY})",
      lambda m, c: last_days(7, _day(m[1], c).start + timedelta(6))),
@@ -397,6 +400,7 @@ _PHRASES: list[tuple[str, str, _Reader]] = [
     ("span", rf"(?:the )?(first|second|third|fourth|1st|2nd|3rd|4th) quarter{_YEAR}",
      lambda m, c: _nearest(partial(months, month=_PLACES[m[1]] * 3 - 2, count=3), m[0], c)),
     ("span", rf"q([1-4]){_YEAR}", lambda m, c: _nearest(partial(months, month=int(m[1]) * 3 - 2, count=3), m[0], c)),
+    ("span", rf"h([12]){_YEAR}", lambda m, c: _nearest(partial(months, month=int(m[1]) * 6 - 5, count=6), m[0], c)),
     # "May" is a month wherever the verb cannot stand.
     ("month", rf"(?:the month of )?(?<!\bwe )(?<!\bi )(?<!\bit )(?!may (?:i|we|be|have)\b){_MONTH}{_YEAR}",
      lambda m, c: _month(m[0], c)),

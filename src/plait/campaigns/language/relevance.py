@@ -41,7 +41,19 @@ def is_off_topic(tokens: Sequence[Token], follows: bool) -> bool:
         in (
             *asks,
             *(
-                ("CMP", "SHARE", "TOTAL", "RELATIVE", "AVERAGE", "ALLTIME", "ASK", "REST", "MEDIAN")
+                (
+                    "CMP",
+                    "WINDOW",
+                    "NOT",
+                    "SHARE",
+                    "TOTAL",
+                    "RELATIVE",
+                    "AVERAGE",
+                    "ALLTIME",
+                    "ASK",
+                    "REST",
+                    "MEDIAN",
+                )
                 if follows
                 else ()
             ),

@@ -42,6 +42,7 @@ _LEADS_TO_A_COLUMN = re.compile(r"\b(?:by|per|each|which|many|top(?: \d+)?|best|
 # "By state" names a column, where "which ate the most" and "how many arrived" do not.
 _GOES_ON_AS_A_VERB = re.compile(r"\w+(?:ed|ing)\b|\w+ (?:the|our|up|us|most|more|least|less)\b", re.I)
 _DETERMINED = re.compile(r"\b(?:the|our|my|many|total|per|of) $", re.I)
+_ASKS_FOR_IT = re.compile(r"(?:[,;:.!?]|(?<!\bdo )(?<!will )(?<!would )\bi)(?: just| also)? $", re.I)
 _TAKES_A_PARTICLE = ("look", "bring", "show", "work", "call", "serve")
 _SHORTEST_REMARK = 3
 
@@ -62,7 +63,8 @@ def without_small_talk(text: str, tokens: Sequence[Token]) -> tuple[list[Token],
             remarks += [text[clause[0].start : clause[-1].end].strip(" ,;:.?")] * is_unknown
         else:
             for before, token, following in zip([None, *clause], clause, [*clause[1:], None], strict=False):
-                if _is_a_particle(text, before, token) or _dates_a_meeting(text, token):
+                is_idle = _is_a_particle(text, before, token) or _is_a_request(text, token)
+                if is_idle or _dates_a_meeting(text, token):
                     kept.append(replace(token, tag="FILLER", value="grammar"))
                 else:
                     kept.append(_as_it_stands(text, token, following))
@@ -131,6 +133,13 @@ def _is_a_particle(text: str, before: Token | None, token: Token) -> bool:
         return False
     verb = text[before.start : before.end].lower()
     return before.tag == "TOTAL" or lexicon.is_a_verb(verb) or verb in _TAKES_A_PARTICLE
+
+
+def _is_a_request(text: str, token: Token) -> bool:
+    """ "For the deck I need the clicks" asks for them, where "what do I need a day?" asks what is needed."""
+    if text[token.start : token.end].lower() != "need" or re.match(r" (?:to\b|\W?\d)", text[token.end :]):
+        return False
+    return _ASKS_FOR_IT.search(text[: token.start]) is not None
 
 
 def _dates_a_meeting(text: str, token: Token) -> bool:

@@ -4,7 +4,7 @@ Nothing after the parser sees the question's text. A model writes the same steps
 
 A *column* is a dimension of the data, `platform`, `client`, or in `by` one of `TIME_COLUMNS`.
 A *metric* is a measure (`spend`), a ratio (`cpa`), a budget figure (`budget_left`), two measures joined by
-" / " or " - " (`spend / leads`), or "number of" and a column (`number of creative`).
+" / ", " - " or " + " (`spend / leads`), or "number of" and a column (`number of creative`).
 """
 
 from dataclasses import dataclass
@@ -13,7 +13,10 @@ from typing import Literal, get_args
 
 from plait.campaigns.plan.days import When
 
-TIME_COLUMNS = ("date", "week", "month", "weekday", "day_type")
+QUARTER = "quarter_of_year"
+"""That of the calendar. It is named so because a report may have a `quarter` column of its own, for a fiscal year."""
+SERIES_COLUMNS = ("date", "week", "month", QUARTER)
+TIME_COLUMNS = (*SERIES_COLUMNS, "weekday", "day_type")
 """`day_type` is weekday or weekend."""
 ALL_DAYS = When()
 
@@ -91,6 +94,12 @@ class Figures:
     """Keeps the fewest groups, in `order`, that make up this share of its metric."""
     place_of: tuple[Filter, ...] = ()
     """The items whose place in `order` is asked for."""
+    within_when: When = ALL_DAYS
+    """For a share, the days of the whole, where `when` is a part of them: last week's share of this month."""
+    cumulative: bool = False
+    """With `by` one of date, week or month: each figure counts from the start of `when`, as a running total."""
+    moving_days: int | None = None
+    """With `by` date: each figure is the daily average of this many days, up to that one."""
     kind: Literal["figures"] = "figures"
 
 

@@ -6,9 +6,9 @@ from datetime import date
 from itertools import pairwise
 
 from plait.campaigns.catalogue.formulas import Formula
-from plait.campaigns.plan.days import Period, When, last_days, preceding
+from plait.campaigns.plan.days import Period, When, current, last_days, preceding
 from plait.campaigns.plan.results import CannotAnswerError, Field, Grid, Row
-from plait.campaigns.plan.steps import TIME_COLUMNS, Change, Compare, Side
+from plait.campaigns.plan.steps import SERIES_COLUMNS, TIME_COLUMNS, Change, Compare, Side
 from plait.campaigns.running.checking import required
 from plait.campaigns.running.measuring import BLANK, TOO_LITTLE, Measurer, days_of, is_thin
 from plait.campaigns.running.sums import Group, Summer, told_apart
@@ -80,9 +80,11 @@ def run_compare(step: Compare, summer: Summer) -> Grid:
 
 
 def _label(summer: Summer, side: Side) -> str:
-    if side.when and not side.label:
-        return when_text(side.when, summer.period(side.when))
-    return side.label or filters_text(summer.catalogue, side.filters, briefly=True)
+    name = side.label or filters_text(summer.catalogue, side.filters, briefly=True)
+    if not side.when or (side.label and not side.filters):
+        return name
+    days = when_text(side.when, summer.period(side.when))
+    return f"{name} ({days})" if side.filters else days
 
 
 def _are_disjoint(summer: Summer, sides: Sequence[Side], days: Sequence[Sequence[date]]) -> bool:
@@ -153,7 +155,7 @@ def run_change(step: Change, summer: Summer) -> Grid:
     tested = [required(summer.catalogue, test.metric) for test in step.having]
     needs = [*measurer.needs, *(name for formula in tested for name in formula.needs)]
     by = told_apart(summer, step.by)
-    if len(by) == 1 and by[0] in ("date", "week", "month"):
+    if len(by) == 1 and by[0] in SERIES_COLUMNS:
         when, baseline = step.when, step.when
         series = sorted(summer.groups(by, step.filters, when, needs), key=lambda group: str(group.labels))
         pairs = [(now, before) for before, now in pairwise(series)]
@@ -179,19 +181,22 @@ def run_change(step: Change, summer: Summer) -> Grid:
             ]
             values |= _moves(formula.key, *sides)
         thin = by and any(is_thin(measurer.first, *pair) for pair in zip((now, before), wholes, strict=True))
-        return Row(
-            tuple(label or BLANK for label in now.labels),
-            values,
-            TOO_LITTLE if thin and not step.having else "",
-        )
+        note = TOO_LITTLE if thin and not step.having else ""
+        if now.labels != before.labels and measurer.first.adds_up and not step.average_per:
+            note = note or _if_cut_short(by[0], [days_of(group, by, days[0]) for group in (now, before)])
+        return Row(tuple(label or BLANK for label in now.labels), values, note)
 
     pairs_kept = [
         pair
         for pair in pairs
         if all(passes(t, f, f.of(pair[0].sums), t.value) for t, f in zip(step.having, tested, strict=True))
     ]
-    rows = _movers(step, measurer.first, [row(*pair) for pair in pairs_kept]) if by else [row(*wholes)]
-    plain = sorted(rows, key=lambda each: _size(step, measurer.first, each), reverse=not step.smallest_first)
+    everyone = [row(*pair) for pair in pairs_kept]
+    rows = _movers(step, measurer.first, everyone) if by else [row(*wholes)]
+    # Where none moved that way, the one that came nearest is named.
+    plain = sorted(
+        rows or everyone, key=lambda each: _size(step, measurer.first, each), reverse=not step.smallest_first
+    )
     kept = rows[: step.limit]
     total = row(*wholes)
     _note_unequal(summer, measurer, total, days)
@@ -211,6 +216,13 @@ def run_change(step: Change, summer: Summer) -> Grid:
         baseline=None if when == baseline else summer.period(baseline),
         notes=tuple(dict.fromkeys([*summer.notes, *doubts])),
     )
+
+
+def _if_cut_short(unit: str, days: Sequence[Sequence[date]]) -> str:
+    """A week that has only begun would show the largest fall for that reason alone."""
+    now, before = map(len, days)
+    is_cut_short = any(own and len(own) < current(unit, own[0]).days for own in days)
+    return f"{plural(now, 'day')} against {before}" if is_cut_short and now != before else ""
 
 
 def _periods(step: Change, covered: Period) -> tuple[When, When]:

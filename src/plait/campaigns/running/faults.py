@@ -3,14 +3,24 @@
 from collections.abc import Iterator
 
 from plait.campaigns.plan.days import When
-from plait.campaigns.plan.steps import Analysis, Change, Compare, Figures, Forecast, Pace, Query, WhatIf
+from plait.campaigns.plan.steps import (
+    SERIES_COLUMNS,
+    Analysis,
+    Change,
+    Compare,
+    Figures,
+    Forecast,
+    Pace,
+    Query,
+    WhatIf,
+)
 from plait.campaigns.wording.budget import STATUS
 
 _MOST_DAYS = 3660
 
 
 def faults_of(step: Query | Analysis) -> Iterator[str]:
-    whens = [getattr(step, name) for name in ("when", "baseline") if hasattr(step, name)]
+    whens = [getattr(step, name) for name in ("when", "baseline", "within_when") if hasattr(step, name)]
     parts = (*getattr(step, "sides", ()), *getattr(step, "having", ()))
     for when in [*whens, *(part.when for part in parts)]:
         yield from _faults_of_days(when)
@@ -18,6 +28,8 @@ def faults_of(step: Query | Analysis) -> Iterator[str]:
         yield "by: a column is there twice"
     if isinstance(step, Figures | Change) and step.limit is not None and step.limit < 1:
         yield "limit: must be 1 or more"
+    if isinstance(step, Figures):
+        yield from (f"cumulative and moving_days: {fault}" for fault in _faults_of_a_window(step))
     match step:
         case Figures(show="count", by=()):
             yield "show: a count needs `by`, the column whose values are counted"
@@ -51,6 +63,19 @@ def faults_of(step: Query | Analysis) -> Iterator[str]:
         case Forecast():
             yield from _one_at_most(amount=step.amount, scale=step.scale)
             yield from _one_at_most(days=step.days, until=step.until)
+
+
+def _faults_of_a_window(step: Figures) -> Iterator[str]:
+    if not step.cumulative and step.moving_days is None:
+        return
+    units = SERIES_COLUMNS if step.cumulative else ("date",)
+    if step.moving_days is not None and (step.cumulative or step.moving_days < 1):
+        yield "give one of them, and 1 day or more"
+    if len(step.by) != 1 or step.by[0] not in units:
+        yield f"`by` must be just one of {', '.join(units)}"
+    is_shaped = step.average_per or step.then or step.either or step.covering or step.place_of
+    if is_shaped or step.show != "figures" or any(test.of or test.like or test.when for test in step.having):
+        yield "they go only with filters, plain thresholds, an order and a limit"
 
 
 def _faults_of_days(when: When) -> Iterator[str]:

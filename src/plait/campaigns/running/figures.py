@@ -12,7 +12,7 @@ from plait.campaigns.data import Goal
 from plait.campaigns.plan.agents import metrics_of
 from plait.campaigns.plan.days import When, current
 from plait.campaigns.plan.results import CannotAnswerError, Field, Grid, Row
-from plait.campaigns.plan.steps import MIDDLES, TIME_COLUMNS, Figures, Order
+from plait.campaigns.plan.steps import MIDDLES, QUARTER, TIME_COLUMNS, Figures, Order
 from plait.campaigns.running.budgets import BudgetGroups
 from plait.campaigns.running.checking import required
 from plait.campaigns.running.measuring import TOO_LITTLE, Measurer, days_of, descends, is_thin, usual_metrics
@@ -277,7 +277,7 @@ class FigureRun:
         return is_a_sum and not descends(formula, order.end) and bool(self._days_if_cut_short(group))
 
     def _days_if_cut_short(self, group: Group) -> int | None:
-        if self.by[:1] not in (("week",), ("month",)):
+        if self.by[:1] not in (("week",), ("month",), (QUARTER,)):
             return None
         own = days_of(group, self.by, self.days)
         return len(own) if own and len(own) < current(self.by[0], own[0]).days else None
@@ -366,7 +366,9 @@ class FigureRun:
         if not (step.filters or step.when or self.by):
             raise CannotAnswerError("a share needs a part of the whole. Name an item, a value or a period")
         when = step.when
-        if when.has_gaps and not self.by:
+        if step.within_when:
+            when = step.within_when
+        elif when.has_gaps and not self.by:
             when = replace(when, without=(), weekdays=()) if not step.filters else when
         elif not (step.filters or self.by):
             when = When()

@@ -9,7 +9,7 @@ from plait.campaigns.catalogue import Catalogue
 from plait.campaigns.catalogue.formulas import COUNT_OF, Formula
 from plait.campaigns.plan.days import current
 from plait.campaigns.plan.results import CannotAnswerError, Field, Row
-from plait.campaigns.plan.steps import TIME_COLUMNS, End
+from plait.campaigns.plan.steps import QUARTER, TIME_COLUMNS, End
 from plait.campaigns.running.checking import lack, usable
 from plait.campaigns.running.sums import Group, Summer, time_label
 
@@ -88,8 +88,8 @@ class Measurer:
         return value / divisor if divisor else None
 
     def divisor(self, group: Group, days: Sequence[date]) -> float:
-        if self.per == "month":
-            return math.fsum(1 / current("month", day).days for day in days)
+        if self.per in ("month", QUARTER):
+            return math.fsum(1 / current(self.per, day).days for day in days)
         if self.per in TIME_COLUMNS:
             return len(days) / (7 if self.per == "week" else 1)
         return group.sums.get(f"{COUNT_OF}{self.per}") or 0.0

@@ -243,6 +243,12 @@ class ForecastRun:
             ]
             parts = zip(("Net", *names), (summer.add(lost, gained), lost, gained), strict=True)
             rows = [replace(measurer.row(Group((), sums), []), labels=(name,)) for name, sums in parts]
+            if any(formula.is_ratio for formula in measurer.asked):  # The net of a move has no ratio.
+                after = summer.add(self._sums((), step.when), summer.add(lost, gained))
+                rows[0] = replace(measurer.row(Group((), after), []), labels=("In all, after the move",))
+        elif step.scale is not None and not days and step.amount_of != "budget_left":
+            changed = measurer.row(Group((), summer.add(self._scaled(base, 1), ahead)), [])
+            rows = [replace(changed, labels=("With that change",)), replace(rows[0], labels=("The change",))]
         elif step.since:
             is_all = summer.covered is None or step.since <= summer.covered.start
             so_far = self._sums(step.filters, When() if is_all else When(step.since))
@@ -317,8 +323,10 @@ class ForecastRun:
             return max(step.amount - so_far, 0) / self._known(self._scaled(base, 1), self.driver.key)
         if step.amount is not None:
             return step.amount / self._known(self._scaled(base, 1), self.driver.key)
+        if not days and step.scale is None:  # An assumed ratio leaves the driver as it was.
+            return self._known(base, self.driver.key) / self._known(self._scaled(base, 1), self.driver.key)
         if not days:
-            return 1 if step.scale is None else step.scale
+            return step.scale or 0.0
         if step.daily_rate is not None:
             return step.daily_rate * days / self._known(base, "spend")
         measured = len(self.summer.days(step.when))

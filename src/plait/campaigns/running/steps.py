@@ -28,6 +28,7 @@ from plait.campaigns.running.figures import FigureRun
 from plait.campaigns.running.own_shares import run_own_shares
 from plait.campaigns.running.scenarios import ForecastRun, run_what_if
 from plait.campaigns.running.sums import Summer
+from plait.campaigns.running.windows import run_windows
 from plait.campaigns.state import Record
 from plait.campaigns.targets import goals_in_force
 
@@ -115,6 +116,8 @@ def _grid(step: Query, summer: Summer, goals: Callable[[], Sequence[Goal]]) -> G
     match step:
         case Figures(within_each=True):
             return run_own_shares(step, summer)
+        case Figures() if step.cumulative or step.moving_days:
+            return run_windows(step, summer)
         case Figures():
             return FigureRun(step, summer, goals).grid()
         case Compare():

@@ -84,6 +84,9 @@ class Sieve:
         if test.of == GOAL:
             return [self._goal(test.metric, group) for group in groups]
         if test.of in (AVERAGE, "total"):
+            if not self._by:  # The items named are one group, to be set against everything.
+                everything = summer.groups((), self._step.within, self._step.when, measurer.needs)
+                whole = summer.together(everything, measurer.needs)
             bar = measurer.value(formula, whole, self._days)
             if bar is not None and groups and test.of == AVERAGE and formula.adds_up:
                 bar /= len(groups)

@@ -4,6 +4,7 @@ import calendar
 from datetime import date, timedelta
 
 from plait.campaigns.plan.days import NO_YEAR, Period, When, current
+from plait.campaigns.plan.steps import QUARTER, SERIES_COLUMNS
 from plait.campaigns.voice import listing
 
 _MOST_RUNS = 4
@@ -23,11 +24,14 @@ def days_text(period: Period) -> str:
 
 def time_text(column: str, label: str) -> str:
     """A value of a time column. Weeks and months are labelled by their first day."""
-    if column not in ("date", "week", "month") or not label[:1].isdigit():
+    if column not in SERIES_COLUMNS or not label[:1].isdigit():
         return label
     day = date.fromisoformat(label)
+    year = "" if day.year == NO_YEAR else f" {day.year}"
+    if column == QUARTER:
+        return f"Q{day.month // 3 + 1}{year}"
     if column == "month":
-        return calendar.month_name[day.month] + ("" if day.year == NO_YEAR else f" {day.year}")
+        return calendar.month_name[day.month] + year
     return day_text(day) if column == "date" else f"Week of {day_text(day)}"
 
 

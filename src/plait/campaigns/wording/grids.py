@@ -1,6 +1,7 @@
 """A grid of figures in words: a lead sentence with the figure that was asked for, and a table if there is a list."""
 
 from collections.abc import Sequence
+from itertools import permutations
 from typing import Literal
 
 from plait.campaigns.catalogue import Catalogue
@@ -8,7 +9,16 @@ from plait.campaigns.catalogue.contents import ACCOUNT_COLUMNS
 from plait.campaigns.data import LEVELS
 from plait.campaigns.plan.answer import Cell, Column, Table
 from plait.campaigns.plan.results import Field, Grid, Row
-from plait.campaigns.plan.steps import MIDDLES, TIME_COLUMNS, Change, Compare, Figures, Forecast, WhatIf
+from plait.campaigns.plan.steps import (
+    MIDDLES,
+    SERIES_COLUMNS,
+    TIME_COLUMNS,
+    Change,
+    Compare,
+    Figures,
+    Forecast,
+    WhatIf,
+)
 from plait.campaigns.voice import capital, listing, one_line, plural
 from plait.campaigns.wording.dates import time_text
 from plait.campaigns.wording.figures import figure
@@ -53,6 +63,7 @@ class GridWords:
                 for row in grid.passed_over
             ]
             why = "On too little data to rank" if all(row.note for row in grid.passed_over) else "Next"
+            why = why if grid.rows else "Nearest"
             notes.insert(0, f"{why}: {listing(passed)}.")
         return notes
 
@@ -85,7 +96,7 @@ class GridWords:
     def _table(self, by: Sequence[str], rows: Sequence[Row], fields: Sequence[Field]) -> Table:
         is_a_series = (
             len(by) == 1
-            and by[0] in ("date", "week", "month")
+            and by[0] in SERIES_COLUMNS
             and list(rows) == sorted(rows, key=lambda row: row.labels)
         )
         shown = rows[-_MOST_DAYS:] if is_a_series else rows[:_MOST_ROWS]
@@ -177,6 +188,8 @@ class GridWords:
         grid = self.grid
         total = grid.total
         assert total
+        if step.cumulative or step.moving_days:
+            return self._window(step, total)
         if step.show == "share" and not step.within_each:
             return self._share(step, total)
         if not grid.by:
@@ -222,6 +235,13 @@ class GridWords:
             )
         known += [field for field in self.context if field.key == "a_day"]
         return f"{capital(picked)}." + (f" In all, {self._labelled(known, total)}." if known else "")
+
+    def _window(self, step: Figures, latest: Row) -> str:
+        rows = self.grid.rows
+        row = rows[0] if rows and (step.order or step.having) else latest
+        reach = f"the {plural(step.moving_days, 'day')} to" if step.moving_days else "by the end of"
+        text = f"{capital(reach)} {self._name(row)}: {self._labelled(self.asked, row)}."
+        return text if rows else f"On none of the {self._kinds(self.grid.groups)}. {text}"
 
     def _middle(self, step: Figures, middle: Row) -> str:
         text = f"{capital(step.show)} {self._labelled(self.asked, middle)}, of {self._kinds(len(self.grid.rows))}."
@@ -277,7 +297,7 @@ class GridWords:
         grid = self.grid
         if step.by:
             assert grid.total
-            return f"In all, {self._labelled(grid.fields[: len(step.sides)], grid.total)}."
+            return f"{self._tally(step)}In all, {self._labelled(grid.fields[: len(step.sides)], grid.total)}."
         first = self.asked[0]
         text = (
             f"{capital(one_line(first.label))}: "
@@ -299,6 +319,18 @@ class GridWords:
         if grid.total and step.end is None and grid.total.values[first.key] is not None:
             text += f" Together, {self._text(first, grid.total)}."
         return text
+
+    def _tally(self, step: Compare) -> str:
+        """Where each of two sides has the higher figure, if the question is which."""
+        if step.end is None or len(step.sides) != 2:
+            return ""
+        grid, texts = self.grid, []
+        for own, other in permutations(grid.fields[:2]):
+            pairs = [(row, row.values[own.key], row.values[other.key]) for row in grid.rows]
+            rows = [row for row, one, two in pairs if one is not None and two is not None and one > two]
+            count = f"{len(rows):,} of {self._kinds(len(grid.rows))}"
+            texts.append(f"{capital(one_line(own.label))} is the higher for {count}{self._some(rows)}. ")
+        return "".join(texts)
 
     def _move(self, fields: Sequence[Field], row: Row) -> str:
         now, before, difference, change = fields

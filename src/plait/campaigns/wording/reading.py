@@ -6,7 +6,7 @@ from plait.campaigns.catalogue import Catalogue
 from plait.campaigns.catalogue.contents import ACCOUNT_COLUMNS
 from plait.campaigns.catalogue.formulas import NAMED
 from plait.campaigns.data import LEVELS
-from plait.campaigns.plan.days import When
+from plait.campaigns.plan.days import Period, When
 from plait.campaigns.plan.results import Field, Grid, Result
 from plait.campaigns.plan.steps import (
     MIDDLES,
@@ -196,6 +196,13 @@ class _Asked:
         days = self.result.basis.period
         return when_text(when, days and when.ends(days.start, days.end))
 
+    def _ends(self, when: When) -> Period | None:
+        days = self.catalogue.days
+        if days is None:
+            return None
+        asked = when.ends(days.start, days.end)
+        return Period(max(asked.start, days.start), min(asked.end, days.end))
+
     def _test(self, test: Threshold) -> str:
         formula, label = self.catalogue.formula(test.metric), self._label(test.metric)
         if test.value == 0 and test.operator in ("=", ">") and not test.of and test.metric != "projected_gap":
@@ -233,6 +240,11 @@ class _Asked:
             picked += f", and of those the {self._order(step.then)}"
         if step.covering:
             picked += f", that make up {percent(step.covering)} of it"
+        if step.cumulative or step.moving_days:
+            window = f"{step.moving_days}-day moving average" if step.moving_days else "running total"
+            tested = [test.metric for test in step.having] + ([step.order.metric] if step.order else [])
+            metrics = self._metrics(list(dict.fromkeys([*step.metrics, *tested])) or ["spend"])
+            return f"{window} of {metrics}{self._by(step.by)}{picked}"
         if step.place_of:
             return f"the place of {filters_text(self.catalogue, step.place_of, briefly=True)} among {kinds}{picked}"
         if step.show in MIDDLES:
@@ -247,6 +259,8 @@ class _Asked:
             return f"share of its own {self._metrics(step.metrics[:1] or ['spend'])}{self._by(step.by)}"
         if step.show == "share":
             within = f" within {filters_text(self.catalogue, step.within)}" if step.within else ""
+            if step.within_when:
+                within += f" within {when_text(step.within_when, self._ends(step.within_when))}"
             return f"share of {self._metrics(step.metrics or ['spend'])}{within}{self._by(step.by)}{picked}"
         if (
             step.by

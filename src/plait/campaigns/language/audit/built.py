@@ -36,6 +36,8 @@ class Built:
     sentence: Sentence
     """The tokens as they were scanned, without filler. Those that were taken for names are tagged so."""
     filler: Sequence[Token]
+    said_metrics: Sequence[Token]
+    """Under the data's own keys, and with "cost per lead" as one."""
     steps: Sequence[Step]
     catalogue: Catalogue
     days: Period | None
@@ -153,4 +155,4 @@ def built_from(
     end = min((token.start for token in others if token.start > own[-1].start), default=len(text))
     filler = [t for t in tokens if t.tag == "FILLER" and start <= t.start < end and t.start not in names]
     sentence = Sentence(text, [token for token in words if token.tag != "FILLER"])
-    return Built(sentence, filler, steps, reading.catalogue, days, follows)
+    return Built(sentence, filler, reading.metrics, steps, reading.catalogue, days, follows)

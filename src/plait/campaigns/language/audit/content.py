@@ -7,7 +7,8 @@ from plait.campaigns.data import LEVELS
 from plait.campaigns.language.audit.built import Built
 from plait.campaigns.language.periods import is_a_holiday
 from plait.campaigns.language.rules.days import WHICH_DAYS
-from plait.campaigns.plan.steps import Change, Compare, Figures, Forecast, Pace, Unread, WhatIf
+from plait.campaigns.plan.agents import BUDGET_METRICS
+from plait.campaigns.plan.steps import Change, Compare, Fatigue, Figures, Forecast, Pace, Unread, WhatIf
 
 _ONE = "an?|an? single|an? (?:average|typical)|(?:the|our) (?:average|typical)|each|one"
 _OPENS_A_CLAUSE = "we|i|that|when|where|on which|in which|with"
@@ -27,6 +28,23 @@ def _names_are_used(built: Built) -> Unread | None:
             is_listed
             or any(built.catalogue.matching(each) & set(token.fits[each.column].values) for each in own)
         ):
+            return built.unread(
+                "I cannot fit {} into the rest of the question. Ask about it on its own.", token
+            )
+    return None
+
+
+def _metrics_are_used(built: Built) -> Unread | None:
+    """Spend is left out of this, since "spend", "pay" and "cost" are also the verbs of most questions."""
+    forecasts = built.of_kind(Forecast)
+    used = {*built.metrics, *(name for formula in built.formulas for name in formula.needs)}
+    used |= {"spend", *(test.of or "" for test in built.thresholds), *(step.amount_of for step in forecasts)}
+    if built.is_of_budgets:
+        used |= {"impressions", *BUDGET_METRICS}
+    for token in built.said_metrics:
+        formula = built.catalogue.formula(token.value)
+        is_a_rate_to_go_by = forecasts and formula and (formula.is_ratio or formula.key in BUDGET_METRICS)
+        if formula and formula.key not in used and not is_a_rate_to_go_by and not built.has(Fatigue):
             return built.unread(
                 "I cannot fit {} into the rest of the question. Ask about it on its own.", token
             )
@@ -97,6 +115,16 @@ def _picked_columns_are_listed(built: Built) -> Unread | None:
     return None
 
 
+def _by_has_an_object(built: Built) -> Unread | None:
+    """In "by name" and "by whatever" the last word asks for nothing that a rule knows."""
+    for found in built.sentence.each("(by=BY:) (word=ASK:which | NAMED)? AND? $"):
+        if built.said(found["by"]) == "by" and built.tables and not built.has(Change, Compare):
+            rest = built.sentence.text[found["by"].end :].strip(" ?.")
+            if rest and " " not in rest:
+                return Unread(rest, f"I cannot sort or split by '{rest}'. Name a column or a metric.")
+    return None
+
+
 def _an_average_is_of_a_figure(built: Built) -> Unread | None:
     """ "The average age" is not a list of age bands."""
     found = built.sentence.find("AVERAGE (column=COLUMN)")
@@ -133,7 +161,7 @@ def _pacing_is_of_a_flight(built: Built) -> Unread | None:
 
 def _a_period_is_not_an_event(built: Built) -> Unread | None:
     """ "The first week that we broke even" is not the first week."""
-    for found in built.sentence.each("(days=PERIOD:span/rolling) (next=.)?"):
+    for found in built.sentence.each("(days=PERIOD:span/rolling/day/weekday) (next=.)?"):
         days, following = found["days"], found.get("next")
         if built.comes_before("(?:of|in) (?:each|every)", days):
             return built.unread(WHICH_DAYS, days)
@@ -212,7 +240,7 @@ def _each_move_is_tested(built: Built) -> Unread | None:
     if funnel and built.has(Change):
         return built.unread('I cannot work out {}. Ask for one "per" the other.', *funnel.tokens)
     moves = built.tagged("MOVE:up/down/better/worse")
-    asks_which = built.sentence.has("ASK:which/who/count | ASK:what COLUMN")
+    asks_which = built.sentence.has("ASK:which/who/count | ASK:what COLUMN | ^ ASK? COLUMN")
     for step in built.of_kind(Change):
         has_two = len(moves) > 1 or (moves and built.sentence.has("METRIC AND: METRIC .*? MOVE"))
         if has_two and asks_which and step.by and len(step.metrics) > 1:
@@ -288,6 +316,25 @@ def _a_judgement_is_tested(built: Built) -> Unread | None:
     return None
 
 
+def _a_currency_is_of_money(built: Built) -> Unread | None:
+    """ "The most orders, in dollars" is not asking for a count."""
+    for token in built.tagged("CURRENCY"):
+        is_counted = built.formulas and all(formula.unit == "count" for formula in built.formulas)
+        if is_counted and built.comes_after("in", token):
+            return built.unread('That is a count, so it cannot be given in {}. Ask for "revenue".', token)
+    return None
+
+
+def _pacing_is_split_by_budget(built: Built) -> Unread | None:
+    found = built.sentence.find("(BY: | PER) (column=COLUMN)")
+    if not (found and built.has(Pace) and len(built.steps) == 1):
+        return None
+    levels = {budget.level for budget in built.catalogue.source.budgets()}
+    if levels and found["column"].value not in (*levels, "client", "platform"):
+        return built.unread("No budget is set for each {}, so pacing cannot be split so.", found["column"])
+    return None
+
+
 def _per_divides(built: Built) -> Unread | None:
     found = built.sentence.find("PER:")
     divides = built.has_a_ratio or built.groups or any(step.average_per for step in built.tables)
@@ -313,10 +360,12 @@ def _the_whole_is_given(built: Built) -> Unread | None:
 
 CONTENT_CHECKS = (
     _names_are_used,
+    _metrics_are_used,
     _no_name_is_taken_for_words,
     _a_step_is_a_change,
     _a_holiday_is_no_day,
     _picked_columns_are_listed,
+    _by_has_an_object,
     _an_average_is_of_a_figure,
     _periods_are_used,
     _pacing_is_of_a_flight,
@@ -331,6 +380,8 @@ CONTENT_CHECKS = (
     _a_share_is_one,
     _a_negation_is_of_the_data,
     _a_judgement_is_tested,
+    _a_currency_is_of_money,
+    _pacing_is_split_by_budget,
     _per_divides,
     _the_whole_is_given,
 )

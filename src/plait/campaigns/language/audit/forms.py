@@ -116,6 +116,16 @@ def _how_much_gets_a_figure(built: Built) -> Unread | None:
     return None
 
 
+def _a_test_was_asked_for(built: Built) -> Unread | None:
+    """A yes or a no for the whole does not say which items pass, nor what their figure is."""
+    found = built.sentence.find("^ ASK:what/which/who")
+    if found and not built.follows and any(step.having and not step.by for step in built.of_kind(Figures)):
+        return built.unread(
+            'I cannot tell what {} is to list. Name a column, as in "which ads".', *found.tokens
+        )
+    return None
+
+
 def _an_overview_was_asked_for(built: Built) -> Unread | None:
     """It compares nothing. And where no word says what is wanted, a verb that is filler elsewhere is the question."""
     comparison = built.sentence.find("VS | COMPARE | THAN | MORE | AVERAGE | SHARE")
@@ -257,6 +267,23 @@ def _a_what_if_changes_something(built: Built) -> Unread | None:
     return None
 
 
+def _a_forecast_gives_what_is_asked(built: Built) -> Unread | None:
+    """It scales the delivery of the items named. It solves for no rate, and knows nothing of other items."""
+    for step in built.of_kind(Forecast):
+        needed = built.sentence.find("ASK:what METRIC ASK:yesno? WOULD? NEED")
+        left = built.sentence.find("ASK:amount/what (BUDGET | ASK:yesno | WOULD)* LEFT")
+        whole = built.sentence.find("ASK .*? WHOLE METRIC | ASK .*? METRIC WHOLE")
+        if needed and built.has_a_ratio and step.assume:
+            return built.unread(
+                "I cannot work back to {}. Ask what a given rate would bring.", *needed.tokens
+            )
+        if left and step.amount_of == "spend":
+            return built.unread("A forecast cannot say {}. Set a budget, and ask about that.", *left.tokens)
+        if whole and step.filters and not step.move_to and built.sentence.has("^ IF"):
+            return built.unread("A forecast is for the items named, so I cannot say {}.", *whole.tokens)
+    return None
+
+
 def _a_reason_is_for_a_move(built: Built) -> Unread | None:
     """The causes of a change are looked for in a fixed set of columns."""
     found = built.sentence.find("ASK:which (kind=COLUMN) .*? (why=WHY)")
@@ -276,6 +303,7 @@ FORM_CHECKS = (
     _which_gets_a_pick,
     _how_to_gets_no_figure,
     _how_much_gets_a_figure,
+    _a_test_was_asked_for,
     _an_overview_was_asked_for,
     _more_is_of_something,
     _a_ranking_has_rivals,
@@ -286,5 +314,6 @@ FORM_CHECKS = (
     _a_forecast_was_asked_for,
     _a_change_has_two_ends,
     _a_what_if_changes_something,
+    _a_forecast_gives_what_is_asked,
     _a_reason_is_for_a_move,
 )

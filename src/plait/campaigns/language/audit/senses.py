@@ -4,6 +4,7 @@
 word is listed with what the steps must hold for it to be left out.
 """
 
+import re
 from collections.abc import Callable
 
 from plait.campaigns.language import lexicon
@@ -164,4 +165,30 @@ def _competitors_are_no_campaign(built: Built) -> Unread | None:
     return None
 
 
-SENSE_CHECKS = (_competitors_are_no_campaign, _loaded_words_add_nothing, _filler_does_not_qualify)
+def _an_age_is_no_amount(built: Built) -> Unread | None:
+    """In "only those over 25", said of a list of ads, 25 may be their CPA."""
+    for token in built.tagged("NAME:age"):
+        is_bare = re.fullmatch(r"(?:over|above|under|below) \d+", built.said(token)) is not None
+        is_of_the_list = built.comes_after("those|ones|anything", token) and "age" not in built.groups
+        is_alone = len(built.sentence.tokens) - len(built.tagged("AND | AGAIN")) == 1
+        if is_bare and built.follows and (is_of_the_list or (is_alone and built.thresholds)):
+            return built.unread('{} can be an age or an amount. Put "aged" or a metric before it.', token)
+    return None
+
+
+def _only_is_no_test(built: Built) -> Unread | None:
+    """The ads that "only ran on mobile" are not all the ads, narrowed to mobile."""
+    verb = "(ACTIVE | USED | METRIC:spend | TOPIC:track)"
+    found = built.sentence.find(f"COLUMN ~ (test=AGAIN:only {verb} IN:? NAME | {verb} AGAIN:only IN:? NAME)")
+    if found and found.tokens[0].value in built.groups and not built.is_ranked:
+        return built.unread("I cannot list what has {}. Ask for a breakdown by both.", *found.groups["test"])
+    return None
+
+
+SENSE_CHECKS = (
+    _only_is_no_test,
+    _an_age_is_no_amount,
+    _competitors_are_no_campaign,
+    _loaded_words_add_nothing,
+    _filler_does_not_qualify,
+)

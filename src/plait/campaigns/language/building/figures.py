@@ -8,6 +8,7 @@ from plait.campaigns.plan.agents import BUDGET_METRICS
 from plait.campaigns.plan.days import When
 from plait.campaigns.plan.steps import (
     MIDDLES,
+    SERIES_COLUMNS,
     TIME_COLUMNS,
     Change,
     Compare,
@@ -26,6 +27,9 @@ _USUAL_LIMIT = 10
 def figures_for(asked: Asked) -> list[Step]:
     draft = asked.draft
     _fill_in(asked)
+    if draft.is_paired:
+        sides = tuple(replace(side, when=when) for side, when in zip(draft.sides, draft.periods, strict=True))
+        return [replace(_compare(asked, sides, tuple(draft.by)), when=When())]
     are_dated = (
         not any(when.weekdays for when in draft.periods)
         or len({when.weekdays for when in draft.periods}) == 1
@@ -61,6 +65,7 @@ def figures_for(asked: Asked) -> list[Step]:
         tuple(dict.fromkeys(draft.having)),
         show=draft.show,
         within=tuple(draft.within),
+        within_when=draft.within_when,
         average_per=draft.average_per,
         limit_within=draft.limit_within,
         then=_order(asked, draft.then) if draft.then else None,
@@ -76,6 +81,33 @@ def figures_for(asked: Asked) -> list[Step]:
     return ranked or [figures]
 
 
+def window_for(asked: Asked) -> Figures:
+    """A running total or a moving average is one series, of one set of items over one period."""
+    draft = asked.draft
+    by = tuple(draft.by or ["date"])
+    is_a_series = by == ("date",) or (draft.cumulative and len(by) == 1 and by[0] in SERIES_COLUMNS)
+    has_rivals = draft.sides or draft.periods[1:] or draft.rankings[1:] or draft.move or draft.then
+    is_shaped = draft.scenario or draft.topics or draft.either or draft.show not in ("figures", "total")
+    has_a_bar = any(test.of or test.like or test.when for test in draft.having)
+    is_averaged = draft.average_per is not None and (draft.cumulative or draft.average_per != "date")
+    if draft.cumulative and draft.moving_days:
+        raise CannotCombineError("a running total, and a moving average")
+    if not is_a_series or has_rivals or is_shaped or has_a_bar or is_averaged:
+        raise CannotCombineError("a running total or a moving average, and a breakdown or a comparison")
+    step = Figures(
+        tuple(draft.metrics),
+        by,
+        asked.filters,
+        draft.when,
+        tuple(draft.having),
+        cumulative=draft.cumulative,
+        moving_days=draft.moving_days,
+    )
+    for ranking in draft.rankings:
+        step = replace(step, order=_order(asked, ranking), limit=ranking.limit, skip=ranking.skip)
+    return replace(step, limit=1) if draft.cumulative and draft.having else step
+
+
 def _fill_in(asked: Asked) -> None:
     """What the ask takes for granted."""
     draft, catalogue = asked.draft, asked.catalogue
@@ -89,6 +121,9 @@ def _fill_in(asked: Asked) -> None:
         draft.rankings = [Ranking("worst" if "weak" in draft.topics else "best", None, _USUAL_LIMIT)]
     if draft.by == [draft.average_per]:
         draft.average_per = None  # Each group is one day already.
+    if draft.filters and not draft.by and [test.of for test in draft.having] == ["total"]:
+        # "Is Canada more than half of the spend?" is answered by its share.
+        draft.show, draft.metrics, draft.having = "share", [draft.having[0].metric], []
     _weekends_as_a_column(draft)
     picks_a_period = len(draft.periods) > 1 and not draft.move
     if draft.show in MIDDLES and not draft.by and catalogue.has_days:
@@ -146,7 +181,7 @@ def _compare(asked: Asked, sides: tuple[Side, ...], by: tuple[str, ...]) -> Comp
     if (
         draft.having
         or draft.show != "figures"
-        or (by and any(ranking.is_counted for ranking in draft.rankings))
+        or any(each.is_counted and (by or (each.limit or 0) > 1) for each in draft.rankings)
     ):
         raise CannotCombineError("a comparison, and a threshold, a count, a share or a top list")
     orders = [_order(asked, ranking) for ranking in draft.rankings[:1]]
@@ -176,7 +211,7 @@ def _change(asked: Asked) -> Change:
     picks = bool(draft.by) and (draft.move != "any" or bool(ranking or draft.at_least))
     if ranking and draft.by and not draft.move:
         raise CannotCombineError("two periods, and a ranking that is not by the change between them")
-    if baseline and draft.by in (["date"], ["week"], ["month"]):
+    if baseline and len(draft.by) == 1 and draft.by[0] in SERIES_COLUMNS:
         raise CannotCombineError("two periods, and the moves within one")
     return Change(
         metrics,

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from plait.campaigns.catalogue import Catalogue
 from plait.campaigns.language.building.asked import Asked, CannotCombineError
-from plait.campaigns.language.building.figures import figures_for
+from plait.campaigns.language.building.figures import figures_for, window_for
 from plait.campaigns.language.building.verdicts import (
     JUDGEMENTS,
     STATUSES,
@@ -21,6 +21,8 @@ _WHOLES = ("demographic", "campaign", "order", "client", "advertiser")
 
 def steps_for(draft: Draft, catalogue: Catalogue, days: Period | None) -> list[Step]:
     asked = Asked(draft, catalogue, days)
+    if draft.has_a_window:
+        return [window_for(asked)]
     if draft.scenario:
         return [_scenario(asked, draft.scenario)]
     if "everything" in draft.topics:

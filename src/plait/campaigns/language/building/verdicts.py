@@ -6,7 +6,7 @@ from plait.campaigns.language.building.asked import Asked
 from plait.campaigns.language.draft import Draft, Ranking
 from plait.campaigns.plan.agents import AUDIENCE_COLUMNS, BUDGET_METRICS, CREATIVE_COLUMNS
 from plait.campaigns.plan.days import When, preceding
-from plait.campaigns.plan.steps import Diagnose, End, Fatigue, Pace, Peers, Step, Threshold
+from plait.campaigns.plan.steps import Diagnose, End, Fatigue, Operator, Pace, Peers, Step, Threshold
 
 TESTED = (*AUDIENCE_COLUMNS, *CREATIVE_COLUMNS)
 JUDGEMENTS = frozenset({"weak", "strong"})
@@ -23,6 +23,7 @@ _OFF_PACE = {
     "under_pacing": Threshold("pacing_ratio", "<", 0.9),
     "over_pacing": Threshold("pacing_ratio", ">", 1.1),
 }
+_MIRRORED: dict[Operator, Operator] = {">": "<", ">=": "<=", "<": ">", "<=": ">="}
 _MISSED = {"under_pacing": Threshold("budget_used", "<", 1), "over_pacing": Threshold("budget_used", ">", 1)}
 
 
@@ -41,7 +42,9 @@ def pacing_as_figures(asked: Asked) -> None:
     if topic is None or not (draft.rankings or draft.having or has_figure or is_over):
         return
     draft.topics = [each for each in draft.topics if each not in STATUSES]
-    if "projected_gap" in draft.metrics and draft.by and not draft.rankings:
+    if gaps := [test for test in draft.having if test.metric == "projected_gap" and topic != "pace"]:
+        draft.having = [test for test in draft.having if test not in gaps] + _sized_gaps(gaps, topic)
+    elif "projected_gap" in draft.metrics and draft.by and not draft.rankings:
         draft.having.append(Threshold("projected_gap", "<" if topic == "under_pacing" else ">", 0))
     elif draft.rankings and not draft.having:
         metric = "projected_gap" if "projected_gap" in draft.metrics else "pacing_ratio"
@@ -56,6 +59,16 @@ def pacing_as_figures(asked: Asked) -> None:
         draft.having.append((_MISSED if is_over else _OFF_PACE)[topic])
     elif not has_figure and not any(test.metric in BUDGET_METRICS for test in draft.having):
         draft.metrics.append("pacing_ratio")
+
+
+def _sized_gaps(tests: list[Threshold], topic: str) -> list[Threshold]:
+    """An underspend of more than 500 is a gap below -500."""
+    if topic == "over_pacing":
+        return [*tests, Threshold("projected_gap", ">", 0)]
+    mirrored = [
+        Threshold(test.metric, _MIRRORED.get(test.operator, test.operator), -test.value) for test in tests
+    ]
+    return [*mirrored, Threshold("projected_gap", "<", 0)]
 
 
 def _end_of_pacing(topic: str, end: End) -> End:

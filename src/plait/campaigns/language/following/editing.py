@@ -38,6 +38,8 @@ def edited(earlier: Draft, reading: Reading) -> Draft:
         earlier, reading, [each for each in shown if about_shown and each.column not in TIME_COLUMNS]
     )
     _keep_the_days(earlier, reading)
+    if earlier.is_paired and (new.sides, new.periods) == (earlier.sides, earlier.periods):
+        new.is_paired = True
     stands_alone = (reading.had("ASK", "WHY", "WOULD:future") and bool(new.metrics or new.having)) or bool(
         new.scenario or set(new.topics) - {"why"} or new.about
     )
@@ -195,7 +197,7 @@ def _keep_the_question(earlier: Draft, reading: Reading) -> None:
         ]
         if new.rankings == earlier.rankings:
             new.then, new.covering, new.place_of = earlier.then, earlier.covering, earlier.place_of
-    if reading.had("AGAIN:also") or (
+    if reading.had("AGAIN:also", "END:rank") or (
         not new.metrics and not any(r.metric != old_metric for r in new.rankings)
     ):
         new.metrics = list(dict.fromkeys([*earlier.metrics, *filter(None, [old_metric]), *new.metrics]))
@@ -210,11 +212,14 @@ def _keep_the_question(earlier: Draft, reading: Reading) -> None:
         earlier.show == "count" and (new.metrics != earlier.metrics or reading.had("ASK:which"))
     ):
         new.show, new.within = earlier.show, list(earlier.within)
+        new.within_when = earlier.within_when if new.periods == earlier.periods else new.within_when
         new.within_each = earlier.within_each and bool(new.by)
     elif new.show == "share" and new.by and not new.within:
         new.within = [each for each in new.filters if each.column not in new.by]
         new.filters = [each for each in new.filters if each not in new.within]
     new.average_per = new.average_per or (None if reading.had("TOTAL") else earlier.average_per)
+    if not new.has_a_window and set(new.by) <= set(TIME_COLUMNS):
+        new.cumulative, new.moving_days = earlier.cumulative, earlier.moving_days
     new.as_ratio = new.as_ratio or earlier.as_ratio
     new.either = new.either or (earlier.either and new.having == earlier.having)
     if not new.move and (len(new.periods) != 1 or len(earlier.periods) < 2):

@@ -7,7 +7,7 @@ import msgspec
 
 from plait.campaigns.language.draft import Draft, Reading
 from plait.campaigns.plan.plain import to_plain
-from plait.campaigns.plan.steps import Forecast, WhatIf
+from plait.campaigns.plan.steps import Forecast, Side, WhatIf
 
 
 def read_fragments(reading: Reading) -> None:
@@ -15,6 +15,8 @@ def read_fragments(reading: Reading) -> None:
         _read_another_amount(reading, earlier)
         _read_another_place(reading, earlier)
         _read_the_rest(reading, earlier)
+        _read_without_it(reading)
+        _read_their_total(reading, earlier)
 
 
 def _read_another_place(reading: Reading, earlier: Draft) -> None:
@@ -44,9 +46,33 @@ def _read_another_amount(reading: Reading, earlier: Draft) -> None:
         formula = reading.catalogue.formula(earlier.having[0].metric)
         is_in_percent = formula is not None and formula.unit == "percent" and number.value != "%"
         draft.having = [replace(earlier.having[0], value=number.number / (100 if is_in_percent else 1))]
+    elif (
+        len(earlier.periods) == 1
+        and (earlier.when.last_days or 0) > 1
+        and not (number.value or draft.periods)
+    ):
+        draft.periods = [replace(earlier.when, last_days=int(number.number))]
+        reading.sentence.drop(number)
     if draft.asks_something:
         reading.sentence.drop(number)
         reading.sentence.take_all("IF")
+
+
+def _read_without_it(reading: Reading) -> None:
+    """ "And without it?" leaves out what the last answer picked."""
+    found = reading.sentence.find("NOT:except/without PRONOUN")
+    if found and len(reading.shown) == 1 and not reading.shown_days:
+        reading.draft.filters.append(replace(reading.shown[0], exclude=True))
+        reading.sentence.drop(*found.tokens)
+        reading.shown = ()
+
+
+def _read_their_total(reading: Reading, earlier: Draft) -> None:
+    """ "In total?" adds up what the last question picked."""
+    draft = reading.draft
+    picks = earlier.having or any((each.limit or 0) > 1 for each in earlier.rankings)
+    if earlier.by and picks and not earlier.move and draft == Draft() and reading.had("TOTAL"):
+        draft.show = "total"
 
 
 def _read_the_rest(reading: Reading, earlier: Draft) -> None:
@@ -57,7 +83,11 @@ def _read_the_rest(reading: Reading, earlier: Draft) -> None:
     if earlier.by and (earlier.having or any(each.limit for each in earlier.rankings)):
         draft.show = "rest"
     elif len(earlier.filters) == 1:
-        draft.filters = [replace(earlier.filters[0], exclude=not earlier.filters[0].exclude)]
+        (own,) = earlier.filters
+        draft.filters = [replace(own, exclude=not own.exclude)]
+        if reading.sentence.take("VS | COMPARE"):
+            draft.by, draft.about = ([c for c in kind if c != own.column] for kind in (draft.by, draft.about))
+            draft.filters, draft.sides = [], [Side("", (own,)), Side("the rest", tuple(draft.filters))]
     else:
         return
     reading.sentence.drop(*found.tokens)

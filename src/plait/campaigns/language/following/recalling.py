@@ -1,9 +1,11 @@
 """Steps back into the draft that they were built from."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from plait.campaigns.language.building.verdicts import STATUSES
 from plait.campaigns.language.draft import Draft, Ranking
+from plait.campaigns.plan.days import When
 from plait.campaigns.plan.steps import (
     Change,
     Compare,
@@ -43,7 +45,8 @@ def _draft_of(step: Step) -> Draft:
             _recall_figures(step, draft)
         case Compare():
             draft.by, draft.average_per, draft.as_ratio = list(step.by), step.average_per, step.as_ratio
-            draft.sides = [side for side in step.sides if not side.when]
+            draft.sides = [replace(side, when=When()) for side in step.sides if side.filters or not side.when]
+            draft.is_paired = all(side.filters and side.when for side in step.sides)
             draft.periods += [side.when for side in step.sides if side.when]
         case Change():
             draft.by, draft.having, draft.average_per = list(step.by), list(step.having), step.average_per
@@ -70,6 +73,8 @@ def _recall_figures(step: Figures, draft: Draft) -> None:
     draft.by, draft.having, draft.show = list(step.by), list(step.having), step.show
     draft.either, draft.within, draft.within_each = step.either, list(step.within), step.within_each
     draft.average_per, draft.limit_within = step.average_per, step.limit_within
+    draft.within_when = step.within_when
+    draft.cumulative, draft.moving_days = step.cumulative, step.moving_days
     draft.covering, draft.place_of = step.covering, list(step.place_of)
     if step.order:
         draft.rankings = [Ranking(step.order.end, step.order.metric, step.limit, True, step.skip)]

@@ -41,7 +41,14 @@ def check_reference(earlier: Draft, reading: Reading, is_answered: bool) -> None
     asks_anew = reading.draft.metrics and not (
         reading.draft.rankings or reading.draft.by or reading.had("BY")
     )
-    if picks and asks_anew and pronouns and not reading.shown and refers_back(reading):
+    if (
+        picks
+        and asks_anew
+        and pronouns
+        and not reading.shown
+        and not reading.had("NOT")
+        and refers_back(reading)
+    ):
         advice = "Name the item." if is_answered else "Ask that as a question of its own."
         reading.refuse(f"I do not know which item {{}} is. {advice}", pronouns[0])
 

@@ -3,7 +3,9 @@
 from plait.campaigns.language.draft import Reading
 from plait.campaigns.language.tokens import Token
 from plait.campaigns.plan.agents import BUDGET_METRICS
+from plait.campaigns.plan.days import When
 
+_RECENT_DAYS = 7
 _SPEND = "METRIC:spend/impressions"
 _PACING = "TOPIC:pace/track/under_pacing/over_pacing"
 _ASKS_FOR_A_FIGURE = (
@@ -34,6 +36,7 @@ def read_budgets(reading: Reading) -> None:
         found = sentence.find(pattern)
         return found.tokens[0] if found else None
 
+    _read_a_run_rate_without_budgets(reading)
     if (
         reading.earlier
         and set(reading.earlier.metrics) & set(BUDGET_METRICS)
@@ -119,6 +122,18 @@ def read_budgets(reading: Reading) -> None:
             sentence.merge([budget], "TOPIC", "pace")
     if any(token.value in BUDGET_METRICS for token in sentence.tokens):
         sentence.take_all("FINISH | HELD | WOULD | USED")
+
+
+def _read_a_run_rate_without_budgets(reading: Reading) -> None:
+    """It is then the average day of the period named, or of the last 7."""
+    found, draft = reading.sentence.find("METRIC:run_rate"), reading.draft
+    if found and reading.catalogue.has_days and not reading.catalogue.source.budgets():
+        if reading.sentence.has("METRIC .* METRIC"):
+            reading.sentence.drop(*found.tokens)
+        else:
+            reading.sentence.merge(found.tokens, "METRIC", "spend")
+        reading.metrics = [token for token in reading.metrics if token.value != "run_rate"]
+        draft.average_per, draft.periods = "date", draft.periods or [When(last_days=_RECENT_DAYS)]
 
 
 def _read_days_to_go(reading: Reading) -> None:

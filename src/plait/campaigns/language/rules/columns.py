@@ -85,6 +85,7 @@ def _as_held(reading: Reading, token: Token) -> Token:
         return replace(token, tag="NAME" if token.fits else "UNKNOWN", value="")
     if key == "orders":
         is_any_one = reading.sentence.text[: token.start].lower().split()[-1:] == ["an"]
+        is_any_one = is_any_one or reading.sentence.has("METRIC TO COLUMN:orders")
         is_level = (
             "order" in held
             or "conversions" not in catalogue.measures

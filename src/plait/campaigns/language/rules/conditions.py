@@ -217,10 +217,6 @@ class Conditions:
         last: str | None = None
         for found in sentence.each(f"(cmp=CMP) {_AMOUNT}"):
             if metric_key := self._metric_beside(found) or self._implied_metric(found, last):
-                if self._is_a_milestone(found["cmp"], metric_key):
-                    self.reading.refuse(
-                        'I keep no running total for {}. For one day, say "in a day".', *found.tokens
-                    )
                 self._compare(last := metric_key, found["cmp"].value, found["number"])
                 sentence.drop(*found.tokens)
         for found in sentence.each(f"(a=METRIC) {_LINK} (cmp=CMP) PRONOUN? (b=METRIC)"):
@@ -232,13 +228,6 @@ class Conditions:
             if self._is_of_groups():
                 self._compare(found["metric"].value, "=", found["number"])
                 sentence.drop(found["number"], found["metric"])
-
-    def _is_a_milestone(self, comparison: Token, metric: str) -> bool:
-        """ "When did we pass 1,000 leads?" is about the total so far, and not about one day's."""
-        reading = self.reading
-        passes = self.sentence.said(comparison).lower().startswith(("pass", "cross", "surpass"))
-        is_of_a_day = reading.had("RATE", "EVERY", "UNIT") or reading.is_ratio(metric)
-        return passes and reading.had("ASK:when") and not is_of_a_day
 
     def _metric_beside(self, found: Found) -> str | None:
         """The metric that an amount is of: the one it counts ("over 100 clicks"), or else the one before it."""

@@ -9,10 +9,15 @@ from itertools import chain
 from plait.campaigns.language.draft import Reading, Stretch
 from plait.campaigns.language.periods import Calendar, Dating, VagueDaysError
 from plait.campaigns.language.tokens import Token
-from plait.campaigns.plan.days import NoYearError, Period, When, last_days, months, preceding
+from plait.campaigns.plan.days import NoYearError, Period, When, current, last_days, months, preceding
 
 _DAY = timedelta(1)
 _BARE_DAY = re.compile(r"(?:the )?(\d\d?)(?:st|nd|rd|th)", re.IGNORECASE)
+_OF_ITS_OWN_RUN = re.compile(r"(?:its|their) (?:first|second|opening|final|last (?:day|week|month))", re.I)
+_GOING_BY = re.compile(r"\b(?:at|using|based on|going by)(?: the| our)? $")
+_PART_OF_A_MONTH = re.compile(
+    r"(?:the )?(?:(?:first|second|third|latter) (?:\w+ )?(?:half|week|days?)|week [1-5])", re.IGNORECASE
+)
 UNIT_DAYS = {"date": 1, "week": 7, "month": 30}
 WHICH_DAYS = "I cannot tell which days {} means. Give the first and the last."
 _NO_DATES = (
@@ -118,6 +123,9 @@ class Days:
     def _read_days_without_a_month(self) -> None:
         """In "the 3rd to the 9th of March" both are in March. In "will it by the 25th?" that day is still to come."""
         sentence = self.sentence
+        for found in sentence.each("(BY: | BOUND:until/before) (day=PERIOD:weekday)"):
+            if self.reading.had("WOULD:future", "NEED"):
+                sentence.put(_day_to_come(found["day"]), [found["day"]])
         joins = "(AND | TO | VS | BOUND:until | IN:)+"
         for found in sentence.each(
             f"(lead=BY: | BOUND:until/before)? (day=PERIOD:day) ({joins} (next=PERIOD:day))?"
@@ -163,20 +171,26 @@ class Days:
             )
             if is_open and re.match(r" (?:the|our|we) ", sentence.text[found["leaning"].end :].lower()):
                 self.reading.refuse(WHICH_DAYS, *found.tokens)
-        for found in sentence.each("(whose=PRONOUN) (part=PERIOD:span)"):
+        for found in sentence.each("(whose=PRONOUN) (part=PERIOD:span/rolling)"):
             # "Its first week" counts from the item's own start, and not from that of the data.
-            if re.match(r"(?:its|their) (?:first|second|opening)", sentence.said(*found.tokens).lower()):
+            if _OF_ITS_OWN_RUN.match(sentence.said(*found.tokens)):
                 self.reading.refuse(WHICH_DAYS, *found.tokens)
         tokens = [token for token in sentence.tokens if token.tag == "PERIOD"]
         anchor, seen = None, list[Period]()
+        month = self._month_of_its_parts(tokens)
         for token in sorted(tokens, key=lambda token: token.value == "anchored"):
             leaned_on = anchor if token.value in ("anchored", "day") else None
             if token.value == "anchored" and not anchor:
                 leaned_on = self._earlier_period()
             if token.value == "day" and leaned_on and leaned_on.days > 31:
                 leaned_on = None
+            if _PART_OF_A_MONTH.fullmatch(sentence.said(token)):
+                leaned_on = month
             period = self._days_of(token, replace(self.calendar, anchor=leaned_on))
             if period is None:
+                continue
+            if self._gives_the_rates(token) and period.start <= self.calendar.as_of < period.end:
+                self._put([token], When(period.start, self.calendar.as_of), token.value)
                 continue
             names = [sentence.said(each).lower().split() for each in tokens]
             if token.value == "weekday" and sentence.said(token).lower().startswith("last"):
@@ -198,6 +212,25 @@ class Days:
         for token in [token for token in sentence.tokens if token.tag == "DAYS"]:
             self._put([token], When(weekdays=tuple(map(int, token.value))), "weekdays")
 
+    def _month_of_its_parts(self, periods: Sequence[Token]) -> Period | None:
+        """In "May's spend in the first half" that is the half of May, and not of all the data."""
+        parts = [token for token in periods if _PART_OF_A_MONTH.fullmatch(self.sentence.said(token))]
+        others = [token for token in periods if token not in parts]
+        if not parts or others[1:] or (others and len(parts) == 1 and self.reading.had("VS", "THAN", "AND:")):
+            return None
+        earlier = self._earlier_period() if self.reading.had("AND", "AGAIN") else None
+        whole = self._days_of(others[0], self.calendar) if others else earlier
+        return whole if whole and whole == current("month", whole.start) else None
+
+    def _gives_the_rates(self, period: Token) -> bool:
+        """ "At this month's CPA" means its days so far. It does not ask for a forecast to the month's end."""
+        text = self.sentence.text.lower()
+        is_led_in = period.value != "ending" and _GOING_BY.search(text[: period.start]) is not None
+        is_over = re.search(
+            r"\b(?:had been|had spent|(?:would|d) (?:\w+ ){0,3}have (?:been|had|come))\b", text
+        )
+        return self.reading.had("WOULD", "IF", "HELD", "NUMBER") and bool(is_led_in or is_over)
+
     def _is_a_bound(self, period: Token) -> bool:
         return any(found.tokens[1] is period for found in self.sentence.each("BOUND PERIOD"))
 
@@ -218,6 +251,7 @@ class Days:
         sentence, dated = self.sentence, "SPAN:day/month/span/weekday/anchored/current/rolling/ending/future"
         # "From March to April" is the two ends of a change, if the question is about one.
         is_a_change = self.reading.had("MOVE", "COMPARE") and not self.reading.had("IF", "VS", "EXTEND")
+        is_a_change = is_a_change or sentence.has("COMPARE BETWEEN SPAN:month")
         spans = [token for token in sentence.tokens if token.tag == "SPAN" and token.value != "weekdays"]
         pattern = (
             f"(opener=FROM | BETWEEN | BOUND:since/after)? (a={dated}) (join=TO | BOUND:until | IN: | "
@@ -307,6 +341,12 @@ class Days:
 
     def _read_exceptions(self) -> None:
         sentence = self.sentence
+        for found in sentence.each("(first=SPAN) METRIC? (minus=NOT:minus) (METRIC | IN)* (second=SPAN)"):
+            one, other = self._of(found["first"]), self._of(found["second"])
+            if (
+                one.end < other.start or other.end < one.start
+            ):  # There is nothing to leave out, so it subtracts.
+                sentence.reread(found["minus"], replace(found["minus"], tag="VS", value=""))
         listed = "SPAN ((AND:/or/comma | IN:)+ SPAN)*"
         before = f"NOT:/non/except/without/minus (IN | FROM | METRIC:spend | UNIT)* (spans={listed})"
         for found in chain(sentence.each(before), sentence.each(f"(spans={listed}) NOT:after")):

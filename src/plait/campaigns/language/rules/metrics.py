@@ -1,4 +1,4 @@
-"""Words for metrics, as this data has them, and metrics made of two: "cost per lead", "revenue less spend"."""
+"""Words for metrics, as this data has them: "leads" may be its conversions, or a column of their own."""
 
 import re
 from dataclasses import replace
@@ -6,6 +6,7 @@ from dataclasses import replace
 from plait.campaigns.catalogue import Catalogue
 from plait.campaigns.catalogue.words import plain_words, singular
 from plait.campaigns.language.draft import Mention, Reading
+from plait.campaigns.language.rules.pairs import is_money, joined, read_pairs
 from plait.campaigns.language.tokens import Token
 from plait.campaigns.plan.steps import Filter
 
@@ -19,9 +20,9 @@ _EVENTS = {
 # Each is filler elsewhere, and before "cost" names a cost that is not the spend.
 _OTHER_COSTS = ("data", "net", "gross")
 _PEOPLE = ("customer", "user", "visitor", "viewer", "person")
-_VIEWS = ("view", "play")
 
 
+_DELIVERS_AT_ALL = "ASK:count/which COLUMN ASK:yesno TOPIC:track (IN? PERIOD | IN NAME)* AND? $"
 _MONEY_GOES = re.compile(
     r"\b(?:went|go(?:es|ing|ne)?|put|bl[eo]wn?|s[au]nk|poured|thr[eo]wn?) (?:to|on|into|towards?)\b"
 )
@@ -49,9 +50,9 @@ def read_metrics(reading: Reading) -> None:
             sentence.put(replace(token, value=key), [token])
     for found in sentence.each("(verb=METRIC:spend) IN: (cost=METRIC)"):
         # In "what did we pay in fees?" the first is only the verb.
-        if found["cost"].value in reading.catalogue.extras and _is_money(reading, found["cost"]):
+        if found["cost"].value in reading.catalogue.extras and is_money(reading, found["cost"]):
             sentence.drop(found["verb"])
-    _read_pairs(reading)
+    read_pairs(reading)
     for found in sentence.each("(metric=METRIC) (noun=FILLER:plain)"):
         is_another = sentence.said(found["noun"]).lower() in (
             "value",
@@ -62,7 +63,7 @@ def read_metrics(reading: Reading) -> None:
         if (
             is_another
             and not reading.is_ratio(found["metric"].value)
-            and not _is_money(reading, found["metric"])
+            and not is_money(reading, found["metric"])
         ):
             reading.refuse("The data has no column for {}.", *found.tokens)
 
@@ -84,6 +85,8 @@ def _read_words_of_two_senses(reading: Reading) -> None:
             and sentence.has("ASK:count/amount | END | BY | CMP")
         ):
             sentence.drop(found["word"])
+        elif said == "delivering" and sentence.has(_DELIVERS_AT_ALL):
+            sentence.merge([found["word"]], "ACTIVE")
         elif said == "deliver" and sentence.has("^ ASK:what ASK:yesno") and not sentence.has("NEED | WOULD"):
             sentence.merge(
                 [found["word"]], "TOPIC", "performance"
@@ -93,8 +96,8 @@ def _read_words_of_two_senses(reading: Reading) -> None:
     if spends and sentence.has("ASK:amount") and not sentence.has("METRIC | BUDGET | NUMBER | LEFT"):
         sentence.put(Token("METRIC", "spend", spends.start(), spends.start() + 1), [])
     if earns and (asked := sentence.find("ASK:amount (METRIC:spend)?")):
-        is_money = not asked.tagged("METRIC") or sentence.said(asked.tokens[-1]).lower() == "money"
-        if is_money and not [
+        is_of_money = not asked.tagged("METRIC") or sentence.said(asked.tokens[-1]).lower() == "money"
+        if is_of_money and not [
             token for token in sentence.tokens if token.tag == "METRIC" and token not in asked.tokens
         ]:
             sentence.put(Token("METRIC", "revenue", *earns.span()), asked.tagged("METRIC"))
@@ -106,7 +109,7 @@ def _key(reading: Reading, token: Token) -> str | None:
     before = sentence.tokens[position - 1] if position else None
     if word.startswith("cost per "):
         event = _event(reading, token, word.removeprefix("cost per "))
-        return event and _joined(catalogue, "spend", "/", event)
+        return event and joined(catalogue, "spend", "/", event)
     if word == "sales":
         is_counted = before is not None and (
             before.tag == "PER" or before.value in ("count", "cheap", "dear")
@@ -121,16 +124,18 @@ def _key(reading: Reading, token: Token) -> str | None:
     if word == "conversion_value" or (word == "revenue" and word not in catalogue.measures):
         return catalogue.value
     if word == "cpv" and "cpcv" not in sentence.said(token).lower() and (views := _counted_views(catalogue)):
-        return _joined(catalogue, "spend", "/", views[0])
+        return joined(catalogue, "spend", "/", views[0])
     if word == "ipm":
         installs = _event(reading, token, "install")
-        return installs and _joined(catalogue, installs, "/", "1000 impressions")
+        return installs and joined(catalogue, installs, "/", "1000 impressions")
     if word == "unviewable":
-        return _joined(catalogue, "measurable_impressions", "-", "viewable_impressions") or word
+        return joined(catalogue, "measurable_impressions", "-", "viewable_impressions") or word
     if word == "converting":
         asks_how_well = sentence.has(
             "END:best/worst | MORE:best/worst | CMP:better/worse | LOOSE:good/bad | RATIO"
         )
+        said = sentence.text[: token.end].lower()
+        asks_how_well = asks_how_well or said.endswith(("highest converting", "lowest converting"))
         return "cvr" if asks_how_well and "clicks" in catalogue.measures else "conversions"
     if word == "cost_each":
         return _cost_each(reading, token)
@@ -204,7 +209,7 @@ def _views(reading: Reading, token: Token) -> str | None:
 def _cost_each(reading: Reading, token: Token) -> str | None:
     """The cost of one of what the last question counted."""
     counted = reading.earlier.metrics[:1] if reading.earlier else []
-    if counted and counted != ["spend"] and (key := _joined(reading.catalogue, "spend", "/", counted[0])):
+    if counted and counted != ["spend"] and (key := joined(reading.catalogue, "spend", "/", counted[0])):
         return key
     reading.refuse('The cost of what? Say it in place of {}, as in "cost per click".', token)
     return None
@@ -217,114 +222,4 @@ def _hook_rate(reading: Reading, token: Token) -> str | None:
     if not short_plays:
         reading.refuse("{} cannot be given: the data has no column of 3-second plays.", token)
         return None
-    return _joined(reading.catalogue, short_plays[0], "/", "impressions")
-
-
-def _joined(catalogue: Catalogue, left: str, operator: str, right: str) -> str | None:
-    formula = catalogue.formula(f"{left} {operator} {right}")
-    return formula.key if formula else None
-
-
-def _is_money(reading: Reading, token: Token) -> bool:
-    formula = reading.catalogue.formula(token.value)
-    return formula is not None and formula.unit == "money"
-
-
-def _read_pairs(reading: Reading) -> None:
-    sentence, catalogue = reading.sentence, reading.catalogue
-
-    def join(tokens: list[Token], left: str, operator: str, right: str) -> None:
-        if left != right and (key := _joined(catalogue, left, operator, right)):
-            sentence.merge(tokens, "METRIC", key)
-
-    for found in sentence.each("(a=METRIC) (NOT:minus | MORE:lowest | BOUND:after) TOTAL? (b=METRIC)"):
-        if found["b"].value == "spend" or (
-            found.tagged("NOT") and _is_money(reading, found["a"]) == _is_money(reading, found["b"])
-        ):
-            join(found.tokens, found["a"].value, "-", found["b"].value)
-    for found in sentence.each("(a=METRIC) TO (b=METRIC) (RATIO | METRIC:cvr)"):
-        a, b = found["a"], found["b"]
-        top, bottom = (a, b) if _is_money(reading, a) or _is_money(reading, b) else (b, a)
-        join(found.tokens, top.value, "/", bottom.value)
-    for found in sentence.each("RATIO IN:of (a=METRIC) TO (b=METRIC)"):
-        join(found.tokens, found["a"].value, "/", found["b"].value)
-    for found in sentence.each("(RATIO | METRIC:cvr) FROM (a=METRIC) TO (b=METRIC)"):
-        join(found.tokens, found["b"].value, "/", found["a"].value)
-    for found in sentence.each(
-        "SHARE IN:of (a=METRIC) (IN | TO | PRONOUN | ASK | TOPIC:performance)* (b=METRIC)"
-    ):
-        if not (_is_money(reading, found["a"]) or _is_money(reading, found["b"])):
-            join(found.tokens, found["b"].value, "/", found["a"].value)
-    for found in sentence.each("(a=METRIC) (SHARE | RELATIVE:percent) IN:of TOTAL? (b=METRIC)"):
-        if sentence.said(found.tokens[1]).lower() != "share":
-            join(found.tokens, found["a"].value, "/", found["b"].value)
-    for found in sentence.each("(a=METRIC)? PER:money"):
-        join(found.tokens, found["a"].value if found.get("a") else catalogue.value, "/", "spend")
-    for found in sentence.each(
-        "(a=METRIC) ASK:yesno? PER: CURRENCY? (size=NUMBER) CURRENCY? IN:of? (b=METRIC)?"
-    ):
-        size = found["size"]
-        is_money = size.value or found.tagged("CURRENCY")
-        right = found["b"].value if found.get("b") else "spend" if is_money else "impressions"
-        join(found.tokens, found["a"].value, "/", right if size.number == 1 else f"{size.number:.0f} {right}")
-    for found in sentence.each("METRIC:cpm (b=METRIC)"):
-        if sentence.touch(*found.tokens) and " per " in sentence.said(found.tokens[0]):
-            join(found.tokens, "spend", "/", f"1000 {found['b'].value}")
-    for found in sentence.each("(a=METRIC) ASK:yesno? PER: (b=METRIC)"):
-        join(found.tokens, found["a"].value, "/", found["b"].value)
-    for found in sentence.each(
-        "(a=METRIC:spend) (IN | NAME | PERIOD | COLUMN | AVERAGE)* (per=PER) (b=METRIC)"
-    ):
-        join([found["a"], found["per"], found["b"]], "spend", "/", found["b"].value)
-    for found in sentence.each("PER: (b=METRIC)"):
-        join(found.tokens, "spend", "/", found["b"].value)
-    _read_prices(reading)
-    for found in sentence.each("(a=METRIC) RATIO"):
-        key = found["a"].value
-        if sentence.said(found.tokens[1]).lower().startswith("ratio") and len(reading.mentions) > 1:
-            continue  # It is the ratio of one item to another.
-        if sentence.said(*found.tokens).lower().split() in (["return", "rate"], ["return", "rates"]):
-            reading.refuse("The data has no column of returned orders, so {} cannot be given.", *found.tokens)
-        elif key == "spend":
-            sentence.merge(found.tokens, "METRIC", "run_rate")
-        elif not reading.is_ratio(key) and sentence.touch(*found.tokens):
-            is_of_views = any(word in key for word in (*_VIEWS, "engagement", "interaction"))
-            is_of_views = is_of_views and "page" not in key  # A page is viewed after the click.
-            base = "impressions" if is_of_views else "conversions" if "approved" in key else "clicks"
-            join(found.tokens, key, "/", base)
-
-
-def _read_prices(reading: Reading) -> None:
-    """ "What does a lead cost?" and "the cheapest clicks" are both about spend over a count."""
-    sentence = reading.sentence
-    patterns = (
-        "(each=PER:each)? (b=METRIC) (cost=METRIC:spend)",
-        "(cost=METRIC:spend) (IN | TO | PRONOUN)* (each=PER:each)? (b=METRIC)",
-    )
-    for pattern in patterns:
-        for found in sentence.each(pattern):
-            counted = found["b"]
-            opening = sentence.text[: counted.start].lower().split()[-1:]
-            is_one = opening in (["a"], ["an"], ["each"], ["one"], ["every"], ["average"], ["single"])
-            is_cost = sentence.said(found["cost"]).lower().startswith(("cost", "pa"))
-            if (
-                is_one
-                and is_cost
-                and not counted.plural
-                and (key := _joined(reading.catalogue, "spend", "/", counted.value))
-            ):
-                sentence.merge(found.tokens, "METRIC", key)
-    prices = "(END:cheap/dear | MORE:cheap/dear | CMP:cheaper/dearer)"
-    for pattern in (
-        f"{prices} (IN | BY)? (b=METRIC)",
-        f"(b=METRIC) ASK? {prices}",
-        f"{prices} ASK:yesno (b=METRIC)",
-    ):
-        for found in sentence.each(pattern):
-            if not _is_money(reading, found["b"]):
-                key = (
-                    "cpm"
-                    if found["b"].value == "impressions"
-                    else _joined(reading.catalogue, "spend", "/", found["b"].value)
-                )
-                sentence.put(replace(found["b"], value=key or found["b"].value), [found["b"]])
+    return joined(reading.catalogue, short_plays[0], "/", "impressions")

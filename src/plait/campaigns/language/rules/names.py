@@ -31,6 +31,7 @@ _COULD_BE_A_NAME = (
     "GOAL",
 )
 _NEGATION = "NOT:/non/except/without/minus"
+_RAN = "ACTIVE | USED | METRIC:spend"
 _MOST_SPELT_OUT = 3
 
 
@@ -69,6 +70,11 @@ def read_names(reading: Reading) -> None:
             and len(fit.values) == found["count"].number
         ):
             sentence.drop(found["count"])
+    for found in sentence.each("(name=NAME) (PRONOUN:that | IN:with | ASK:which) .*? (CMP | NOT)"):
+        name = found["name"]  # "Videos with no purchases" are the ads that have the word in their name.
+        said = sentence.said(name).lower()
+        if name.start not in nouns and columns[name.start] in LEVELS and singular(said) != said:
+            sentence.put(Token("NOUN", columns[name.start], name.start, name.end, plural=True), [name])
     sentence.drop(*names)
     sentence.take_all("NAMED")
 
@@ -193,13 +199,21 @@ def _nouns(reading: Reading) -> dict[int, Token]:
 def _negated(reading: Reading) -> dict[int, int]:
     """By where a name starts, where the word that negates it does."""
     sentence, negated = reading.sentence, dict[int, int]()
+    for found in sentence.each("(first=NAME) COLUMN? METRIC? (minus=NOT:minus) (METRIC | IN)* (second=NAME)"):
+        one, other = found["first"].fits, found["second"].fits
+        shared = [set(one[column].values) & set(other[column].values) for column in one.keys() & other.keys()]
+        if shared and not any(shared):  # There is nothing to leave out, so it subtracts.
+            sentence.reread(found["minus"], replace(found["minus"], tag="VS", value=""))
     for found in sentence.each("(COLUMN | WHOLE) (but=AND:but) COLUMN? NAME"):
         sentence.merge([found["but"]], "NOT", "except")
+    for found in sentence.each("AND:comma/but (no=NOT:no) NAME COLUMN? AND? $"):  # "On mobile, no brand".
+        sentence.merge([found["no"]], "NOT", "except")
     for found in sentence.each("NOT:except/without (spend=METRIC:spend) (IN | FROM) COLUMN? NAME"):
         if sentence.has("METRIC .* METRIC"):
             sentence.drop(found["spend"])
-    for found in sentence.each(
-        "ASK:which/count NAME* COLUMN ~ (absent=NOT: (ACTIVE | USED | METRIC:spend | ASK:yesno) IN:? NAME)"
+    for found in chain(
+        sentence.each(f"ASK:which/count NAME* COLUMN ~ (absent=NOT: ({_RAN} | ASK:yesno) IN:? NAME)"),
+        sentence.each(f"^ ASK? NAME* COLUMN ~ (absent=NOT: ({_RAN}) IN:? NAME)"),
     ):
         # Leaving mobile out would list the ads that also ran elsewhere, which is another question.
         reading.refuse(
@@ -253,11 +267,14 @@ def _are_listed(reading: Reading, one: Token, other: Token) -> bool:
     first, second = sorted((one, other), key=lambda token: token.start)
     between = reading.sentence.between(first, second)
     # In "BLR and CHE CTV" the last word narrows both, where in "BLR CTV and CHE OTT" each has its counterpart.
-    if len(reading.names) % 2 and "NAME NAME" in " ".join(t.tag for t in (first, *between, second)):
-        return False
-    return any(
-        token.tag in ("AND", "VS", "THAN") or (token.tag == "CMP" and token.value != "=") for token in between
-    )
+    if len(reading.names) % 2:
+        names = [first, *(token for token in between if token.tag == "NAME"), second]
+        return all(_has_a_joint(reading.sentence.between(*pair)) for pair in pairwise(names))
+    return _has_a_joint(between)
+
+
+def _has_a_joint(tokens: Sequence[Token]) -> bool:
+    return any(t.tag in ("AND", "VS", "THAN") or (t.tag == "CMP" and t.value != "=") for t in tokens)
 
 
 def _is_spelt_so(reading: Reading, name: Token, column: str) -> bool:

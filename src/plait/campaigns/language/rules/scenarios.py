@@ -155,11 +155,19 @@ class Scenarios:
         length = self._length()
         rate = self._daily_rate()
         counted = self._counted_outcome()
+        self._refuse_a_changed_outcome()
         is_extra = sentence.has("EXTRA | MOVE | MORE")
         sized = sentence.find(f"(size={_SIZE})")
         size = self._size(sized)
         outcomes = self._outcomes()
-        if size and size.scale and not (rate or move_to or outcomes) and self._is_of_spending(sized):
+        # "What would May's spend have been?" is about days gone by, and not about what a budget still needs.
+        looks_back = bool(reading.stretches) and not ahead and not sentence.has("BUDGET | NEED | HELD")
+        if (
+            size
+            and size.scale
+            and not (rate or move_to or outcomes or looks_back)
+            and self._is_of_spending(sized)
+        ):
             size, rate = None, size
         reading.stretches = [stretch for stretch in reading.stretches if stretch not in ahead]
         until = max((stretch.when.end for stretch in ahead if stretch.when.end), default=None)
@@ -171,7 +179,7 @@ class Scenarios:
         if (
             self._has_budgets()
             and is_of_budgets
-            and not (outcomes or counted or assume)
+            and not (outcomes or counted or assume or (looks_back and size and not move_to))
             and (size or rate or length or until)
         ):
             reading.stretches = [
@@ -191,6 +199,8 @@ class Scenarios:
             ):
                 # "Will we hit 3,000 leads this month?" asks where the month ends, not what 3,000 cost.
                 forecast = replace(forecast, metrics=(counted["of"].value,))
+            elif assume and (same := self._held_amount()):
+                forecast = replace(forecast, amount_of=same)
             elif counted:
                 number = counted["size"]
                 is_share = number.value == "%"
@@ -216,6 +226,23 @@ class Scenarios:
         sentence.take_all(_SPENT)
         for token in sentence.take_all("TOPIC | END"):
             reading.refuse("I cannot fit {} into a what-if. Ask about it on its own.", token)
+
+    def _refuse_a_changed_outcome(self) -> None:
+        """ "If revenue were 10% higher" leaves the spend as it is, where a forecast moves the two in step."""
+        change = f"(MOVE (BY | TO)? {_SIZE} | {_SIZE} (MORE | MOVE) | FACTOR)"
+        found = self.sentence.find(f"IF PRONOUN? (metric=METRIC) ASK:yesno* {change}")
+        if found and found["metric"].value in self._outcomes():
+            self.reading.refuse(
+                'I cannot work out {}. Change the spend or a rate, as in "if CPA falls 10%".', *found.tokens
+            )
+
+    def _held_amount(self) -> str | None:
+        """ "With the same clicks" holds those, and lets the spend follow the ratio."""
+        found = self.sentence.find("HELD ASK:count? (metric=METRIC)") or self.sentence.find(
+            "(metric=METRIC) HELD"
+        )
+        formula = self.reading.catalogue.formula(found["metric"].value) if found else None
+        return formula.key if formula and formula.adds_up and not self.sentence.has(_SIZE) else None
 
     def _is_of_spending(self, sized: Found | None) -> bool:
         """ "If it spends 20% less" changes the daily rate, and leaves the budget as it is."""
@@ -274,26 +301,31 @@ class Scenarios:
     def _assumed_ratio(self) -> Threshold | None:
         sentence = self.sentence
         for pattern in (
-            f"(metric=METRIC) (ASK | IN:of/ | HELD | GOAL)* (MOVE | FACTOR | CMP:=)? (BY | TO | IN:)? (size={_SIZE})",
-            "(size=NUMBER) CURRENCY? (metric=METRIC)",
+            f"(metric=METRIC) (ASK | IN:of/ | HELD | GOAL)* (MOVE | FACTOR | CMP:=)? (BY | TO | IN:)? (size={_SIZE})"
+            " CURRENCY? (MORE | MOVE (?!TO | BY | NUMBER | METRIC | BUDGET))?",
+            "(size=NUMBER) CURRENCY? ((MORE | MOVE) IN:?)? (metric=METRIC)",
         ):
             for found in sentence.each(pattern):
                 metric, formula = found["metric"], self.reading.catalogue.formula(found["metric"].value)
                 if not (formula and formula.is_ratio):
                     continue
                 number = found["size"]
-                is_plain = not found.tagged("MOVE") or bool(found.tagged("TO"))
+                moves = [*found.tagged("MOVE"), *found.tagged("MORE")]
+                is_plain = not moves or bool(found.tagged("TO"))
                 sentence.drop(*found.tokens)
                 if number.tag == "FACTOR":
                     return Threshold(metric.value, "=", float(number.value), of=metric.value)
+                if is_plain and number.value == "%" and formula.unit == "money":
+                    self.reading.refuse("Say whether {} is a rise or a cut.", number)
+                    return None
                 if is_plain:
                     return Threshold(
                         metric.value,
                         "=",
                         number.number / (100 if formula.unit == "percent" and number.value != "%" else 1),
                     )
-                move = found.tagged("MOVE")[0].value
-                falls = move == "down" or move == ("better" if formula.is_cost else "worse")
+                gains = ("better", "best") if formula.is_cost else ("worse", "worst")
+                falls = moves[0].value in ("down", "lowest", "cheap", *gains)
                 if number.value == "%":
                     return Threshold(
                         metric.value, "=", 1 + number.number * (-1 if falls else 1), of=metric.value
@@ -430,7 +462,10 @@ class Scenarios:
         if rate:
             scale = None if rate.scale is None else rate.scale - 1
             forecast = replace(forecast, daily_rate=rate.to, rate_add=rate.add, scale=scale)
-        amounts = tuple(key for key in forecast.metrics if not reading.is_ratio(key))
+        # A ratio is the rate to go by, as in "at today's CPA", unless it is what is asked for.
+        asked = sentence.find("ASK:what WOULD (PRONOUN | NAME)* (metric=METRIC)")
+        wanted = asked["metric"].value if asked else None
+        amounts = tuple(key for key in forecast.metrics if key == wanted or not reading.is_ratio(key))
         asks_for_spend = sentence.has("METRIC:spend | BUDGET") and (
             forecast.amount is None or forecast.amount_of != "spend"
         )

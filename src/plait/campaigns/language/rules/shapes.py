@@ -1,11 +1,13 @@
-"""The shape of the answer: breakdowns, counts, averages and changes, and then rankings and shares."""
+"""The shape of the answer: breakdowns, counts and changes, and then averages, rankings and shares."""
 
 import re
 from dataclasses import replace
+from itertools import pairwise
 from typing import cast
 
 from plait.campaigns.catalogue.formulas import COUNT_OF
 from plait.campaigns.language.draft import Direction, Ranking, Reading
+from plait.campaigns.language.rules.averages import is_any_one, read_averages, read_mean_of_those_picked
 from plait.campaigns.language.rules.conditions import OPPOSITE
 from plait.campaigns.language.rules.rankings import Rankings
 from plait.campaigns.language.rules.shares import read_shares
@@ -15,7 +17,8 @@ from plait.campaigns.plan.steps import TIME_COLUMNS, Threshold
 
 _GROUPS = "(COLUMN | NOUN | UNIT)"
 _EVERYDAY = ("campaign", "order", "creative", "client", "advertiser", "line_item")
-_ANY_ONE = re.compile(r"\b(?:an?|any|one|single|individual) $")
+_DETERMINED = re.compile(r"\b(?:the|this|that|our|my|an?|any|each|every) (?:weekend |\w+day )?$")
+_LISTED_LEVELS = ("campaign", "order", "line_item")
 _LONGEST_DAILY = 45
 _WEEK_PARTS = ((5, 6), (0, 1, 2, 3, 4))
 
@@ -30,13 +33,14 @@ class Shapes:
         self._counts()
         self._judgements()
         self._moves()
-        self._averages()
+        read_averages(self.reading)
         self._breakdowns()
         Rankings(self.reading, self._plural).read()
         self._place()
         read_shares(self.reading)
         self._medians_and_the_rest()
         self._totals()
+        read_mean_of_those_picked(self.reading)
 
     def _covering(self) -> None:
         """ "How many ads make up 80% of spend?" """
@@ -127,7 +131,19 @@ class Shapes:
             and not sentence.has(f"SHARE IN:of {_GROUPS} METRIC")
         ):
             sentence.drop(found["ask"])
-            if (draft.sides or sentence.has(f"(BY | PER) {_GROUPS} | EVERY | RATE")) and not draft.having:
+            if (
+                len(draft.sides) == 2
+                and sentence.has("CMP | THAN")
+                and sentence.has("METRIC")
+                and not draft.having
+            ):
+                self._add_by(found["of"])  # "On how many days did A beat B?" compares the two on each.
+            elif (
+                found["ask"].tag == "SHARE" and draft.filters and not (draft.having or sentence.has("METRIC"))
+            ):
+                sentence.put(found["ask"], [])  # "What share of the ads are videos?"
+                sentence.merge([found["of"]], "METRIC", COUNT_OF + found["of"].value)
+            elif (draft.sides or sentence.has(f"(BY | PER) {_GROUPS} | EVERY | RATE")) and not draft.having:
                 sentence.merge([found["of"]], "METRIC", COUNT_OF + found["of"].value)
                 sentence.take_all("NOUN")
             else:
@@ -235,69 +251,6 @@ class Shapes:
             draft.relative = True
         sentence.take_all("RELATIVE")
 
-    def _averages(self) -> None:
-        sentence, draft, reading = self.sentence, self.draft, self.reading
-        metrics = [token.value for token in sentence.tokens if token.tag == "METRIC"] or [
-            t.metric for t in draft.having
-        ]
-        has_amounts = not metrics or not all(map(reading.is_ratio, metrics))
-        of_each = sentence.find("(average=AVERAGE) IN:of PER:each? (COLUMN | EVERY) METRIC")
-        if of_each and not has_amounts:  # "The average of the ads' ROAS" is not the ROAS of all the ads.
-            sentence.merge([of_each["average"]], "MEDIAN", "mean")
-        for found in sentence.each("AVERAGE (metric=METRIC) (next=.)?"):
-            following = found.get("next")
-            if reading.is_ratio(found["metric"].value) and not (following and following.tag == "AND"):
-                sentence.drop(found.tokens[0])  # An average CPA is the CPA.
-        across = sentence.find("AVERAGE METRIC IN:of/ (unit=COLUMN | NOUN)")
-        is_across = across and (across["unit"].plural or self._is_any_one(across["unit"]))
-        if across and is_across and not sentence.has("RATE | EVERY | PER | END") and has_amounts:
-            draft.average_per = across["unit"].value
-            sentence.drop(across.tokens[0], across["unit"])
-        if sentence.take_all("AVERAGE") and has_amounts:
-            per = sentence.find("(unit=RATE | EVERY:date/week/month)") or sentence.find(
-                "(PER | IN:) (unit=COLUMN | NOUN | UNIT)"
-            )
-            if per and (per["unit"].tag in ("RATE", "EVERY") or per.tokens[0].tag == "PER"):
-                draft.average_per = per["unit"].value
-                sentence.drop(*per.tokens)
-            elif (
-                (one := sentence.find("(unit=COLUMN | NOUN) (METRIC | AND? $)"))
-                and (one.tagged("METRIC") or self._is_any_one(one["unit"]))
-                and not one["unit"].plural
-                and not sentence.has("ASK:which | END")
-            ):
-                draft.average_per = one["unit"].value
-                sentence.drop(one["unit"])
-            else:
-                draft.average_per = (
-                    "date"
-                    if reading.catalogue.days
-                    and (reading.catalogue.has_days or reading.catalogue.yearless_columns)
-                    else reading.catalogue.unit
-                )
-        for found in sentence.each("RATE | EVERY:date/week/month"):
-            (unit,) = found.tokens
-            is_cut_otherwise = (
-                sentence.has("(BY | PER | ASK:which | END) ~ (COLUMN | NOUN)")
-                or len(draft.periods) > 1
-                or draft.sides
-            )
-            is_rate = unit.tag == "RATE" and (is_cut_otherwise or reading.had("ASK:amount", "ASK:count"))
-            is_compared = draft.move or (draft.compares and sentence.has("MORE"))
-            if (
-                is_compared
-                and unit.value == "date"
-                and not sentence.has("END | UNIT | ASK:which/when/count/how")
-            ):
-                is_rate = True  # "Is daily spend up?" is about the average day.
-            if sentence.has("END") and not (draft.sides or sentence.has("COLUMN | NOUN | ASK:which/who")):
-                is_rate = False  # "The most clicks in a day" ranks the days.
-            if sentence.has(f"ASK:which/when ~ UNIT:{unit.value}") or draft.average_per == unit.value:
-                sentence.drop(unit)
-            elif has_amounts and is_rate and metrics and not metrics[0].startswith(COUNT_OF):
-                draft.average_per = unit.value
-                sentence.drop(unit)
-
     def _breakdowns(self) -> None:
         sentence, draft, reading = self.sentence, self.draft, self.reading
         is_ranked = sentence.has("END")
@@ -339,6 +292,8 @@ class Shapes:
             if says_each and is_ranked and draft.by and set(draft.by).isdisjoint(TIME_COLUMNS):
                 draft.limit_within = found.tokens[0].value  # "The top ad each day".
                 draft.by.insert(0, draft.limit_within)
+            elif is_ranked and len(draft.by) == 1 and self._is_asked_of_each(draft.by[0]):
+                draft.limit_within = draft.by[0]  # "The highest daily spend for each ad".
             self._add_by(found.tokens[0])
         for found in sentence.each("(BY | PER | ASK:which/count) (noun=FILLER:plain) (next=.)?"):
             following = found.get("next")
@@ -377,22 +332,23 @@ class Shapes:
             reading.had("ASK:show") and not sentence.has("METRIC | TOPIC | WHY")
         )
         wants_groups = bool(draft.having or draft.show == "count" or is_a_bare_list) or sentence.has(
-            "END | BY:split | ASK:which"
+            "END | BY:split | ASK:which | MEDIAN (COLUMN | UNIT)"
         )
         for token in [token for token in sentence.tokens if token.tag in ("COLUMN", "NOUN", "UNIT")]:
             is_spoken_of = token.value in _EVERYDAY and (
                 not token.plural or token.value not in held or sentence.has("TOTAL | WHOLE")
             )
+            is_spoken_of = is_spoken_of and not self._is_a_level(token)
             is_by_time = bool(draft.by) and set(draft.by) <= set(TIME_COLUMNS)
             if token.value in draft.by:
                 sentence.drop(token)
             elif (
                 token.tag == "COLUMN"
-                and self._is_any_one(token)
+                and is_any_one(sentence, token)
                 and (is_by_time or (wants_groups and not draft.by))
             ):
                 self._add_by(token)  # "The most that one ad spent in a day" is by ad as well as by day.
-            elif token.tag == "UNIT" and draft.by and self._is_any_one(token) and wants_groups:
+            elif token.tag == "UNIT" and draft.by and is_any_one(sentence, token) and wants_groups:
                 self._add_by(token)
             elif (
                 wants_groups and not draft.by and (token.plural or token.tag != "NOUN" or sentence.has("END"))
@@ -422,10 +378,18 @@ class Shapes:
                 places = [c for c in ("region", "placement", "site", "network") if c in held]
                 draft.by += places[: sentence.has("ASK:where")] or filter(None, [reading.catalogue.unit])
 
-    def _is_any_one(self, noun: Token) -> bool:
-        """Whether it stands for whichever one of its kind, as in "a single ad"."""
-        before = self.sentence.text[: noun.start].lower()
-        return not noun.plural and _ANY_ONE.search(before) is not None
+    def _is_asked_of_each(self, column: str) -> bool:
+        pairs = pairwise(self.sentence.original)
+        return any(lead.tag in ("PER", "BY") and noun.value == column for lead, noun in pairs)
+
+    def _is_a_level(self, noun: Token) -> bool:
+        """ "Campaign spend" may ask for each one's. A list opens with the total, so it serves either way."""
+        is_bare = not _DETERMINED.search(self.sentence.text[: noun.start].lower())
+        found = self.sentence.find("COLUMN METRIC", noun.start - 1)
+        is_of_a_metric = found is not None and found.tokens[0] is noun and self.sentence.touch(*found.tokens)
+        is_held = noun.value in _LISTED_LEVELS and noun.value in self.reading.catalogue.columns()
+        is_plain = not (self.reading.mentions or self.reading.had("TOTAL", "WHOLE", "AVERAGE"))
+        return is_bare and is_of_a_metric and is_plain and is_held
 
     def _totals(self) -> None:
         """ "What did the ads with no purchases cost?" asks for one sum, where "which ads" asks for a list."""
@@ -436,6 +400,7 @@ class Shapes:
             and draft.having
             and not draft.rankings
             and not reading.had("ASK:show", "BY")
+            and reading.had("METRIC")
         )
         lists = reading.had("ASK:which", "ASK:who", "PER") or sentence.has("BY: TOTAL")
         if (

@@ -37,7 +37,10 @@ def read_shares(reading: Reading) -> None:
     if not draft.by:  # "Is its share over 30%?" is answered by the share.
         draft.having = [test for test in draft.having if test.of != "total"]
     mentions = sorted(reading.mentions, key=lambda mention: mention.token.start)
-    is_part_otherwise = bool(draft.by or draft.having) or (draft.when.has_gaps and not draft.sides)
+    # In "Brand's share of weekend spend" the days are the whole, and not the part.
+    is_named_first = any(mention.token.end <= shares[0].start for mention in mentions)
+    are_days_the_part = draft.when.has_gaps and not (draft.sides or is_named_first)
+    is_part_otherwise = bool(draft.by or draft.having or are_days_the_part)
     shared = [mention for mention in mentions if mention.filter in draft.filters]
     after = [mention for mention in shared if mention.token.start > shares[0].start]
     parts = [m for m in shared if m.filter.column not in draft.by and not m.filter.exclude]
@@ -66,6 +69,9 @@ def _is_each_its_own_whole(sentence: Sentence, share: Token, part: Mention) -> b
 
 def _whole_of(sentence: Sentence, mentions: list[Mention]) -> list[Mention]:
     """In "what share of BLR's spend is CTV", the names up to the first verb are the whole."""
+    left_out = [mention for mention in mentions if mention.filter.exclude]
+    if 0 < len(left_out) < len(mentions) and mentions[0].filter.exclude:
+        return left_out  # "Of the spend outside Brand, how much is mobile?"
     for position in range(1, len(mentions)):
         first, second = mentions[position - 1].token, mentions[position].token
         between = [t for t in sentence.original if first.end <= t.start < second.start and t.tag != "COLUMN"]

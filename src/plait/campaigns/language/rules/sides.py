@@ -9,17 +9,19 @@ from plait.campaigns.language.draft import Mention, Reading
 from plait.campaigns.plan.steps import Filter, Side
 
 _OPPOSED = ("VS", "THAN", "CMP")
+_READABLE_LENGTHS = range(3, 41)
 
 
 def read_sides(reading: Reading) -> None:
     draft, sentence = reading.draft, reading.sentence
     mentions, second_list = _apart_from_a_second_list(reading, reading.distinct_mentions())
-    items = _items(reading, mentions)
+    if reading.opens_with("IN: NAME COLUMN? AND:comma METRIC* IN? NAME COLUMN? METRIC* VS"):
+        scope, *mentions = mentions  # "For CTV, BLR vs CHE" compares two, and not three.
+        second_list.append(scope.filter)
+    items = _without_what_narrows_all(reading, _items(reading, mentions))
     opposed = reading.had("VS", "THAN", "COMPARE", "MORE", "AND:or") or sentence.has("CMP")
     kept = (
-        items
-        if opposed and _has_both_ways(mentions)
-        else [[m for m in item if not m.filter.exclude] for item in items]
+        items if _has_both_ways(mentions) else [[m for m in item if not m.filter.exclude] for item in items]
     )
     kept = [item for item in kept if item]
     uses = Counter(column for item in kept for column in {mention.filter.column for mention in item})
@@ -41,8 +43,17 @@ def read_sides(reading: Reading) -> None:
     draft.as_ratio = sentence.has("RATIO") and not sentence.has(
         "METRIC:ctr/cvr/completion_rate/viewability RATIO"
     )
+    draft.is_paired = len(draft.sides) == len(draft.periods) == 2 and _each_has_its_days(reading, kept)
     if draft.sides:
         draft.compares = draft.compares or reading.had("VS", "THAN", "COMPARE", "MORE", "AND:or", "CMP")
+
+
+def _each_has_its_days(reading: Reading, items: Sequence[Sequence[Mention]]) -> bool:
+    if len(items) != 2 or len(reading.stretches) != 2:
+        return False
+    firsts = (items[0][0].token.start, reading.stretches[0].token.start)
+    seconds = (items[1][0].token.start, reading.stretches[1].token.start)
+    return max(firsts) < min(seconds)
 
 
 def _apart_from_a_second_list(
@@ -50,6 +61,8 @@ def _apart_from_a_second_list(
 ) -> tuple[list[Mention], list[Filter]]:
     """In "CTV and OTT in BLR and CHE" the second list narrows the first, and is not more of it."""
     joined = [_are_apart(reading, first, second) for first, second in pairwise(mentions)]
+    if all(joined) and not reading.had(*_OPPOSED, "AND:or"):  # With only a comma between the two lists.
+        joined = [first.filter.column == second.filter.column for first, second in pairwise(mentions)]
     if len(joined) < 3 or joined.count(False) != 1 or not (joined[0] and joined[-1]):
         return mentions, []
     cut = joined.index(False) + 1
@@ -91,6 +104,18 @@ def _items(reading: Reading, mentions: Sequence[Mention]) -> list[list[Mention]]
     return items
 
 
+def _without_what_narrows_all(reading: Reading, items: list[list[Mention]]) -> list[list[Mention]]:
+    """In "CTV and OTT spend in BLR" the last name is of both, even where all three are parts of one column's names."""
+    if len(items) < 2 or sum(map(len, items)) != len(items) + 1:
+        return items
+    first, *middle, last = items
+    if len(first) == 2 and not reading.sentence.touch(first[0].token, first[1].token):
+        return [first[1:], *middle, last] if first[1].filter.column == last[0].filter.column else items
+    if len(last) == 2 and not reading.sentence.touch(last[0].token, last[1].token):
+        return [first, *middle, last[:1]] if first[0].filter.column == last[0].filter.column else items
+    return items
+
+
 def _are_apart(reading: Reading, first: Mention, second: Mention) -> bool:
     between = [t for t in reading.sentence.original if first.token.end <= t.start < second.token.start]
     if any(
@@ -107,8 +132,15 @@ def _are_apart(reading: Reading, first: Mention, second: Mention) -> bool:
     return is_joined and first.filter.column == second.filter.column
 
 
+def _name(reading: Reading, mention: Mention) -> str:
+    """A value as the data spells it, unless that is a code or a long name."""
+    values = mention.filter.values
+    is_readable = len(values) == 1 and len(values[0]) in _READABLE_LENGTHS
+    return values[0] if is_readable else reading.sentence.said(mention.token)
+
+
 def _side(reading: Reading, item: Sequence[Mention]) -> Side:
-    label = " ".join(("not " if m.filter.exclude else "") + reading.sentence.said(m.token) for m in item)
+    label = " ".join(("not " if m.filter.exclude else "") + _name(reading, m) for m in item)
     label = "" if label.isdigit() else label
     return Side(label, tuple(mention.filter for mention in item))
 

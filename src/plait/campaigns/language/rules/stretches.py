@@ -7,9 +7,11 @@ from itertools import pairwise
 
 from plait.campaigns.language.draft import Stretch
 from plait.campaigns.language.rules.days import UNIT_DAYS, WHICH_DAYS, Days
+from plait.campaigns.language.tokens import Token
 from plait.campaigns.plan.days import NO_YEAR, Period, When, current, last_days, preceding
 
 _DAY = timedelta(1)
+_JOINS = ("AND", "VS", "THAN", "CMP", "TO", "FROM", "MORE", "AGAIN", "BOUND", "SHARE")
 
 
 class Stretches:
@@ -22,9 +24,13 @@ class Stretches:
         stretches = reading.stretches
         if not stretches:
             return
+        if self._read_part_and_whole():
+            return
         shared = [s for s in stretches if s.token.value == "except"]
         rest = [s for s in stretches if s not in shared]
         weekdays = [s for s in rest if s.token.value == "weekdays"]
+        # In "Sunday clicks, all Sundays together" the first is no one day.
+        rest = [s for s in rest if not any(self._is_one_of(s, each) for each in weekdays)]
         dated = [s for s in rest if s not in weekdays]
         if weekdays and dated and not (len(rest) == 2 and self._are_opposed(*rest)):
             narrowing, rest = (
@@ -36,14 +42,12 @@ class Stretches:
             if earlier and self._narrow_each_other(earlier, stretch):
                 groups[-1] = self._both(groups[-1], stretch.when)
             else:
-                if (
-                    earlier
-                    and self.sentence.touch(earlier.token, stretch.token)
-                    and not self._has_a_sign(earlier, stretch)
-                ):
+                if earlier and not self._are_joined(earlier, stretch):
                     reading.refuse(WHICH_DAYS, earlier.token, stretch.token)
                 groups.append(stretch.when)
         opposed = any(self._are_opposed(*pair) for pair in pairwise(rest))
+        if not opposed and len(groups) == 2 and self._are_the_same_days(*groups):
+            groups.pop()  # As in "the last week, May 14 to 20".
         if len(groups) > 1 and reading.had("TOTAL") and not opposed:
             groups = [self.union(groups)]
         for each in shared:
@@ -61,6 +65,27 @@ class Stretches:
                 )
             reading.draft.periods.append(_when(before))
             reading.draft.compares = True
+
+    def _read_part_and_whole(self) -> bool:
+        """In "what share of May's spend came last week?" the longer period is the whole."""
+        reading, stretches = self.reading, self.reading.stretches
+        is_a_share = self.sentence.has("(SHARE | RELATIVE:percent) IN:of") and not reading.had("MOVE")
+        if not is_a_share or len(stretches) != 2 or any(each.when.has_gaps for each in stretches):
+            return False
+        is_one_period = any(each.token.value in ("bound", "since") for each in stretches)
+        are_listed = any(
+            t.tag in ("VS", "THAN") or (t.tag, t.value) == ("AND", "") for t in self._between(*stretches)
+        )
+        if is_one_period or are_listed:
+            return False
+        part, whole = sorted(stretches, key=lambda each: self.days.ends(each.when).days)
+        inner, outer = self.days.ends(part.when), self.days.ends(whole.when)
+        if not (inner.start in outer and inner.end in outer) or reading.mentions:
+            reading.refuse(
+                "I cannot tell which is the part and which the whole in {}.", part.token, whole.token
+            )
+        reading.draft.periods, reading.draft.within_when = [part.when], whole.when
+        return True
 
     def _against_the_usual(self, when: When) -> None:
         """ "Yesterday against the average", "the weekend against the rest", and "compared with last week"."""
@@ -123,11 +148,28 @@ class Stretches:
                 draft.periods.insert(0, _when(now))
                 draft.compares = True
 
-    def _has_a_sign(self, first: Stretch, second: Stretch) -> bool:
-        return bool(self.sentence.text[first.token.end : second.token.start].strip())
+    def _is_one_of(self, day: Stretch, weekdays: Stretch) -> bool:
+        is_bare = day.token.value == "weekday" and " " not in self.sentence.said(day.token)
+        is_alike = is_bare and weekdays.when.weekdays == (self.days.ends(day.when).start.weekday(),)
+        return is_alike and not self._are_opposed(*sorted((day, weekdays), key=lambda s: s.token.start))
+
+    def _are_the_same_days(self, one: When, other: When) -> bool:
+        return not (one.has_gaps or other.has_gaps) and self.days.ends(one) == self.days.ends(other)
+
+    def _are_joined(self, first: Stretch, second: Stretch) -> bool:
+        """In "how did last week's best ad do the week before?" the two are neither a list nor a comparison."""
+        if self.sentence.touch(first.token, second.token):
+            return bool(self.sentence.text[first.token.end : second.token.start].strip())
+        between = [t for t in self.sentence.original if first.token.end <= t.start < second.token.end]
+        return self.reading.had("MOVE", "COMPARE") or any(token.tag in _JOINS for token in between)
+
+    def _between(self, first: Stretch, second: Stretch) -> list[Token]:
+        return [
+            token for token in self.sentence.original if first.token.end <= token.start < second.token.start
+        ]
 
     def _are_opposed(self, first: Stretch, second: Stretch) -> bool:
-        between = [t for t in self.sentence.original if first.token.end <= t.start < second.token.start]
+        between = self._between(first, second)
         is_opposed = any(
             token.tag in ("VS", "THAN", "COMPARE", "CMP") or token.value == "or" for token in between
         )
@@ -138,7 +180,7 @@ class Stretches:
         )
 
     def _narrow_each_other(self, first: Stretch, second: Stretch) -> bool:
-        between = [t for t in self.sentence.original if first.token.end <= t.start < second.token.start]
+        between = self._between(first, second)
         if any(
             token.tag in ("VS", "THAN", "COMPARE", "CMP", "MOVE") or token.value == "or" for token in between
         ):
