@@ -2,8 +2,11 @@
 
 import pytest
 
+from plait.campaigns import Analyst
+from plait.campaigns.data import open_workspace
 from plait.campaigns.language.parser import parse
 from plait.campaigns.plan.steps import Filter
+from tests.campaigns.tables import flight, write_table
 
 
 @pytest.mark.parametrize(
@@ -24,6 +27,10 @@ from plait.campaigns.plan.steps import Filter
         ("Mexico spend minus Canada spend", "Mexico is higher by USD 3,100.00"),
         ("June 5 spend minus June 2 spend", "up USD 30.00"),
         ("On how many days did Summer beat Image 8 on spend?", "Summer is the higher for 15 of 20 days"),
+        ("spend for mobile last week and for desktop yesterday", "(1) Spend USD 2,100.00."),
+        ("Which ads beat Image 83 on ROAS?", "1 creative of 4. Video 1"),
+        ("Is Summer in the top 2 for spend?", "Summer is number 3 of 3"),
+        ("How does Summer rank on spend?", "Summer is number 3 of 3"),
         # What a share is a share of.
         ("spend on June 2 as a % of June 1-2", "50.68% of spend (USD 370.00 of USD 730.00)"),
         ("Mobile's share of weekend clicks", "76.92% of clicks"),
@@ -63,6 +70,8 @@ def test_the_figure_is_the_one_asked_for(lead, question, expected):
         ("the ad with the most purchases in dollars", "dollars"),
         ("pacing by device", "device"),
         ("sort ads by name", "name"),
+        ("How many purchases short of 500 are we?", "500"),
+        ("spend for mobile, not CPA", "not"),
         ("the 2nd and 3rd best ads by ROAS", "2nd"),
     ],
 )
@@ -93,3 +102,10 @@ def test_an_underspend_is_sized_without_its_sign(ask):
 def test_where_nothing_moved_that_way_the_nearest_is_named(ask):
     state = ask("Which campaign's spend fell most?", within=[Filter("campaign", ("Summer",))])
     assert "Nearest: Summer" in state["final_response"]
+
+
+def test_an_idle_word_that_is_part_of_a_name_is_that_name(tmp_path):
+    rows = [*flight("Used Cars", 2, 10, 900), *flight("Vans", 2, 100, 900)]
+    workspace = open_workspace(tmp_path)
+    workspace.import_files([write_table(tmp_path / "dealer.csv", rows)])
+    assert "Spend 20.00" in Analyst(workspace).ask("spend on used")["final_response"]

@@ -103,7 +103,7 @@ def _rank_among_the_others(reading: Reading) -> None:
         return
     kept = [each for each in draft.filters if not each.exclude]
     own = [each for each in kept if each.column in draft.by] if draft.by else kept[:1]
-    if len(own) == 1 and len(draft.by) < 2 and draft.rankings[0].limit == 1 and not draft.sides:
+    if len(own) == 1 and len(draft.by) < 2 and draft.rankings[0].limit and not draft.sides:
         draft.filters.remove(own[0])
         draft.by, draft.place_of, draft.rankings = (
             [own[0].column],

@@ -29,6 +29,8 @@ def passes(test: Threshold, formula: Formula, value: float | None, bar: float | 
     sign = test.operator
     if sign in ("better", "worse"):
         is_better = _TESTS["<=" if formula.is_cost else ">="](round(value - bar, _PLACES), 0)
+        if test.like and not round(value - bar, _PLACES):
+            return False  # An item neither beats itself nor loses to itself.
         return is_better == (sign == "better")
     return _TESTS[sign](round(value - bar, _PLACES), 0)
 

@@ -208,7 +208,8 @@ class _Asked:
         if test.value == 0 and test.operator in ("=", ">") and not test.of and test.metric != "projected_gap":
             return f"{'no' if test.operator == '=' else 'some'} {label}"
         if test.like:
-            return f"{label} {_SIGNS[test.operator]} that of {filters_text(self.catalogue, test.like)}"
+            sign = "better than" if test.operator == "better" else _SIGNS[test.operator]
+            return f"{label} {sign} that of {filters_text(self.catalogue, test.like)}"
         if test.of:
             bar = {"goal": "its goal", "average": "the average", "total": "the total"}.get(
                 test.of

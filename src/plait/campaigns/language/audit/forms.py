@@ -118,8 +118,11 @@ def _how_much_gets_a_figure(built: Built) -> Unread | None:
 
 def _a_test_was_asked_for(built: Built) -> Unread | None:
     """A yes or a no for the whole does not say which items pass, nor what their figure is."""
-    found = built.sentence.find("^ ASK:what/which/who")
-    if found and not built.follows and any(step.having and not step.by for step in built.of_kind(Figures)):
+    if built.follows or not any(step.having and not step.by for step in built.of_kind(Figures)):
+        return None
+    if (no := built.sentence.find("AND:comma (no=NOT:) METRIC")) is not None:
+        return built.unread("I cannot tell what {} leaves out. Say only what you want.", no["no"])
+    if found := built.sentence.find("^ ASK:what/which/who"):
         return built.unread(
             'I cannot tell what {} is to list. Name a column, as in "which ads".', *found.tokens
         )
@@ -258,7 +261,15 @@ def _a_what_if_changes_something(built: Built) -> Unread | None:
         return built.unread(
             'I cannot tell what {} is. For a budget, say "what if the budget is".', *number.tokens
         )
+    is_money = number.tokens[0].value or built.comes_after("for|with|on|from", *number.tokens)
+    is_supposed = is_money or sentence.has(
+        "IF | WOULD | EXTRA | HELD | BUDGET | CURRENCY | METRIC:spend | RATE"
+    )
     for step in built.of_kind(Forecast):
+        if step.amount is not None and step.amount_of == "spend" and not is_supposed:
+            return built.unread(
+                "I do not know what {} is an amount of. Put it beside its metric.", *number.tokens
+            )
         # An assumed ratio changes what an amount buys, and never the amount.
         if step.assume and step.metrics == ("spend",) and step.amount_of == "spend":
             return built.unread(

@@ -13,7 +13,7 @@ from plait.campaigns.catalogue.values import pieces, squash
 from plait.campaigns.catalogue.words import singular
 from plait.campaigns.data import DIMENSIONS, LEVELS
 from plait.campaigns.language.draft import Mention, Reading
-from plait.campaigns.language.tokens import Fit, Token
+from plait.campaigns.language.tokens import Fit, Sentence, Token
 from plait.campaigns.plan.steps import Filter
 
 _LISTED = "(AND:/or/comma | VS)"
@@ -31,6 +31,8 @@ _COULD_BE_A_NAME = (
     "GOAL",
 )
 _NEGATION = "NOT:/non/except/without/minus"
+# Words of these kinds are left out in silence where no rule takes them.
+_IDLE = ("USED", "HELD", "ACTIVE", "LOOSE", "SHIFT", "FILLER")
 _RAN = "ACTIVE | USED | METRIC:spend"
 _MOST_SPELT_OUT = 3
 
@@ -132,6 +134,8 @@ def _fits_as_a_name(reading: Reading, position: int) -> dict[str, Fit]:
         is_compared = is_compared and not (has_a_twin and before is not None and before.tag == "CMP")
         is_id = said.isdigit() and len(said) > 2 and not said.endswith("00")
         return whole if is_id and not is_compared else {}
+    if token.tag in _IDLE and token.value != "grammar" and _is_an_object(sentence, token, after):
+        return dict(token.fits)
     if token.tag not in _COULD_BE_A_NAME or token.value in ("grammar", "except", "without", "non", ""):
         return whole if token.tag == "ACTIVE" else {} if token.tag != "NEW" else dict(token.fits)
     if before and before.tag == "NAMED" and sentence.touch(before, token):
@@ -166,6 +170,14 @@ def _fits_as_a_name(reading: Reading, position: int) -> dict[str, Fit]:
             return {column: fit for column, fit in token.fits.items() if column in LEVELS}
         return whole if is_the_subject or is_of_it else {}
     return whole if is_marked or (is_led_in and token.tag in ("LOOSE", "FILLER", "TOPIC")) else {}
+
+
+def _is_an_object(sentence: Sentence, token: Token, after: Token | None) -> bool:
+    """As "used" is in "spend on used", where it can only be part of a name such as Used Cars."""
+    is_led_in = re.search(r"\b(?:on|for|from|vs|excluding) $", sentence.text[: token.start].lower())
+    return is_led_in is not None and (
+        after is None or after.tag in ("AND", "VS", "IN", "PERIOD", "BY", "BOUND")
+    )
 
 
 def _fits_with_its_list(reading: Reading, token: Token) -> dict[str, Fit]:
