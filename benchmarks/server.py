@@ -32,7 +32,9 @@ INPUT = {"messages": [{"role": "user", "content": "Hello"}]}
 
 
 class SlowModel(BaseChatModel):
-    _llm_type = "slow"
+    @property
+    def _llm_type(self):
+        return "slow"
 
     def _generate(self, *_, **__):
         raise NotImplementedError("It only streams.")

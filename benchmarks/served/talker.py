@@ -11,7 +11,9 @@ from langchain_core.outputs import ChatGenerationChunk
 class Talker(BaseChatModel):
     """Says 100 words in ten bursts, over 200 ms."""
 
-    _llm_type = "talker"
+    @property
+    def _llm_type(self):
+        return "talker"
 
     def _generate(self, *_, **__):
         raise NotImplementedError("It only streams.")

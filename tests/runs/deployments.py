@@ -25,7 +25,9 @@ ALL_STEPS = ["first", "second", "third"]
 class Hesitant(BaseChatModel):
     """Says two words, and the third only if it is told to finish."""
 
-    _llm_type = "hesitant"
+    @property
+    def _llm_type(self):
+        return "hesitant"
 
     def _generate(self, *_, **__):
         raise NotImplementedError
