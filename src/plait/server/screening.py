@@ -8,20 +8,23 @@ the screens are applied here too, and the run is stored with what they leave.
 from __future__ import annotations
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import TYPE_CHECKING, cast
 
 from plait.engine.layout import Layout
 from plait.errors import InvalidUpdateError
-from plait.types import Overwrite
+from plait.types import Command, Overwrite
 
 if TYPE_CHECKING:
     from langchain_core.messages import BaseMessage, MessageLikeRepresentation
 
 
 def screened(layout: Layout, update: object) -> object:
-    """An input or a command's update, in the form in which it was given. Raises if a screen blocks it."""
+    """An input, a command or its update, in the form in which it was given. Raises if a screen blocks it."""
     if not layout.screens:
         return update
+    if isinstance(update, Command):
+        return replace(update, update=screened(layout, update.update))
     if isinstance(update, Mapping):
         return {name: _screened_write(layout, name, value) for name, value in update.items()}
     if isinstance(update, list) and all(isinstance(pair, list | tuple) and len(pair) == 2 for pair in update):

@@ -5,7 +5,6 @@ from __future__ import annotations
 import warnings
 from collections.abc import AsyncIterator, Iterator, Sequence
 from contextlib import aclosing
-from dataclasses import replace
 from functools import partial
 from os import PathLike
 from typing import TYPE_CHECKING, Any, NoReturn, Self, Unpack
@@ -26,7 +25,7 @@ from plait.streams.task_config import TASK_KEY
 from plait.temporal.connection import connect, task_queue_or_default
 from plait.temporal.jobs import store_run
 from plait.temporal.workflow_client import WorkflowClient
-from plait.types import Command, Config, StateUpdate
+from plait.types import Config, StateUpdate
 
 if TYPE_CHECKING:
     from langchain_core.runnables import RunnableConfig
@@ -193,11 +192,7 @@ class FleetGraph(CompiledStateGraph[Any, Any, Any, Any]):
             ),
             "stream" if streams else "result",
         )
-        value, layout = request.value, self.plan.layout
-        if isinstance(value, Command):
-            value = replace(value, update=screened(layout, value.update))
-        else:
-            value = screened(layout, value)
+        value = screened(self.plan.layout, request.value)
         store_run(self._fleet._saver.database, run_id, thread, order, pack(value, "The input"))
 
     async def _run(self, request: Request, streams: bool, driver: Driver) -> Any:
