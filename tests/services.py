@@ -145,3 +145,15 @@ def postgres_url(postgres_server):
     with psycopg.connect(f"{postgres_server}/postgres", autocommit=True) as connection:
         connection.execute(f"create database {name}")
     return f"{postgres_server}/{name}"
+
+
+@pytest.fixture(scope="session")
+def temporal(tmp_path_factory):
+    """One server for all the folders of tests, which keep apart by their task queues."""
+    from tests.temporal.cluster import EXACT_TIMERS, Temporal
+
+    # The default is 4,096 events, which would take minutes to reach here.
+    short_histories = "limit.historyCount.suggestContinueAsNew=200"
+    server = Temporal(tmp_path_factory.mktemp("temporal"), short_histories, EXACT_TIMERS)
+    yield server
+    server.kill()

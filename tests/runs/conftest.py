@@ -10,7 +10,6 @@ import pytest
 from tests.runs.deployments import GRAPHS, Receiver, replica
 from tests.server.harness import Gate
 from tests.services import running_pgbouncer
-from tests.temporal.conftest import temporal  # noqa: F401
 
 
 def new_database(server):

@@ -11,7 +11,6 @@ from plait.server.graphs import Graphs
 from plait.server.settings import Settings
 from tests.runs.conftest import new_database
 from tests.server.harness import CLUB, KEYS, PLAIT, Gate, Process
-from tests.temporal.conftest import temporal  # noqa: F401
 
 
 @pytest.fixture(scope="session")
@@ -90,7 +89,7 @@ def serve(tmp_path):
 
 
 @pytest.fixture(scope="session")
-def club_fleet(temporal, postgres_server):  # noqa: F811
+def club_fleet(temporal, postgres_server):
     """The same project on two replicas with PostgreSQL, whose runs go to a Temporal worker."""
     db = f"{postgres_server}/{new_database(postgres_server)}"
     options = ("--config", str(CLUB), "--temporal", temporal.address, "--task-queue", "club")

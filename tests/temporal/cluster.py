@@ -15,6 +15,9 @@ from tests.services import free_port, program
 
 HERE = Path(__file__).parent
 
+# By default Temporal puts each timer up to a second later, and so each retry of an activity.
+EXACT_TIMERS = 'history.timerProcessorMaxTimeShift="10ms"'
+
 
 def until(condition, seconds=60):
     """Wait for `condition()` to be true, and return it."""

@@ -3,20 +3,8 @@ import uuid
 import psycopg
 import pytest
 
-from tests.temporal.cluster import HERE, Temporal, running
+from tests.temporal.cluster import HERE, running
 from tests.temporal.graphs import Trail
-
-# Temporal's default is 4,096 events, which would take minutes to reach here.
-SHORT_HISTORIES = "limit.historyCount.suggestContinueAsNew=200"
-# By default Temporal puts each timer, and so each retry of an activity, up to a second later.
-EXACT_TIMERS = 'history.timerProcessorMaxTimeShift="10ms"'
-
-
-@pytest.fixture(scope="session")
-def temporal(tmp_path_factory):
-    server = Temporal(tmp_path_factory.mktemp("temporal"), SHORT_HISTORIES, EXACT_TIMERS)
-    yield server
-    server.kill()
 
 
 @pytest.fixture(scope="session")

@@ -11,7 +11,7 @@ import pytest
 from plait import Command
 from tests.services import end_sessions
 from tests.temporal import graphs
-from tests.temporal.cluster import Temporal, named, running, until
+from tests.temporal.cluster import EXACT_TIMERS, Temporal, named, running, until
 
 pytestmark = pytest.mark.xdist_group("temporal-faults")
 
@@ -97,7 +97,7 @@ def test_a_frozen_worker_loses_its_tasks_and_cannot_commit(own, new_thread):
 
 
 def test_a_restart_of_temporal(postgres_url, tmp_path, config, trail):
-    temporal = Temporal(tmp_path)
+    temporal = Temporal(tmp_path, EXACT_TIMERS)
     try:
         with running(temporal, postgres_url, tmp_path) as own:
             (worker,) = own.workers(1, *GATED)
