@@ -86,6 +86,9 @@ def test_what_cannot_be_attached_is_asked_back(catalogue, question, named):
         (("spend in the last 7 days", "make it 2"), "Spend USD 1,090.00"),
         (("spend in Canada", "vs the other countries"), "USD 6,100.00 for the rest"),
         (("which ad spent the most?", "what is the ROAS without it?"), "ROAS 1.33"),
+        (("what share of Canada's spend is mobile?", "and Mexico?"), "(USD 4,000.00 of USD 6,100.00)"),
+        (("what share of spend is mobile?", "narrow that to Canada"), "(USD 2,000.00 of USD 3,000.00)"),
+        (("what share of spend is mobile?", "what about Canada?"), "(USD 3,000.00 of USD 9,100.00)"),
         (("ROAS by ad", "sort by spend"), "spend USD 4,000.00 and ROAS 2.50"),
     ],
 )

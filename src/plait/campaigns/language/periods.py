@@ -93,6 +93,8 @@ _HOLIDAYS = {
 }
 _HOLIDAY = "(?:" + "|".join(_HOLIDAYS) + ")"
 _DASH = r" ?- ?"
+# In "by week before May" the week is a column, and no period.
+_NO_BREAKDOWN = r"(?!(?:(?<=\bby )|(?<=\bper )|(?<=\beach ))(?:day|week|month) )"
 
 
 def _nearest(in_year: Callable[[int], Period], text: str, known: Calendar) -> Period:
@@ -330,7 +332,7 @@ def _next(match: re.Match[str], known: Calendar) -> Period:
 _PHRASES: list[tuple[str, str, _Reader]] = [
     ("span", rf"{_MONTH}\.? {_NTH}{_DASH}{_NTH}{_YEAR}(?! {_MONTH})", _days_of_month),
     ("span", rf"{_NTH}{_DASH}{_NTH} (?:of )?{_MONTH}{_YEAR}", _days_of_month),
-    ("anchored", rf"(?:the )?{_COUNT}?[ -]?({_ANY_UNIT}) (?:before|prior|earlier|leading up)"
+    ("anchored", rf"{_NO_BREAKDOWN}(?:the )?{_COUNT}?[ -]?({_ANY_UNIT}) (?:before|prior|earlier|leading up)"
      r"(?: to)?(?: that| it| then)?",
      lambda m, c: _before(m[1], m[2], c)),
     ("anchored", rf"(?:the )?(?:previous|prior|preceding) ?{_COUNT}?[ -]?({_ANY_UNIT})",

@@ -150,6 +150,10 @@ def _periods_are_used(built: Built) -> Unread | None:
 
 def _pacing_is_of_a_flight(built: Built) -> Unread | None:
     """ "Did we overspend on Monday?" is not asking how the whole flight stands."""
+    if (ahead := built.sentence.find("TOPIC:over_pacing PERIOD")) and built.said(
+        ahead.tokens[0]
+    ) == "ahead of":
+        return built.unread('{} can mean "before" or "more than". Say which.', *ahead.tokens)
     found = built.sentence.find("(did=ASK:yesno) .*? (days=PERIOD)")
     if not (found and built.days) or built.said(found["did"]) != "did" or built.tables:
         return None

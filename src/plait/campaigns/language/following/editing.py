@@ -212,6 +212,8 @@ def _keep_the_question(earlier: Draft, reading: Reading) -> None:
         earlier.show == "count" and (new.metrics != earlier.metrics or reading.had("ASK:which"))
     ):
         new.show, new.within = earlier.show, list(earlier.within)
+        if new.show == "share":
+            _tell_the_part_from_the_whole(earlier, reading)
         new.within_when = earlier.within_when if new.periods == earlier.periods else new.within_when
         new.within_each = earlier.within_each and bool(new.by)
     elif new.show == "share" and new.by and not new.within:
@@ -229,6 +231,21 @@ def _keep_the_question(earlier: Draft, reading: Reading) -> None:
             earlier.at_least,
         )
         new.show = "figures" if new.move else new.show
+
+
+def _tell_the_part_from_the_whole(earlier: Draft, reading: Reading) -> None:
+    """After a share, "just mobile" narrows the whole, and "what about mobile?" asks for another part."""
+    new = reading.draft
+    parts, wholes = ({each.column for each in own} for own in (earlier.filters, earlier.within))
+    narrows = reading.had("AGAIN:only", "IN") or not earlier.filters
+    for said in [each for each in new.filters if each not in earlier.filters and each.column not in parts]:
+        if said.column in new.by and not said.exclude:
+            continue
+        if said.column in wholes or said.exclude or narrows:
+            new.filters.remove(said)
+            new.within = [*(each for each in new.within if each.column != said.column or said.exclude), said]
+        else:
+            new.filters = [each for each in new.filters if each not in earlier.filters]
 
 
 def _on_another_metric(reading: Reading, ranking: Ranking, metric: str) -> Ranking:

@@ -18,6 +18,7 @@ _GOING_BY = re.compile(r"\b(?:at|using|based on|going by)(?: the| our)? $")
 _PART_OF_A_MONTH = re.compile(
     r"(?:the )?(?:(?:first|second|third|latter) (?:\w+ )?(?:half|week|days?)|week [1-5])", re.IGNORECASE
 )
+_GOES_ON = re.compile(r" (?:on(?:\W*$|[,:])|forward|(?:to|until|till) (?:now|date|the end))", re.IGNORECASE)
 UNIT_DAYS = {"date": 1, "week": 7, "month": 30}
 WHICH_DAYS = "I cannot tell which days {} means. Give the first and the last."
 _NO_DATES = (
@@ -226,10 +227,14 @@ class Days:
         """ "At this month's CPA" means its days so far. It does not ask for a forecast to the month's end."""
         text = self.sentence.text.lower()
         is_led_in = period.value != "ending" and _GOING_BY.search(text[: period.start]) is not None
-        is_over = re.search(
+        looks_back = re.search(
             r"\b(?:had been|had spent|(?:would|d) (?:\w+ ){0,3}have (?:been|had|come))\b", text
         )
-        return self.reading.had("WOULD", "IF", "HELD", "NUMBER") and bool(is_led_in or is_over)
+        is_to_date = text[: period.end].endswith(("td", "date")) or text.startswith(" so far", period.end)
+        is_to_date = is_to_date and not self.reading.had("WOULD:future", "HELD", "BUDGET")
+        return self.reading.had("WOULD", "IF", "HELD", "NUMBER") and bool(
+            is_led_in or looks_back or is_to_date
+        )
 
     def _is_a_bound(self, period: Token) -> bool:
         return any(found.tokens[1] is period for found in self.sentence.each("BOUND PERIOD"))
@@ -302,8 +307,9 @@ class Days:
             if day.value == "weekdays" or (bound.tag == "IN" and not said.startswith("thr")):
                 continue
             if bound.tag in ("FROM", "TO"):
+                is_open = bound.tag == "FROM" and _GOES_ON.match(sentence.text, day.end)
                 if (
-                    day.value == "day"
+                    (day.value == "day" or is_open)
                     and not is_a_change
                     and not self.reading.had("EXTEND", "IF", "VS", "THAN")
                 ):
@@ -321,9 +327,7 @@ class Days:
         sentence, period = self.sentence, self._of(day)
         if bound.tag == "TO":
             self._put([bound, day], When(end=period.end), "bound")
-        elif re.match(
-            r" (?:on\W*$|forward|(?:to|until|till) (?:now|date|the end))", sentence.text[day.end :].lower()
-        ):
+        elif _GOES_ON.match(sentence.text, day.end):
             self._put([bound, day], When(period.start), "since")
         elif period.end < self.calendar.as_of and re.search(r"\d", sentence.said(day)):
             self.reading.refuse(
@@ -347,7 +351,7 @@ class Days:
                 one.end < other.start or other.end < one.start
             ):  # There is nothing to leave out, so it subtracts.
                 sentence.reread(found["minus"], replace(found["minus"], tag="VS", value=""))
-        listed = "SPAN ((AND:/or/comma | IN:)+ SPAN)*"
+        listed = "SPAN (AND:/or/comma+ IN:? SPAN)*"
         before = f"NOT:/non/except/without/minus (IN | FROM | METRIC:spend | UNIT)* (spans={listed})"
         for found in chain(sentence.each(before), sentence.each(f"(spans={listed}) NOT:after")):
             if found.tagged("METRIC") and self._denies_spending(*found.tokens[:2]):

@@ -13,7 +13,7 @@ from plait.campaigns.catalogue.values import pieces, squash
 from plait.campaigns.catalogue.words import singular
 from plait.campaigns.data import DIMENSIONS, LEVELS
 from plait.campaigns.language.draft import Mention, Reading
-from plait.campaigns.language.tokens import Fit, Sentence, Token
+from plait.campaigns.language.tokens import Fit, Found, Sentence, Token
 from plait.campaigns.plan.steps import Filter
 
 _LISTED = "(AND:/or/comma | VS)"
@@ -236,12 +236,25 @@ def _negated(reading: Reading) -> dict[int, int]:
     before, after = f"(no={_NEGATION}) {filling} (names={listed})", f"(names={listed}) COLUMN? (no=NOT:after)"
     for found in chain(sentence.each(before), sentence.each(after)):
         names = [token for token in found.groups["names"] if token.tag == "NAME"]
+        names = _before_the_question(sentence, found, names)
         # "Not video, images" puts one thing in the place of another.
         is_a_correction = found["no"].value == "" and [t.value for t in found.tagged("AND")] == ["comma"]
         for name in names[:1] if found["no"].value == "non" or is_a_correction else names:
             negated[name.start] = found["no"].start
         sentence.drop(found["no"], *(token for token in found.groups["names"] if token.tag == "NOT"))
     return negated
+
+
+def _before_the_question(sentence: Sentence, found: Found, names: list[Token]) -> list[Token]:
+    """In "excluding Leeds, Brand spend" the list ends at the comma, and Brand is what is asked about."""
+    following = next((token for token in sentence.tokens if token.start >= found.tokens[-1].end), None)
+    commas = [token for token in found.tagged("AND") if token.value == "comma"]
+    is_fronted = not any(token.tag == "METRIC" and token.start < names[0].start for token in sentence.tokens)
+    if not (commas and is_fronted and following and following.tag in ("METRIC", "VS", "COLUMN")):
+        return names
+    asked = [name for name in names if name.start > commas[-1].start]
+    is_of_another_kind = asked and names[0].fits.keys().isdisjoint(asked[0].fits)
+    return names[: -len(asked)] if is_of_another_kind else names
 
 
 def _columns(reading: Reading, names: Sequence[Token], nouns: dict[int, Token]) -> dict[int, str]:

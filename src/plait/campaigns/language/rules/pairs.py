@@ -182,7 +182,7 @@ def _read_prices(reading: Reading) -> None:
                 )
     prices = "(END:cheap/dear | MORE:cheap/dear | CMP:cheaper/dearer)"
     for pattern in (
-        f"{prices} (IN | BY)? (b=METRIC)",
+        f"{prices} (IN | BY | TO)? (b=METRIC)",
         f"(b=METRIC) ASK? {prices}",
         f"{prices} ASK:yesno (b=METRIC)",
         "(b=METRIC) (IN | FROM | NAME | COLUMN | ASK)* (move=MOVE:better/worse)",
@@ -194,7 +194,7 @@ def _read_prices(reading: Reading) -> None:
             if not is_money(reading, found["b"]):
                 key = (
                     "cpm"
-                    if found["b"].value == "impressions"
+                    if found["b"].value in ("impressions", "reach")
                     else joined(reading.catalogue, "spend", "/", found["b"].value)
                 )
                 sentence.put(replace(found["b"], value=key or found["b"].value), [found["b"]])

@@ -67,6 +67,8 @@ def _apart_from_a_second_list(
         return mentions, []
     cut = joined.index(False) + 1
     lists = sorted((mentions[:cut], mentions[cut:]), key=lambda names: not _are_opposed(reading, names))
+    if all(mention.filter.exclude for mention in lists[1]):
+        return lists[0], [mention.filter for mention in lists[1]]
     together = merged([Side("", (mention.filter,)) for mention in lists[1]], reading.catalogue.matching)
     if together is None or _are_opposed(reading, lists[1]):
         reading.refuse(

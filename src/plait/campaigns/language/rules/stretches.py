@@ -102,6 +102,10 @@ class Stretches:
             and found["usual"].tag in ("REST", "WHOLE")
             and not found.tagged("UNIT")
         )
+        if found and any(
+            found.tokens[0].end <= m.token.start < found["usual"].start for m in reading.mentions
+        ):
+            found = None  # In "more than Brand this month so far" the other side is Brand.
         if found and not is_of_items and (found.tokens[0].tag not in ("TO", "IN") or reading.had("COMPARE")):
             usual = When(self.days.calendar.first_day)
             if found["usual"].tag == "REST":
