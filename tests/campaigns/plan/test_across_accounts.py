@@ -64,3 +64,14 @@ def test_a_header_that_begins_with_number_of_leaves_that_word_to_the_question(tm
     assert (
         "25.00%" in Analyst(workspace).ask("What percent of searches turn into purchases?")["final_response"]
     )
+
+
+def test_a_side_in_another_currency_is_not_shown_as_zero(tmp_path):
+    workspace = open_workspace(tmp_path)
+    for name, currency in (("Paris", "EUR"), ("Boston", "USD")):
+        workspace.import_files(
+            [write_table(tmp_path / f"{name}.csv", flight(name, 2, 100, 900, Currency=currency))]
+        )
+    text = Analyst(workspace).ask("Paris vs Boston spend")["final_response"]
+    assert "Spend: EUR 200.00 for Paris.\n" in text
+    assert "Spend: USD 200.00 for Boston.\n" in text

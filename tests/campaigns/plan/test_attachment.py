@@ -112,3 +112,12 @@ def test_an_idle_word_that_is_part_of_a_name_is_that_name(tmp_path):
     workspace = open_workspace(tmp_path)
     workspace.import_files([write_table(tmp_path / "dealer.csv", rows)])
     assert "Spend 20.00" in Analyst(workspace).ask("spend on used")["final_response"]
+
+
+def test_unnamed_conversions_are_not_both_the_leads_and_the_sales(tmp_path):
+    workspace = open_workspace(tmp_path)
+    workspace.import_files([write_table(tmp_path / "plain.csv", flight("Vans", 2, 100, 900, Conversions=3))])
+    assert Analyst(workspace).ask("How many leads?")["confidence"] > 0
+    assert (
+        "cannot tell apart" in Analyst(workspace).ask("How many leads turned into sales?")["final_response"]
+    )

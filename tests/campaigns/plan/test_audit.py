@@ -58,6 +58,7 @@ from plait.campaigns.language.parser import parse
         ("spend ahead of June 10", "ahead of June 10"),
         ("What does CPA mean?", "mean"),
         ("How many purchases were confirmed?", "confirmed"),
+        ("How many purchases were officially confirmed?", "confirmed"),
         ("What did the weekend campaign spend?", "weekend"),
         ("How many purchases became customers?", "became"),
     ],
@@ -136,6 +137,8 @@ def test_steps_that_the_rules_let_through_are_refused(catalogue, monkeypatch, qu
             "Did Canada spend more than Mexico this month so far?",
             "did Canada spend more than Mexico this month",
         ),
+        ("ads with 0 purchases but some clicks", "ads with clicks but no purchases"),
+        ("ads with viewability below 0.7", "ads with viewability below 70%"),
         ("runner-up ad on CPA", "second best ad on CPA"),
     ],
 )

@@ -22,6 +22,11 @@ _USUAL_DAYS = 7
 
 
 def run_compare(step: Compare, summer: Summer) -> Grid:
+    # A side that is all in another currency has its own result, and must not be shown here as zero.
+    here = [
+        side for side in step.sides if set(summer.catalogue.accounts_for(side.filters)) & set(summer.accounts)
+    ]
+    step = replace(step, sides=tuple(here))
     measurer = Measurer(summer, step.metrics, step.average_per, with_context=not step.by)
     by = told_apart(summer, step.by)
     groups = [

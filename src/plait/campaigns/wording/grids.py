@@ -316,7 +316,7 @@ class GridWords:
                 if difference
                 else " They are level."
             )
-        if grid.total and step.end is None and grid.total.values[first.key] is not None:
+        if grid.total and grid.rows[1:] and step.end is None and grid.total.values[first.key] is not None:
             text += f" Together, {self._text(first, grid.total)}."
         return text
 

@@ -51,6 +51,16 @@ def _metrics_are_used(built: Built) -> Unread | None:
     return None
 
 
+def _two_events_are_two_columns(built: Built) -> Unread | None:
+    """Where the data only says "conversions", they may be taken as leads or as sales, and not as both."""
+    taken = {token.start for token in built.said_metrics if token.value == "conversions"}
+    events = [t for t in built.tagged("METRIC:lead/purchase/sales/install/signup") if t.start in taken]
+    kinds = {token.value.replace("sales", "purchase") for token in events}
+    if len(kinds) > 1 and not any(each.column == "result_type" for each in built.named):
+        return built.unread("The data has one count of conversions, so I cannot tell apart {}.", *events)
+    return None
+
+
 def _no_name_is_taken_for_words(built: Built) -> Unread | None:
     """The data may lack "Audience Network" or "the Weekend campaign", though each word of them is known."""
     sentence = built.sentence
@@ -365,6 +375,7 @@ def _the_whole_is_given(built: Built) -> Unread | None:
 CONTENT_CHECKS = (
     _names_are_used,
     _metrics_are_used,
+    _two_events_are_two_columns,
     _no_name_is_taken_for_words,
     _a_step_is_a_change,
     _a_holiday_is_no_day,

@@ -147,7 +147,12 @@ def _filler_does_not_qualify(built: Built) -> Unread | None:
             continue
         for found in built.sentence.each("(metric=METRIC) (verb=ASK:yesno)?"):
             metric, verb = found["metric"], found.get("verb")
-            is_said_of_it = verb and verb.end + 1 == token.start and built.comes_after(_IS, token)
+            is_next = (
+                verb
+                and verb.end < token.start
+                and len(built.sentence.text[verb.end : token.start].split()) < 2
+            )
+            is_said_of_it = is_next and built.comes_after(rf"(?:{_IS})(?: \w+ly)?", token)
             if is_said_of_it and built.sentence.touch(metric, verb or metric):
                 return built.unread("The data does not say which are {}.", token)
     return None

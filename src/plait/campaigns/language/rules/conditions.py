@@ -27,6 +27,7 @@ _PLAIN: dict[str, Operator] = {
     "best": "better",
     "worst": "worse",
 }
+_LARGE_RATES = ("viewability", "completion_rate", "measurability")
 _EARNS = ("made", "make", "makes", "making")
 _JOINS = ("and", "but", "or", "yet", "still", "is", "was", "are", "were")
 _LINK = "(IN | ASK:yesno | PRONOUN | TOTAL | AGAIN | TO | HELD | ACTIVE | TOPIC:performance | ALLTIME)*"
@@ -307,7 +308,11 @@ class Conditions:
 
     def _compare(self, metric: str, operator: str, number: Token) -> None:
         formula = self.reading.catalogue.formula(metric)
-        if formula and formula.unit == "percent" and number.value != "%":
+        if metric in _LARGE_RATES and not number.value and number.number < 1:
+            self._add(
+                metric, operator, number.number
+            )  # A viewability of 0.7 is 70%, where a CTR of 0.7 is 0.7%.
+        elif formula and formula.unit == "percent" and number.value != "%":
             self._add(metric, operator, number.number / 100)
         elif formula and number.value == "%" and formula.adds_up:
             self._add(metric, operator, number.number, "total")
@@ -353,7 +358,7 @@ class Conditions:
         if zeros:
             # In "spend but no purchases" the spend is a condition too, unless it is the figure asked for.
             for found in sentence.each(
-                "(COLUMN | NOUN | UNIT) (IN:with | ASK:yesno/which | PRONOUN:that | AGAIN)* (metric=METRIC)"
+                "(COLUMN | NOUN | UNIT) (IN:with | ASK:yesno/which | PRONOUN:that | AGAIN | AND:but)* (metric=METRIC)"
             ):
                 if not reading.is_ratio(found["metric"].value):
                     self._add(found["metric"].value, ">", 0)
