@@ -45,6 +45,9 @@ from tests.campaigns.tables import flight, write_table
         ("What would June 1's spend have been with a 20% cut?", "With that change: spend USD 288.00"),
         ("If CPC had been 10% higher with the same clicks, what would spend be?", "spend USD 10,010.00"),
         ("If we move 1,000 from Image 83 to Video 1, what happens to CPA?", "CPA USD 21.93"),
+        # What a gap is between.
+        ("the gap between the best and worst ad on ROAS", "is 3.00: 3.00 for Video 1 and 0.00 for Video 2"),
+        ("the difference in spend between the top two ads", "is USD 1,900.00: USD 4,000.00 for Image 83"),
         # Two metrics as one.
         ("purchases and adds to cart combined", "plus adds to cart 1,700"),
         ("the difference between spend and revenue", "USD 7,700.00"),
@@ -70,6 +73,7 @@ def test_the_figure_is_the_one_asked_for(lead, question, expected):
         ("the ad with the most purchases in dollars", "dollars"),
         ("pacing by device", "device"),
         ("sort ads by name", "name"),
+        ("What is the CPA if we get 100 more purchases for the same spend?", "same spend"),
         ("How many purchases short of 500 are we?", "500"),
         ("spend for mobile, not CPA", "not"),
         ("the 2nd and 3rd best ads by ROAS", "2nd"),
@@ -94,6 +98,10 @@ def test_what_cannot_be_attached_is_asked_back(catalogue, question, named):
 )
 def test_a_fragment_edits_the_last_question(lead, questions, expected):
     assert expected in lead(*questions)
+
+
+def test_an_assumed_rate_that_is_nowhere_near_the_real_one_is_refused(ask):
+    assert "too far from 50,000" in ask("What is the revenue if ROAS is 50,000?")["final_response"]
 
 
 def test_an_underspend_is_sized_without_its_sign(ask):

@@ -139,6 +139,9 @@ def test_steps_that_the_rules_let_through_are_refused(catalogue, monkeypatch, qu
         ),
         ("ads with 0 purchases but some clicks", "ads with clicks but no purchases"),
         ("ads with viewability below 0.7", "ads with viewability below 70%"),
+        ("Did clicks pick up last week?", "did clicks rise last week"),
+        ("Canada's cut of the revenue", "Canada's share of revenue"),
+        ("What would 500 earn?", "how much revenue would 500 buy"),
         ("runner-up ad on CPA", "second best ad on CPA"),
     ],
 )

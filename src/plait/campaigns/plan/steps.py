@@ -21,7 +21,8 @@ TIME_COLUMNS = (*SERIES_COLUMNS, "weekday", "day_type")
 ALL_DAYS = When()
 
 End = Literal["best", "worst", "highest", "lowest"]
-Show = Literal["figures", "count", "total", "share", "median", "mean", "rest"]
+OTHER_END: dict[End, End] = {"best": "worst", "worst": "best", "highest": "lowest", "lowest": "highest"}
+Show = Literal["figures", "count", "total", "share", "median", "mean", "rest", "gap"]
 MIDDLES = ("median", "mean")
 Operator = Literal[">", ">=", "<", "<=", "=", "!=", "better", "worse"]
 
@@ -75,7 +76,8 @@ class Figures:
     limit: int | None = None
     show: Show = "figures"
     """Of the groups kept: each one's figures, how many they are, their sum, their share of the whole, or their
-    median or plain mean. `rest` is the sum of all the other groups."""
+    median or plain mean. `rest` is the sum of all the other groups. `gap` is between the first two in
+    `order` if `limit` is 2, and else between its two ends."""
     within: tuple[Filter, ...] = ()
     """For a share, what the whole is. The part is narrowed by these and by `filters`."""
     average_per: str | None = None

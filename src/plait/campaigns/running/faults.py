@@ -39,6 +39,8 @@ def faults_of(step: Query | Analysis) -> Iterator[str]:
             step.show == "share" and step.by and step.filters
         ):
             yield "within_each: is for a share with `by` and `filters`, and with no `having`"
+        case Figures(show="gap") if not (step.by and step.order):
+            yield "show: a gap needs `by` and `order`"
         case Figures(order=None) if step.covering is not None or step.place_of:
             yield "order: `covering` and `place_of` need one"
         case Figures(covering=float(share)) if not 0 < share <= 1:

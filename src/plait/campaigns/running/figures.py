@@ -12,7 +12,7 @@ from plait.campaigns.data import Goal
 from plait.campaigns.plan.agents import metrics_of
 from plait.campaigns.plan.days import When, current
 from plait.campaigns.plan.results import CannotAnswerError, Field, Grid, Row
-from plait.campaigns.plan.steps import MIDDLES, QUARTER, TIME_COLUMNS, Figures, Order
+from plait.campaigns.plan.steps import MIDDLES, OTHER_END, QUARTER, TIME_COLUMNS, Figures, Order
 from plait.campaigns.running.budgets import BudgetGroups
 from plait.campaigns.running.checking import required
 from plait.campaigns.running.measuring import TOO_LITTLE, Measurer, days_of, descends, is_thin, usual_metrics
@@ -217,6 +217,8 @@ class FigureRun:
             g for g in groups if not any((label and label.lower()) in _UNNAMED for label in g.labels)
         ] or groups
         ranked = self._sorted(groups, step.order, whole)
+        if step.show == "gap":
+            return self._two_to_measure(ranked, step.order, whole), []
         if step.limit_within in self.by:
             position, taken = self.by.index(step.limit_within), dict[str | None, list[Group]]()
             for group in ranked:
@@ -243,6 +245,13 @@ class FigureRun:
                 f"{plural(ties, 'other')} {'has' if ties == 1 else 'have'} the same figure."
             )
         return kept, passed_over[:_MOST_PASSED_OVER]
+
+    def _two_to_measure(self, ranked: list[Group], order: Order, whole: Group) -> list[Group]:
+        if len(ranked) < 2:
+            raise CannotAnswerError("a gap needs two, and there are fewer")
+        if self.step.limit == 2:
+            return ranked[:2]
+        return [ranked[0], self._sorted(ranked[1:], replace(order, end=OTHER_END[order.end]), whole)[0]]
 
     def _sorted(self, groups: Sequence[Group], order: Order, whole: Group | None) -> list[Group]:
         """With `whole`, groups with too little data go last at either end, or chance would put them first."""

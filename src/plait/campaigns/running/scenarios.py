@@ -19,6 +19,7 @@ from plait.campaigns.wording.dates import days_text
 from plait.campaigns.wording.figures import figure
 from plait.campaigns.wording.reading import filters_text
 
+_MOST_TIMES = 100
 _CONFIDENCE = 0.65
 _LONGEST = 3660
 _DAYS = COUNT_OF + "date"
@@ -343,6 +344,10 @@ class ForecastRun:
             if not measured or not wanted:
                 raise CannotAnswerError(
                     f"{self.assumed.label} is zero or not defined, so nothing follows from it"
+                )
+            if not 1 / _MOST_TIMES < wanted / measured < _MOST_TIMES:
+                raise CannotAnswerError(
+                    f"{self.assumed.label} is {measured:,.4g}, too far from {wanted:,.10g} for anything to follow"
                 )
             # A better ratio means more of its events, and of all that follow them, for the same spend.
             gain = measured / wanted if self.assumed.is_cost else wanted / measured

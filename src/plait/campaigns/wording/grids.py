@@ -1,6 +1,7 @@
 """A grid of figures in words: a lead sentence with the figure that was asked for, and a table if there is a list."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import permutations
 from typing import Literal
 
@@ -205,6 +206,8 @@ class GridWords:
             return f"None of the {self._kinds(grid.groups)}."
         if step.show in MIDDLES:
             return self._middle(step, total)
+        if step.show == "gap" and step.order:
+            return self._gap(self._field(step.order.metric))
         if grid.places:
             return " ".join(
                 f"{self._name(grid.rows[place])} is number {place + 1} of {len(grid.rows):,}: "
@@ -242,6 +245,13 @@ class GridWords:
         reach = f"the {plural(step.moving_days, 'day')} to" if step.moving_days else "by the end of"
         text = f"{capital(reach)} {self._name(row)}: {self._labelled(self.asked, row)}."
         return text if rows else f"On none of the {self._kinds(self.grid.groups)}. {text}"
+
+    def _gap(self, field: Field) -> str:
+        one, other = (row.values[field.key] for row in self.grid.rows)
+        ends = listing(f"{self._text(field, row)} for {self._name(row)}" for row in self.grid.rows)
+        gap = None if one is None or other is None else abs(one - other)
+        size = figure(replace(field, signed=True), gap, self.grid.basis.currency).lstrip("+")
+        return f"The gap in {one_line(field.label)} is {size}: {ends}."
 
     def _middle(self, step: Figures, middle: Row) -> str:
         text = f"{capital(step.show)} {self._labelled(self.asked, middle)}, of {self._kinds(len(self.grid.rows))}."

@@ -248,6 +248,10 @@ class _Asked:
             return f"{window} of {metrics}{self._by(step.by)}{picked}"
         if step.place_of:
             return f"the place of {filters_text(self.catalogue, step.place_of, briefly=True)} among {kinds}{picked}"
+        if step.show == "gap":
+            return (
+                f"the gap between the {'first two' if step.limit == 2 else 'two ends'} of the {kinds}{picked}"
+            )
         if step.show in MIDDLES:
             return f"{step.show} {self._metrics(step.metrics or ['spend'])} of the {kinds}{picked}"
         if step.show == "rest":

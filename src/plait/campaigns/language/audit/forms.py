@@ -189,7 +189,9 @@ def _each_end_is_kept(built: Built) -> Unread | None:
     """Two opposite ends that gave one ranking have lost one of them."""
     ends = built.tagged("END")
     values = {token.value for token in ends}
-    is_one_ranking = len(built.tables) == 1 and not any(step.then for step in built.of_kind(Figures))
+    is_one_ranking = len(built.tables) == 1 and not any(
+        step.then or step.show == "gap" for step in built.of_kind(Figures)
+    )
     if is_one_ranking and built.has(Figures) and not built.sentence.has("END METRIC? TO END"):
         for pair in _OPPOSITE_ENDS:
             if pair <= values:
@@ -287,6 +289,11 @@ def _a_forecast_gives_what_is_asked(built: Built) -> Unread | None:
         if needed and built.has_a_ratio and step.assume:
             return built.unread(
                 "I cannot work back to {}. Ask what a given rate would bring.", *needed.tokens
+            )
+        same = built.sentence.find("HELD METRIC:spend")
+        if same and built.said(same.tokens[1]) == "spend" and step.amount_of != "spend" and not step.assume:
+            return built.unread(
+                "A forecast moves the spend with the results, so it cannot keep {}.", *same.tokens
             )
         if left and step.amount_of == "spend":
             return built.unread("A forecast cannot say {}. Set a budget, and ask about that.", *left.tokens)

@@ -212,6 +212,8 @@ def _keep_the_question(earlier: Draft, reading: Reading) -> None:
         earlier.show == "count" and (new.metrics != earlier.metrics or reading.had("ASK:which"))
     ):
         new.show, new.within = earlier.show, list(earlier.within)
+        if new.show == "gap" and (reading.had("END") or not new.rankings):
+            new.show = "figures"
         if new.show == "share":
             _tell_the_part_from_the_whole(earlier, reading)
         new.within_when = earlier.within_when if new.periods == earlier.periods else new.within_when

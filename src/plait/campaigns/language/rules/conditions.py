@@ -226,7 +226,7 @@ class Conditions:
         for found in sentence.each(
             "(IN:with | ASK:yesno | AND) AGAIN:only? (number=NUMBER:) (metric=METRIC)"
         ):
-            if self._is_of_groups():
+            if self._is_of_groups() and found["number"].number:  # A zero is read with "no" and "without".
                 self._compare(found["metric"].value, "=", found["number"])
                 sentence.drop(found["number"], found["metric"])
 

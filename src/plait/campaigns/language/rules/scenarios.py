@@ -1,5 +1,6 @@
 """What-ifs and forecasts: a budget, a flight or a daily rate changed; an amount or days to come at today's rates."""
 
+import re
 from dataclasses import dataclass, replace
 from datetime import date
 
@@ -13,6 +14,7 @@ from plait.campaigns.plan.steps import Filter, Forecast, Threshold, WhatIf
 _RECENT_DAYS = 7
 _UNIT_DAYS = {"date": 1, "week": 7, "month": 30}
 _ENDS_AT = ("land", "end up", "come out", "finish", "close")
+_EARNS = re.compile(r"earn|\w+ back", re.IGNORECASE)
 _PER_DAY = "(RATE:date | EVERY:date)"
 _PACING = "TOPIC:pace/track/under_pacing/over_pacing"
 _SIZE = "(NUMBER | FACTOR)"
@@ -263,6 +265,8 @@ class Scenarios:
             is_money = size.value not in ("", "%") or bool(found.tagged("CURRENCY"))
             if formula.unit == "money":
                 fits = between.isdisjoint(("on", "for", "at")) and len(between) <= len(found.tokens) - 2
+                # In "what would 500 earn?" the amount is spent, and the earnings are asked for.
+                fits = fits and not _EARNS.fullmatch(sentence.said(found["of"]))
             else:
                 fits = not is_money and between <= {"more", "extra", "additional", "total"}
             if fits:

@@ -13,12 +13,13 @@ from plait.campaigns.language.rules.rankings import Rankings
 from plait.campaigns.language.rules.shares import read_shares
 from plait.campaigns.language.tokens import Found, Token
 from plait.campaigns.plan.days import When
-from plait.campaigns.plan.steps import TIME_COLUMNS, Threshold
+from plait.campaigns.plan.steps import OTHER_END, TIME_COLUMNS, Threshold
 
 _GROUPS = "(COLUMN | NOUN | UNIT)"
 _EVERYDAY = ("campaign", "order", "creative", "client", "advertiser", "line_item")
 _DETERMINED = re.compile(r"\b(?:the|this|that|our|my|an?|any|each|every) (?:weekend |\w+day )?$")
 _LISTED_LEVELS = ("campaign", "order", "line_item")
+_GAP = re.compile(r"\b(?:gap|difference|spread)\b", re.IGNORECASE)
 _LONGEST_DAILY = 45
 _WEEK_PARTS = ((5, 6), (0, 1, 2, 3, 4))
 
@@ -40,7 +41,21 @@ class Shapes:
         read_shares(self.reading)
         self._medians_and_the_rest()
         self._totals()
+        self._gap()
         read_mean_of_those_picked(self.reading)
+
+    def _gap(self) -> None:
+        """ "The gap between the best and the worst" and "between the top two" ask for one figure."""
+        draft, rankings = self.draft, self.draft.rankings
+        if not (rankings and draft.by and self.sentence.has("COMPARE")) or draft.sides or draft.move:
+            return
+        if not _GAP.search(self.sentence.text) or draft.show != "figures" or draft.limit_within:
+            return
+        first, limits = rankings[0], [each.limit for each in rankings]
+        are_ends = limits == [1, 1] and rankings[1] == replace(first, end=OTHER_END[first.end])
+        if are_ends or limits == [2]:
+            draft.show, draft.rankings = "gap", [first]
+            self.sentence.take_all("COMPARE")
 
     def _covering(self) -> None:
         """ "How many ads make up 80% of spend?" """
