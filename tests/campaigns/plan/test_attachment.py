@@ -73,6 +73,8 @@ def test_the_figure_is_the_one_asked_for(lead, question, expected):
         ("the ad with the most purchases in dollars", "dollars"),
         ("pacing by device", "device"),
         ("sort ads by name", "name"),
+        ("spend by week for the top ad", "top ad"),
+        ("spend that produced no purchases", "no"),
         ("What is the CPA if we get 100 more purchases for the same spend?", "same spend"),
         ("How many purchases short of 500 are we?", "500"),
         ("spend for mobile, not CPA", "not"),

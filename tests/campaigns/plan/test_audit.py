@@ -142,6 +142,11 @@ def test_steps_that_the_rules_let_through_are_refused(catalogue, monkeypatch, qu
         ("Did clicks pick up last week?", "did clicks rise last week"),
         ("Canada's cut of the revenue", "Canada's share of revenue"),
         ("What would 500 earn?", "how much revenue would 500 buy"),
+        ("ads with CPA above the account average last week", "which ads had CPA above average last week"),
+        ("overall CPA and CPA for Canada", "What is the CPA? What is the CPA for Canada?"),
+        ("spend by device and CPA by ad", "What is the spend by device? What is the CPA by ad?"),
+        ("add to cart to purchase conversion", "purchases per add to cart"),
+        ("spend in Canada and total spend", "What is the spend in Canada? What is the overall spend?"),
         ("runner-up ad on CPA", "second best ad on CPA"),
     ],
 )

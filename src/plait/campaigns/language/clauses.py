@@ -53,13 +53,22 @@ def _next_part(tokens: Sequence[Token], position: int) -> list[Token]:
 
 def _are_parallel(text: str, left: Sequence[Token], right: Sequence[Token]) -> bool:
     """ "Spend in May and revenue in June" is two figures, and not both metrics for both months."""
-    if any(token.tag in _RELATES for token in (*left, *right)):
-        return False
 
     def words(side: Sequence[Token], tag: str) -> set[str]:
         return {text[token.start : token.end].lower() for token in side if token.tag == tag}
 
-    pairs = [(words(left, tag), words(right, tag)) for tag in _PAIRED]
+    for whole, part in ((left, right), (right, left)):  # "Overall CPA and CPA for Canada".
+        is_the_whole = (words(whole, "WHOLE") or (whole is left and words(whole, "TOTAL"))) and not words(
+            whole, "NAME"
+        )
+        is_said_twice = words(whole, "METRIC") and words(whole, "METRIC") == words(part, "METRIC")
+        if is_the_whole and is_said_twice and words(part, "NAME") and not words(part, "SHARE"):
+            return True
+    if any(token.tag in _RELATES for token in (*left, *right)):
+        return False
+    are_both_split = words(left, "BY") and words(right, "BY")
+    paired = (*_PAIRED, "COLUMN") if are_both_split else _PAIRED
+    pairs = [(words(left, tag), words(right, tag)) for tag in paired]
     differing = sum(bool(one and other and one != other) for one, other in pairs)
     return differing > 1 and len(words(right, "PERIOD")) < 2
 

@@ -120,8 +120,13 @@ def _a_test_was_asked_for(built: Built) -> Unread | None:
     """A yes or a no for the whole does not say which items pass, nor what their figure is."""
     if built.follows or not any(step.having and not step.by for step in built.of_kind(Figures)):
         return None
-    if (no := built.sentence.find("AND:comma (no=NOT:) METRIC")) is not None:
-        return built.unread("I cannot tell what {} leaves out. Say only what you want.", no["no"])
+    if found := built.sentence.find("AND:comma (no=NOT:) METRIC"):
+        return built.unread("I cannot tell what {} leaves out. Say only what you want.", found["no"])
+    no = built.sentence.find("NOT:no/without")
+    if no and not built.sentence.has("ASK:yesno"):
+        return built.unread(
+            'I cannot tell what has {}. Name a column, as in "ads with no clicks".', *no.tokens
+        )
     if found := built.sentence.find("^ ASK:what/which/who"):
         return built.unread(
             'I cannot tell what {} is to list. Name a column, as in "which ads".', *found.tokens
@@ -177,6 +182,11 @@ def _a_ranking_has_rivals(built: Built) -> Unread | None:
 def _each_pick_is_made(built: Built) -> Unread | None:
     """ "The best ad on the worst day" picks a day, and then an ad."""
     picks = list(built.sentence.each("END (kind=COLUMN | UNIT)"))
+    inside = built.sentence.find("(BY: (COLUMN | UNIT) | EVERY METRIC) IN (pick=END COLUMN)")
+    if inside and len(built.groups) > 1:  # "Spend by month for the top ad".
+        return built.unread(
+            "I cannot pick {} first, and then split it. Ask in two steps.", *inside.groups["pick"]
+        )
     kinds = {found["kind"].value for found in picks}
     if len(kinds) > 1 and len(built.tables) == 1:
         return built.unread(

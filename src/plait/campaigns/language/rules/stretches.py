@@ -96,7 +96,11 @@ class Stretches:
             f"WHOLE) (EVERY:date | AVERAGE | UNIT | RATE:date)*"
         )
         stretch = reading.stretches[0].token
-        is_of_items = sentence.has("ASK:which/count ~ (COLUMN | NOUN | UNIT)") or (
+        lists = sentence.find("^ ASK* (kind=COLUMN | NOUN) (IN:with | PRONOUN:that | ASK | CMP)")
+        is_a_list = sentence.has("ASK:which/count ~ (COLUMN | NOUN | UNIT)") or (
+            lists and lists["kind"].plural
+        )
+        is_of_items = is_a_list or (
             reading.mentions
             and found
             and found["usual"].tag in ("REST", "WHOLE")
