@@ -1,6 +1,8 @@
+from contextlib import suppress
 from dataclasses import dataclass
 
 import pytest
+from langchain_core.callbacks import BaseCallbackHandler
 from langchain_core.messages import AIMessage, HumanMessage
 from pydantic import BaseModel
 
@@ -178,3 +180,17 @@ def test_a_blocked_message_does_not_end_the_conversation(run, as_subgraph):
     assert as_subgraph or MAIL not in stored(agent)
     result = run(agent, "Never mind.")
     assert texts(result)[-1] == "ok" and MAIL not in repr([result, model.prompts])
+
+
+@pytest.mark.parametrize("strategy", ["redact", "block"])
+def test_a_tracer_does_not_hear_the_raw_input(strategy):
+    heard = []
+
+    class Listener(BaseCallbackHandler):
+        def on_chain_start(self, serialized, inputs, **run):
+            heard.append(repr(inputs))
+
+    agent = create_agent(ScriptedModel(["ok"]), middleware=[PIIMiddleware("email", strategy=strategy)])
+    with suppress(PIIDetectionError):
+        agent.invoke({"messages": f"I am {MAIL}"}, {"callbacks": [Listener()]})
+    assert heard and MAIL not in "".join(heard)

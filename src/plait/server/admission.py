@@ -9,6 +9,7 @@ import msgspec
 from starlette.exceptions import HTTPException
 
 from plait.databases import Transaction
+from plait.engine.screening import screened
 from plait.engine.settings import UNSAVED_KEY
 from plait.errors import suggest
 from plait.factories import takes_config
@@ -24,7 +25,6 @@ from plait.server.graphs import Graph
 from plait.server.privacy import StateAccess
 from plait.server.queueing import Submission
 from plait.server.routing import parsed
-from plait.server.screening import screened
 from plait.server.specs import RunSpec
 from plait.server.stream_format import engine_mode
 from plait.server.tables import ThreadRow, from_text, to_text

@@ -15,6 +15,7 @@ from plait.engine import events
 from plait.engine.context import RunContext, TaskContext
 from plait.engine.outcomes import Done, Failed, Outcome, Paused, Stopped, ToParent
 from plait.engine.position import Position
+from plait.engine.screening import screened
 from plait.errors import GraphInterrupt, ParentCommand
 from plait.streams.privacy import visible, visible_argument, visible_result
 from plait.streams.spans import Manager, Span, configure, is_event_stream
@@ -87,7 +88,7 @@ class Tracer:
             case events.RunStarted(value):
                 name = run.settings.run_name or run.program.name
                 was_sent = run.parent is not None and run.parent.send is not None
-                inputs = (visible_argument if was_sent else visible_result)(value, run.hidden)
+                inputs = (visible_argument if was_sent else visible_result)(_screened(run, value), run.hidden)
                 serialized: dict[str, object] = {"name": name, "plait": run.program.kind}
                 self._span = Span.of(self._manager, run.settings.run_id)
                 await self._span.start(name, inputs, None, serialized)
@@ -156,6 +157,13 @@ class Tracer:
                     if handler.raise_error:
                         raise
                     logging.getLogger("plait").exception("Error in %s.%s", type(handler).__name__, method)
+
+
+def _screened(run: RunContext, value: object) -> object:
+    try:
+        return screened(run.layout, value)
+    except Exception:  # the run is about to refuse this input, and the tracer hears of that
+        return {}
 
 
 def _checkpoint_id(position: Position) -> str:

@@ -14,13 +14,13 @@ from plait.checkpoint import open_saver
 from plait.codec import pack
 from plait.drivers import BLOCKING, Driver, block_on, iterate, loop_driver, run_blocking
 from plait.drivers.loop import aiterate
+from plait.engine.screening import screened
 from plait.engine.settings import InvalidConfigError
 from plait.errors import InvalidGraphError, PlaitWarning
 from plait.graph.compiled import CompiledStateGraph
 from plait.graph.config import merge_configs, read_config
 from plait.graph.requests import Request, RunArguments
 from plait.runs.formats import Order
-from plait.server.screening import screened
 from plait.streams.task_config import TASK_KEY
 from plait.temporal.connection import connect, task_queue_or_default
 from plait.temporal.jobs import store_run

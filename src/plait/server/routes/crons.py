@@ -12,6 +12,7 @@ from msgspec import UNSET
 from starlette.exceptions import HTTPException
 
 from plait.databases import Transaction
+from plait.engine.screening import screened
 from plait.runs.rows import timestamp
 from plait.server import cron_table, thread_table
 from plait.server.assistant_table import default_id
@@ -21,7 +22,6 @@ from plait.server.cron_table import CronRow
 from plait.server.crons import as_text, prepare_firing, rescheduled
 from plait.server.grants import Grant, contains
 from plait.server.routing import Routes
-from plait.server.screening import screened
 from plait.server.selection import selected
 from plait.server.tables import from_text, to_text
 

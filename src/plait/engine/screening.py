@@ -1,8 +1,8 @@
-"""Cleaning a run's input before it is queued.
+"""Cleaning a run's input before it is queued or traced.
 
 A graph's screens, such as that of `PIIMiddleware`, clean what a caller writes when the run takes it. But a
-queued run is on disk before that, and a database's log and backups keep whatever has once been written. So
-the screens are applied here too, and the run is stored with what they leave.
+queued run is on disk before that, and a database's log and backups keep whatever has once been written. A
+tracer, too, hears of the input first. So both get what the screens leave of it.
 """
 
 from __future__ import annotations
