@@ -179,3 +179,11 @@ def test_a_large_field_is_looked_at_twice_however_many_steps_there_are(monkeypat
     graph = chain(InMemorySaver(), Holder, **{f"n{number}": lambda _: None for number in range(10)})
     graph.invoke({"data": {"rows": list(range(MANY))}}, T)
     assert len(looks) == 2
+
+
+def test_a_field_that_waits_for_the_runs_end_to_be_stored_is_not_looked_at(monkeypatch):
+    looks = []
+    monkeypatch.setattr(edits, "_fingerprint", looks.append)
+    graph = chain(InMemorySaver(), Holder, a=editing(lambda data: data.update(n=1)), b=lambda _: None)
+    graph.invoke({"data": {}}, T, durability="exit")
+    assert not looks and stored(graph) == {"data": {"n": 1}}

@@ -64,10 +64,15 @@ class Edits:
         self._few_messages = 0 if is_agent else _FEW_MESSAGES
         self._known: dict[str, tuple[object, _Fingerprint]] = {}
 
-    def expect(self, values: Mapping[str, object], shadow: Shadow) -> None:
-        """Someone's code is about to get `values`."""
+    def expect(self, values: Mapping[str, object], shadow: Shadow, written: Container[str]) -> None:
+        """Someone's code is about to get `values`. Those `written` are yet to be stored, with any edits."""
         for name, value in values.items():
-            if type(value) in _IMMUTABLE or name in shadow.lists or name in self._untracked:
+            if (
+                type(value) in _IMMUTABLE
+                or name in shadow.lists
+                or name in written
+                or name in self._untracked
+            ):
                 continue
             if name not in self._known or self._known[name][0] is not value:
                 self._known[name] = value, _fingerprint(value)

@@ -128,7 +128,7 @@ class Cursor:
 
     def expect_edits(self, values: Values) -> None:
         """Someone's code is about to get the state, so what it edits in place must be looked for."""
-        self._edits.expect(values, self._shadow)
+        self._edits.expect(values, self._shadow, self._written)
         self._was_given_out = True
         self._unedited.clear()
         self._pasts.clear()
