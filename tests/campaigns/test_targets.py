@@ -66,6 +66,21 @@ def test_a_clear_target_is_kept_with_its_scope(sample_workspace, message, goals)
 
 
 @pytest.mark.parametrize(
+    ("message", "reason"),
+    [
+        ("CPA target is -5", "above 0"),
+        ("Remember that our CPA target is -$5", "above 0"),
+        ("our ROAS goal is minus 2", "above 0"),
+        ("The CPA target should be 20 from next Monday", "not a fixed date"),
+    ],
+)
+def test_a_target_that_cannot_be_set_is_refused_with_the_reason(sample_workspace, message, reason):
+    reply = respond(message, sample_workspace, [])
+    assert reply.text.startswith("No target was set") and reason in reply.text
+    assert not reply.keep
+
+
+@pytest.mark.parametrize(
     "message",
     [
         "List campaigns where CPA is above 30 and missing goal",

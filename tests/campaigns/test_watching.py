@@ -183,6 +183,11 @@ def test_a_rule_is_a_saved_plan_that_moves_with_the_data(desk):
         ("tell me when any line item spends more than 800 in the last 7 days", ["Dear"]),
         ("tell me whenever a line item has a CPA over 40", ["Dear"]),
         ("warn me when spend this month hits 3,000", [""]),
+        ("alert me when the running total of spend passes 3,700", [""]),
+        ("alert me when the running total of spend passes 3,800", []),
+        ("alert me when the running total of spend this month passes 3,700", [""]),
+        ("alert me when the 7 day moving average of spend is above 210", [""]),
+        ("alert me when the 7 day moving average of spend is above 230", []),
         ("alert me when any line item's conversions fall by more than 50% week over week", ["Dear"]),
     ],
 )

@@ -122,6 +122,9 @@ def _step_for(condition: str, catalogue: Catalogue) -> Figures | Change:
     if not isinstance(step, Figures) or not step.having or step.show == "share":
         raise UnclearRuleError(f"A rule needs a metric and a limit. {_EXAMPLE}", has_a_limit=False)
 
+    if step.cumulative or step.moving_days:
+        return _at_its_latest(step, catalogue)
+
     # "Daily spend" is yesterday's. Otherwise every day in the data that ever passed the limit would fire.
     days = {"date": 1, "week": 7, "month": 30}
     unit = next((column for column in (*step.by, step.average_per) if column in days), None)
@@ -138,6 +141,18 @@ def _step_for(condition: str, catalogue: Catalogue) -> Figures | Change:
     by = tuple(column for column in step.by if column not in TIME_COLUMNS or step.when)
     per = None if step.average_per == unit and not step.when else step.average_per
     return replace(step, by=by, when=when, average_per=per, order=None, limit=None, show="figures")
+
+
+def _at_its_latest(series: Figures, catalogue: Catalogue) -> Figures:
+    """A rule watches only the newest point of a running total or a moving average."""
+    point = replace(series, by=(), cumulative=False, moving_days=None, order=None, limit=None, show="figures")
+    if not series.moving_days:
+        return point
+    if series.when:
+        raise UnclearRuleError("A moving average is watched over its latest days. Leave the period out.")
+    formulas = [catalogue.formula(test.metric) for test in series.having]
+    per = "date" if any(formula and formula.adds_up for formula in formulas) else None
+    return replace(point, when=When(last_days=series.moving_days), average_per=per)
 
 
 def check_rule(

@@ -9,6 +9,7 @@ from plait.campaigns.language.rules.budgets import read_budgets
 from plait.campaigns.language.rules.columns import read_columns
 from plait.campaigns.language.rules.conditions import Conditions
 from plait.campaigns.language.rules.days import Days
+from plait.campaigns.language.rules.goals import read_goal_checks
 from plait.campaigns.language.rules.metrics import read_metrics
 from plait.campaigns.language.rules.names import read_names
 from plait.campaigns.language.rules.presence import read_presence
@@ -34,6 +35,7 @@ def apply_rules(reading: Reading) -> Period | None:
     days = Days(reading)
     days.read()
     read_presence(reading, days)
+    read_goal_checks(reading)
     Scenarios(reading, days).read()
     Stretches(days).join()
     read_budgets(reading)

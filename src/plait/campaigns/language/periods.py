@@ -292,6 +292,12 @@ def _after(match: re.Match[str], known: Calendar) -> Period:
     return last_days(size, end + timedelta(size))
 
 
+def _later(match: re.Match[str], known: Calendar) -> Period:
+    if known.anchor is None:
+        raise VagueDaysError
+    return known.anchor.shifted(_length(match[1], match[2]))
+
+
 def _same_days(match: re.Match[str], known: Calendar) -> Period:
     is_one_day = re.search(r"day\b", match[0]) is not None
     anchor = known.anchor or current("day" if is_one_day else match[1], known.as_of)
@@ -344,6 +350,8 @@ _PHRASES: list[tuple[str, str, _Reader]] = [
     ("anchored", rf"(?:the )?{_COUNT} (days|weeks) (?:up to|to|ending|ended|through)(?: on)?(?= {_DAY})",
      lambda m, c: last_days(_length(m[1], m[2]), c.anchor.end if c.anchor else c.as_of)),
     ("anchored", rf"(?:the )?{_COUNT} (days|weeks) (?:from|starting|beginning)(?: on| from)?(?= {_DAY})", _starting),
+    # Only as a follow-up: in "if it ends a week later" it is a length.
+    ("anchored", rf"(?:^|(?<=^and )|(?<=about )){_COUNT} (days?|weeks?) later", _later),
     ("anchored", rf"the following {_COUNT}? ?(days?|weeks?|months?)", _after),
     ("anchored", r"(?:the )?same (?:days?|weekday|period|time|point|dates) (?:of |in )?"
      r"(?:last|the previous|the prior|a|the) (week|month|year)(?: before| ago| earlier)?", _same_days),

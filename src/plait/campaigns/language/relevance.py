@@ -53,6 +53,7 @@ def is_off_topic(tokens: Sequence[Token], follows: bool) -> bool:
                     "ASK",
                     "REST",
                     "MEDIAN",
+                    "ORDINAL",
                 )
                 if follows
                 else ()

@@ -11,7 +11,7 @@ from dataclasses import replace
 
 from plait.campaigns.catalogue import Catalogue
 from plait.campaigns.catalogue.values import squash
-from plait.campaigns.catalogue.words import fold, singular, words_of
+from plait.campaigns.catalogue.words import fold, plain_words, singular, words_of
 from plait.campaigns.data import LEVELS, platform_name
 from plait.campaigns.language import lexicon, synonyms
 from plait.campaigns.language.countries import same_country
@@ -42,6 +42,18 @@ _NEVER_AN_EDGE = {
     "ORMORE",
 }
 _NEVER_A_NAME_ALONE = _NEVER_AN_EDGE | {"BETWEEN", "BOUND", "IF", "WOULD"}
+# Words of the lexicon that exports also use as headers, each with the header's last word.
+_ALSO_HEADERS = {
+    "portfolio": "portfolio",
+    "portfolios": "portfolio",
+    "category": "category",
+    "categories": "category",
+    "shares": "shares",
+}
+_MEANS_THE_LEXICONS = re.compile(
+    r"(?:(?<=whole )|(?<=entire )|(?<=overall )|(?<=across the )|(?<=across our ))portfolio\b"
+    r"|(?<!of )shares of (?:the |our |total )?(?:spend|budget|clicks|impressions|conversions|revenue)"
+)
 
 
 class Scanner:
@@ -115,6 +127,8 @@ class Scanner:
         is_generic = is_generic and not (
             self._texts[at].endswith("s") and header is not None and header.tag == "METRIC"
         )
+        if size <= 1 and (own := self._own_column_at(at)):
+            found.append(phrase(1, own))
         if header and is_whole and not is_generic:
             found.append(phrase(header_size, header))
         if (amount := amount_at(self._folded, start)) and not self._is_a_pronoun(at):
@@ -124,6 +138,19 @@ class Scanner:
         if header:
             found.append(phrase(header_size, header))
         return max(found, key=lambda token: token.end, default=None)
+
+    def _own_column_at(self, at: int) -> lexicon.Meaning | None:
+        """A "portfolio" is the whole account, unless the data has a column of portfolios."""
+        word = self._words[at]
+        noun = _ALSO_HEADERS.get(word.text)
+        if noun is None or _MEANS_THE_LEXICONS.match(self._folded, word.start):
+            return None
+        own = [
+            lexicon.Meaning("COLUMN" if column.kind == "text" else "METRIC", key)
+            for key, column in self.catalogue.extras.items()
+            if [each for each in plain_words(column.header) if each != "name"][-1:] == [noun]
+        ]
+        return own[0] if len(own) == 1 else None
 
     def _phrase_at(self, at: int) -> tuple[int, lexicon.Meaning | None]:
         """The longest phrase that does not take the start of something longer, as "budget last" would of "last May"."""

@@ -28,6 +28,7 @@ _SYMBOLS = {
 _CURRENCY_WORDS = {"dollar": "$", "buck": "$", "euro": "EUR", "pound": "GBP", "rupee": "INR"}
 _CODE = r"usd|eur|gbp|inr|brl|cad|aud|nzd|mxn|chf|jpy|sek|nok|dkk|pln|sgd|zar|aed"
 _AMOUNT = re.compile(
+    r"(?P<minus>(?<![\w%])[-\u2212\u2013]|minus |negative )?"
     rf"(?P<sign>r\$|rs\.? ?|[$\u20ac\u00a3\u20b9] ?|(?:{_CODE}) ?)?(?P<number>\d+(?:[.,]\d+)*|\.\d+)"
     rf"(?: ?(?P<unit>%|percent\b|x\b|:1\b|k\b|[$\u20ac\u00a3]|(?:{_CODE}|{'s?|'.join(_CURRENCY_WORDS)}s?)\b))?(?!\w)"
 )
@@ -305,7 +306,9 @@ def _amount(text: str, key: str) -> tuple[float, str | None]:
         _SYMBOLS.get(mark) or _CURRENCY_WORDS.get(mark.removesuffix("s")) or mark.upper() for mark in marks
     ]
     is_percent, is_cost = unit in ("%", "percent"), METRICS[key].is_cost
-    if value <= 0 or (is_cost and unit in ("%", "percent", "x", ":1")) or (codes and key in RATE_METRICS):
+    if match["minus"] or value <= 0:
+        raise UnclearTargetError(f"'{text}' cannot be a {METRICS[key].label} target. Give a figure above 0.")
+    if (is_cost and unit in ("%", "percent", "x", ":1")) or (codes and key in RATE_METRICS):
         raise UnclearTargetError(f"'{text}' cannot be a {METRICS[key].label} target.")
     if is_percent or key in ("ctr", "cvr") or (key in RATE_METRICS and value > 1):
         value /= 100
@@ -341,7 +344,9 @@ def _dates(clause: Sequence[_Token], tags: str, today: date) -> tuple[date | Non
         if is_an_end and not start and (near := _days(token, Calendar(base, base))) != days:
             days = near if today - near[1] < timedelta(62) else days
         if token.metric in ("rolling", "anchored", "step", "weekday", "weekend"):
-            raise UnclearTargetError(f"'{token.text}' is not a fixed date. Give a day or a month.", False)
+            raise UnclearTargetError(
+                f"'{token.text}' is not a fixed date. Give a day or a month.", lead in ("F", "U")
+            )
         if is_an_end:
             end = days[0] - _DAY if lead == "<" else days[1]
         elif lead == ">":

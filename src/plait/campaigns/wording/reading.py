@@ -275,7 +275,8 @@ class _Asked:
         ):
             return kinds + picked
         if step.having and not step.by:
-            return f"whether there is{picked.removeprefix(' with')}"
+            averaged = ", as a daily average" if step.average_per == "date" else ""
+            return f"whether there is{picked.removeprefix(' with')}{averaged}"
         return self._metrics(step.metrics, step.average_per) + self._by(step.by) + picked
 
     def _what_if(self, step: WhatIf) -> str:

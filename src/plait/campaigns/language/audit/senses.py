@@ -13,6 +13,25 @@ from plait.campaigns.language.tokens import Token
 from plait.campaigns.plan.steps import Change, Compare, Figures, Unread
 
 _IS = "is|are|was|were|been|get|got|gets"
+_BILL = r"(?:invoice|bill)s?"
+_BEYOND_THE_REPORTS = (
+    (
+        re.compile(
+            rf"\b(?:paid|pay|pays|settled?|sent|approved?) (?:(?!for |so |to |and )[\w']+ ){{0,3}}{_BILL}\b"
+            rf"|\b{_BILL} (?:for \w+ )?(?:(?:{_IS}) )?(?:paid|settled|sent|due|overdue)\b",
+            re.IGNORECASE,
+        ),
+        "The reports say nothing of invoices or payments. I can tell you what was spent.",
+    ),
+    (
+        re.compile(
+            r"\bwhat(?:'s| does| do| is) (?!th(?:at|is) )[^?,.]+ (?:stands? for|short for|refers? to)\W*$"
+            r"|\bwhat (?:does|do) (?!th(?:at|is) )[^?,.]+ mean\W*$",
+            re.IGNORECASE,
+        ),
+        "The reports do not say what a name or a term means. I can give its figures.",
+    ),
+)
 
 
 def _is_money(built: Built, token: Token) -> bool:
@@ -190,7 +209,16 @@ def _only_is_no_test(built: Built) -> Unread | None:
     return None
 
 
+def _figures_can_answer(built: Built) -> Unread | None:
+    """Every word of "has the client paid the invoice?" is known, and no report holds the answer."""
+    for pattern, message in _BEYOND_THE_REPORTS:
+        if match := pattern.search(built.sentence.text):
+            return Unread(match[0], message)
+    return None
+
+
 SENSE_CHECKS = (
+    _figures_can_answer,
     _only_is_no_test,
     _an_age_is_no_amount,
     _competitors_are_no_campaign,

@@ -40,7 +40,9 @@ def edited(earlier: Draft, reading: Reading) -> Draft:
     _keep_the_days(earlier, reading)
     if earlier.is_paired and (new.sides, new.periods) == (earlier.sides, earlier.periods):
         new.is_paired = True
-    stands_alone = (reading.had("ASK", "WHY", "WOULD:future") and bool(new.metrics or new.having)) or bool(
+    is_a_grand_total = reading.had("WHOLE") and reading.had("TOTAL")
+    is_asked = reading.had("ASK", "WHY", "WOULD:future") or is_a_grand_total
+    stands_alone = (is_asked and bool(new.metrics or new.having)) or bool(
         new.scenario or set(new.topics) - {"why"} or new.about
     )
     if "why" in new.topics:

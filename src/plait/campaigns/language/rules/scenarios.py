@@ -15,6 +15,12 @@ _RECENT_DAYS = 7
 _UNIT_DAYS = {"date": 1, "week": 7, "month": 30}
 _ENDS_AT = ("land", "end up", "come out", "finish", "close")
 _EARNS = re.compile(r"earn|\w+ back", re.IGNORECASE)
+# In "15 more days" and "add two weeks" it is the time that grows, and not an amount said beside it.
+_OF_A_LENGTH = re.compile(
+    r" (?:\w+ )?(?:more )?(?:days|weeks|months)\b| (?:day|week|month)\b(?! (?:spend|budget|rate))",
+    re.I,
+)
+_WITH_THE_PAST = re.compile(r"\b(?:including|counting|on top of) [^,?.]*\b(?:already|so far|to date)\b", re.I)
 _PER_DAY = "(RATE:date | EVERY:date)"
 _PACING = "TOPIC:pace/track/under_pacing/over_pacing"
 _SIZE = "(NUMBER | FACTOR)"
@@ -162,6 +168,8 @@ class Scenarios:
         sized = sentence.find(f"(size={_SIZE})")
         size = self._size(sized)
         outcomes = self._outcomes()
+        if assume and not (size or rate or length or counted or outcomes or ahead):
+            self._refuse_a_supposed_goal()
         # "What would May's spend have been?" is about days gone by, and not about what a budget still needs.
         looks_back = bool(reading.stretches) and not ahead and not sentence.has("BUDGET | NEED | HELD")
         if (
@@ -236,6 +244,15 @@ class Scenarios:
         if found and found["metric"].value in self._outcomes():
             self.reading.refuse(
                 'I cannot work out {}. Change the spend or a rate, as in "if CPA falls 10%".', *found.tokens
+            )
+
+    def _refuse_a_supposed_goal(self) -> None:
+        """Another target changes the verdicts and not the delivery, so there is nothing to forecast."""
+        goal = next((token for token in self.sentence.original if token.tag == "GOAL"), None)
+        if goal and not self.sentence.has("METRIC:spend | BUDGET | LEFT"):
+            self.reading.refuse(
+                'I cannot forecast from another {}. Ask "which campaigns have a CPA over 20?", with your figure.',
+                goal,
             )
 
     def _held_amount(self) -> str | None:
@@ -383,7 +400,9 @@ class Scenarios:
         moves = [
             t
             for t in sentence.original
-            if t.tag in ("MOVE", "MORE", "EXTRA", "SHIFT") and self._is_in_clause(t, token)
+            if t.tag in ("MOVE", "MORE", "EXTRA", "SHIFT")
+            and self._is_in_clause(t, token)
+            and not _OF_A_LENGTH.match(sentence.text, t.end)
         ]
         # In "put 500 less into it" the verb says only that an amount changes, and "less" says which way.
         directed = [
@@ -498,7 +517,9 @@ class Scenarios:
             start = ahead[0].when.start
             is_whole = start is not None and start <= calendar.as_of
             forecast = replace(forecast, since=start if is_whole else current("month", calendar.as_of).start)
-        elif is_extra and not forecast.move_to and not (forecast.days or forecast.until):
+        elif _WITH_THE_PAST.search(sentence.text) or (
+            is_extra and not forecast.move_to and not (forecast.days or forecast.until)
+        ):
             forecast = replace(forecast, since=calendar.first_day)
         wants_all = (
             sentence.has("ALLTIME | AVERAGE") or not (forecast.days or forecast.until) or forecast.daily_rate

@@ -44,17 +44,36 @@ def read_shares(reading: Reading) -> None:
     shared = [mention for mention in mentions if mention.filter in draft.filters]
     after = [mention for mention in shared if mention.token.start > shares[0].start]
     parts = [m for m in shared if m.filter.column not in draft.by and not m.filter.exclude]
+    scene = _scene_of(sentence, mentions, shares[0]) if after else []
+    if len({mention.filter.column for mention in scene}) < len(scene) and not scene[0].filter.exclude:
+        message = "I cannot take a share within each of {}. Ask about one at a time."
+        reading.unread.append(sentence.unread(message, *(mention.token for mention in scene)))
+    scene = [mention for mention in scene if mention in shared and not draft.sides]
     if draft.by and parts and not draft.having and _is_each_its_own_whole(sentence, shares[0], parts[-1]):
         draft.within_each = True
         whole = [mention for mention in shared if mention is not parts[-1]]
     elif is_part_otherwise:
         whole = [m for m in shared if m.filter.column not in draft.by]
+    elif scene:
+        whole = [*scene, *_whole_of(sentence, [mention for mention in shared if mention not in scene])]
     elif draft.sides or (len(after) < len(shared) and after):
         whole = after if not draft.sides else shared
     else:
         whole = _whole_of(sentence, shared)
     draft.within = [mention.filter for mention in whole]
     draft.filters = [each for each in draft.filters if each not in draft.within]
+
+
+def _scene_of(sentence: Sentence, mentions: list[Mention], share: Token) -> list[Mention]:
+    """The names that open "Among tablets, what share is Brand?", which are the whole."""
+    tokens = sentence.original
+    asked = next((t for t in tokens if t.tag in ("ASK", "AND") and t.value not in ("", "or")), share)
+    if tokens[0].tag != "IN" or any(t.tag == "PRONOUN" and t.start > asked.start for t in tokens):
+        return []  # "For Brand, what is its share of tablet spend?" opens with the part.
+    is_of_a_name = any(t.tag == "METRIC" and t.start > mentions[-1].token.start for t in tokens)
+    if is_of_a_name and sentence.said(tokens[0]).lower() == "for":
+        return []
+    return [mention for mention in mentions if mention.token.end <= min(asked.start, share.start)]
 
 
 def _is_each_its_own_whole(sentence: Sentence, share: Token, part: Mention) -> bool:

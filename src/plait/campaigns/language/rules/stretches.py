@@ -26,6 +26,7 @@ class Stretches:
             return
         if self._read_part_and_whole():
             return
+        stretches = [self._as_recurring(each) for each in stretches]
         shared = [s for s in stretches if s.token.value == "except"]
         rest = [s for s in stretches if s not in shared]
         weekdays = [s for s in rest if s.token.value == "weekdays"]
@@ -65,6 +66,22 @@ class Stretches:
                 )
             reading.draft.periods.append(_when(before))
             reading.draft.compares = True
+
+    def _as_recurring(self, day: Stretch) -> Stretch:
+        """In "Monday purchases since May 5" the range holds several Mondays, and all of them are meant."""
+        others = [s for s in self.reading.stretches if s is not day and s.token.value != "except"]
+        if day.token.value != "weekday" or " " in self.sentence.said(day.token) or len(others) != 1:
+            return day
+        pair = sorted((day, others[0]), key=lambda each: each.token.start)
+        is_apart = self._are_opposed(*pair) or any(
+            token.tag in _JOINS and token.value != "comma" for token in self._between(*pair)
+        )
+        if is_apart or others[0].when.weekdays or self.days.ends(others[0].when).days <= UNIT_DAYS["week"]:
+            return day
+        if self.reading.had("END") and self.reading.had("UNIT"):  # "Was Monday the best day in May?"
+            self.reading.refuse(WHICH_DAYS, day.token)
+        weekday = self.days.ends(day.when).start.weekday()
+        return Stretch(replace(day.token, value="weekdays"), When(weekdays=(weekday,)))
 
     def _read_part_and_whole(self) -> bool:
         """In "what share of May's spend came last week?" the longer period is the whole."""
