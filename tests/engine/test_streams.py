@@ -113,6 +113,16 @@ def test_tokens_from_the_users_own_thread_when_the_config_is_passed(run):
     assert [message.content for message, _ in parts] == ["one", " two"]
 
 
+def test_a_message_put_into_the_state_in_place_is_no_news_when_passed_on(run):
+    planted = AIMessage("planted", id="planted")
+
+    def plant(state):
+        state["messages"][0] = planted
+
+    graph = line(MessagesState, idle, plant, lambda state: {"messages": [planted, AIMessage("fresh")]})
+    assert [message.content for message, _ in run.stream(graph, say(), stream_mode="messages")] == ["fresh"]
+
+
 def test_pushed_message_is_streamed_once_and_kept(run):
     graph = saved(MessagesState, lambda state: push_message(AIMessage("early")) and None)
     assert [message.content for message, _ in run.stream(graph, say(), THREAD, stream_mode="messages")] == [

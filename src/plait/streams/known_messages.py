@@ -16,7 +16,8 @@ if TYPE_CHECKING:
 class KnownMessages:
     def __init__(self) -> None:
         self.ids: set[str | None] = set()
-        self._last_state: Values = {}
+        # Copies, since a node may have edited a field in place.
+        self._last_items: dict[str, list[object]] = {}
 
     def note(self, value: object) -> None:
         """A task may pass on the messages in `value`, as a handoff does."""
@@ -25,17 +26,17 @@ class KnownMessages:
     def note_state(self, values: Values) -> None:
         """`note` for the state at each step. It looks only at what is new, so a step does not pay for the history."""
         for name, value in values.items():
-            old = self._last_state.get(name)
-            if value is old:
+            if not isinstance(value, list | dict):
+                self.note([value])
                 continue
-            if type(value) is list and type(old) is list and all(map(is_, old, value)):
-                value = value[len(old) :]
-            self.note([value])
-        self._last_state = values
+            items = list(value.values() if isinstance(value, dict) else value)
+            old = self._last_items.get(name, [])
+            self.note([items[len(old) :] if all(map(is_, old, items)) else items])
+            self._last_items[name] = items
 
     def let_go_of_state(self) -> None:
         """The thread's next run can reuse only messages that nothing else holds."""
-        self._last_state = {}
+        self._last_items = {}
 
 
 def messages_in(value: object, depth: int) -> Iterator[BaseMessage]:
