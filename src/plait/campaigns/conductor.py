@@ -79,15 +79,19 @@ class _Nodes:
         else:
             question = reply.question if reply else message
             previous = self._previous(state)
-            plan = read_question(question, self.source, state.get("as_of"), request["within"], previous)
+            learnings = Memory(runtime.store, state["user_id"]).all if runtime.store else list
+            as_of = state.get("as_of")
+            plan = read_question(question, self.source, as_of, request["within"], previous, learnings)
             if self.model and self.source.reports():
                 from plait.campaigns.model.agent import consult
                 from plait.campaigns.model.tools import Tools
 
-                learnings = Memory(runtime.store, state["user_id"]).all() if runtime.store else []
-                tools = Tools(self.source, learnings, plan.as_of, list(map(filter_from, request["within"])))
+                in_view = [
+                    filter_from(each) for each in request["within"] if each["column"] not in plan.beyond_view
+                ]
+                tools = Tools(self.source, learnings(), plan.as_of, in_view)
                 consulted = consult(self.model, question, tools, plan, previous)
-                plan = consulted.plan
+                plan = replace(consulted.plan, beyond_view=plan.beyond_view)
         kinds = {agent: [step.kind for step in plan.steps if agent_for(step) == agent] for agent in AGENTS}
         agents = [agent for agent in AGENTS if kinds[agent]]
         reasoning = "; ".join(f"{listing(dict.fromkeys(kinds[agent]))} calls for {agent}" for agent in agents)

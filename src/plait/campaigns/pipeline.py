@@ -4,7 +4,7 @@ A specialist's documented fields are filled for every question, so its analysis 
 figure. Its words are then left out of the answer.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, replace
 from datetime import date
 from typing import Any, cast
@@ -40,7 +40,7 @@ from plait.campaigns.running.records import listed_fields
 from plait.campaigns.specialists.recommendations import rank, recommendations_from
 from plait.campaigns.specialists.spec import Specialist
 from plait.campaigns.state import DEFAULT_USER, Record, Request, blank
-from plait.campaigns.targets import StatedGoal
+from plait.campaigns.targets import StatedGoal, goals_in_force
 from plait.campaigns.voice import Voice, plural
 from plait.campaigns.wording.answer import NO_DATA, joined, part_of, scope_label
 from plait.campaigns.wording.reading import filters_text
@@ -54,10 +54,22 @@ def basis_fields(account: Record) -> Record:
 
 
 def read_question(
-    question: str, source: Source, as_of: str | None, within: Sequence[Plain], previous: Plan | None = None
+    question: str,
+    source: Source,
+    as_of: str | None,
+    within: Sequence[Plain],
+    previous: Plan | None = None,
+    learnings: Callable[[], Sequence[Record]] = list,
 ) -> Plan:
-    catalogue = catalogue_of(source)
-    plan = parse(question, catalogue, previous, parse_day(as_of), list(map(filter_from, within)))
+    catalogue, day, in_view = catalogue_of(source), parse_day(as_of), list(map(filter_from, within))
+
+    def goal_metrics() -> list[str]:
+        known = learnings()
+        return [
+            goal.metric for each in catalogue.accounts for goal in goals_in_force(source, known, each, day)
+        ]
+
+    plan = parse(question, catalogue, previous, day, in_view, goal_metrics)
     return plan if catalogue.reports else replace(plan, unread=(Unread("", NO_DATA),))
 
 

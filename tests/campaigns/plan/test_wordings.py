@@ -2,9 +2,11 @@
 
 import pytest
 
+from plait.campaigns import Analyst
 from plait.campaigns.catalogue import catalogue_of
 from plait.campaigns.data import open_workspace
 from plait.campaigns.language.parser import parse
+from plait.campaigns.plan.steps import Filter
 from tests.campaigns.tables import flight, write_table
 
 
@@ -32,6 +34,21 @@ from tests.campaigns.tables import flight, write_table
         ("Order the devices from best to worst CPA", "rank devices by CPA"),
         ("Kindly share the CTR of Canada and Mexico", "CTR of Canada and Mexico"),
         ("CPA with Summer filtered out", "CPA excluding Summer"),
+        ("Canada only, Desktop excluded: what's the CTR?", "CTR in Canada excluding Desktop"),
+        ("Which campaign leads on clicks?", "which campaign has the most clicks"),
+        ("Which ad comes last on CTR?", "which ad has the worst CTR"),
+        ("Which ads hit 100 purchases?", "ads with at least 100 purchases"),
+        ("Which ads didn't reach 100 purchases?", "ads with under 100 purchases"),
+        ("Which campaigns return 2x?", "campaigns with ROAS at least 2"),
+        ("Which campaigns are under 2x?", "campaigns with ROAS under 2"),
+        ("Once you take the cost off the conversion value, what's left?", "revenue minus spend"),
+        ("How much did we burn between June 3 and June 5?", "spend from June 3 to June 5"),
+        ("How much of the spend landed on weekends?", "what share of spend is on weekends"),
+        ("Video vs Image, going by the ad name: what's the CTR of each?", "CTR of Video vs Image"),
+        ("What's the conversion rate (purchases over impressions)?", "purchases per impression"),
+        ("Spend since the start of 2025", "spend since January 1"),
+        ("Spend since the start of June 2025", "spend since June 1"),
+        ("Spend in the back half of June", "spend in the second half of June"),
     ],
 )
 def test_a_wording_gets_the_answer_of_its_plain_form(ask, catalogue, wording, plain):
@@ -49,6 +66,8 @@ def test_a_wording_gets_the_answer_of_its_plain_form(ask, catalogue, wording, pl
         ("Was Monday the best day in June?", "which days"),
         ("In Canada and Mexico, what share of clicks is Mobile?", "one at a time"),
         ("What does Summer mean?", "do not say what a name"),
+        ("Did the client approve the budget?", "what anyone did"),
+        ("Which ads hit 20 CPA?", "'20'"),
     ],
 )
 def test_a_question_that_figures_do_not_answer_is_asked_back(catalogue, question, reason):
@@ -96,3 +115,73 @@ def test_a_files_own_column_wins_over_a_word_of_the_lexicon(tmp_path, catalogue)
     assert headers("shares in June", "metrics") == ["Post shares"]
     assert headers("spend across the portfolio", "by") == []
     assert parse("portfolio spend", catalogue).steps == parse("spend", catalogue).steps
+
+
+@pytest.fixture
+def asked_of(tmp_path):
+    def asked_of(rows, *questions, **options):
+        workspace = open_workspace(tmp_path)
+        workspace.import_files([write_table(tmp_path / "report.csv", rows)])
+        analyst = Analyst(workspace)
+        for question in questions:
+            answer = analyst.ask(question, session_id="one", **options)["final_response"]
+        return answer.partition("\nSource:")[0]
+
+    return asked_of
+
+
+def test_a_header_with_two_nouns_answers_to_either(asked_of):
+    rows = [
+        *flight("A", 3, 10, 900, **{"Country/Region": "Chile"}),
+        *flight("A", 3, 20, 900, **{"Country/Region": "Peru"}),
+    ]
+    assert "Peru: spend 60.00" in asked_of(rows, "Which country spent the most?")
+
+
+def test_keywords_under_a_targeting_header_are_not_search_terms(asked_of):
+    rows = [
+        *flight("A", 3, 10, 900, **{"Targeting": "dog bed", "Match type": "EXACT"}),
+        *flight("A", 3, 20, 900, **{"Targeting": "cat toy", "Match type": "BROAD"}),
+    ]
+    assert "cat toy: spend 60.00" in asked_of(rows, "Which keyword spent the most?")
+    assert "Cannot answer" in asked_of(rows, "Which search term spent the most?")
+
+
+def test_a_name_may_end_in_a_word_of_the_grammar(asked_of):
+    rows = [*flight("Promo | Free Week Pass", 3, 10, 900), *flight("Other", 3, 20, 900)]
+    assert "Spend 30.00" in asked_of(rows, "Spend on the Free Week Pass campaign")
+
+
+def test_one_item_is_picked_by_when_it_stopped(asked_of):
+    rows = [*flight("Short", 3, 10, 900), *flight("Long", 10, 20, 900)]
+    assert "Short: spend 30.00" in asked_of(rows, "Which campaign spent on June 2 but nothing on June 9?")
+
+
+@pytest.mark.parametrize(
+    ("questions", "spend"),
+    [
+        (["What did we spend?"], "30.00"),
+        (["What did we spend across all campaigns?"], "90.00"),
+        (["What did the whole account spend?", "and on June 2?"], "30.00"),
+        (["What did the whole account spend?", "What did we spend on June 2?"], "10.00"),
+    ],
+)
+def test_a_question_can_reach_past_what_is_in_view(asked_of, questions, spend):
+    rows = [*flight("Small", 3, 10, 900), *flight("Large", 3, 20, 900)]
+    assert f"pend {spend}" in asked_of(rows, *questions, within=[Filter("campaign", ("Small",))])
+
+
+def test_missing_a_goal_is_judged_on_the_metric_that_has_one(ask):
+    answer = ask("Our ROAS target is 2", "Which campaigns miss their goal?")["final_response"]
+    assert "ROAS worse than its goal" in answer.splitlines()[0]
+    assert "Summer" in answer
+    assert "Spring South" not in answer
+
+
+def test_the_margin_of_a_pick_is_its_gap_to_the_next(lead):
+    assert "is 3,000" in lead("Which campaign has the most clicks?", "by how much?")
+    assert "is 3,000" in lead("Which campaign has the most clicks, and by how much?")
+
+
+def test_the_next_day_after_a_past_one_is_no_forecast(lead):
+    assert lead("Spend on June 5", "and the next day?") == lead("Spend on June 6")

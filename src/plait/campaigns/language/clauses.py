@@ -84,7 +84,7 @@ def _divides(text: str, left: Sequence[Token], joint: Token, right: Sequence[Tok
     sets_the_scene = (
         left[0].tag in ("IN", "NOT", "BETWEEN", "FROM", "PERIOD", "BOUND", "PER", "BY", "TO")
         and "ASK" not in before
-    ) or before == {"NAME", "COLUMN"}
+    ) or before - {"VS"} == {"NAME", "COLUMN"}
     if (
         (is_a_premise and not (joint.value == "stop" and "ASK" in before))
         or sets_the_scene

@@ -1,6 +1,6 @@
 """What the rules have understood of one ask, before it is made into steps."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from datetime import date
 from typing import Literal
@@ -107,6 +107,7 @@ class Reading:
     """The items, or the days, that the answer to `earlier` picked out."""
     as_of: date | None = None
     within: Sequence[Filter] = ()
+    goal_metrics: Callable[[], Sequence[str]] | None = None
     draft: Draft = field(default_factory=Draft)
     names: list[Token] = field(default_factory=list)
     """Every token that was taken for a name."""

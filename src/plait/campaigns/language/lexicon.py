@@ -7,38 +7,11 @@ from functools import cache
 from importlib.resources import files
 from typing import NamedTuple
 
-from plait.campaigns.catalogue.words import is_slip_of, plain_words, words_of
+from plait.campaigns.catalogue.words import plain_words, words_of
 
 _INNERMOST_CHOICE = re.compile(r"\(([^()\[\]]*)\)|\[([^()\[\]]*)\]")
 _PLAIN_WORDS = re.compile(r"[a-z0-9 ]*")
 _LONGEST_PHRASE = 7
-_SHORTEST_MENDED = 5
-_OFTEN_MISTYPED = (
-    "yesterday",
-    "should",
-    "which",
-    "highest",
-    "lowest",
-    "cheapest",
-    "excluding",
-    "between",
-    "happened",
-    *("biggest", "largest", "smallest", "expensive", "weekend", "against", "versus", "percent", "percentage"),
-    *(
-        "remaining",
-        "before",
-        "without",
-        "increase",
-        "decrease",
-        "breakdown",
-        "overall",
-        "combined",
-        "spend",
-        "spent",
-    ),
-    *("total", "worst", "month", "daily", "click", "leads", "sales", "since"),
-)
-_TRADE_TAGS = ("METRIC", "COLUMN", "TOPIC", "BUDGET", "AVERAGE", "COMPARE", "NEED", "DAYS")
 
 
 class Meaning(NamedTuple):
@@ -142,19 +115,3 @@ def longest_at(words: Sequence[str], at: int) -> tuple[int, Meaning | None]:
 
 def meaning_of(word: str) -> Meaning | None:
     return phrases().get((word,))
-
-
-@cache
-def _trade_words() -> list[str]:
-    known = [
-        words[0] for words, meaning in phrases().items() if len(words) == 1 and meaning.tag in _TRADE_TAGS
-    ]
-    return [*sorted(word for word in known if len(word) > _SHORTEST_MENDED), *_OFTEN_MISTYPED]
-
-
-def mended(word: str) -> str | None:
-    """The word of the trade that `word` is one slip away from."""
-    if len(word) < _SHORTEST_MENDED or not word.isalpha():
-        return None
-    # A singular is a word of its own, and no slip: "brand" is not "brands", which are clients.
-    return next((known for known in _trade_words() if is_slip_of(word, known) and known != f"{word}s"), None)

@@ -13,14 +13,17 @@ from importlib.resources import files
 from plait.campaigns.catalogue.words import Word, words_of
 from plait.campaigns.language.tokens import Token
 
-_MARKS = {"METRIC": "M", "NAME": "N", "COLUMN": "C", "PERIOD": "P", "NUMBER": "A", "DAYS": "P"}
+_MARKS = {"METRIC": "M", "NAME": "N", "COLUMN": "C", "PERIOD": "P", "NUMBER": "A", "DAYS": "P", "END": "E"}
+_MULTIPLE = "X"
 _OTHER, _GOES_ON, _NAME_GOES_ON = "_", "+", "="
 _REST = r"\S+ (?:[+=]\S+ )*+"
 _SLOTS = {
     "metric": f"M{_REST}",
     "column": f"C{_REST}",
     "period": f"P{_REST}",
-    "number": f"A{_REST}",
+    "number": f"[AX]{_REST}",
+    "multiple": f"X{_REST}",
+    "end": f"E{_REST}",
     "name": f"(?:C{_REST})?(?:N{_REST})+(?:C{_REST})?",
     "any": r"(?:.[^\s?;.]+ ){0,14}?",
 }
@@ -126,5 +129,7 @@ def _marks(words: Sequence[Word], tokens: Sequence[Token]) -> list[str]:
             marks.append(_NAME_GOES_ON if tokens[position].tag == "NAME" else _GOES_ON)
         else:
             position += 1
-            marks.append(_MARKS.get(tokens[position].tag, _OTHER))
+            token = tokens[position]
+            is_a_multiple = (token.tag, token.value) == ("NUMBER", "x")
+            marks.append(_MULTIPLE if is_a_multiple else _MARKS.get(token.tag, _OTHER))
     return marks

@@ -351,8 +351,8 @@ _PHRASES: list[tuple[str, str, _Reader]] = [
      lambda m, c: last_days(_length(m[1], m[2]), c.anchor.end if c.anchor else c.as_of)),
     ("anchored", rf"(?:the )?{_COUNT} (days|weeks) (?:from|starting|beginning)(?: on| from)?(?= {_DAY})", _starting),
     # Only as a follow-up: in "if it ends a week later" it is a length.
-    ("anchored", rf"(?:^|(?<=^and )|(?<=about )){_COUNT} (days?|weeks?) later", _later),
-    ("anchored", rf"the following {_COUNT}? ?(days?|weeks?|months?)", _after),
+    ("anchored", rf"(?:^|(?<=^and )|(?<=about )){_COUNT} (days?|weeks?) (?:later|on(?=\W*$))", _later),
+    ("anchored", rf"(?:the |^|(?<=^and ))following {_COUNT}? ?(days?|weeks?|months?)", _after),
     ("anchored", r"(?:the )?same (?:days?|weekday|period|time|point|dates) (?:of |in )?"
      r"(?:last|the previous|the prior|a|the) (week|month|year)(?: before| ago| earlier)?", _same_days),
     ("anchored", r"(?:at )?this (?:time|point) (?:last|a) (week|month|year)(?: ago)?", _vague),
@@ -364,6 +364,7 @@ _PHRASES: list[tuple[str, str, _Reader]] = [
     ("span", rf"(?:the )?(?:last|past|previous) {_COUNT} (?:full|complete|whole|calendar) (week|month)s", _last_whole),
     ("span", rf"(?:early|earlier|mid|late|later|(?:the )?middle of)[ -](?:in |on in )?"
      rf"(?:{_MONTH}(?!\.? {_NTH})|(?:this|last|the) (?:week|month|year))", _vague),
+    ("span", rf"(?:either side of|around the time of) {_DAY}", _vague),
     ("rolling", rf"(?:the )?(?:(?:last|past|trailing|latest|most recent|final) |l)"
      rf"{_COUNT}[ -]?(?:full |complete )?{_UNIT}",
      _last),
@@ -398,8 +399,9 @@ _PHRASES: list[tuple[str, str, _Reader]] = [
     ("day", r"yesterday|y'?day|yest|today(?!'s (?:cp|rate|pace|roas))|last night"
      r"|(?:the )?(?:latest|most recent) day|last 24 ?(?:h|hrs|hours)",
      lambda m, c: last_days(1, c.as_of)),
-    ("day", r"(?:the )?(?:start|beginning) of (the month|" + _MONTH + ")",
+    ("day", r"(?:the )?(?:start|beginning) of (the month|" + _MONTH + _YEAR + ")",
      lambda m, c: last_days(1, _whole(m[1], c).start)),
+    ("day", r"(?:the )?(?:start|beginning) of (20\d\d)", lambda m, c: last_days(1, date(int(m[1]), 1, 1))),
     ("day", r"(?:the )?(?:start|beginning) of (?:the|this) (week|quarter|year)",
      lambda m, c: last_days(1, current(m[1], c.as_of).start)),
     ("future", rf"(?:the )?(?:next|coming) (?:{_COUNT} ?)?{_UNIT}", _next),
@@ -415,7 +417,7 @@ _PHRASES: list[tuple[str, str, _Reader]] = [
     ("month", rf"(?:the month of )?(?<!\bwe )(?<!\bi )(?<!\bit )(?!may (?:i|we|be|have)\b){_MONTH}{_YEAR}",
      lambda m, c: _month(m[0], c)),
     ("span", r"(?:in|for|during) (20\d\d)", lambda m, c: months(int(m[1]), 1, 12)),
-    ("span", r"(?:(?<=20\d\d vs )|(?<=20\d\d and )|(?<=20\d\d versus ))(20\d\d)",
+    ("span", r"(?:(?<=20\d\d vs )|(?<=20\d\d and )|(?<=20\d\d versus )|(?<=since ))(20\d\d)",
      lambda m, c: months(int(m[1]), 1, 12)),
 ]  # fmt: skip
 

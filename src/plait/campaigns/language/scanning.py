@@ -24,7 +24,6 @@ _QUOTED = re.compile(r"""(?<!\w)(?:"([^"]+)"|'([^']+)'(?!\w))""")
 _SIZE = re.compile(r"(\d{2,4}) ?(?:x|by) ?(\d{2,4})s?(?!\w)")
 _LONGEST_NAME = 40
 _PROSE_LENGTH = 120
-_SHORTEST_MENDED = 5
 # A part of a name does not begin or end with one of these, though it may hold them: "Deck and Siding".
 _NEVER_AN_EDGE = {
     "AND",
@@ -56,17 +55,25 @@ _MEANS_THE_LEXICONS = re.compile(
 )
 
 
+def columns_of_names(catalogue: Catalogue) -> list[str]:
+    """Ad copy, links and dates are text too, but a word that is found in them names nothing."""
+
+    def is_prose(column: str) -> bool:
+        sample = catalogue.values(column)[:20]
+        return any(len(v) > _PROSE_LENGTH or re.match(r"https?:|\d+[-/]\d+[-/]\d+", v) for v in sample)
+
+    return [column for column in catalogue.columns() if not (column in catalogue.extras and is_prose(column))]
+
+
 class Scanner:
     def __init__(self, text: str, catalogue: Catalogue) -> None:
         self.text, self.catalogue = text, catalogue
-        self.mended: list[tuple[str, str]] = []
-        """Slips that were put right: what was typed, and what it was taken for."""
         self._folded = fold(text)
         self._words = words_of(text)
         self._texts = [word.text for word in self._words]
         self._quotes = {match.start() + 1: match.end() - 1 for match in _QUOTED.finditer(self._folded)}
         self._has_lower_case = any(character.islower() for character in text)
-        self._columns = [column for column in catalogue.columns() if self._holds_names(column)]
+        self._columns = columns_of_names(catalogue)
 
     def tokens(self) -> Iterator[Token]:
         at = 0
@@ -79,13 +86,6 @@ class Scanner:
             while at < len(self._words) and self._words[at].start < token.end:
                 at += 1
 
-    def _holds_names(self, column: str) -> bool:
-        """Ad copy, links and dates are text too, but a word that is found in them names nothing."""
-        if column not in self.catalogue.extras:
-            return True
-        sample = self.catalogue.values(column)[:20]
-        return not any(len(v) > _PROSE_LENGTH or re.match(r"https?:|\d+[-/]\d+[-/]\d+", v) for v in sample)
-
     def _token_at(self, at: int) -> Token:
         word = self._words[at]
         if quoted := self._quoted(at):
@@ -94,9 +94,7 @@ class Scanner:
         if other and name and name.end == other.end:
             return name if self._is_meant_as_a_name(at, other, name) else replace(other, fits=name.fits)
         found = max(filter(None, (other, name)), key=lambda token: token.end, default=None)
-        return (
-            found or self._mended(at) or Token("UNKNOWN", synonyms.column_of(word.text), word.start, word.end)
-        )
+        return found or Token("UNKNOWN", synonyms.column_of(word.text), word.start, word.end)
 
     def _quoted(self, at: int) -> Token | None:
         previous_end = self._words[at - 1].end if at else 0
@@ -287,7 +285,8 @@ class Scanner:
                 and len(self._texts[edge]) == 1
                 and self._folded[self._words[edge].start - 1] != "'"
             )
-            if is_grammar and not (self._is_in_capitals(edge) or is_a_letter):
+            is_titled = edge == last and self.text[self._words[first].start : self._words[last].end].istitle()
+            if is_grammar and not (self._is_in_capitals(edge) or is_a_letter or is_titled):
                 return False
         _, header, _ = headers_of(self.catalogue).longest_at(self._texts, last + 1)
         if header and header.tag == "COLUMN" and header.value in self.catalogue.extras:
@@ -356,17 +355,3 @@ class Scanner:
             is_marked = self._is_in_capitals(at) or (said.istitle() and not opens and said != "I")
             return is_marked or (other.value != "grammar" and is_whole)
         return False
-
-    def _mended(self, at: int) -> Token | None:
-        word = self._words[at]
-        if len(word.text) < _SHORTEST_MENDED or not word.text.isalpha():
-            return None
-        if meant := lexicon.mended(word.text):
-            self.mended.append((self.text[word.start : word.end], meant))
-            self._texts[at] = meant
-            return self._other_at(at)
-        for column in self._columns:
-            if meant := self.catalogue.index(column).mended(word.text):
-                self.mended.append((self.text[word.start : word.end], meant))
-                return Token("NAME", "", word.start, word.end, fits=self._fits(meant, whole_only=False))
-        return None

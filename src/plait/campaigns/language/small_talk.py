@@ -14,7 +14,9 @@ from plait.campaigns.language.tokens import Token
 
 _BREAK = re.compile(r"[,;:?!()\u2013\u2014]|\.(?!\S)| - ")
 _SPEAKS = re.compile(
-    r"^\W*(?:\w+ )?(?:i|we|my|our|you|hope|need|got|have|just|trying|doing|heading|about to)\b", re.I
+    r"^\W*(?:\w+ )?(?:i|we|my|our|you|hope|need|got|have|just|trying|doing|heading|about to"
+    r"|sorry|apologies|putting together|working on|filling in)\b",
+    re.I,
 )
 _BEARING = (
     "METRIC",
@@ -30,6 +32,24 @@ _BEARING = (
     "LEFT",
     "DAYS",
     "EXTEND",
+)
+_CHATS = re.compile(r"\W*(?:i|i'm|i've|im|sorry|apologies|hope|my|this is|it's been)\b", re.I)
+_STATES_A_WISH = re.compile(
+    r"\b(?:want|need|care|interested|mean|meant|prefer|like|after|looking for|only|just|count|ignor\w+|exclud\w+)\b",
+    re.I,
+)
+_NEVER_IDLE = (
+    "METRIC",
+    "NAME",
+    "COLUMN",
+    "BUDGET",
+    "NUMBER",
+    "PERIOD",
+    "DAYS",
+    "END",
+    "AVERAGE",
+    "EVERY",
+    "RATE",
 )
 _NARROWS = re.compile(
     r"\b(?:in|on|for|from|about|at|with|only|just|except|not|but)(?: the| our| my)? $", re.I
@@ -55,8 +75,10 @@ def without_small_talk(text: str, tokens: Sequence[Token]) -> tuple[list[Token],
     points_back = any(text[t.start : t.end].lower() in _POINTS_BACK for t in tokens)
     for position, clause in enumerate(clauses):
         is_unknown = any(token.tag == "UNKNOWN" for token in clause)
-        is_a_remark = _is_a_remark(text, clause) or (
-            position > 0 and is_unknown and _gives_a_reason(text, clause)
+        is_a_remark = (
+            _is_a_remark(text, clause)
+            or _is_idle_talk(text, clause, tokens)
+            or (position > 0 and is_unknown and _gives_a_reason(text, clause))
         )
         if can_skip and is_a_remark and not (is_unknown and points_back):
             kept += [token for token in clause if _is_a_past_period(text, token)]
@@ -105,6 +127,24 @@ def _is_a_remark(text: str, clause: Sequence[Token]) -> bool:
             return False
         is_a_name = (position and text[token.start].isupper()) or _NARROWS.search(text[: token.start])
         if token.tag == "UNKNOWN" and (is_a_name or token.value):
+            return False
+    return True
+
+
+def _is_idle_talk(text: str, clause: Sequence[Token], message: Sequence[Token]) -> bool:
+    """ "I can't work it out" holds words that bear on a question, but beside a whole one it has nothing to bear on."""
+    said = text[clause[0].start : clause[-1].end]
+    others = [token for token in message if not clause[0].start <= token.start <= clause[-1].start]
+    is_whole = {"ASK", "METRIC"} <= {token.tag for token in others}
+    if not (is_whole and _CHATS.match(said)) or _STATES_A_WISH.search(said) or said.endswith("?"):
+        return False
+    if any(token.tag in ("IF", "WOULD") for token in others):
+        return False
+    for token in clause:
+        if token.tag in _NEVER_IDLE and token.value != "client":
+            return False
+        is_a_name = text[token.start].isupper() or _NARROWS.search(text[: token.start])
+        if token.tag == "UNKNOWN" and (token.value or (is_a_name and token is not clause[0])):
             return False
     return True
 

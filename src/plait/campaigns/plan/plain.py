@@ -23,6 +23,7 @@ class _PlainPlan:
     as_of: date | None = None
     assumptions: tuple[str, ...] = ()
     shown: tuple[Filter, ...] = ()
+    beyond_view: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,7 +46,8 @@ def step_from(plain: Mapping[str, object]) -> Step:
 
 def plan_from(plain: Mapping[str, object]) -> Plan:
     read = _convert(plain, _PlainPlan)
-    return Plan(tuple(map(step_from, read.steps)), read.unread, read.as_of, read.assumptions, read.shown)
+    steps = tuple(map(step_from, read.steps))
+    return Plan(steps, read.unread, read.as_of, read.assumptions, read.shown, read.beyond_view)
 
 
 def answer_from(plain: Mapping[str, object]) -> Answer:

@@ -294,3 +294,5 @@ class Plan:
     """Readings that the user should know of, such as a misspelling that was put right."""
     shown: tuple[Filter, ...] = ()
     """Once the plan has run, the items that its answer picked out. They are what "it" and "them" mean next."""
+    beyond_view: tuple[str, ...] = ()
+    """Columns that are not narrowed to what is in view, because the question says "for all clients" or the like."""

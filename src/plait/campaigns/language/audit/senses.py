@@ -14,6 +14,8 @@ from plait.campaigns.plan.steps import Change, Compare, Figures, Unread
 
 _IS = "is|are|was|were|been|get|got|gets"
 _BILL = r"(?:invoice|bill)s?"
+_PEOPLE = r"(?:(?:the|our|my) (?:client|advertiser|boss|manager|team|agency|board)|finance|anyone)"
+_DECIDES = r"approved?|sign(?:ed)? off|agreed?|confirm(?:ed)?|authori[sz]ed?|reviewed|rejected"
 _BEYOND_THE_REPORTS = (
     (
         re.compile(
@@ -25,8 +27,22 @@ _BEYOND_THE_REPORTS = (
     ),
     (
         re.compile(
+            rf"\b(?:has|have|did|does|do|is|are|was|were|will) {_PEOPLE} (?:already |ever |actually )?"
+            rf"(?:{_DECIDES}|seen|see|like|happy|pleased|satisfied|aware|know|want|think|ok|okay)\b"
+            rf"|\b(?:has|have|did|will) {_PEOPLE} (?:paid|pay)(?: us| up| yet| on time)*\W*$"
+            rf"|\b(?:was|were|is|are|has|have) (?:the|our|this|that) (?:\w+ ){{1,3}}(?:{_DECIDES})"
+            r"(?: yet| by [\w ]+)?\W*$"
+            rf"|\bwho (?:{_DECIDES}|set up|created|built|owns|runs|manages|handles|changed|launched|is running)"
+            r" (?:the|our|this|that|it|(?-i:[A-Z]))(?! (?:most|least))",
+            re.IGNORECASE,
+        ),
+        "The reports hold only delivery, and do not say what anyone did, decided or thinks.",
+    ),
+    (
+        re.compile(
             r"\bwhat(?:'s| does| do| is) (?!th(?:at|is) )[^?,.]+ (?:stands? for|short for|refers? to)\W*$"
-            r"|\bwhat (?:does|do) (?!th(?:at|is) )[^?,.]+ mean\W*$",
+            r"|\bwhat (?:does|do) (?!th(?:at|is) )[^?,.]+ mean\W*$"
+            r"|^\W*(?:define|what(?:'s| is) (?:an?|meant by)) \w+\W*$",
             re.IGNORECASE,
         ),
         "The reports do not say what a name or a term means. I can give its figures.",

@@ -40,7 +40,7 @@ def edited(earlier: Draft, reading: Reading) -> Draft:
     _keep_the_days(earlier, reading)
     if earlier.is_paired and (new.sides, new.periods) == (earlier.sides, earlier.periods):
         new.is_paired = True
-    is_a_grand_total = reading.had("WHOLE") and reading.had("TOTAL")
+    is_a_grand_total = reading.had("WHOLE") and (reading.had("TOTAL") or not reading.had("BY", "END"))
     is_asked = reading.had("ASK", "WHY", "WOULD:future") or is_a_grand_total
     stands_alone = (is_asked and bool(new.metrics or new.having)) or bool(
         new.scenario or set(new.topics) - {"why"} or new.about

@@ -14,6 +14,7 @@ def read_fragments(reading: Reading) -> None:
     if earlier := reading.earlier:
         _read_another_amount(reading, earlier)
         _read_another_place(reading, earlier)
+        _read_the_margin(reading, earlier)
         _read_the_rest(reading, earlier)
         _read_without_it(reading)
         _read_their_total(reading, earlier)
@@ -22,13 +23,22 @@ def read_fragments(reading: Reading) -> None:
 def _read_another_place(reading: Reading, earlier: Draft) -> None:
     """ "And the runner-up?" moves down the last ranking, and "the next one" moves on by one."""
     found = reading.sentence.find("ORDINAL")
+    if not (found or earlier.periods or reading.draft.asks_something):
+        found = reading.sentence.find("BOUND:after (?=PRONOUN:that AND? $)")
     if not found or len(earlier.rankings) != 1 or reading.draft.rankings:
         return
     (place,), (last,) = found.tokens, earlier.rankings
-    is_the_next = reading.sentence.said(place).lower() == "next"
+    is_the_next = reading.sentence.said(place).lower() in ("next", "after")
     skip = last.skip + (last.limit or 1) if is_the_next else int(place.value)
     reading.draft.rankings = [replace(last, limit=1, skip=skip)]
     reading.sentence.drop(place)
+
+
+def _read_the_margin(reading: Reading, earlier: Draft) -> None:
+    """ "By how much?" sets the last pick against the runner-up."""
+    picks_one = [(each.limit, each.skip) for each in earlier.rankings] == [(1, 0)] and not earlier.move
+    if picks_one and earlier.by and reading.opens_with("BY: ASK:amount/count AND? $"):
+        reading.draft.show, reading.draft.rankings = "gap", [replace(earlier.rankings[0], limit=2)]
 
 
 def _read_another_amount(reading: Reading, earlier: Draft) -> None:

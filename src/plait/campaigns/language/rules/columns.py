@@ -18,6 +18,7 @@ _STAND_INS = {
     "network": ("channel",),
 }
 _ALL_OF = ("all ", "my ", "our ", "the ")
+_KEYWORD = ("keyword", "kw", "kwd")
 _SAID_ALOUD = ("audience", "creative")
 _NARROWING_NOUNS = (
     "type",
@@ -110,11 +111,19 @@ def _as_held(reading: Reading, token: Token) -> Token:
     if key in held:
         return token
     word = singular(said.lower())
-    own = [c for c in held if c in catalogue.extras and plain_words(catalogue.label(c))[-1:] == [word]]
+    own = [c for c in held if c in catalogue.extras and word in _nouns_of(catalogue.label(c))]
     if len(own) == 1:  # A "format" is a size, unless the data has no sizes and has an "Ad format".
         return replace(token, value=own[0])
+    if key == "keyword" and word in _KEYWORD and {"targeting", "match_type"} <= set(held):
+        reading.assumptions.append("Keywords are taken from the Targeting column.")  # As Amazon heads them.
+        return replace(token, value="targeting")
     stand_in = next((column for column in _STAND_INS.get(key, ()) if column in held), None)
     if stand_in and key in _SAID_ALOUD:
         note = f"The data has no {key} column, so its {catalogue.label(stand_in)}s stand in."
         reading.assumptions.append(note)
     return replace(token, value=stand_in or {"banner": "creative", "place": "region"}.get(key, key))
+
+
+def _nouns_of(header: str) -> list[str]:
+    """What a header is a kind of. "Country/Region" has two such nouns."""
+    return [noun for part in header.split("/") for noun in plain_words(part)[-1:]]

@@ -4,6 +4,7 @@ from typing import cast
 
 from plait.campaigns.catalogue.formulas import COUNT_OF
 from plait.campaigns.language.draft import Reading
+from plait.campaigns.language.rules.goals import metric_of_the_goals
 from plait.campaigns.language.tokens import Found, Token
 from plait.campaigns.plan.days import When
 from plait.campaigns.plan.steps import Operator, Threshold
@@ -44,6 +45,7 @@ class Conditions:
         self._stated_goals()
         self._against_an_item()
         self._against_goals_and_averages()
+        self._amounts_reached()
         self._against_amounts()
         self._none_and_some()
         if len(self.having) > 1 and self.sentence.has("AND:or") and len(self.reading.mentions) < 2:
@@ -172,7 +174,19 @@ class Conditions:
             if not self._is_of_groups():
                 continue
             named = found.get("own") or found.get("after") or self._nearest_metric(found["cmp"])
+            if (
+                is_goal
+                and named
+                and not (found.get("own") or found.get("after") or reading.is_ratio(named.value))
+            ):
+                named = (
+                    named if not sentence.has("CMP NUMBER") else None
+                )  # "Missing goal, and spent over 500".
             metric = named.value if named else reading.catalogue.main_metric
+            if is_goal and not named:
+                if (own := metric_of_the_goals(reading, found)) is None:
+                    continue
+                metric = own
             comparison, multiple = found["cmp"], 1.0
             operator = comparison.value
             if comparison.tag in ("FACTOR", "NUMBER"):
@@ -200,6 +214,16 @@ class Conditions:
         return asks_which or any(
             t.tag in ("COLUMN", "NOUN", "UNIT") and t.plural for t in self.sentence.tokens
         )
+
+    def _amounts_reached(self) -> None:
+        """ "Which ads hit 100 leads?" is at least 100. A cost can be hit from either side, so it is left unread."""
+        sentence = self.sentence
+        if not self._is_of_groups() or self.reading.had("GOAL", "WOULD", "NEED", "IF", "ASK:when"):
+            return
+        for found in sentence.each(f"(verb=MEETS) {_AMOUNT} IN:/of? (metric=METRIC)"):
+            formula = self.reading.catalogue.formula(found["metric"].value)
+            if formula and not (formula.is_cost and formula.is_ratio):
+                sentence.merge([found["verb"]], "CMP", ">=" if found["verb"].value == "better" else "<")
 
     def _against_amounts(self) -> None:
         sentence = self.sentence
@@ -304,6 +328,8 @@ class Conditions:
             and not self.reading.had("ASK:which")
         ):
             return earlier.having[-1].metric if earlier.having else earlier.metrics[0]
+        if found["number"].value == "x" and not self.reading.had("METRIC", "AVERAGE", "MOVE", "NAME"):
+            return "roas"  # No other metric is spoken of as "3x".
         return "spend" if found["number"].value not in ("", "%", "x") else None
 
     def _compare(self, metric: str, operator: str, number: Token) -> None:

@@ -7,7 +7,7 @@ from datetime import timedelta
 from itertools import chain
 
 from plait.campaigns.language.draft import Reading, Stretch
-from plait.campaigns.language.periods import Calendar, Dating, VagueDaysError
+from plait.campaigns.language.periods import Calendar, Dating, VagueDaysError, period_at
 from plait.campaigns.language.tokens import Token
 from plait.campaigns.plan.days import NoYearError, Period, When, current, last_days, months, preceding
 
@@ -53,6 +53,7 @@ class Days:
         ahead = self.reading.had("EXTEND")
         self.calendar = Calendar(self.covered.start, as_of, ahead=ahead)
         self._read_as_of()
+        self._read_the_next_of_the_past()
         self._read_bare_days()
         self._read_days_without_a_month()
         self._resolve()
@@ -96,6 +97,19 @@ class Days:
             self.sentence.drop(*found.tokens)
             self.reading.as_of = period.end
             self.calendar = replace(self.calendar, as_of=min(period.end, self.calendar.as_of))
+
+    def _read_the_next_of_the_past(self) -> None:
+        """After a question about May 5, "and the next day?" is May 6, and no forecast."""
+        reading, found = self.reading, self.sentence.find("PERIOD:future")
+        if not found or not reading.earlier or reading.earlier.scenario or reading.had("WOULD", "IF", "NEED"):
+            return
+        (token,), anchor = found.tokens, self._earlier_period()
+        said = self.sentence.said(token).lower()
+        if not anchor or not said.startswith(("the next", "next day")):
+            return
+        following = period_at("the following" + said.partition("next")[2], 0)
+        if following and following[2](replace(self.calendar, anchor=anchor)).end <= self.calendar.as_of:
+            self.sentence.reread(token, replace(token, value="anchored", dating=following[2]))
 
     def _read_bare_days(self) -> None:
         """The 13 of "Aug 12 and 13" is a day too."""

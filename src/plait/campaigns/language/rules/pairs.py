@@ -34,6 +34,12 @@ def _read_joined(reading: Reading) -> None:
         if left != right and (key := joined(catalogue, left, operator, right)):
             sentence.merge(tokens, "METRIC", key)
 
+    for found in sentence.each("(term=METRIC) (a=METRIC) (by=(CMP | PER:)) (b=METRIC)"):
+        # In "completion rate (views over impressions)" the brackets say what the term means.
+        is_bracketed = sentence.text[found["term"].end : found["a"].start].strip() == "("
+        divides = found["by"].tag == "PER" or sentence.said(found["by"]).lower() == "over"
+        if is_bracketed and divides and reading.is_ratio(found["term"].value):
+            join(found.tokens, found["a"].value, "/", found["b"].value)
     for found in sentence.each("(a=METRIC) (NOT:minus | MORE:lowest | BOUND:after) TOTAL? (b=METRIC)"):
         if found["b"].value == "spend" or (
             found.tagged("NOT") and is_money(reading, found["a"]) == is_money(reading, found["b"])

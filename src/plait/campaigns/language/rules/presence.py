@@ -20,7 +20,8 @@ def read_presence(reading: Reading, days: Days) -> None:
             reading.refuse(WHICH_DAYS, *found.tokens)
     if sentence.take("UNBROKEN"):
         reading.draft.having.append(Threshold(COUNT_OF + "date", ">=", 1, "total"))
-    if not any(token.tag in ("COLUMN", "NOUN") and token.plural for token in sentence.tokens):
+    are_several = any(token.tag in ("COLUMN", "NOUN") and token.plural for token in sentence.tokens)
+    if not (are_several or (sentence.has("ASK:which (COLUMN | NOUN)") and not reading.had("END", "MORE"))):
         return
     if len(stretches) == 2:
         _read_then_but_not(reading, days, *stretches)

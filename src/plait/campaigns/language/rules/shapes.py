@@ -47,11 +47,15 @@ class Shapes:
     def _gap(self) -> None:
         """ "The gap between the best and the worst" and "between the top two" ask for one figure."""
         draft, rankings = self.draft, self.draft.rankings
-        if not (rankings and draft.by and self.sentence.has("COMPARE")) or draft.sides or draft.move:
-            return
-        if not _GAP.search(self.sentence.text) or draft.show != "figures" or draft.limit_within:
+        if not (rankings and draft.by) or draft.sides or draft.move or draft.limit_within:
             return
         first, limits = rankings[0], [each.limit for each in rankings]
+        if draft.show != "figures":
+            return
+        if limits == [1] and not first.skip and self.sentence.has("AND BY: ASK:amount/count AND? $"):
+            draft.show, draft.rankings = "gap", [replace(first, limit=2)]  # "Which won, and by how much?"
+        if not (self.sentence.has("COMPARE") and _GAP.search(self.sentence.text)):
+            return
         are_ends = limits == [1, 1] and rankings[1] == replace(first, end=OTHER_END[first.end])
         if are_ends or limits == [2]:
             draft.show, draft.rankings = "gap", [first]
