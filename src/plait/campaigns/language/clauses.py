@@ -6,7 +6,7 @@ from plait.campaigns.language.tokens import Token
 
 _SUBJECTS = ("METRIC", "TOPIC", "BUDGET", "WHY", "LEFT", "GOAL", "FINISH")
 _SUPPOSING = ("IF", "EXTEND", "SHIFT", "EXTRA", "FACTOR")
-_PAIRED = ("METRIC", "NAME", "PERIOD")
+_PAIRED = ("METRIC", "NAME", "PERIOD", "DAYS")
 _RELATES = (
     "VS",
     "COMPARE",

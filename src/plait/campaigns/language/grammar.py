@@ -9,6 +9,7 @@ from plait.campaigns.language.rules.budgets import read_budgets
 from plait.campaigns.language.rules.columns import read_columns
 from plait.campaigns.language.rules.conditions import Conditions
 from plait.campaigns.language.rules.days import Days
+from plait.campaigns.language.rules.exceptions import read_mixed_exceptions
 from plait.campaigns.language.rules.goals import read_goal_checks
 from plait.campaigns.language.rules.metrics import read_metrics
 from plait.campaigns.language.rules.names import read_names
@@ -28,6 +29,7 @@ from plait.campaigns.plan.steps import (
 def apply_rules(reading: Reading) -> Period | None:
     """Apply the rules, in an order in which each finds what it needs. Returns the days that there are."""
     read_columns(reading)
+    read_mixed_exceptions(reading)
     read_names(reading)
     read_metrics(reading)
     reading.metrics = [token for token in reading.sentence.tokens if token.tag == "METRIC"]

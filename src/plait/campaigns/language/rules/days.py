@@ -271,6 +271,7 @@ class Days:
         # "From March to April" is the two ends of a change, if the question is about one.
         is_a_change = self.reading.had("MOVE", "COMPARE") and not self.reading.had("IF", "VS", "EXTEND")
         is_a_change = is_a_change or sentence.has("COMPARE BETWEEN SPAN:month")
+        is_a_change = is_a_change or (self.reading.had("WHY") and sentence.has("(BETWEEN | FROM) SPAN:month"))
         spans = [token for token in sentence.tokens if token.tag == "SPAN" and token.value != "weekdays"]
         pattern = (
             f"(opener=FROM | BETWEEN | BOUND:since/after)? (a={dated}) (join=TO | BOUND:until | IN: | "
@@ -370,13 +371,37 @@ class Days:
         for found in chain(sentence.each(before), sentence.each(f"(spans={listed}) NOT:after")):
             if found.tagged("METRIC") and self._denies_spending(*found.tokens[:2]):
                 continue
-            spans = [self._when[token.start] for token in found.groups["spans"] if token.tag == "SPAN"]
+            left_out = self._up_to_the_scope(found.tokens)
+            spans = [self._when[token.start] for token in left_out if token.tag == "SPAN"]
             dropped = {number for when in spans for number in when.weekdays}
             when = When(
                 without=tuple(self.ends(each) for each in spans if not each.weekdays),
                 weekdays=tuple(number for number in range(7) if number not in dropped) if dropped else (),
             )
-            self._put([token for token in found.tokens if token.tag != "METRIC"], when, "except")
+            self._put([token for token in left_out if token.tag != "METRIC"], when, "except")
+
+    def _up_to_the_scope(self, tokens: list[Token]) -> list[Token]:
+        """In "excluding weekends, last 30 days" the list ends at the comma, and the rest is the period asked about."""
+        following = next((token for token in self.sentence.tokens if token.start >= tokens[-1].end), None)
+        opens_the_question = following is not None and following.tag == "METRIC"
+        ordered = tokens[::-1] if tokens[-1].value == "after" else tokens
+        first = next(token for token in ordered if token.tag == "SPAN")
+        for position, joint in enumerate(ordered):
+            if (joint.tag, joint.value) != ("AND", "comma"):
+                continue
+            rest = ordered[position + 1 :]
+            other = next(token for token in rest if token.tag == "SPAN")
+            is_led_in = rest[0].tag == "IN" and not any(token.tag == "IN" for token in ordered[:position])
+            goes_on = (
+                any(token.tag == "AND" and token.value != "comma" for token in rest)
+                and not opens_the_question
+            )
+            holds_the_first = "weekdays" not in (first.value, other.value) and self._of(
+                first
+            ).start in self._of(other)
+            if is_led_in or holds_the_first or (other.value != first.value and not goes_on):
+                return ordered[:position]
+        return tokens
 
     def _denies_spending(self, no: Token, following: Token) -> bool:
         """ "Ads that have not spent this week" keeps the week, where "except the spend this week" leaves it out."""

@@ -62,7 +62,9 @@ def read_names(reading: Reading) -> None:
     _join_negations(reading, negated)
     for name in names:
         noun = nouns.get(name.start)
-        if noun and noun in sentence.tokens and not _is_the_subject(reading, noun, columns[name.start]):
+        if noun and _is_only_left_out(reading, noun, negated.get(name.start)):
+            sentence.drop(noun)
+        elif noun and noun in sentence.tokens and not _is_the_subject(reading, noun, columns[name.start]):
             sentence.put(replace(noun, tag="NOUN"), [noun])
     for found in sentence.each("(count=NUMBER:) (name=NAME)"):
         # "The two video ads" narrows no further, if there are two.
@@ -79,6 +81,14 @@ def read_names(reading: Reading) -> None:
             sentence.put(Token("NOUN", columns[name.start], name.start, name.end, plural=True), [name])
     sentence.drop(*names)
     sentence.take_all("NAMED")
+
+
+def _is_only_left_out(reading: Reading, noun: Token, negation: int | None) -> bool:
+    """In "the best campaign, except the video ads" the ads are not what is ranked. In "non-video ads" they are."""
+    sentence = reading.sentence
+    if negation is None or noun.start < negation or sentence.text[negation:].lower().startswith("non"):
+        return False
+    return any(token.tag in ("COLUMN", "UNIT") and token.start < negation for token in sentence.tokens)
 
 
 def _is_the_subject(reading: Reading, noun: Token, column: str) -> bool:

@@ -33,7 +33,12 @@ class Stretches:
         # In "Sunday clicks, all Sundays together" the first is no one day.
         rest = [s for s in rest if not any(self._is_one_of(s, each) for each in weekdays)]
         dated = [s for s in rest if s not in weekdays]
-        if weekdays and dated and not (len(rest) == 2 and self._are_opposed(*rest)):
+        if len(weekdays) == len(dated) > 1:  # "Weekends in July vs weekdays in August".
+            rest = [
+                replace(days, when=self._both(days.when, own.when))
+                for days, own in zip(dated, weekdays, strict=True)
+            ]
+        elif weekdays and dated and not (len(rest) == 2 and self._are_opposed(*rest)):
             narrowing, rest = (
                 (dated, weekdays) if len(weekdays) > 1 and len(dated) == 1 else (weekdays, dated)
             )
@@ -195,6 +200,10 @@ class Stretches:
 
     def _are_opposed(self, first: Stretch, second: Stretch) -> bool:
         between = self._between(first, second)
+        if first.when.weekdays and not second.when.weekdays:  # "On Mondays over the last 30 days".
+            between = [
+                token for token in between if self.sentence.said(token).lower() not in ("over", "within")
+            ]
         is_opposed = any(
             token.tag in ("VS", "THAN", "COMPARE", "CMP") or token.value == "or" for token in between
         )
