@@ -6,8 +6,9 @@ from dataclasses import fields, replace
 from plait.campaigns.data import LEVELS
 from plait.campaigns.language.draft import Draft, Ranking, Reading
 from plait.campaigns.language.following.recognising import asks_of_the_same_item, refers_back
+from plait.campaigns.language.rules.days import UNIT_DAYS
 from plait.campaigns.language.rules.rankings import only_sorts
-from plait.campaigns.plan.days import When
+from plait.campaigns.plan.days import Period, When
 from plait.campaigns.plan.steps import TIME_COLUMNS, Filter, Forecast, Side, WhatIf
 
 _AS_A_SHARE = {"budget_left": "budget_left_share", "budget_spent": "budget_used"}
@@ -147,9 +148,29 @@ def _keep_the_days(earlier: Draft, reading: Reading) -> None:
             new.periods, new.compares = [earlier.when, new.when], True
         elif new.when.has_gaps and not (new.when.start or new.when.last_days):
             new.periods = [
-                replace(when, without=new.when.without, weekdays=new.when.weekdays)
+                replace(
+                    when,
+                    without=new.when.without or when.without,
+                    weekdays=new.when.weekdays or when.weekdays,
+                )
                 for when in earlier.periods
             ]
+        elif not new.when.has_gaps and (days := reading.catalogue.days):
+            new.periods = list(
+                dict.fromkeys(_with_its_gaps(when, new.when, days) for when in earlier.periods)
+            )
+            new.compares = earlier.compares and len(new.periods) > 1
+
+
+def _with_its_gaps(earlier: When, new: When, days: Period) -> When:
+    """After "in May, excluding weekends", "and in June?" leaves them out too. "And on June 7?" means that day."""
+    period = new.ends(days.start, days.end)
+    if period.days < UNIT_DAYS["week"]:
+        return new
+    inside = tuple(
+        gap for gap in earlier.without if gap.start in period and gap.end in period and gap != period
+    )
+    return replace(new, weekdays=earlier.weekdays, without=inside)
 
 
 def _keep_the_question(earlier: Draft, reading: Reading) -> None:

@@ -270,6 +270,11 @@ class Days:
         sentence, dated = self.sentence, "SPAN:day/month/span/weekday/anchored/current/rolling/ending/future"
         # "From March to April" is the two ends of a change, if the question is about one.
         is_a_change = self.reading.had("MOVE", "COMPARE") and not self.reading.had("IF", "VS", "EXTEND")
+        columns = [mention.filter.column for mention in self.reading.mentions if not mention.filter.exclude]
+        if len(set(columns)) < len(columns) and not self.reading.had("MOVE"):
+            is_a_change = (
+                False  # In "compare mobile and desktop from May 1 to May 20" the items are compared.
+            )
         is_a_change = is_a_change or sentence.has("COMPARE BETWEEN SPAN:month")
         is_a_change = is_a_change or (self.reading.had("WHY") and sentence.has("(BETWEEN | FROM) SPAN:month"))
         spans = [token for token in sentence.tokens if token.tag == "SPAN" and token.value != "weekdays"]

@@ -260,7 +260,7 @@ def _before_the_question(sentence: Sentence, found: Found, names: list[Token]) -
     following = next((token for token in sentence.tokens if token.start >= found.tokens[-1].end), None)
     commas = [token for token in found.tagged("AND") if token.value == "comma"]
     is_fronted = not any(token.tag == "METRIC" and token.start < names[0].start for token in sentence.tokens)
-    if not (commas and is_fronted and following and following.tag in ("METRIC", "VS", "COLUMN")):
+    if not (commas and is_fronted and following and following.tag in ("METRIC", "VS", "COLUMN", "SHARE")):
         return names
     asked = [name for name in names if name.start > commas[-1].start]
     is_of_another_kind = asked and names[0].fits.keys().isdisjoint(asked[0].fits)

@@ -1,7 +1,11 @@
 """Shares: which of the names are the part, and which the whole."""
 
+import re
+
 from plait.campaigns.language.draft import Mention, Reading
 from plait.campaigns.language.tokens import Sentence, Token
+
+_VERB = re.compile(r"\b(?:is|are|was|were|did|does|do|has|have|came|comes?|went|goes|go)\b", re.IGNORECASE)
 
 
 def read_shares(reading: Reading) -> None:
@@ -39,7 +43,8 @@ def read_shares(reading: Reading) -> None:
     mentions = sorted(reading.mentions, key=lambda mention: mention.token.start)
     # In "Brand's share of weekend spend" the days are the whole, and not the part.
     is_named_first = any(mention.token.end <= shares[0].start for mention in mentions)
-    are_days_the_part = draft.when.has_gaps and not (draft.sides or is_named_first)
+    is_named = is_named_first or _is_a_name_the_part(reading, mentions)
+    are_days_the_part = draft.when.has_gaps and not (draft.sides or is_named)
     is_part_otherwise = bool(draft.by or draft.having or are_days_the_part)
     shared = [mention for mention in mentions if mention.filter in draft.filters]
     after = [mention for mention in shared if mention.token.start > shares[0].start]
@@ -60,8 +65,37 @@ def read_shares(reading: Reading) -> None:
         whole = after if not draft.sides else shared
     else:
         whole = _whole_of(sentence, shared)
+    if any(
+        mention not in whole for mention in parts
+    ):  # What is set aside is in neither the part nor the whole.
+        whole = [*whole, *(m for m in shared if m not in whole and _is_set_aside(sentence, m))]
     draft.within = [mention.filter for mention in whole]
     draft.filters = [each for each in draft.filters if each not in draft.within]
+
+
+def _is_a_name_the_part(reading: Reading, mentions: list[Mention]) -> bool:
+    """The part comes first after the verb: "what share of spend was on mobile at weekends?"."""
+    sentence = reading.sentence
+    metric = next((token for token in sentence.original if token.tag == "METRIC"), None)
+    verb = metric and _VERB.search(sentence.text, metric.end)
+    if not verb:
+        return False
+    days = [
+        each.token.start
+        for each in reading.stretches
+        if each.when.has_gaps and each.token.start > verb.start()
+    ]
+    names = [
+        m.token.start for m in mentions if m.token.start > verb.start() and not _is_set_aside(sentence, m)
+    ]
+    return bool(names) and all(names[0] < start for start in days)
+
+
+def _is_set_aside(sentence: Sentence, mention: Mention) -> bool:
+    """ "Excluding Brand" sets it aside, where "non-brand" can be the part that is asked about."""
+    noes = [token for token in sentence.original if token.tag == "NOT"]
+    nearest = min(noes, key=lambda token: abs(token.start - mention.token.start), default=None)
+    return mention.filter.exclude and nearest is not None and nearest.value not in ("", "non")
 
 
 def _scene_of(sentence: Sentence, mentions: list[Mention], share: Token) -> list[Mention]:
@@ -79,7 +113,7 @@ def _scene_of(sentence: Sentence, mentions: list[Mention], share: Token) -> list
 def _is_each_its_own_whole(sentence: Sentence, share: Token, part: Mention) -> bool:
     """ "What share of each IO's spend is CTV?" and "CTV share by IO", but not "share of CTV spend by IO"."""
     if part.token.end <= share.start:
-        return sentence.touch(part.token, share)
+        return sentence.touch(part.token, share) and "," not in sentence.text[part.token.end : share.start]
     between = [token for token in sentence.original if share.end <= token.start < part.token.start]
     return any(token.tag in ("PER", "PRONOUN") for token in between) and any(
         t.tag == "METRIC" for t in between

@@ -200,7 +200,10 @@ class Stretches:
 
     def _are_opposed(self, first: Stretch, second: Stretch) -> bool:
         between = self._between(first, second)
-        if first.when.weekdays and not second.when.weekdays:  # "On Mondays over the last 30 days".
+        if bool(first.when.weekdays) != bool(second.when.weekdays):
+            # One narrows the other, unless nothing else stands between them that could be what is compared.
+            if any(token.tag in ("NAME", "NUMBER") for token in between):
+                return False
             between = [
                 token for token in between if self.sentence.said(token).lower() not in ("over", "within")
             ]
