@@ -13,7 +13,7 @@ from plait.campaigns.language.rules.exceptions import read_mixed_exceptions
 from plait.campaigns.language.rules.goals import read_goal_checks
 from plait.campaigns.language.rules.metrics import read_metrics
 from plait.campaigns.language.rules.names import read_names
-from plait.campaigns.language.rules.presence import read_presence
+from plait.campaigns.language.rules.presence import read_presence, read_tests_of_their_own
 from plait.campaigns.language.rules.scenarios import Scenarios
 from plait.campaigns.language.rules.shapes import Shapes
 from plait.campaigns.language.rules.sides import merged, read_sides
@@ -42,6 +42,7 @@ def apply_rules(reading: Reading) -> Period | None:
     Stretches(days).join()
     read_budgets(reading)
     Conditions(reading).read()
+    read_tests_of_their_own(reading)
     read_sides(reading)
     Shapes(reading).read()
     read_topics(reading)

@@ -159,8 +159,9 @@ class Scanner:
 
     def _cuts_into_more(self, last: int, meaning: lexicon.Meaning) -> bool:
         word = self._words[last]
-        if meaning.tag == "ORMORE":  # In "and over 45" and "and over last week" the rest is still to come.
-            return bool(amount_at(self._folded, word.end + 1) or period_at(self._folded, word.end + 1))
+        if meaning.tag == "ORMORE":  # In "and over 45" and "and up to May 5" the rest is still to come.
+            goes_on = amount_at(self._folded, word.end + 1) or period_at(self._folded, word.end + 1)
+            return bool(goes_on) or lexicon.longest_at(self._texts, last)[0] > 1
         size, following = lexicon.longest_at(self._texts, last)
         if size > 1 and following and following.tag == "COLUMN" and meaning.tag not in ("COLUMN", "METRIC"):
             return True  # "Top line item" is not about the top line.

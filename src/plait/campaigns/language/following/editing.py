@@ -145,7 +145,11 @@ def _keep_the_days(earlier: Draft, reading: Reading) -> None:
         if reading.had("VS", "COMPARE", "THAN", "MOVE", "CMP") and not (
             new.sides or new.having or reading.had("BOUND:since")
         ):
-            new.periods, new.compares = [earlier.when, new.when], True
+            days = reading.catalogue.days
+            other = (
+                _with_its_gaps(earlier.when, new.when, days) if days and not new.when.has_gaps else new.when
+            )
+            new.periods, new.compares = [earlier.when, other], True
         elif new.when.has_gaps and not (new.when.start or new.when.last_days):
             new.periods = [
                 replace(

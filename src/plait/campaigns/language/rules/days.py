@@ -88,8 +88,13 @@ class Days:
                     [*found.tokens, *([before] if before and is_over else [])], "DURATION", number=days
                 )
         for found in sentence.each("(over=CMP:>/<=) (PERIOD | DAYS | ALLTIME | FINISH)"):
-            if sentence.said(found["over"]).lower() in ("over", "within"):
-                sentence.drop(found["over"])
+            over = found["over"]
+            if sentence.said(over).lower() not in ("over", "within"):
+                continue
+            if any(token.tag == "PERIOD" and token.start < over.start for token in sentence.tokens):
+                sentence.drop(over)  # "May over April" still compares.
+            else:
+                sentence.reread(over, replace(over, tag="IN", value=""))
 
     def _read_as_of(self) -> None:
         found = self.sentence.find("BOUND:asof (day=PERIOD)")

@@ -11,6 +11,7 @@ from plait.campaigns.plan.agents import BUDGET_METRICS
 from plait.campaigns.plan.days import When, current
 from plait.campaigns.plan.steps import Filter, Forecast, Threshold, WhatIf
 
+_AS_A_RATE = re.compile(r"(?:'s?)? (?:daily )?(?:rates?|pace|levels?|average)\b", re.IGNORECASE)
 _RECENT_DAYS = 7
 _UNIT_DAYS = {"date": 1, "week": 7, "month": 30}
 _ENDS_AT = ("land", "end up", "come out", "finish", "close")
@@ -181,6 +182,9 @@ class Scenarios:
             size, rate = None, size
         reading.stretches = [stretch for stretch in reading.stretches if stretch not in ahead]
         until = max((stretch.when.end for stretch in ahead if stretch.when.end), default=None)
+        for stretch in reading.stretches if length or until else ():
+            if stretch.when.weekdays and not _AS_A_RATE.match(sentence.text, stretch.token.end):
+                reading.refuse("A forecast runs over every day, so I cannot narrow it to {}.", stretch.token)
         is_of_budgets = (
             sentence.has(f"BUDGET | FINISH | EXTEND | NEED | ACTIVE | {_PACING}")
             or move_to

@@ -352,7 +352,7 @@ class Shapes:
         )
         # After "spend by month", "in the Search campaigns" narrows it, and asks for no list of them.
         is_a_bare_list = is_a_bare_list and not (
-            reading.earlier and reading.opens_with("IN | NOT:except/without")
+            reading.earlier and reading.opens_with("HELD? (IN | NOT:except/without)")
         )
         wants_groups = bool(draft.having or draft.show == "count" or is_a_bare_list) or sentence.has(
             "END | BY:split | ASK:which | MEDIAN (COLUMN | UNIT)"

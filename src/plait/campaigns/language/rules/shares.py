@@ -40,21 +40,28 @@ def read_shares(reading: Reading) -> None:
         draft.metrics = [test.metric for test in draft.having if test.of == "total"]
     if not draft.by:  # "Is its share over 30%?" is answered by the share.
         draft.having = [test for test in draft.having if test.of != "total"]
+    _tell_the_part_from_the_whole(reading, shares[0])
+
+
+def _tell_the_part_from_the_whole(reading: Reading, share: Token) -> None:
+    sentence, draft = reading.sentence, reading.draft
     mentions = sorted(reading.mentions, key=lambda mention: mention.token.start)
-    # In "Brand's share of weekend spend" the days are the whole, and not the part.
-    is_named_first = any(mention.token.end <= shares[0].start for mention in mentions)
-    is_named = is_named_first or _is_a_name_the_part(reading, mentions)
-    are_days_the_part = draft.when.has_gaps and not (draft.sides or is_named)
+    aside = [mention for mention in mentions if _is_set_aside(sentence, mention)]
+    others = [mention for mention in mentions if mention not in aside]
+    are_days_the_part = not draft.sides and _are_days_the_part(reading, share, others)
     is_part_otherwise = bool(draft.by or draft.having or are_days_the_part)
+    if not (others or is_part_otherwise):
+        aside = []  # "What share of spend is outside Brand?"
+    mentions = [mention for mention in mentions if mention not in aside]
     shared = [mention for mention in mentions if mention.filter in draft.filters]
-    after = [mention for mention in shared if mention.token.start > shares[0].start]
+    after = [mention for mention in shared if mention.token.start > share.start]
     parts = [m for m in shared if m.filter.column not in draft.by and not m.filter.exclude]
-    scene = _scene_of(sentence, mentions, shares[0]) if after else []
+    scene = _scene_of(sentence, mentions, share) if after else []
     if len({mention.filter.column for mention in scene}) < len(scene) and not scene[0].filter.exclude:
         message = "I cannot take a share within each of {}. Ask about one at a time."
         reading.unread.append(sentence.unread(message, *(mention.token for mention in scene)))
     scene = [mention for mention in scene if mention in shared and not draft.sides]
-    if draft.by and parts and not draft.having and _is_each_its_own_whole(sentence, shares[0], parts[-1]):
+    if draft.by and parts and not draft.having and _is_each_its_own_whole(sentence, share, parts[-1]):
         draft.within_each = True
         whole = [mention for mention in shared if mention is not parts[-1]]
     elif is_part_otherwise:
@@ -65,37 +72,34 @@ def read_shares(reading: Reading) -> None:
         whole = after if not draft.sides else shared
     else:
         whole = _whole_of(sentence, shared)
-    if any(
-        mention not in whole for mention in parts
-    ):  # What is set aside is in neither the part nor the whole.
-        whole = [*whole, *(m for m in shared if m not in whole and _is_set_aside(sentence, m))]
-    draft.within = [mention.filter for mention in whole]
+    draft.within = [mention.filter for mention in (*aside, *whole) if mention.filter in draft.filters]
     draft.filters = [each for each in draft.filters if each not in draft.within]
 
 
-def _is_a_name_the_part(reading: Reading, mentions: list[Mention]) -> bool:
-    """The part comes first after the verb: "what share of spend was on mobile at weekends?"."""
-    sentence = reading.sentence
+def _are_days_the_part(reading: Reading, share: Token, names: list[Mention]) -> bool:
+    """The part is what comes first after the verb: "what share of mobile spend was in April?"."""
+    sentence, has_gaps = reading.sentence, reading.draft.when.has_gaps
+    if any(name.token.end <= share.start for name in names):
+        return False  # "Brand's share of weekend spend".
     metric = next((token for token in sentence.original if token.tag == "METRIC"), None)
     verb = metric and _VERB.search(sentence.text, metric.end)
     if not verb:
-        return False
-    days = [
-        each.token.start
-        for each in reading.stretches
-        if each.when.has_gaps and each.token.start > verb.start()
-    ]
-    names = [
-        m.token.start for m in mentions if m.token.start > verb.start() and not _is_set_aside(sentence, m)
-    ]
-    return bool(names) and all(names[0] < start for start in days)
+        return has_gaps
+    named = [name.token.start for name in names if name.token.start > verb.start()]
+    dated = [each for each in reading.stretches if each.token.start > verb.start()]
+    if not named:
+        return has_gaps or bool(dated)
+    return any(each.when.has_gaps and each.token.start < named[0] for each in dated)
 
 
 def _is_set_aside(sentence: Sentence, mention: Mention) -> bool:
-    """ "Excluding Brand" sets it aside, where "non-brand" can be the part that is asked about."""
+    """ "Excluding Brand" is in neither the part nor the whole, where "non-brand" can be either."""
     noes = [token for token in sentence.original if token.tag == "NOT"]
     nearest = min(noes, key=lambda token: abs(token.start - mention.token.start), default=None)
-    return mention.filter.exclude and nearest is not None and nearest.value not in ("", "non")
+    if not mention.filter.exclude or nearest is None or nearest.value in ("", "non"):
+        return False
+    word_before = sentence.text[: nearest.start].rstrip().rpartition(" ")[2]
+    return not _VERB.fullmatch(word_before)  # "What share is outside Brand?" asks for it.
 
 
 def _scene_of(sentence: Sentence, mentions: list[Mention], share: Token) -> list[Mention]:
@@ -122,9 +126,6 @@ def _is_each_its_own_whole(sentence: Sentence, share: Token, part: Mention) -> b
 
 def _whole_of(sentence: Sentence, mentions: list[Mention]) -> list[Mention]:
     """In "what share of BLR's spend is CTV", the names up to the first verb are the whole."""
-    left_out = [mention for mention in mentions if mention.filter.exclude]
-    if 0 < len(left_out) < len(mentions) and mentions[0].filter.exclude:
-        return left_out  # "Of the spend outside Brand, how much is mobile?"
     for position in range(1, len(mentions)):
         first, second = mentions[position - 1].token, mentions[position].token
         between = [t for t in sentence.original if first.end <= t.start < second.start and t.tag != "COLUMN"]

@@ -27,7 +27,7 @@ def read_sides(reading: Reading) -> None:
     uses = Counter(column for item in kept for column in {mention.filter.column for mention in item})
     if len(kept) > 1 and max(uses.values()) > 1:
         kept = [[mention for mention in item if uses[mention.filter.column] > 1] for item in kept]
-    elif not (opposed or _are_of_a_kind(kept)) or _are_around_two_periods(reading, kept):
+    elif not (opposed or _are_of_a_kind(kept)) or _only_narrow_two_periods(reading, kept):
         kept = []
     else:  # In "Brand vs Winter for Acme" the client is that of both.
         kept = [[m for m in item if m.filter.column != "client"] or item for item in kept]
@@ -48,12 +48,13 @@ def read_sides(reading: Reading) -> None:
         draft.compares = draft.compares or reading.had("VS", "THAN", "COMPARE", "MORE", "AND:or", "CMP")
 
 
-def _are_around_two_periods(reading: Reading, items: Sequence[Sequence[Mention]]) -> bool:
-    """In "on mobile, April vs May for Brand" both names narrow both months."""
+def _only_narrow_two_periods(reading: Reading, items: Sequence[Sequence[Mention]]) -> bool:
+    """In "on mobile, April vs May for Brand" it is the months that are compared, and both names narrow both."""
     if len(items) != 2 or len(reading.draft.periods) != 2:
         return False
-    first, last = items[0][-1].token.start, items[1][0].token.start
-    return sum(first < each.token.start < last for each in reading.stretches) > 1
+    first, last = items[0][-1], items[1][0]
+    between = [each for each in reading.stretches if first.token.start < each.token.start < last.token.start]
+    return len(between) > 1 or not (between or _are_opposed(reading, [first, last]) or _are_of_a_kind(items))
 
 
 def _each_has_its_days(reading: Reading, items: Sequence[Sequence[Mention]]) -> bool:

@@ -200,20 +200,16 @@ class Stretches:
 
     def _are_opposed(self, first: Stretch, second: Stretch) -> bool:
         between = self._between(first, second)
-        if bool(first.when.weekdays) != bool(second.when.weekdays):
-            # One narrows the other, unless nothing else stands between them that could be what is compared.
-            if any(token.tag in ("NAME", "NUMBER") for token in between):
-                return False
-            between = [
-                token for token in between if self.sentence.said(token).lower() not in ("over", "within")
-            ]
+        are_unlike = bool(first.when.weekdays) != bool(second.when.weekdays)
+        if are_unlike and any(token.tag in ("NAME", "NUMBER") for token in between):
+            return False  # In "last month, mobile vs desktop on Mondays" it is the names that are compared.
         is_opposed = any(
             token.tag in ("VS", "THAN", "COMPARE", "CMP") or token.value == "or" for token in between
         )
         return is_opposed or (
             self.reading.had("MOVE", "COMPARE")
             and not self._narrow_each_other(first, second)
-            and bool(first.when.weekdays) == bool(second.when.weekdays)
+            and not are_unlike
         )
 
     def _narrow_each_other(self, first: Stretch, second: Stretch) -> bool:
