@@ -51,6 +51,7 @@ def test_a_negation_reaches_over_names_and_days(lead, order):
         ("Outside Summer, Mobile's share of clicks", "6,000 of 7,000"),
         ("What share of clicks was on Mobile on Mondays?", "900 of 1,170"),
         ("What share of Mobile clicks was on Mondays?", "900 of 6,000"),
+        ("What share of last week's clicks was on Monday?", "390 of 2,730"),
         ("What share of Mobile clicks came in the last 5 days?", "1,500 of 6,000"),
         ("What share of clicks is outside Summer in the last 5 days?", "1,750 of 1,950"),
     ],
@@ -69,6 +70,15 @@ def test_a_share_has_the_part_and_the_whole_that_were_said(lead, question, figur
         (["Clicks on Mondays", "excluding June 9"], "Clicks on Mondays excluding June 9"),
         (["Clicks on Mondays", "and yesterday?"], "Clicks yesterday"),
         (["Clicks by device", "in the Spring campaigns"], "Clicks by device in the Spring campaigns"),
+        (["Clicks in June up to the 5th"], "Clicks June 1-5"),
+        (["Clicks last week from Wednesday"], "Clicks June 11-15"),
+        (["Mobile CTR last week vs the account average"], "Mobile vs overall CTR last week"),
+        (["Spend on Tuesday of last week"], "Spend on June 10"),
+        (["Spend last week up to Tuesday"], "Spend June 9-10"),
+        (["Spend last week excluding Tuesday"], "Spend last week excluding June 10"),
+        (["Spend in June excluding Tuesday"], "Spend in June excluding Tuesdays"),
+        (["Spend last week, Monday vs Tuesday"], "Spend June 9 vs June 10"),
+        (["Spend in June excluding Saturday and Sunday"], "Spend in June on weekdays"),
         (["Clicks", "and up to June 5?"], "Clicks up to June 5"),
         (["Clicks by campaign, except the Video ads"], "Clicks by campaign excluding Video"),
         (
@@ -87,6 +97,23 @@ def test_each_test_keeps_its_own_days(lead):
     assert answer.startswith("1 campaign of 3. Summer")
 
 
+def test_each_ranking_keeps_its_own_days(ask):
+    answer = ask("Which campaign had the highest spend on June 2 and the lowest on June 19?")[
+        "final_response"
+    ]
+    assert "(1) Spring South: spend USD 200.00" in answer
+    assert "(2) Spring North: spend USD 150.00" in answer
+
+
+@pytest.mark.parametrize("test", ["spend under 60", "no purchases"])
+def test_the_days_of_a_test_are_not_those_of_the_figure(lead, test):
+    assert "190.00" in lead(f"What did we spend on June 19 on campaigns with {test} on June 2?")
+
+
+def test_an_overall_figure_is_not_narrowed_by_the_item_before_it(ask):
+    assert "(2) Clicks 7,800" in ask("Spend on Mobile and clicks overall")["final_response"]
+
+
 def test_each_period_keeps_its_own_weekdays(catalogue):
     (step,) = parse("Clicks on weekends June 1-7 vs weekdays June 8-14", catalogue).steps
     assert [side.when.weekdays for side in step.sides] == [(5, 6), (0, 1, 2, 3, 4)]
@@ -98,6 +125,10 @@ def test_each_period_keeps_its_own_weekdays(catalogue):
         ("Clicks for Mobile or on weekends", "cannot join"),
         ("Clicks excluding Summer, weekends and Mondays", "whether to leave out"),
         ("Which ads have CTR over 1% on Mobile and under 1% on Desktop?", "its own items"),
+        ("Top 2 ads by spend on June 2 and their CPA on June 9", "both parts"),
+        ("Best ad on Mobile and best on Desktop by CTR", "both parts"),
+        ("June 2 spend and June 9 clicks by campaign", "both parts"),
+        ("How many of the top 2 ads by spend have ROAS under 1?", "only some"),
         ("Forecast weekend spend for the next 14 days", "every day"),
     ],
 )

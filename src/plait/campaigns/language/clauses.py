@@ -64,6 +64,12 @@ def _are_parallel(text: str, left: Sequence[Token], right: Sequence[Token]) -> b
         is_said_twice = words(whole, "METRIC") and words(whole, "METRIC") == words(part, "METRIC")
         if is_the_whole and is_said_twice and words(part, "NAME") and not words(part, "SHARE"):
             return True
+    is_of_its_own_item = left[-1].tag == "NAME" and words(left, "METRIC")
+    if is_of_its_own_item and {token.tag for token in right} - {"AND"} == {"METRIC", "WHOLE"}:
+        return True  # "Spend on mobile and CPA overall".
+    if words(left, "END") and words(left, "METRIC") and right[0].tag == "END":
+        # "The best day for ROAS in April and the worst in May".
+        return any(words(left, tag) and words(right, tag) - words(left, tag) for tag in ("PERIOD", "NAME"))
     if any(token.tag in _RELATES for token in (*left, *right)):
         return False
     are_both_split = words(left, "BY") and words(right, "BY")

@@ -1,6 +1,7 @@
 """The rules in their order, and what an ask takes for granted once they have run."""
 
 from dataclasses import replace
+from itertools import pairwise
 
 from plait.campaigns.data import DIMENSIONS
 from plait.campaigns.language import following
@@ -13,13 +14,15 @@ from plait.campaigns.language.rules.exceptions import read_mixed_exceptions
 from plait.campaigns.language.rules.goals import read_goal_checks
 from plait.campaigns.language.rules.metrics import read_metrics
 from plait.campaigns.language.rules.names import read_names
-from plait.campaigns.language.rules.presence import read_presence, read_tests_of_their_own
+from plait.campaigns.language.rules.presence import read_presence
 from plait.campaigns.language.rules.scenarios import Scenarios
 from plait.campaigns.language.rules.shapes import Shapes
 from plait.campaigns.language.rules.sides import merged, read_sides
 from plait.campaigns.language.rules.stretches import Stretches
+from plait.campaigns.language.rules.tested_days import read_tested_days
 from plait.campaigns.language.rules.topics import read_topics
 from plait.campaigns.language.rules.windows import read_windows
+from plait.campaigns.language.tokens import Token
 from plait.campaigns.plan.days import Period
 from plait.campaigns.plan.steps import (
     TIME_COLUMNS,
@@ -42,7 +45,7 @@ def apply_rules(reading: Reading) -> Period | None:
     Stretches(days).join()
     read_budgets(reading)
     Conditions(reading).read()
-    read_tests_of_their_own(reading)
+    read_tested_days(reading)
     read_sides(reading)
     Shapes(reading).read()
     read_topics(reading)
@@ -57,7 +60,10 @@ def apply_rules(reading: Reading) -> Period | None:
         and not (draft.compares or draft.move or draft.is_paired)
         and (draft.by or draft.having or draft.sides or draft.rankings or draft.show != "figures")
     ):
+        _refuse_to_pool_parts(reading, [each.token for each in reading.stretches if not each.when.has_gaps])
         draft.periods = [Stretches(days).union(draft.periods)]
+    if draft.sides and draft.rankings[1:]:
+        _refuse_to_pool_parts(reading, [each.token for each in reading.mentions if not each.filter.exclude])
     if (
         draft.sides
         and reading.had("TOTAL")
@@ -66,6 +72,16 @@ def apply_rules(reading: Reading) -> Period | None:
     ):
         draft.sides, draft.filters = [], [*draft.filters, together]
     return days.covered and Period(min(days.calendar.first_day, days.calendar.as_of), days.calendar.as_of)
+
+
+def _refuse_to_pool_parts(reading: Reading, listed: list[Token]) -> None:
+    """ "The top ads by spend in April and their CPA in May" is not about April and May together."""
+    for one, other in pairwise(listed):
+        between = {token.tag for token in reading.sentence.original if one.end <= token.start < other.start}
+        if "AND" in between and not between.isdisjoint(("METRIC", "END")):
+            reading.refuse(
+                "I cannot answer both parts of {} at once. Ask for one, and then the other.", one, other
+            )
 
 
 def fill_in(reading: Reading) -> None:

@@ -42,6 +42,7 @@ class Conditions:
     def read(self) -> None:
         self._plain_comparisons()
         self._sizes_of_moves()
+        self._refuse_a_test_of_a_top_list()
         self._stated_goals()
         self._against_an_item()
         self._against_goals_and_averages()
@@ -214,6 +215,12 @@ class Conditions:
         return asks_which or any(
             t.tag in ("COLUMN", "NOUN", "UNIT") and t.plural for t in self.sentence.tokens
         )
+
+    def _refuse_a_test_of_a_top_list(self) -> None:
+        """A plan tests first and ranks what is left. "Which of the top 5 are under 2?" asks for the other order."""
+        if found := self.sentence.find("ASK:which/count (list=IN:of (END NUMBER: | NUMBER: END)) .* CMP"):
+            message = "I cannot apply a test to only some {}. Ask for that list, with the metric to test."
+            self.reading.refuse(message, *found.groups["list"])
 
     def _amounts_reached(self) -> None:
         """ "Which ads hit 100 leads?" is at least 100. A cost can be hit from either side, so it is left unread."""

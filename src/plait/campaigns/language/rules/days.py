@@ -8,6 +8,7 @@ from itertools import chain
 
 from plait.campaigns.language.draft import Reading, Stretch
 from plait.campaigns.language.periods import Calendar, Dating, VagueDaysError, period_at
+from plait.campaigns.language.rules.weekdays import read_weekdays_of_a_period
 from plait.campaigns.language.tokens import Token
 from plait.campaigns.plan.days import NoYearError, Period, When, current, last_days, months, preceding
 
@@ -54,6 +55,7 @@ class Days:
         self.calendar = Calendar(self.covered.start, as_of, ahead=ahead)
         self._read_as_of()
         self._read_the_next_of_the_past()
+        read_weekdays_of_a_period(self.reading, self.calendar)
         self._read_bare_days()
         self._read_days_without_a_month()
         self._resolve()
@@ -306,7 +308,8 @@ class Days:
                     first = first.shifted(-7)
                 # The end of a month that is over stands for all of that month.
                 start = first.start if found["b"].value == "ending" else min(first.start, last.start)
-                self._put(found.tokens, When(start, max(first.end, last.end)))
+                is_cut_short = first.start <= last.start and last.end in first  # "In April up to the 15th".
+                self._put(found.tokens, When(start, last.end if is_cut_short else max(first.end, last.end)))
 
     def _read_bounds(self) -> None:
         sentence = self.sentence

@@ -1,11 +1,11 @@
 """Conditions on when an item delivered: "spent on Monday but not yesterday", "started after June 10"."""
 
-from dataclasses import replace
 from datetime import timedelta
 
 from plait.campaigns.catalogue.formulas import COUNT_OF
 from plait.campaigns.language.draft import Reading, Stretch
 from plait.campaigns.language.rules.days import WHICH_DAYS, Days
+from plait.campaigns.language.rules.tested_days import are_days_of_a_test
 from plait.campaigns.plan.days import When
 from plait.campaigns.plan.steps import Threshold
 
@@ -24,39 +24,10 @@ def read_presence(reading: Reading, days: Days) -> None:
     are_several = any(token.tag in ("COLUMN", "NOUN") and token.plural for token in sentence.tokens)
     if not (are_several or (sentence.has("ASK:which (COLUMN | NOUN)") and not reading.had("END", "MORE"))):
         return
-    if len(stretches) == 2:
+    if len(stretches) == 2 and not are_days_of_a_test(reading):
         _read_then_but_not(reading, days, *stretches)
     elif len(stretches) == 1 and not stretches[0].when.has_gaps:
         _read_starts_and_stops(reading, days, stretches[0])
-
-
-def read_tests_of_their_own(reading: Reading) -> None:
-    """In "over 5,000 in April but under 5,000 in May" each test has its own days."""
-    draft, tokens = reading.draft, reading.sentence.original
-    tests = [token for token in tokens if token.tag == "CMP"]
-    if len(tests) != 2 or len(draft.having) != 2 or draft.move or any(test.when for test in draft.having):
-        return
-    joints = [t.start for t in tokens if t.tag == "AND" and tests[0].start < t.start < tests[1].start]
-
-    def one_each(starts: list[int]) -> bool:
-        return len(starts) == 2 and bool(joints) and starts[0] < joints[-1] < starts[1]
-
-    names = [mention for mention in reading.mentions if not mention.filter.exclude]
-    has_own_items = (
-        one_each([name.token.start for name in names]) and names[0].filter.column == names[1].filter.column
-    )
-    has_own_days = len(draft.periods) == 2 and one_each([each.token.start for each in reading.stretches])
-    # Only tests against plain amounts are in the draft in the order in which they were said.
-    are_amounts = not any(test.of or test.like for test in draft.having)
-    if has_own_days and are_amounts and not has_own_items:
-        draft.having = [
-            replace(test, when=when) for test, when in zip(draft.having, draft.periods, strict=True)
-        ]
-        draft.periods, draft.compares = [], False
-    elif has_own_days or (has_own_items and are_amounts):
-        reading.refuse(
-            "I cannot give each test in {} its own items or days. Ask about one at a time.", *tests
-        )
 
 
 def _delivery(reading: Reading) -> str:

@@ -7,6 +7,7 @@ from itertools import pairwise
 
 from plait.campaigns.language.draft import Stretch
 from plait.campaigns.language.rules.days import UNIT_DAYS, WHICH_DAYS, Days
+from plait.campaigns.language.rules.tested_days import are_days_of_a_test
 from plait.campaigns.language.tokens import Token
 from plait.campaigns.plan.days import NO_YEAR, Period, When, current, last_days, preceding
 
@@ -48,7 +49,7 @@ class Stretches:
             if earlier and self._narrow_each_other(earlier, stretch):
                 groups[-1] = self._both(groups[-1], stretch.when)
             else:
-                if earlier and not self._are_joined(earlier, stretch):
+                if earlier and not (self._are_joined(earlier, stretch) or are_days_of_a_test(reading)):
                     reading.refuse(WHICH_DAYS, earlier.token, stretch.token)
                 groups.append(stretch.when)
         opposed = any(self._are_opposed(*pair) for pair in pairwise(rest))
@@ -125,7 +126,7 @@ class Stretches:
         is_of_items = is_a_list or (
             reading.mentions
             and found
-            and found["usual"].tag in ("REST", "WHOLE")
+            and (found["usual"].tag in ("REST", "WHOLE") or "account" in sentence.said(*found.tokens).lower())
             and not found.tagged("UNIT")
         )
         if found and any(
