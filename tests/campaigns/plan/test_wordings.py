@@ -46,6 +46,16 @@ from tests.campaigns.tables import flight, write_table
         ("How much of the spend landed on weekends?", "what share of spend is on weekends"),
         ("Video vs Image, going by the ad name: what's the CTR of each?", "CTR of Video vs Image"),
         ("What's the conversion rate (purchases over impressions)?", "purchases per impression"),
+        ("How many clicks were there and what each one cost", "clicks and cost per click"),
+        ("Clicks in the second half of June (16th on)", "clicks since June 16"),
+        ("Clicks per campaign per week", "clicks by campaign and week"),
+        ("Take spend off revenue for each device", "revenue minus spend by device"),
+        (
+            "Mobile or Desktop, which clicks through at a higher rate?",
+            "which has the higher CTR, Mobile or Desktop",
+        ),
+        ("Sat/Sun spend", "spend on weekends"),
+        ("How many days came in under 400 in cost?", "how many days had spend under 400"),
         ("Spend since the start of 2025", "spend since January 1"),
         ("Spend since the start of June 2025", "spend since June 1"),
         ("Spend in the back half of June", "spend in the second half of June"),
@@ -185,3 +195,19 @@ def test_the_margin_of_a_pick_is_its_gap_to_the_next(lead):
 
 def test_the_next_day_after_a_past_one_is_no_forecast(lead):
     assert lead("Spend on June 5", "and the next day?") == lead("Spend on June 6")
+
+
+def test_another_metric_instead_keeps_the_breakdown(lead):
+    assert lead("Clicks by device", "now show spend instead") == lead("Spend by device")
+
+
+def test_a_total_asked_beside_a_pick_is_given_too(ask):
+    answer = ask("Tell me the total clicks, plus the country with the most of them")["final_response"]
+    assert "(1) Clicks 7,800" in answer
+    assert "(2) Canada" in answer
+
+
+def test_a_price_paid_for_the_impressions_holds_the_impressions(lead):
+    assert "USD 4,800.00" in lead(
+        "Suppose we'd paid a $6 CPM for all of June's impressions. What would we have spent?"
+    )

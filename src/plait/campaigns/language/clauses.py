@@ -119,6 +119,8 @@ def _divides(text: str, left: Sequence[Token], joint: Token, right: Sequence[Tok
         return len(right) > 1 and (joint.value == "stop" or not before.isdisjoint((*_SUBJECTS, "ASK", "END")))
     if opener.tag in ("TOTAL", "WHOLE") and {"END", "COLUMN"} <= before and {"WHOLE", "METRIC"} <= after:
         return True  # "The top ad by clicks and total clicks overall" also asks for the account's.
+    if opener.tag == "COLUMN" and "END" in after and {"TOTAL", "METRIC"} <= before and "END" not in before:
+        return True  # "Total leads, plus the region with the most".
     if opener.tag == "END":
         is_whole = "COLUMN" in before or ("END" not in before and not before.isdisjoint(_SUBJECTS))
         return "COLUMN" in after and is_whole

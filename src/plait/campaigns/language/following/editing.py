@@ -43,6 +43,8 @@ def edited(earlier: Draft, reading: Reading) -> Draft:
         new.is_paired = True
     is_a_grand_total = reading.had("WHOLE") and (reading.had("TOTAL") or not reading.had("BY", "END"))
     is_asked = reading.had("ASK", "WHY", "WOULD:future") or is_a_grand_total
+    if reading.had("ASK:show") and reading.had("AGAIN:") and not (new.by or new.having or is_a_grand_total):
+        is_asked = False  # "Now show spend instead" changes only the metric.
     stands_alone = (is_asked and bool(new.metrics or new.having)) or bool(
         new.scenario or set(new.topics) - {"why"} or new.about
     )

@@ -249,7 +249,8 @@ class Days:
         text = self.sentence.text.lower()
         is_led_in = period.value != "ending" and _GOING_BY.search(text[: period.start]) is not None
         looks_back = re.search(
-            r"\b(?:had been|had spent|(?:would|d) (?:\w+ ){0,3}have (?:been|had|come))\b", text
+            r"\b(?:had been|had spent|(?:would|d) (?:\w+ ){0,3}have (?:been|had|come|spent|cost|paid|got|made))\b",
+            text,
         )
         is_to_date = text[: period.end].endswith(("td", "date")) or text.startswith(" so far", period.end)
         is_to_date = is_to_date and not self.reading.had("WOULD:future", "HELD", "BUDGET")

@@ -264,6 +264,9 @@ class Scenarios:
         found = self.sentence.find("HELD ASK:count? (metric=METRIC)") or self.sentence.find(
             "(metric=METRIC) HELD"
         )
+        found = found or self.sentence.find(
+            "IN: (IN:of | SPAN)* (metric=METRIC:impressions/clicks)"
+        )  # Paid "for" them.
         formula = self.reading.catalogue.formula(found["metric"].value) if found else None
         return formula.key if formula and formula.adds_up and not self.sentence.has(_SIZE) else None
 
