@@ -268,3 +268,11 @@ def test_a_total_that_does_not_match_is_reported(load):
 )
 def test_totals_are_told_from_names(load, rows, spend):
     assert load(rows).spend == spend
+
+
+@pytest.mark.parametrize("number", ["01 - ", ""])
+def test_the_trade_desks_conversion_revenue_is_the_value(workspace, load, number):
+    load(
+        f"Date,Campaign,Advertiser Cost (USD),{number}Total Click + View Conversion Revenue\n2025-04-14,A,80,320\n"
+    )
+    assert sums(workspace, measure="conversion_value") == 320
