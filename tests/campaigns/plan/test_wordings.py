@@ -54,6 +54,8 @@ from tests.campaigns.tables import flight, write_table
             "Mobile or Desktop, which clicks through at a higher rate?",
             "which has the higher CTR, Mobile or Desktop",
         ),
+        ("What percent of the people who saw the ads clicked in June, the click through rate", "CTR in June"),
+        ("Tap-through rate leaving off Summer", "CTR excluding Summer"),
         ("Sat/Sun spend", "spend on weekends"),
         ("How many days came in under 400 in cost?", "how many days had spend under 400"),
         ("Spend since the start of 2025", "spend since January 1"),
@@ -77,6 +79,7 @@ def test_a_wording_gets_the_answer_of_its_plain_form(ask, catalogue, wording, pl
         ("In Canada and Mexico, what share of clicks is Mobile?", "one at a time"),
         ("What does Summer mean?", "do not say what a name"),
         ("Did the client approve the budget?", "what anyone did"),
+        ("Is our CPM high compared with other summer brands?", "other advertisers"),
         ("Which ads hit 20 CPA?", "'20'"),
     ],
 )
@@ -140,10 +143,11 @@ def asked_of(tmp_path):
     return asked_of
 
 
-def test_a_header_with_two_nouns_answers_to_either(asked_of):
+@pytest.mark.parametrize("header", ["Country/Region", "Country or Region"])
+def test_a_header_with_two_nouns_answers_to_either(asked_of, header):
     rows = [
-        *flight("A", 3, 10, 900, **{"Country/Region": "Chile"}),
-        *flight("A", 3, 20, 900, **{"Country/Region": "Peru"}),
+        *flight("A", 3, 10, 900, **{header: "Chile"}),
+        *flight("A", 3, 20, 900, **{header: "Peru"}),
     ]
     assert "Peru: spend 60.00" in asked_of(rows, "Which country spent the most?")
 
@@ -211,3 +215,7 @@ def test_a_price_paid_for_the_impressions_holds_the_impressions(lead):
     assert "USD 4,800.00" in lead(
         "Suppose we'd paid a $6 CPM for all of June's impressions. What would we have spent?"
     )
+
+
+def test_a_slip_in_a_header_of_the_data_is_mended(asked_of):
+    assert "Reactions 21" in asked_of(flight("A", 3, 10, 900, Reactions=7), "How many reactons?")

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from functools import cache
 
 from plait.campaigns.catalogue import Catalogue
-from plait.campaigns.catalogue.words import fold, is_slip_of
+from plait.campaigns.catalogue.words import fold, is_slip_of, plain_words
 from plait.campaigns.language import lexicon
 from plait.campaigns.language.scanning import columns_of_names
 from plait.campaigns.language.tokens import Token
@@ -49,6 +49,8 @@ _BEFORE_A_PLACE = ("in", "for", "from", "vs", "versus", "excluding", "except")
 def with_slips_mended(text: str, tokens: Sequence[Token], catalogue: Catalogue) -> tuple[str, list[str]]:
     """`text` without its slips, and a sentence on each."""
     notes: list[str] = []
+    headers = [word for column in catalogue.extras.values() for word in plain_words(column.header)]
+    headers = [word for word in headers if len(word) > _SHORTEST_MENDED]
     for token in reversed(tokens):
         typed, before = text[token.start : token.end], text[: token.start]
         if token.tag != "UNKNOWN" or token.value == "quoted" or not typed.isalpha():
@@ -56,7 +58,11 @@ def with_slips_mended(text: str, tokens: Sequence[Token], catalogue: Catalogue) 
         word = fold(typed)
         # "Spend in Leeds" is about a place that the data lacks, and not about leads.
         is_a_place = typed.istitle() and before.lower().rstrip().rpartition(" ")[2] in _BEFORE_A_PLACE
-        meant = None if is_a_place else _SHORT_SLIPS.get(word) or _one_slip_from(word, _trade_words())
+        meant = (
+            None
+            if is_a_place
+            else _SHORT_SLIPS.get(word) or _one_slip_from(word, [*_trade_words(), *headers])
+        )
         if meant := meant or _word_of_a_name(word, catalogue) or _one_slip_from(word, _OF_THE_CALENDAR):
             notes.insert(0, f"'{typed}' was taken to mean '{meant}'.")
             text = before + meant + text[token.end :]

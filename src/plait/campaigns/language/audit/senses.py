@@ -19,6 +19,14 @@ _DECIDES = r"approved?|sign(?:ed)? off|agreed?|confirm(?:ed)?|authori[sz]ed?|rev
 _BEYOND_THE_REPORTS = (
     (
         re.compile(
+            r"\b(?:other|similar|rival|competing) (?:(?-i:[a-z]+) )?(?:companies|businesses|firms|retailers|shops)\b"
+            r"|\b(?:other|similar|rival|competing) (?-i:[a-z]+) (?:brands|advertisers)\b",
+            re.IGNORECASE,
+        ),
+        "The reports hold only your own delivery, so I cannot compare it with that of other advertisers.",
+    ),
+    (
+        re.compile(
             rf"\b(?:paid|pay|pays|settled?|sent|approved?) (?:(?!for |so |to |and )[\w']+ ){{0,3}}{_BILL}\b"
             rf"|\b{_BILL} (?:for \w+ )?(?:(?:{_IS}) )?(?:paid|settled|sent|due|overdue)\b",
             re.IGNORECASE,

@@ -1,5 +1,6 @@
 """Words for columns, as this data has them: "campaigns" are orders where there are only orders."""
 
+import re
 from dataclasses import replace
 
 from plait.campaigns.catalogue.words import plain_words, singular
@@ -125,5 +126,5 @@ def _as_held(reading: Reading, token: Token) -> Token:
 
 
 def _nouns_of(header: str) -> list[str]:
-    """What a header is a kind of. "Country/Region" has two such nouns."""
-    return [noun for part in header.split("/") for noun in plain_words(part)[-1:]]
+    """What a header is a kind of. "Country/Region" and "Country or Region" have two such nouns."""
+    return [noun for part in re.split("/| or ", header) for noun in plain_words(part)[-1:]]
