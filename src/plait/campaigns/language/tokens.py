@@ -151,6 +151,9 @@ class Sentence:
     def between(self, first: Token, second: Token) -> list[Token]:
         return [token for token in self.tokens if first.end <= token.start < second.start]
 
+    def after(self, token: Token) -> Token | None:
+        return next((each for each in self.tokens if each.start >= token.end), None)
+
     def touch(self, first: Token, second: Token) -> bool:
         """Whether no word at all, not even filler, stands between the two."""
         return not any(character.isalnum() for character in self.text[first.end : second.start])

@@ -396,7 +396,7 @@ class Days:
 
     def _up_to_the_scope(self, tokens: list[Token]) -> list[Token]:
         """In "excluding weekends, last 30 days" the list ends at the comma, and the rest is the period asked about."""
-        following = next((token for token in self.sentence.tokens if token.start >= tokens[-1].end), None)
+        following = self.sentence.after(tokens[-1])
         opens_the_question = following is not None and following.tag == "METRIC"
         ordered = tokens[::-1] if tokens[-1].value == "after" else tokens
         first = next(token for token in ordered if token.tag == "SPAN")

@@ -31,7 +31,7 @@ def read_mixed_exceptions(reading: Reading) -> None:
 
 def _repeat_the_negation(reading: Reading, found: Found) -> None:
     sentence, items = reading.sentence, _items(found.groups["list"])
-    following = next((token for token in sentence.tokens if token.start >= found.tokens[-1].end), None)
+    following = sentence.after(found.tokens[-1])
     for one, other in pairwise(items):
         if _kind(one) == _kind(other):
             continue

@@ -257,7 +257,7 @@ def _negated(reading: Reading) -> dict[int, int]:
 
 def _before_the_question(sentence: Sentence, found: Found, names: list[Token]) -> list[Token]:
     """In "excluding Leeds, Brand spend" the list ends at the comma, and Brand is what is asked about."""
-    following = next((token for token in sentence.tokens if token.start >= found.tokens[-1].end), None)
+    following = sentence.after(found.tokens[-1])
     commas = [token for token in found.tagged("AND") if token.value == "comma"]
     is_fronted = not any(token.tag == "METRIC" and token.start < names[0].start for token in sentence.tokens)
     if not (commas and is_fronted and following and following.tag in ("METRIC", "VS", "COLUMN", "SHARE")):
