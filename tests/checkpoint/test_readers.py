@@ -205,6 +205,21 @@ assert allocations > 50
 """
 
 
+LEFT_OPEN = """
+import sys
+from plait.checkpoint import open_saver
+
+saver = open_saver(sys.argv[1])
+saver.setup()
+saver.get_tuple({"configurable": {"thread_id": "left open"}})
+"""
+
+
+def test_a_saver_left_open_does_not_hold_up_the_exit(location):
+    done = subprocess.run([sys.executable, "-c", LEFT_OPEN, location], capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (0, "")
+
+
 def test_the_collector_may_close_a_stream_in_the_middle_of_any_other_run(location):
     done = subprocess.run(
         [sys.executable, "-c", COLLECTED_AT_EVERY_ALLOCATION, location], capture_output=True, text=True

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import sys
 import threading
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from contextlib import AbstractContextManager
 from functools import partial
 
@@ -42,6 +44,14 @@ def unless_set(setting: str, seconds: float, *, local: bool) -> str:
     return f"case current_setting('{setting}') when '0' then {limit} end"
 
 
+class _Pool(ConnectionPool[OwnSession]):
+    def __del__(self, is_exiting: Callable[[], bool] = sys.is_finalizing) -> None:
+        # At exit its threads can no longer run, and Python 3.13 would wait five seconds for each.
+        # The function is a default because this module's globals may be gone by then.
+        if not is_exiting():
+            super().__del__()
+
+
 class OwnPool(Source):
     size = POOL_SIZE
 
@@ -69,7 +79,7 @@ class OwnPool(Source):
 
     def _open(self) -> ConnectionPool[OwnSession]:
         self.connect().close()  # a pool would hide the reason for a refusal behind its timeout
-        return ConnectionPool(
+        return _Pool(
             self.address,
             connection_class=OwnSession,
             kwargs=with_network_limits(self.address, autocommit=True, prepare_threshold=None),
