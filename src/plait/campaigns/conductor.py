@@ -86,9 +86,7 @@ class _Nodes:
                 from plait.campaigns.model.agent import consult
                 from plait.campaigns.model.tools import Tools
 
-                in_view = [
-                    filter_from(each) for each in request["within"] if each["column"] not in plan.beyond_view
-                ]
+                in_view = plan.in_view(map(filter_from, request["within"]))
                 tools = Tools(self.source, learnings(), plan.as_of, in_view)
                 consulted = consult(self.model, question, tools, plan, previous)
                 plan = replace(consulted.plan, beyond_view=plan.beyond_view)

@@ -9,7 +9,7 @@ from plait.campaigns.catalogue import Catalogue, catalogue_of
 from plait.campaigns.catalogue.formulas import OF_BUDGETS
 from plait.campaigns.data import LEVELS, Account, OnlyAccounts, Source, current_accounts, platform_name
 from plait.campaigns.language.parser import parse
-from plait.campaigns.plan.days import When
+from plait.campaigns.plan.days import UNIT_DAYS, When
 from plait.campaigns.plan.plain import step_from, to_plain
 from plait.campaigns.plan.results import Grid, Refusal, Row
 from plait.campaigns.plan.steps import TIME_COLUMNS, Change, Figures, Filter, Pace, Plan
@@ -126,8 +126,7 @@ def _step_for(condition: str, catalogue: Catalogue) -> Figures | Change:
         return _at_its_latest(step, catalogue)
 
     # "Daily spend" is yesterday's. Otherwise every day in the data that ever passed the limit would fire.
-    days = {"date": 1, "week": 7, "month": 30}
-    unit = next((column for column in (*step.by, step.average_per) if column in days), None)
+    unit = next((column for column in (*step.by, step.average_per) if column in UNIT_DAYS), None)
     when, is_cumulative = (
         step.when,
         re.search(r"\b(?:total|cumulative|lifetime|all[ -]time|to date)\b", text, re.I),
@@ -137,7 +136,7 @@ def _step_for(condition: str, catalogue: Catalogue) -> Figures | Change:
         and catalogue.has_days
         and not any(test.metric in OF_BUDGETS for test in step.having)
     ):
-        when = When(last_days=days[unit] if unit else _USUAL_DAYS)
+        when = When(last_days=UNIT_DAYS[unit] if unit else _USUAL_DAYS)
     by = tuple(column for column in step.by if column not in TIME_COLUMNS or step.when)
     per = None if step.average_per == unit and not step.when else step.average_per
     return replace(step, by=by, when=when, average_per=per, order=None, limit=None, show="figures")

@@ -97,7 +97,8 @@ def unwrapped(text: str, scan: Scan) -> tuple[str, list[str]]:
     if (match := _NEEDED_BY.search(text)) and not _LOOKS_AHEAD.search(match["asked"]):
         text = text[: match.end("asked")] + text[match.end() :]
     if (match := _ASKER.search(text)) and _is_an_asker(match, lead := _lead_of(match, scan)):
-        remarks += [match[0].strip()] * any(token.tag == "UNKNOWN" for token in lead)
+        if any(token.tag == "UNKNOWN" for token in lead):
+            remarks.append(match[0].strip())
         text = _without(text, match)
     return _with_its_subject(text, scan), remarks
 
@@ -133,11 +134,13 @@ def _names_data(text: str, tokens: Sequence[Token]) -> bool:
     return False
 
 
+def _bears_on_the_question(text: str, lead: Sequence[Token]) -> bool:
+    return _names_data(text, lead) or any(token.tag in _TURNS_THE_QUESTION for token in lead)
+
+
 def _is_an_asker(match: re.Match[str], lead: Sequence[Token]) -> bool:
     text = match.string
-    if not lead or _names_data(text, lead) or any(token.tag in _TURNS_THE_QUESTION for token in lead):
-        return False
-    if lead[0].tag == "ASK":
+    if not lead or lead[0].tag == "ASK" or _bears_on_the_question(text, lead):
         return False
     # "Acme wants to know the spend" may be about a client that the data lacks. "Sarah from finance" is not one.
     has_a_name = any(token.tag == "UNKNOWN" and text[token.start].isupper() for token in lead)
@@ -163,14 +166,8 @@ def _with_its_subject(text: str, scan: Scan) -> str:
     kinds = {_kind_of(text, token) for token in subject} - {"FILLER", "COLUMN"}
     asked = {token.tag for token in question}
     is_worried = _IS_WORRIED.search(match["lead"]) or _IS_WORRIED.search(text, 0, match.end("verb"))
-    if (
-        not is_worried
-        or _names_data(text, lead)
-        or "ASK" not in asked
-        or not asked.isdisjoint(("IF", "WOULD"))
-    ):
-        return text
-    if any(token.tag in _TURNS_THE_QUESTION for token in lead):
+    is_a_plain_question = "ASK" in asked and asked.isdisjoint(("IF", "WOULD"))
+    if not (is_worried and is_a_plain_question) or _bears_on_the_question(text, lead):
         return text
     if kinds == {"METRIC"} and "METRIC" in asked:
         return match["question"]

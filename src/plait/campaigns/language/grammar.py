@@ -77,7 +77,7 @@ def apply_rules(reading: Reading) -> Period | None:
 def _refuse_to_pool_parts(reading: Reading, listed: list[Token]) -> None:
     """ "The top ads by spend in April and their CPA in May" is not about April and May together."""
     for one, other in pairwise(listed):
-        between = {token.tag for token in reading.sentence.original if one.end <= token.start < other.start}
+        between = {token.tag for token in reading.sentence.original_between(one, other)}
         if "AND" in between and not between.isdisjoint(("METRIC", "END")):
             reading.refuse(
                 "I cannot answer both parts of {} at once. Ask for one, and then the other.", one, other

@@ -16,20 +16,8 @@ _OFTEN_MISTYPED = (
     *("yesterday", "should", "which", "highest", "lowest", "cheapest", "excluding", "between", "happened"),
     *("biggest", "largest", "smallest", "expensive", "weekend", "against", "versus", "percent", "percentage"),
     *("remaining", "before", "without", "increase", "decrease", "breakdown", "overall", "combined", "spend"),
-    *(
-        "spent",
-        "total",
-        "worst",
-        "month",
-        "daily",
-        "click",
-        "leads",
-        "sales",
-        "since",
-        "completed",
-        "amount",
-        "value",
-    ),
+    *("spent", "total", "worst", "month", "daily", "click", "leads", "sales", "since", "completed"),
+    *("amount", "value"),
 )
 _OF_THE_CALENDAR = (
     *("january", "february", "april", "august", "september", "october", "november", "december"),

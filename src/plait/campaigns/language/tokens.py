@@ -151,6 +151,10 @@ class Sentence:
     def between(self, first: Token, second: Token) -> list[Token]:
         return [token for token in self.tokens if first.end <= token.start < second.start]
 
+    def original_between(self, first: Token, second: Token) -> list[Token]:
+        """`between`, with the tokens that rules have taken since."""
+        return [token for token in self.original if first.end <= token.start < second.start]
+
     def after(self, token: Token) -> Token | None:
         return next((each for each in self.tokens if each.start >= token.end), None)
 

@@ -6,6 +6,7 @@ from datetime import date, timedelta
 
 from plait.errors import PlaitError
 
+UNIT_DAYS = {"date": 1, "week": 7, "month": 30}
 UNIT_MONTHS = {"m": 1, "q": 3, "y": 12}
 NO_YEAR = 4
 """Stands in for the year of a report that gives only months and days. It is a leap year, and is never shown."""

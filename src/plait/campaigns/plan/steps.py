@@ -7,6 +7,7 @@ A *metric* is a measure (`spend`), a ratio (`cpa`), a budget figure (`budget_lef
 " / ", " - " or " + " (`spend / leads`), or "number of" and a column (`number of creative`).
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import date
 from typing import Literal, get_args
@@ -296,3 +297,7 @@ class Plan:
     """Once the plan has run, the items that its answer picked out. They are what "it" and "them" mean next."""
     beyond_view: tuple[str, ...] = ()
     """Columns that are not narrowed to what is in view, because the question says "for all clients" or the like."""
+
+    def in_view(self, within: Iterable[Filter]) -> list[Filter]:
+        """The filters of `within` that the question does not lift."""
+        return [each for each in within if each.column not in self.beyond_view]

@@ -48,7 +48,7 @@ def run(plan: Plan, source: Source, *, learnings: Sequence[Record] = ()) -> list
 
 def narrowed(plan: Plan, within: Sequence[Filter]) -> Plan:
     """`plan` with the filters of `within` on each step, except where the step names items of that kind itself."""
-    within = [each for each in within if each.column not in plan.beyond_view]
+    within = plan.in_view(within)
 
     def narrow(step: Step) -> Step:
         if isinstance(step, Remember):

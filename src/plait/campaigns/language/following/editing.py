@@ -6,9 +6,8 @@ from dataclasses import fields, replace
 from plait.campaigns.data import LEVELS
 from plait.campaigns.language.draft import Draft, Ranking, Reading
 from plait.campaigns.language.following.recognising import asks_of_the_same_item, refers_back
-from plait.campaigns.language.rules.days import UNIT_DAYS
 from plait.campaigns.language.rules.rankings import only_sorts
-from plait.campaigns.plan.days import Period, When
+from plait.campaigns.plan.days import UNIT_DAYS, Period, When
 from plait.campaigns.plan.steps import TIME_COLUMNS, Filter, Forecast, Side, WhatIf
 
 _AS_A_SHARE = {"budget_left": "budget_left_share", "budget_spent": "budget_used"}

@@ -175,14 +175,9 @@ class Conditions:
             if not self._is_of_groups():
                 continue
             named = found.get("own") or found.get("after") or self._nearest_metric(found["cmp"])
-            if (
-                is_goal
-                and named
-                and not (found.get("own") or found.get("after") or reading.is_ratio(named.value))
-            ):
-                named = (
-                    named if not sentence.has("CMP NUMBER") else None
-                )  # "Missing goal, and spent over 500".
+            is_its_own = named and (found.get("own") or found.get("after") or reading.is_ratio(named.value))
+            if is_goal and not is_its_own and sentence.has("CMP NUMBER"):
+                named = None  # In "missing goal, and spent over 500" the spend belongs to the other test.
             metric = named.value if named else reading.catalogue.main_metric
             if is_goal and not named:
                 if (own := metric_of_the_goals(reading, found)) is None:

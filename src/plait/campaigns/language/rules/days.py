@@ -10,7 +10,16 @@ from plait.campaigns.language.draft import Reading, Stretch
 from plait.campaigns.language.periods import Calendar, Dating, VagueDaysError, period_at
 from plait.campaigns.language.rules.weekdays import read_weekdays_of_a_period
 from plait.campaigns.language.tokens import Token
-from plait.campaigns.plan.days import NoYearError, Period, When, current, last_days, months, preceding
+from plait.campaigns.plan.days import (
+    UNIT_DAYS,
+    NoYearError,
+    Period,
+    When,
+    current,
+    last_days,
+    months,
+    preceding,
+)
 
 _DAY = timedelta(1)
 _BARE_DAY = re.compile(r"(?:the )?(\d\d?)(?:st|nd|rd|th)", re.IGNORECASE)
@@ -20,7 +29,6 @@ _PART_OF_A_MONTH = re.compile(
     r"(?:the )?(?:(?:first|second|third|latter) (?:\w+ )?(?:half|week|days?)|week [1-5])", re.IGNORECASE
 )
 _GOES_ON = re.compile(r" (?:on(?:\W*$|[,:])|forward|(?:to|until|till) (?:now|date|the end))", re.IGNORECASE)
-UNIT_DAYS = {"date": 1, "week": 7, "month": 30}
 WHICH_DAYS = "I cannot tell which days {} means. Give the first and the last."
 _NO_DATES = (
     "{} cannot be applied: the data has no date column. Ask without a period, or export the report by day."
@@ -280,9 +288,8 @@ class Days:
         is_a_change = self.reading.had("MOVE", "COMPARE") and not self.reading.had("IF", "VS", "EXTEND")
         columns = [mention.filter.column for mention in self.reading.mentions if not mention.filter.exclude]
         if len(set(columns)) < len(columns) and not self.reading.had("MOVE"):
-            is_a_change = (
-                False  # In "compare mobile and desktop from May 1 to May 20" the items are compared.
-            )
+            # In "compare mobile and desktop from May 1 to May 20" the items are compared.
+            is_a_change = False
         is_a_change = is_a_change or sentence.has("COMPARE BETWEEN SPAN:month")
         is_a_change = is_a_change or (self.reading.had("WHY") and sentence.has("(BETWEEN | FROM) SPAN:month"))
         spans = [token for token in sentence.tokens if token.tag == "SPAN" and token.value != "weekdays"]
@@ -410,9 +417,8 @@ class Days:
                 any(token.tag == "AND" and token.value != "comma" for token in rest)
                 and not opens_the_question
             )
-            holds_the_first = "weekdays" not in (first.value, other.value) and self._of(
-                first
-            ).start in self._of(other)
+            are_dated = "weekdays" not in (first.value, other.value)
+            holds_the_first = are_dated and self._of(first).start in self._of(other)
             if is_led_in or holds_the_first or (other.value != first.value and not goes_on):
                 return ordered[:position]
         return tokens

@@ -8,12 +8,11 @@ from plait.campaigns.language.draft import Mention, Reading, Stretch
 from plait.campaigns.language.rules.days import Days
 from plait.campaigns.language.tokens import Found, Token
 from plait.campaigns.plan.agents import BUDGET_METRICS
-from plait.campaigns.plan.days import When, current
+from plait.campaigns.plan.days import UNIT_DAYS, When, current
 from plait.campaigns.plan.steps import Filter, Forecast, Threshold, WhatIf
 
 _AS_A_RATE = re.compile(r"(?:'s?)? (?:daily )?(?:rates?|pace|levels?|average)\b", re.IGNORECASE)
 _RECENT_DAYS = 7
-_UNIT_DAYS = {"date": 1, "week": 7, "month": 30}
 _ENDS_AT = ("land", "end up", "come out", "finish", "close")
 _EARNS = re.compile(r"earn|\w+ back", re.IGNORECASE)
 # In "15 more days" and "add two weeks" it is the time that grows, and not an amount said beside it.
@@ -264,9 +263,8 @@ class Scenarios:
         found = self.sentence.find("HELD ASK:count? (metric=METRIC)") or self.sentence.find(
             "(metric=METRIC) HELD"
         )
-        found = found or self.sentence.find(
-            "IN: (IN:of | SPAN)* (metric=METRIC:impressions/clicks)"
-        )  # Paid "for" them.
+        # So does a price that is paid "for" them.
+        found = found or self.sentence.find("IN: (IN:of | SPAN)* (metric=METRIC:impressions/clicks)")
         formula = self.reading.catalogue.formula(found["metric"].value) if found else None
         return formula.key if formula and formula.adds_up and not self.sentence.has(_SIZE) else None
 
@@ -372,7 +370,7 @@ class Scenarios:
         ):
             unit = found.get("unit") or found["before"]
             sentence.drop(unit)
-            return sign * _UNIT_DAYS[unit.value]
+            return sign * UNIT_DAYS[unit.value]
         return None
 
     def _daily_rate(self) -> _Size | None:
@@ -436,7 +434,7 @@ class Scenarios:
 
     def _is_in_clause(self, one: Token, other: Token) -> bool:
         first, second = sorted((one, other), key=lambda token: token.start)
-        return not any(t.tag == "AND" and first.end <= t.start < second.start for t in self.sentence.original)
+        return all(token.tag != "AND" for token in self.sentence.original_between(first, second))
 
     def _what_if(
         self, size: _Size, rate: _Size, move_to: tuple[Filter, ...], length: int | None, until: date | None

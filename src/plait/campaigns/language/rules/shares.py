@@ -118,7 +118,7 @@ def _is_each_its_own_whole(sentence: Sentence, share: Token, part: Mention) -> b
     """ "What share of each IO's spend is CTV?" and "CTV share by IO", but not "share of CTV spend by IO"."""
     if part.token.end <= share.start:
         return sentence.touch(part.token, share) and "," not in sentence.text[part.token.end : share.start]
-    between = [token for token in sentence.original if share.end <= token.start < part.token.start]
+    between = sentence.original_between(share, part.token)
     return any(token.tag in ("PER", "PRONOUN") for token in between) and any(
         t.tag == "METRIC" for t in between
     )
@@ -128,7 +128,7 @@ def _whole_of(sentence: Sentence, mentions: list[Mention]) -> list[Mention]:
     """In "what share of BLR's spend is CTV", the names up to the first verb are the whole."""
     for position in range(1, len(mentions)):
         first, second = mentions[position - 1].token, mentions[position].token
-        between = [t for t in sentence.original if first.end <= t.start < second.start and t.tag != "COLUMN"]
+        between = [t for t in sentence.original_between(first, second) if t.tag != "COLUMN"]
         metric = next((t for t in sentence.original if t.tag == "METRIC"), None)
         lead = sentence.text[metric.end : mentions[0].token.start].lower().split() if metric else []
         is_inside = bool(between) and all(t.tag == "IN" or t.value == "<=" for t in between)

@@ -128,7 +128,7 @@ def _without_what_narrows_all(reading: Reading, items: list[list[Mention]]) -> l
 
 
 def _are_apart(reading: Reading, first: Mention, second: Mention) -> bool:
-    between = [t for t in reading.sentence.original if first.token.end <= t.start < second.token.start]
+    between = reading.sentence.original_between(first.token, second.token)
     if any(
         token.tag in ("AND", "VS", "THAN", "COMPARE")
         or (token in reading.sentence.tokens and token.tag == "CMP")

@@ -6,10 +6,10 @@ from datetime import timedelta
 from itertools import pairwise
 
 from plait.campaigns.language.draft import Stretch
-from plait.campaigns.language.rules.days import UNIT_DAYS, WHICH_DAYS, Days
+from plait.campaigns.language.rules.days import WHICH_DAYS, Days
 from plait.campaigns.language.rules.tested_days import are_days_of_a_test
 from plait.campaigns.language.tokens import Token
-from plait.campaigns.plan.days import NO_YEAR, Period, When, current, last_days, preceding
+from plait.campaigns.plan.days import NO_YEAR, UNIT_DAYS, Period, When, current, last_days, preceding
 
 _DAY = timedelta(1)
 _JOINS = ("AND", "VS", "THAN", "CMP", "TO", "FROM", "MORE", "AGAIN", "BOUND", "SHARE")
@@ -195,9 +195,7 @@ class Stretches:
         return self.reading.had("MOVE", "COMPARE") or any(token.tag in _JOINS for token in between)
 
     def _between(self, first: Stretch, second: Stretch) -> list[Token]:
-        return [
-            token for token in self.sentence.original if first.token.end <= token.start < second.token.start
-        ]
+        return self.sentence.original_between(first.token, second.token)
 
     def _are_opposed(self, first: Stretch, second: Stretch) -> bool:
         between = self._between(first, second)

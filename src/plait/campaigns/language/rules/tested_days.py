@@ -22,7 +22,7 @@ def are_days_of_a_test(reading: Reading) -> bool:
     if len(reading.stretches) != 2 or reading.had("VS", "MOVE", "COMPARE"):
         return False
     first, second = (each.token for each in reading.stretches)
-    tags = [token.tag for token in reading.sentence.original if first.end <= token.start < second.start]
+    tags = [token.tag for token in reading.sentence.original_between(first, second)]
     return (
         "COLUMN" in tags and "AND" not in tags and not {"CMP", "NOT"}.isdisjoint(tags[tags.index("COLUMN") :])
     )

@@ -5,11 +5,10 @@ from dataclasses import replace
 from plait.campaigns.language.draft import Reading
 from plait.campaigns.language.periods import Calendar, Dating, VagueDaysError
 from plait.campaigns.language.tokens import Sentence, Token
-from plait.campaigns.plan.days import NoYearError, Period, last_days
+from plait.campaigns.plan.days import UNIT_DAYS, NoYearError, Period, last_days
 
 _KINDS_OF_PERIOD = ("span", "current", "rolling", "month")
 _SET_APART = ("VS", "THAN", "COMPARE", "CMP", "MOVE", "TO", "SHARE")
-_WEEK = 7
 
 
 def read_weekdays_of_a_period(reading: Reading, calendar: Calendar) -> None:
@@ -26,7 +25,7 @@ def read_weekdays_of_a_period(reading: Reading, calendar: Calendar) -> None:
     except (NoYearError, VagueDaysError, ValueError, OverflowError):
         return  # The period is refused when its own days are worked out.
     are_left_out = sentence.has("NOT IN? PERIOD:weekday")
-    if length == _WEEK:
+    if length == UNIT_DAYS["week"]:
         for day, weekday in zip(days, weekdays, strict=True):
             sentence.reread(day, replace(day, dating=_weekday_in(period, weekday)))
         bound = sentence.find("(word=FROM | BOUND) PERIOD:weekday") if len(days) == 1 else None
@@ -34,7 +33,7 @@ def read_weekdays_of_a_period(reading: Reading, calendar: Calendar) -> None:
             sentence.reread(bound["word"], replace(bound["word"], tag="BOUND", value="since"))
         elif not (bound or are_left_out or sentence.has("SHARE")):
             sentence.drop(period)  # The days now say all that it did.
-    elif length > _WEEK and are_left_out:
+    elif length > UNIT_DAYS["week"] and are_left_out:
         for day, weekday in zip(days, weekdays, strict=True):
             sentence.reread(day, replace(day, tag="DAYS", value=str(weekday), dating=None))
 
