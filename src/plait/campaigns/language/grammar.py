@@ -15,6 +15,7 @@ from plait.campaigns.language.rules.goals import read_goal_checks
 from plait.campaigns.language.rules.metrics import read_metrics
 from plait.campaigns.language.rules.names import read_names
 from plait.campaigns.language.rules.presence import read_presence
+from plait.campaigns.language.rules.ranges import Ranges
 from plait.campaigns.language.rules.scenarios import Scenarios
 from plait.campaigns.language.rules.shapes import Shapes
 from plait.campaigns.language.rules.sides import merged, read_sides
@@ -39,6 +40,7 @@ def apply_rules(reading: Reading) -> Period | None:
     read_windows(reading)
     days = Days(reading)
     days.read()
+    Ranges(days).read()
     read_presence(reading, days)
     read_goal_checks(reading)
     Scenarios(reading, days).read()
