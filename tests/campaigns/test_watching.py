@@ -174,6 +174,7 @@ def test_a_rule_is_a_saved_plan_that_moves_with_the_data(desk):
         ("alert me if CPA goes above 15", [""]),
         ("alert me if CPA goes above 50", []),
         ("tell me if CPA ever goes above 15", [""]),
+        ("tell me if CPA is ever above 15", [""]),
         ("alert me when total spend passes 3,000", [""]),
         ("alert me if any line item spends over 110 in a day", ["Dear"]),
         ("alert me if any line item's spend yesterday is zero", []),

@@ -134,3 +134,33 @@ def test_each_period_keeps_its_own_weekdays(catalogue):
 )
 def test_a_combination_that_has_no_plan_is_asked_back(catalogue, question, reason):
     assert reason in parse(question, catalogue).unread[0].message
+
+
+@pytest.mark.parametrize(
+    "question",
+    [
+        "Which campaigns spent over 100 every day?",
+        "Which campaigns had a CPA under 20 in each week?",
+        "Which campaigns never spent over 160 a day?",
+        "Which ads never had a CPA above 20?",
+        "Ads with CTR above 1% every single day",
+        "Did CPA ever go above 15?",
+        "Which campaigns ever spent over 160 a day?",
+    ],
+)
+def test_a_test_of_every_day_is_not_made_of_the_average_or_of_single_days(catalogue, question):
+    assert "cannot test every day" in parse(question, catalogue).unread[0].message
+
+
+def test_the_days_that_break_a_limit_can_be_listed(lead):
+    assert lead("Campaigns by day with spend over 160").startswith("24 combinations of 60")
+
+
+def test_the_items_that_open_a_list_are_those_tested(lead):
+    assert lead("Ads by device with spend over 1500").startswith("3 combinations of 4")
+
+
+@pytest.mark.parametrize(("reply", "limit"), [("what about two?", 2), ("and three?", 3)])
+def test_a_count_in_words_lengthens_the_last_ranking(catalogue, reply, limit):
+    (step,) = parse(reply, catalogue, parse("Top campaign by spend", catalogue)).steps
+    assert step.limit == limit

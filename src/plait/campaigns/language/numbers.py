@@ -51,7 +51,7 @@ def amount_at(folded: str, at: int) -> Amount | None:
     match = _AMOUNT.match(folded, at - len(lead[0] if lead else "")) or _AMOUNT.match(folded, at)
     if not match:
         return None
-    number = _digits(match["digits"]) if match["digits"] else NUMBER_WORDS.get(match["word"], 1)
+    number = _digits(match["digits"]) if match["digits"] else float(NUMBER_WORDS.get(match["word"], 1))
     if number is None:
         return None
     number *= _SIZES.get(match["size"], 1) * (-1 if match["minus"] else 1)

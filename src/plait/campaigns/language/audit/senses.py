@@ -10,7 +10,7 @@ from collections.abc import Callable
 from plait.campaigns.language import lexicon
 from plait.campaigns.language.audit.built import Built
 from plait.campaigns.language.tokens import Token
-from plait.campaigns.plan.steps import Change, Compare, Figures, Unread
+from plait.campaigns.plan.steps import TIME_COLUMNS, Change, Compare, Figures, Unread
 
 _IS = "is|are|was|were|been|get|got|gets"
 _BILL = r"(?:invoice|bill)s?"
@@ -233,6 +233,31 @@ def _only_is_no_test(built: Built) -> Unread | None:
     return None
 
 
+def _a_test_is_not_of_every_day(built: Built) -> Unread | None:
+    """ "Over 100 every day" and "never over 100 a day" are decided by an item's worst day, which no step finds."""
+    message = (
+        "I cannot test every day, week or month, as {} asks. Ask for those that break the limit, as in "
+        '"campaigns by day with spend over 100" or "days with CPA over 20".'
+    )
+    found = built.sentence.find("COLUMN .* CMP .* (word=EVERY | PER:each UNIT)")
+    every = found.groups["word"] if found else []
+    if every and not re.search(r"\b(?:every|each)\b", built.said(*every)):
+        every = []  # "Weekly" only says how to cut the rows.
+    words = [token for token in built.tagged("NOT | ALLTIME") if built.said(token) in ("never", "ever")]
+    # In a rule for an alert, which asks nothing, "ever" only means "whenever".
+    words = [token for token in words if token.tag == "NOT" or built.sentence.has("^ ASK | ASK:which/count")]
+    for step in built.of_kind(Figures):
+        is_by_time = not set(step.by).isdisjoint(TIME_COLUMNS)
+        is_by_item = not set(step.by) <= set(TIME_COLUMNS)
+        if step.having and is_by_time and is_by_item and every:
+            return built.unread(message, *every)
+        formulas = [built.catalogue.formula(test.metric) for test in step.having]
+        is_averaged = step.average_per or any(formula and formula.is_ratio for formula in formulas)
+        if step.having and is_averaged and not is_by_time and words:
+            return built.unread(message, words[0])
+    return None
+
+
 def _figures_can_answer(built: Built) -> Unread | None:
     """Every word of "has the client paid the invoice?" is known, and no report holds the answer."""
     for pattern, message in _BEYOND_THE_REPORTS:
@@ -244,6 +269,7 @@ def _figures_can_answer(built: Built) -> Unread | None:
 SENSE_CHECKS = (
     _figures_can_answer,
     _only_is_no_test,
+    _a_test_is_not_of_every_day,
     _an_age_is_no_amount,
     _competitors_are_no_campaign,
     _loaded_words_add_nothing,

@@ -338,6 +338,10 @@ class Shapes:
                 column for column in draft.by if column in (*reading.catalogue.columns(), *TIME_COLUMNS)
             ]
 
+    def _opens_the_ask(self, column: Token) -> bool:
+        before = [token for token in self.sentence.original if token.start < column.start]
+        return column.tag == "COLUMN" and all(token.tag == "ASK" for token in before)
+
     def _other_groups(self) -> None:
         """A column that no "by" or "which" leads is still broken down, unless it is only a way of speaking."""
         sentence, draft, reading = self.sentence, self.draft, self.reading
@@ -371,6 +375,9 @@ class Shapes:
                 and (is_by_time or (wants_groups and not draft.by))
             ):
                 self._add_by(token)  # "The most that one ad spent in a day" is by ad as well as by day.
+            elif draft.having and token.plural and token.value in held and self._opens_the_ask(token):
+                self._plural = True
+                self._add_by(token)  # In "ads by week with CPA over 20" it is the ads that are tested.
             elif token.tag == "UNIT" and draft.by and is_any_one(sentence, token) and wants_groups:
                 self._add_by(token)
             elif (
