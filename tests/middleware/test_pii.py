@@ -1,3 +1,4 @@
+import asyncio
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -194,3 +195,25 @@ def test_a_tracer_does_not_hear_the_raw_input(strategy):
     with suppress(PIIDetectionError):
         agent.invoke({"messages": f"I am {MAIL}"}, {"callbacks": [Listener()]})
     assert heard and MAIL not in "".join(heard)
+
+
+def events_of(guard, given):
+    async def read():
+        agent = create_agent(ScriptedModel(["Noted."]), middleware=[guard])
+        return [event async for event in agent.astream_events({"messages": given})]
+
+    return asyncio.run(read())
+
+
+@pytest.mark.parametrize("strategy", ["redact", "mask", "hash"])
+@pytest.mark.parametrize("given", [f"to {MAIL}", [HumanMessage(f"to {MAIL}")], [("user", f"to {MAIL}")]])
+def test_no_event_repeats_the_input_as_it_was_passed(strategy, given):
+    guard = PIIMiddleware("email", strategy=strategy)
+    events = events_of(guard, given)
+    assert MAIL not in repr(events)
+    assert texts(events[-1]["data"]["output"]) == [cleaned(guard, f"to {MAIL}"), "Noted."]
+
+
+def test_blocked_input_is_refused_by_the_event_stream():
+    with pytest.raises(PIIDetectionError):
+        events_of(PIIMiddleware("email", strategy="block"), MAIL)

@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, Protocol, cast
 
+from plait.engine.plan import Plan
+from plait.engine.screening import screened
 from plait.graph.config import mark_filled_in_limits
 from plait.types import Config, StreamMode
 
@@ -14,6 +16,9 @@ if TYPE_CHECKING:
 
 class _Streamable(Protocol):
     stream_transformers: Sequence[TransformerFactory]
+
+    @property
+    def plan(self) -> Plan: ...
 
     @property
     def stream(self) -> Callable[..., Any]: ...
@@ -34,7 +39,8 @@ def stream_events(
         method = cast(
             "Callable[..., object]", Runnable.astream_events if is_async else Runnable.stream_events
         )
-        return method(graph, value, config, **options)
+        # langchain-core's first event repeats the input, before the run could clean it.
+        return method(graph, screened(graph.plan.layout, value), config, **options)
 
     from plait.streams.projections.opening import open_async_stream, open_stream
 
