@@ -83,6 +83,9 @@ def create_agent(
     tool_node = ToolNode([*(tool for item in middleware for tool in item.tools), *own_tools])
     tool_node.wrap_in(hooks["wrap_tool_call"])
     runnable = tool_node.tools_by_name
+    for item in middleware:
+        if check_tool_names := getattr(item, "_check_tool_names", None):
+            check_tool_names(runnable)
     strategy = as_strategy(response_format)
     if clash := answer_tool_names(strategy) & runnable.keys():
         raise InvalidGraphError(f"A tool and the response_format are both named {min(clash)!r}. Rename one.")

@@ -45,6 +45,7 @@ class AutoModeMiddleware(AgentMiddleware[StateT, ContextT, ResponseT]):
         classifier: BaseDecisionModel,
     ) -> None:
         self._scope = ToolScope(TypeAdapter(Annotated[list[Any], Field(min_length=1)]).validate_python(tools))
+        self._check_tool_names = self._scope.check_spelling
         self._question, self.classifier = Noul(instructions=instructions, criteria=criteria), classifier
 
     @both_modes

@@ -6,7 +6,7 @@ want reviewed besides gets a question of its own.
 """
 
 import json
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from copy import deepcopy
 from typing import Annotated, Any, Literal, NotRequired, TypeAlias, cast, get_args
 
@@ -45,7 +45,7 @@ from plait.middleware._decisions import (
     edits_in,
 )
 from plait.middleware._handlers import ToolHandler
-from plait.middleware._options import check_choice, tool_names
+from plait.middleware._options import check_choice, check_spelling, tool_names
 from plait.middleware._replies import answer, map_tool_messages, open_calls
 from plait.streams.task_config import ambient_config
 from plait.types import ContextT
@@ -107,6 +107,11 @@ class HumanInTheLoopMiddleware(AgentMiddleware[StateT, ContextT, ResponseT]):
             for name, config in zip(tool_names(interrupt_on), interrupt_on.values(), strict=True)
             if config is not False
         }
+        self._named = tool_names(interrupt_on)
+
+    def _check_tool_names(self, tools: Collection[str]) -> None:
+        undecided = [name for name in tools if name in self.interrupt_on or name not in self._named]
+        check_spelling(self.interrupt_on, undecided, "map that one to False in `interrupt_on`")
 
     @both_modes
     async def aafter_model(self, state: StateT, runtime: Runtime[ContextT]) -> HookResult:

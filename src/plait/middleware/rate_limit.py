@@ -45,6 +45,7 @@ class RateLimitMiddleware(AgentMiddleware[StateT, ContextT, ResponseT]):
         check_positive(per=per)
         self.model_calls, self.tool_calls, self.per, self.max_wait = model_calls, tool_calls, per, max_wait
         self._scope, self._lock = ToolScope(tools), threading.Lock()
+        self._check_tool_names = self._scope.check_spelling
         self._starts: dict[str, deque[float]] = {"model": deque(), "tool": deque()}
 
     @both_modes

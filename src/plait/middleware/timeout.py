@@ -47,6 +47,7 @@ class TimeoutMiddleware(AgentMiddleware[StateT, ContextT, ResponseT]):
         check_choice("on_tool_timeout", on_tool_timeout, "continue", "error")
         self.model, self.tool, self.on_tool_timeout = model, tool, on_tool_timeout
         self._scope = ToolScope(tools)
+        self._check_tool_names = self._scope.check_spelling
 
     @both_modes
     async def awrap_model_call(

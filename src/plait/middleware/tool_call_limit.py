@@ -28,7 +28,7 @@ from plait.errors import InvalidGraphError, PlaitError
 from plait.graph.markers import PerRun, PrivateStateAttr
 from plait.middleware._decisions import edit_of
 from plait.middleware._handlers import ToolHandler
-from plait.middleware._options import check_at_least, check_choice, check_some, tool_names
+from plait.middleware._options import ToolScope, check_at_least, check_choice, check_some, tool_names
 from plait.middleware._replies import failure, open_calls
 from plait.types import ContextT
 
@@ -105,6 +105,7 @@ class ToolCallLimitMiddleware(AgentMiddleware[ToolCallLimitState[ResponseT], Con
         if thread_limit is not None and run_limit is not None and run_limit > thread_limit:
             raise InvalidGraphError(f"run_limit ({run_limit}) cannot exceed thread_limit ({thread_limit}).")
         self.tool_name = tool_names([tool_name])[0] if tool_name else None
+        self._check_tool_names = ToolScope([tool_name] if tool_name else None).check_spelling
         self.thread_limit, self.run_limit, self.exit_behavior = thread_limit, run_limit, exit_behavior
         self._key = self.tool_name or "__all__"
         if self.tool_name:

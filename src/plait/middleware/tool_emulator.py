@@ -14,7 +14,7 @@ from plait.agents.state import ResponseT
 from plait.drivers import both_modes
 from plait.middleware._calls import ask_aside
 from plait.middleware._handlers import ToolHandler
-from plait.middleware._options import Tools, tool_names
+from plait.middleware._options import Tools, ToolScope
 from plait.middleware._replies import answer
 from plait.types import ContextT
 
@@ -36,7 +36,9 @@ class LLMToolEmulator(AgentMiddleware[StateT, ContextT, ResponseT]):
     """`model` answers calls to `tools`, or to all tools, and the tools themselves never run."""
 
     def __init__(self, *, tools: Tools | None = None, model: str | BaseChatModel) -> None:
-        self.emulate_all, self.tools_to_emulate = tools is None, set(tool_names(tools or ()))
+        scope = ToolScope(tools)
+        self.emulate_all, self.tools_to_emulate = tools is None, set(scope.names or ())
+        self._check_tool_names = scope.check_spelling
         self.model = as_model(model)
 
     @both_modes

@@ -38,6 +38,7 @@ class ToolErrorMiddleware(AgentMiddleware[StateT, ContextT, ResponseT]):
     ) -> None:
         check_some("handler", on_error=on_error, aon_error=aon_error)
         self.on_error, self.aon_error, self._scope = on_error, aon_error, ToolScope(tools)
+        self._check_tool_names = self._scope.check_spelling
 
     @both_modes
     async def awrap_tool_call(self, request: ToolCallRequest, handler: ToolHandler) -> ToolResult:

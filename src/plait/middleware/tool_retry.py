@@ -33,6 +33,7 @@ class ToolRetryMiddleware(Retrying[StateT, ContextT, ResponseT]):
     ) -> None:
         super().__init__(on_failure=on_failure, **options)
         self._scope = ToolScope(tools)
+        self._check_tool_names = self._scope.check_spelling
 
     @both_modes
     async def awrap_tool_call(self, request: ToolCallRequest, handler: ToolHandler) -> ToolResult:
